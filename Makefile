@@ -1,24 +1,31 @@
 PYTHON ?= python3
 BIN := .venv/bin
+SMALL_MODELS := vit-ti16 vit-s16 hybrid-ti dinov2-s resnet50
+ON_TWO_CORES := --numprocesses 2 --dist loadfile
 from_debian = { [ $$(id -u) = 0 ] && [ -f /etc/debian_version ] && apt-get update -qq && apt-get install -y -qq $(1); }
 
-.PHONY: run test check browser test-lowest
+.PHONY: run test test-all test-lowest check browser
 
 run: .venv/app
 	$(BIN)/vitdemo
 
-# Two test processes, a core each.
+# The linters and the quick tests.
 test: check browser
 	npm test
-	$(BIN)/vitdemo download vit-ti16 vit-s16 hybrid-ti dinov2-s siglip-b16 resnet50
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/vitdemo download $(SMALL_MODELS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest $(ON_TWO_CORES) -m "not slow"
+
+# The same, and then the tests that are slow by nature.
+test-all: test
+	$(BIN)/vitdemo download siglip-b16
+	OMP_NUM_THREADS=1 $(BIN)/pytest $(ON_TWO_CORES) -m slow
 
 # The same tests, on the lowest version of each dependency that requirements.txt allows.
 test-lowest: browser
 	$(PYTHON) -m venv .venv/lowest
 	sed 's/>=/==/; s/,<.*//' requirements.txt > .venv/lowest/pins.txt
 	.venv/lowest/bin/pip install --quiet --requirement .venv/lowest/pins.txt --editable ".[test]"
-	OMP_NUM_THREADS=1 .venv/lowest/bin/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 .venv/lowest/bin/pytest $(ON_TWO_CORES)
 
 check: .venv/tools node_modules
 	$(BIN)/ruff check .
