@@ -9,42 +9,10 @@ from playwright.sync_api import expect
 import vitdemo
 from benchmarks.harness import settled
 from tests.conftest import DOG, PAIR, model
+from tests.pages import STAGE, click, colours, drawn, fits, point, upload
 from tests.test_images import saved
 from vitdemo.figures.colours import palette
 from vitdemo.figures.payload import view_levels
-
-STAGE, FILE = ".explore .stage canvas", ".explore [type=file]"
-
-
-def drawn(page, canvas=STAGE):
-    return page.eval_on_selector(canvas, "canvas => canvas.toDataURL()")
-
-
-def colours(page, places):
-    """At fractions of the way across and down."""
-    script = """(c, places) => places.map(([x, y]) =>
-        [...c.getContext("2d").getImageData(x * c.width, y * c.height, 1, 1).data].slice(0, 3))"""
-    return page.eval_on_selector(STAGE, script, places)
-
-
-def point(page, x, y, canvas=STAGE):
-    box = page.locator(canvas).first.bounding_box()
-    page.mouse.move(box["x"] + x * box["width"], box["y"] + y * box["height"])
-
-
-def upload(page, content, name="photo"):
-    page.set_input_files(FILE, {"name": name, "mimeType": "application/octet-stream", "buffer": content})
-
-
-def click(page, text):
-    page.locator(".explore").get_by_role("button", name=text, exact=True).click()
-    settled(page)
-
-
-def fits(page):
-    return page.evaluate(
-        "document.documentElement.scrollHeight <= innerHeight && document.documentElement.scrollWidth <= innerWidth"
-    )
 
 
 def test_upload_model_patch_size_layer_and_pointing(visit):

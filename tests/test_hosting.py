@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from benchmarks.harness import API, ROOT, ask, explain_over_http, http, server, settled
 from tests.conftest import DOG, PAIR, VISITOR, wait_until
 from tests.hosts import LOGIN
-from tests.test_explore_page import drawn, point, upload
+from tests.pages import drawn, point, upload
 from vitdemo.app.routes import page_routes
 from vitdemo.app.web_files import files_to_load
 

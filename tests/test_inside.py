@@ -9,8 +9,8 @@ from playwright.sync_api import expect
 import vitdemo
 from benchmarks.harness import ROOT, ask, open_tab, settled
 from tests.conftest import DOG, PARROT, model
+from tests.pages import fits, point
 from tests.test_anatomy import leaves
-from tests.test_explore_page import fits, point
 from vitdemo.app.services.scene import Scene
 from vitdemo.app.tabs.inside import STEPS, inside
 from vitdemo.figures.drawing import draw

@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 import vitdemo
 from benchmarks.harness import API, PUBLIC_NAME, ask, settled, slow_down
 from tests.conftest import DOG, model
-from tests.test_explore_page import upload
+from tests.pages import upload
 from tests.test_images import swapped_profile
 from vitdemo.app.services import dispatcher as dispatching
 from vitdemo.app.services import limits

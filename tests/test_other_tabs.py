@@ -6,12 +6,7 @@ from playwright.sync_api import expect
 
 from benchmarks.harness import open_tab, settled
 from tests.conftest import write_classes
-from tests.test_explore_page import drawn, fits, point
-
-UNLABELLED = """() => [...document.querySelectorAll(".vd :is(button, input, select, canvas[role])")].filter((control) =>
-    control.getClientRects().length
-    && !(control.ariaLabel || control.labels?.length || (control.matches("button") && control.textContent.trim()))
-).map((control) => control.outerHTML)"""
+from tests.pages import UNLABELLED, drawn, fits, point
 
 
 def test_compare(visit):

@@ -6,10 +6,8 @@ import pytest
 from playwright.sync_api import expect
 
 from benchmarks.harness import drag_finger, open_tab, settled
-from tests.test_explore_page import STAGE
-from tests.test_other_tabs import UNLABELLED
+from tests.pages import PHONE, STAGE, UNLABELLED, place
 
-PHONE = {"viewport": {"width": 390, "height": 740}, "has_touch": True, "is_mobile": True}
 IS_UNCOVERED = """row => {
   const { x, y } = row.getBoundingClientRect();
   return row.contains(document.elementFromPoint(x + 20, y + 8));
@@ -19,11 +17,6 @@ IS_UNCOVERED = """row => {
 @pytest.fixture
 def phone(visit):
     return lambda query="", **options: visit(f"?model=vit-ti16&{query}", **PHONE, **options)
-
-
-def place(page, x, y, canvas=STAGE):
-    box = page.locator(canvas).first.bounding_box()
-    return box["x"] + x * box["width"], box["y"] + y * box["height"]
 
 
 def assert_in_view(page, *selectors):

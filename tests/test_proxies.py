@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 from benchmarks.harness import API, APP, PUBLIC_NAME, ROOT, ask, free_port, http, open_tab, server
 from tests.conftest import DOG, wait_until
-from tests.test_explore_page import upload
+from tests.pages import upload
 
 NGINX = shutil.which("nginx") or shutil.which("/usr/sbin/nginx")
 pytestmark = pytest.mark.skipif(not NGINX, reason="needs nginx")

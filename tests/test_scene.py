@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from benchmarks import walk
 from benchmarks.harness import open_tab, server, settled
 from tests.conftest import DOG
-from tests.test_explore_page import STAGE, click, colours, drawn, point, upload
+from tests.pages import STAGE, click, colours, drawn, point, upload
 
 TINY = "?model=vit-ti16"
 
