@@ -46,9 +46,14 @@ def imagenet_labels() -> tuple[str, ...]:
     return tuple(_CLEARER.get(index, words.split(",")[0]) for index, words in enumerate(imagenet_synonyms()))
 
 
+def numbered_labels(count: int) -> tuple[str, ...]:
+    """Returns the labels of a model that does not name its classes."""
+    return tuple(f"class {index}" for index in range(count))
+
+
 def default_labels(count: int) -> tuple[str, ...]:
     """For a model that does not name its classes."""
-    return imagenet_labels() if count == 1000 else tuple(f"class {index}" for index in range(count))
+    return imagenet_labels() if count == 1000 else numbered_labels(count)
 
 
 def names_in_order(labels: Labels, count: int, has_one_logit: bool = False) -> tuple[str, ...]:

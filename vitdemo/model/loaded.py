@@ -19,6 +19,7 @@ from vitdemo.model.class_search import find_classes, index_of
 from vitdemo.model.cnn import CNNConfig
 from vitdemo.model.config import ViTConfig
 from vitdemo.model.cost import gigaflops
+from vitdemo.model.labels import numbered_labels
 from vitdemo.model.query_scaling import sharpened
 from vitdemo.model.text_tower import TextTower, as_phrases
 from vitdemo.model.trace import Keep, Trace
@@ -68,6 +69,11 @@ class Model:
         mean, std = (", ".join(f"{value:.3g}" for value in values) for values in (own.mean, own.std))
         guess = f"Its normalisation is assumed to be mean ({mean}) and std ({std})."
         return f"{guess} If it was trained with another, load it with preprocessing=.", *self.remarks
+
+    @property
+    def has_class_names(self) -> bool:
+        """Whether its labels are real names. If not, they are "class 0", "class 1" and so on, or there are none."""
+        return self.labels != numbered_labels(len(self.labels))
 
     @property
     def config(self) -> ViTConfig | CNNConfig:
