@@ -12,12 +12,12 @@ from vitdemo.errors import DiskError
 from vitdemo.loading import hub
 
 NEVER_CACHED = "vit_base_patch32"
-real_fetch = hub.fetch
+real_snapshot = hub.snapshot
 
 
-def failing_fetch(repository, filename=hub.WEIGHTS, progress=None):
+def failing_snapshot(repository, progress=None, **options):
     if NEVER_CACHED not in repository:
-        return real_fetch(repository, filename, progress)
+        return real_snapshot(repository, progress, **options)
     for step in range(1, 7):
         time.sleep(0.2)
         progress(step * 50_000_000, 350_000_000)
@@ -30,7 +30,7 @@ async def noted_download(url, *_, **__):
 
 
 if __name__ == "__main__":
-    hub.fetch = failing_fetch
+    hub.snapshot = failing_snapshot
     assert processing_utils.async_ssrf_protected_download
     processing_utils.async_ssrf_protected_download = noted_download
     vitdemo.create_app(sys.argv[1:]).launch()

@@ -121,7 +121,7 @@ def test_without_a_class_token_a_map_is_the_mean_of_the_patches():
     ],
 )
 def test_other_architectures_are_refused_by_name_before_any_download(name, monkeypatch):
-    monkeypatch.setattr(hub, "fetch", pytest.fail)
+    monkeypatch.setattr(hub, "snapshot", pytest.fail)
     with pytest.raises(vitdemo.InputError, match=f"cannot run {name} exactly"):
         vitdemo.load(name)
 

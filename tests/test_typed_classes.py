@@ -88,7 +88,7 @@ def test_clip_from_transformers_and_saved_again(tmp_path):
     config = transformers.CLIPConfig(text_config=SMALL, vision_config=SMALL | {"image_size": 64}, projection_dim=8)
     theirs = stirred(transformers.CLIPModel(config))
     tokenizer = transformers.TokenizersBackend(
-        tokenizer_file=str(hub.fetch(f"timm/{CLIP}", "tokenizer.json")), pad_token="<|endoftext|>"
+        tokenizer_file=str(hub.snapshot(f"timm/{CLIP}").fetch_file("tokenizer.json")), pad_token="<|endoftext|>"
     )
     for part in (theirs, tokenizer):
         part.save_pretrained(tmp_path / "theirs")

@@ -27,7 +27,7 @@ def adapt(
     from tqdm import tqdm
 
     import vitdemo
-    from vitdemo.cli.console import download_bar, list_left_out
+    from vitdemo.cli.console import list_left_out
     from vitdemo.loading.adapter_folders import check_destination, is_adapter_folder, save_adapters, source_of
     from vitdemo.model.hardware import fit_threads
     from vitdemo.training.adaptation import coarse_sizes, make_adapters
@@ -35,8 +35,7 @@ def adapt(
 
     fit_threads()
     source = source_of(Path(model)) if is_adapter_folder(Path(model)) else model
-    with download_bar() as progress:
-        teacher = vitdemo.load(source, device=device, progress=progress)
+    teacher = vitdemo.load(source, device=device)
     sizes, rng = coarse_sizes(teacher), random.Random(seed)
     if out.resolve() == Path(source).resolve():
         raise InputError(f"A folder called {out} would hide the model of that name. Choose another for --out.")

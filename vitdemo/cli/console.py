@@ -1,11 +1,10 @@
-"""Downloads and training, as seen in a terminal."""
+"""Shows a training run in a terminal."""
 
 import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from tqdm import tqdm
@@ -13,31 +12,8 @@ from tqdm import tqdm
 from vitdemo.text import printable
 
 if TYPE_CHECKING:
-    from vitdemo.files.downloads import Progress
     from vitdemo.loading.saved_runs import Record, Run
     from vitdemo.training.loop import Listener
-
-
-@contextmanager
-def download_bar() -> "Iterator[Progress]":
-    """It appears only if something is downloaded."""
-    bar = None
-
-    def progress(done: int, total: int) -> None:
-        nonlocal bar
-        if bar is None or bar.total != total:
-            close()
-            bar = tqdm(desc="Downloading", total=total, initial=done, unit="B", unit_scale=True, leave=False)
-        bar.update(done - bar.n)
-
-    def close() -> None:
-        if bar is not None:
-            bar.close()
-
-    try:
-        yield progress
-    finally:
-        close()
 
 
 def follow(start: "Callable[[Listener], Run]") -> None:
@@ -54,8 +30,8 @@ def follow(start: "Callable[[Listener], Run]") -> None:
             signal.signal(number, lambda *_: stop.set())
         bar.update(used - bar.n)
 
-    with bar, download_bar() as on_download:
-        run = start(Listener(on_step, _report, stop.is_set, _introduce if leads else id, on_download))
+    with bar:
+        run = start(Listener(on_step, _report, stop.is_set, _introduce if leads else id))
     if leads:
         _conclude(run)
 

@@ -31,16 +31,14 @@ def evaluate(
 ) -> None:
     """Find a model’s accuracy and mistakes on pictures that are new to it: of the test split, else val, else all."""
     import vitdemo
-    from vitdemo.cli.console import class_line, download_bar, list_left_out
+    from vitdemo.cli.console import class_line, list_left_out
     from vitdemo.model.hardware import fit_threads
     from vitdemo.review.report import check_report_name
 
     if out:
         check_report_name(out)
     fit_threads()
-    with download_bar() as progress:
-        loaded = vitdemo.load(model, precision, device=device, progress=progress)
-        result = vitdemo.evaluate(loaded, data, on=on, progress=True, on_download=progress)
+    result = vitdemo.evaluate(vitdemo.load(model, precision, device=device), data, on=on, progress=True)
     list_left_out(result.left_out)
     if not as_json:
         lines = [class_line(*score) for score in result.class_scores()]

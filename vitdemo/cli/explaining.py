@@ -65,14 +65,13 @@ def explain(
 
     import vitdemo
     from vitdemo.batches import explain_each
-    from vitdemo.cli.console import download_bar, list_left_out
+    from vitdemo.cli.console import list_left_out
     from vitdemo.cli.files import plan_inputs, plan_outputs
     from vitdemo.figures.payload import class_rows
 
     files, passed_over = plan_inputs(images)
     list_left_out(passed_over)
-    with download_bar() as progress:
-        loaded = vitdemo.load(model, precision, device=device, progress=progress)
+    loaded = vitdemo.load(model, precision, device=device)
     if classes or template:
         loaded = loaded.with_classes(",".join(classes or ()), template)
     elif loaded.text and not loaded.labels and not out:

@@ -74,15 +74,13 @@ def download(
     ] = None,
 ) -> None:
     """Fetch weights now, to work with no network later."""
-    from vitdemo.cli.console import download_bar
     from vitdemo.loading.load import load_plain
     from vitdemo.training.data.sources import NAMES, open_named
 
     failed = False
     for name in names or FOR_A_TALK:
         try:
-            with download_bar() as progress:
-                (open_named if name in NAMES else load_plain)(name, progress)  # only what opens is ready
+            (open_named if name in NAMES else load_plain)(name)  # only what opens is ready
             typer.echo(printable(f"{name} is ready."))
         except InputError as error:
             typer.echo(printable(f"{name}: {error}"), err=True)

@@ -127,8 +127,9 @@ def fetch_entry(name: str, progress: Progress | None = None) -> Path:
     """Make sure of the files of a model of the catalogue. Returns timm's one file, or Transformers' folder."""
     entry = CATALOGUE[name]
     if entry.is_timms:
-        return hub.fetch(entry.repository, progress=progress)
-    return transformers_files.fetch_all(name, entry.repository, progress)
+        return hub.snapshot(entry.repository, progress, unless_cached=[hub.WEIGHTS]).fetch_weights()
+    snapshot = hub.snapshot(entry.repository, progress, unless_cached=transformers_files.SIGLIP_FILES)
+    return transformers_files.fetch_all(name, snapshot)
 
 
 def _from_catalogue(name: str, progress: Progress | None) -> Model:
@@ -167,12 +168,13 @@ def _from_hub(name: str, progress: Progress | None) -> Model | None:
     if repository == name and looks_like_a_path and not hub.cached(name, "config.json"):  # it is not sent to the Hub
         raise InputError(f"There is no model {name!r}. If that is a name on the Hub, write hf-hub:{name}.")
     try:
-        library = _library_of(hub.fetch(repository, "config.json"))
+        snapshot = hub.snapshot(repository, progress)
+        library = _library_of(snapshot.fetch_file("config.json"))
     except DownloadError as error:
         raise type(error)(f"There is no folder {repository} here. {error}") from error
     if library == "timm":
-        return _timm_import().from_repository(name, repository, progress)
-    return transformers_files.from_folder(name, transformers_files.fetch_all(name, repository, progress))
+        return _timm_import().from_repository(name, snapshot)
+    return transformers_files.from_folder(name, transformers_files.fetch_all(name, snapshot))
 
 
 def _library_of(config: Path) -> str | None:

@@ -8,7 +8,6 @@ import torch
 from safetensors import safe_open
 from torch import nn
 
-from vitdemo.loading import hub
 from vitdemo.loading.importing import layer
 from vitdemo.model.building import build
 from vitdemo.model.loaded import Model
@@ -24,9 +23,7 @@ _BLOCK_NAMES = {  # Transformers' and OpenCLIP's
 }
 
 
-def with_text_tower(
-    model: Model, projection: nn.Module, repository: str, file: Path, settings: dict[str, Any]
-) -> Model:
+def with_text_tower(model: Model, projection: nn.Module, file: Path, settings: dict[str, Any]) -> Model:
     """As it is, if its text tower is of another kind than OpenAI's."""
     text = settings.get("text_cfg", {})
     if text.keys() != _PLAIN_SETTINGS or not isinstance(projection, nn.Linear):
@@ -35,7 +32,7 @@ def with_text_tower(
 
     end = "<|endoftext|>"
     tokenizer = transformers.TokenizersBackend(
-        tokenizer_file=str(hub.fetch(repository, "tokenizer.json")), unk_token=end, pad_token=end
+        tokenizer_file=str(file.with_name("tokenizer.json")), unk_token=end, pad_token=end
     )
     text_config = transformers.CLIPTextConfig(
         vocab_size=text["vocab_size"],

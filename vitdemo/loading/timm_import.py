@@ -1,7 +1,6 @@
 """Where the parts of timm's ViTs stand: the plain family, and EVA's, to which DINOv3 belongs."""
 
 import json
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -33,6 +32,7 @@ _KNOWN = {
 }  # fmt: skip
 _LINEAR_LAYERS = {"qkv", "proj", "q_proj", "k_proj", "v_proj", "fc1", "fc1_g", "fc1_x", "fc2"}  # these may be wrapped
 _TOKENS_AND_POSITIONS = ("cls_token", "dist_token", "reg_token", "pos_embed")
+_CLIP_CONFIG = "open_clip_config.json"
 _BACKBONE = (*_TOKENS_AND_POSITIONS, "patch_embed", "norm_pre", "blocks", "norm", "attn_pool", "fc_norm", "rope")
 
 
@@ -41,17 +41,23 @@ def from_name(name: str, progress: Progress | None) -> Model:
     repository = _checked_sketch(name, name).pretrained_cfg.get("hf_hub_id")
     if not repository:
         raise InputError(f"timm has no published weights for {name}.")
-    return _with_weights(name, name, hub.fetch_weights(repository, progress), repository)
+    return _from_snapshot(name, name, hub.snapshot(repository, progress))
 
 
-def from_repository(name: str, repository: str, progress: Progress | None) -> Model:
-    source = f"local-dir:{hub.fetch(repository, 'config.json').parent}"
+def from_repository(name: str, snapshot: hub.Snapshot) -> Model:
+    source = f"local-dir:{snapshot.fetch_file('config.json').parent}"
     _checked_sketch(name, source)
-    return _with_weights(name, source, hub.fetch_weights(repository, progress), repository)
+    return _from_snapshot(name, source, snapshot)
+
+
+def _from_snapshot(name: str, source: str, snapshot: hub.Snapshot) -> Model:
+    if hub.CLIP_WEIGHTS in snapshot.files:
+        snapshot.fetch(_CLIP_CONFIG, "tokenizer.json")
+    return _with_weights(name, source, snapshot.fetch_weights(hub.TIMM_WEIGHTS))
 
 
 def from_folder(name: str, folder: Path) -> Model:
-    files = [folder / filename for filename in hub.WEIGHTS_FILES if (folder / filename).is_file()]
+    files = [folder / filename for filename in hub.TIMM_WEIGHTS if (folder / filename).is_file()]
     if not files:
         raise InputError(f"{name} has timm’s config.json, but no {hub.WEIGHTS} beside it.")
     return _with_weights(name, f"local-dir:{folder}", files[0])
@@ -64,19 +70,18 @@ def _checked_sketch(name: str, source: str) -> Any:
     return sketch
 
 
-def _with_weights(name: str, source: str, file: Path, repository: str | None = None) -> Model:
+def _with_weights(name: str, source: str, file: Path) -> Model:
     options: dict[str, Any] = {"pretrained_cfg_overlay": {"source": "", "file": str(file), "custom_load": False}}
     both_towers = None
-    if repository and file.name == hub.CLIP_WEIGHTS:
-        with suppress(hub.NoSuchFile):
-            both_towers = json.loads(hub.fetch(repository, "open_clip_config.json").read_bytes())["model_cfg"]
+    if file.name == hub.CLIP_WEIGHTS and file.with_name(_CLIP_CONFIG).is_file():
+        both_towers = json.loads(file.with_name(_CLIP_CONFIG).read_bytes())["model_cfg"]
     if both_towers and both_towers.get("quick_gelu"):  # timm would give these weights the exact GELU
         options["act_layer"] = "quick_gelu"
     theirs = create(name, source, pretrained=True, **options)
     model = from_module(theirs, name)
     model.is_preprocessing_assumed = False  # it was saved with these weights
-    if repository and both_towers and not model.labels:
-        return with_text_tower(model, theirs.head, repository, file, both_towers)
+    if both_towers and not model.labels and file.with_name("tokenizer.json").is_file():
+        return with_text_tower(model, theirs.head, file, both_towers)
     return model
 
 

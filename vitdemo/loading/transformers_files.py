@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from vitdemo.errors import DownloadError, InputError
-from vitdemo.files.downloads import Progress
 from vitdemo.loading import hub
 from vitdemo.loading.catalogue import CLIP, HALVES, IMAGENET
 from vitdemo.loading.heads import UnknownPart
@@ -22,6 +21,7 @@ from vitdemo.text import quoted
 
 PROCESSOR, TOKENIZER = "preprocessor_config.json", "tokenizer_config.json"
 _VOCABULARIES = ("tokenizer.json", "spiece.model", "tokenizer.model", "vocab.json", "merges.txt")
+SIGLIP_FILES = ("config.json", PROCESSOR, TOKENIZER, "tokenizer.json", hub.WEIGHTS)  # all that the catalogue's needs
 _FAMILIES = {"dinov2_with_registers": "dinov2", "siglip_vision_model": "siglip", "clip_vision_model": "clip"}
 _USUAL = {  # what each family's published weights have
     "vit": Preprocessing(*HALVES, 1, "squash", "bilinear"),
@@ -42,26 +42,14 @@ def check_model_type(model_type: Any) -> str:
     return family
 
 
-def fetch_all(name: str, repository: str, progress: Progress | None) -> Path:
-    """The folder that has the files of a repository. Its kind is checked before any weights are fetched."""
+def fetch_all(name: str, snapshot: hub.Snapshot) -> Path:
+    """Downloads a model and returns its folder. Its kind is checked before any weights are fetched."""
     with refusing(name):
-        family = check_model_type(json.loads(hub.fetch(repository, "config.json").read_bytes()).get("model_type"))
-    _fetch_group(repository, PROCESSOR)
+        family = check_model_type(json.loads(snapshot.fetch_file("config.json").read_bytes()).get("model_type"))
+    snapshot.fetch("*processor_config.json")
     if family in ("siglip", "clip"):
-        _fetch_group(repository, TOKENIZER, *_VOCABULARIES)
-    return hub.fetch_weights(repository, progress).parent
-
-
-def _fetch_group(repository: str, last: str, *others: str) -> None:
-    """Files that a repository may lack. Once `last` is here, all are, and the Hub is not asked again."""
-    if hub.cached(repository, last):
-        return
-    # With the weights here and no network, the model opens without them, and says what it assumes.
-    with suppress(DownloadError if hub.cached_weights(repository) else hub.NoSuchFile):
-        for filename in others:
-            with suppress(hub.NoSuchFile):
-                hub.fetch(repository, filename)
-        hub.fetch(repository, last)
+        snapshot.fetch(TOKENIZER, *_VOCABULARIES)
+    return snapshot.fetch_weights(hub.TRANSFORMERS_WEIGHTS).parent
 
 
 def from_folder(name: str, folder: Path) -> Model:
@@ -118,10 +106,10 @@ def _folder_with(place: str, *group: str) -> Path | None:
         return Path(place) if Path(place, group[0]).is_file() else None
     if not hub.is_repository(place):
         return None
-    with suppress(DownloadError):
-        _fetch_group(place, *group)
-    file = hub.cached(place, group[0])
-    return file.parent if file else None
+    with suppress(DownloadError):  # with no network, the model opens without them, and says what it assumes
+        folder = hub.snapshot(place, unless_cached=group[:1]).fetch(*group)
+        return folder if (folder / group[0]).is_file() else None
+    return None
 
 
 def tokenizer_of(place: str) -> Any:
@@ -139,7 +127,7 @@ def preprocessing_of(place: str, family: str, config: Any) -> tuple[Preprocessin
 
     size = (config.image_size,) * 2 if isinstance(config.image_size, int) else tuple(config.image_size)
     usual, channels = _USUAL[family], config.num_channels
-    folder = _folder_with(place, PROCESSOR) or (Path(place) if Path(place, "processor_config.json").is_file() else None)
+    folder = _folder_with(place, PROCESSOR) or _folder_with(place, "processor_config.json")
     if not folder:
         if family == "dinov2" and min(size) > _DINOV2_SIDE:
             size = (_DINOV2_SIDE // config.patch_size * config.patch_size,) * 2

@@ -1,49 +1,81 @@
-"""The published data sets, read by torchvision."""
+"""The published data sets, which torchvision downloads and reads."""
 
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from filelock import FileLock
 from PIL import Image
 
-from vitdemo.errors import DownloadError
-from vitdemo.files.disk import cache_folder, writing_to
-from vitdemo.files.downloads import Checksum, Progress, download
+from vitdemo.files.disk import cache_folder
+from vitdemo.files.downloads import Progress, downloading
 from vitdemo.training.data.examples import Example, Splits
 
-PUBLISHED = {"cifar10": "CIFAR10", "cifar100": "CIFAR100", "mnist": "MNIST", "fashion-mnist": "FashionMNIST"}
+
+class Published(NamedTuple):
+    loader: str  # the name of its class in torchvision.datasets
+    archives: str  # a pattern for the files that torchvision downloads
+    size: int  # of those files together, in bytes
+
+
+PUBLISHED = {
+    "cifar10": Published("CIFAR10", "cifar-10-python.tar.gz", 170_498_071),
+    "cifar100": Published("CIFAR100", "cifar-100-python.tar.gz", 169_001_437),
+    "mnist": Published("MNIST", "MNIST/raw/*.gz", 11_594_722),
+    "fashion-mnist": Published("FashionMNIST", "FashionMNIST/raw/*.gz", 30_878_645),
+}
+SILENCE = 60  # seconds without a new byte, after which a download is given up
 
 
 def open_published(name: str, progress: Progress | None = None) -> Splits:
-    """It is fetched if it is missing or damaged."""
-    from torchvision import datasets  # seconds to import
+    """Reads a data set from the cache. It is downloaded first if it is missing or damaged."""
+    from torchvision import datasets  # it takes seconds
 
-    loader = getattr(datasets, PUBLISHED[name])
+    published, root = PUBLISHED[name], cache_folder()
+    loader = getattr(datasets, published.loader)
     with suppress(Exception):  # torchvision fails on a damaged file in many ways
         return _read(name, loader)
-    if hasattr(loader, "resources"):  # the MNIST family
-        folder = cache_folder() / loader.__name__ / "raw"
-        archives = [(file, md5, [mirror + file for mirror in loader.mirrors]) for file, md5 in loader.resources]
-    else:
-        folder, archives = cache_folder(), [(loader.filename, loader.tgz_md5, [loader.url])]
-    for file, md5, urls in archives:
-        _fetch(name, urls, folder / file, Checksum("md5", md5), progress)
-        with writing_to(folder):
-            datasets.utils.extract_archive(folder / file, folder)
-    return _read(name, loader)
+    with downloading(name, root):
+        root.mkdir(parents=True, exist_ok=True)
+        with FileLock(root / f".{name}.lock"):  # another process may be downloading it too
+            with suppress(Exception):
+                return _read(name, loader)
+            for unpacked in root.glob(f"{published.loader}/raw/*-ubyte"):  # torchvision would trust a damaged one
+                unpacked.unlink()
+            _watch(partial(loader, root, download=True), published, progress)
+            return _read(name, loader)
 
 
-def _fetch(name: str, urls: list[str], path: Path, checksum: Checksum, progress: Progress | None) -> None:
-    """From the first mirror that has it."""
-    faults = []
-    for url in urls:
+def _watch(download: Callable[[], object], published: Published, progress: Progress | None) -> None:
+    """torchvision has no callback and no time-out, so it runs on a thread while this one watches its files grow."""
+    ended: Future[object] = Future()
+
+    def run() -> None:
         try:
-            return download(url, path, checksum, progress)
-        except DownloadError as error:
-            faults.append(error)
-    raise DownloadError(f"Could not download {name}: {faults[0]}.") from faults[0]
+            ended.set_result(download())
+        except Exception as error:
+            ended.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    size, grew_at = 0, time.monotonic()
+    while not wait([ended], 0.1).done:
+        if (new_size := _size_of(cache_folder(), published.archives)) != size:
+            size, grew_at = new_size, time.monotonic()
+            if progress:
+                progress(min(size, published.size), published.size)
+        elif size < published.size and time.monotonic() - grew_at > SILENCE:
+            raise TimeoutError("the server does not answer")
+    ended.result()
+
+
+def _size_of(root: Path, pattern: str) -> int:
+    return sum(file.stat().st_size for file in root.glob(pattern))
 
 
 def _read(name: str, loader: Any) -> Splits:
