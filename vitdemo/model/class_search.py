@@ -1,9 +1,14 @@
-"""Finds classes by the words that people would use for them."""
+"""Finds a model's classes from their names. This is the one place where a name becomes an index."""
 
 import re
+from collections import Counter, defaultdict
 from difflib import get_close_matches
+from functools import lru_cache
 
-from vitdemo.model.labels import imagenet_labels, imagenet_synonyms
+from vitdemo.model.labels import imagenet_labels, imagenet_synonyms, imagenet_synsets
+
+_NUMBERED_NAME = re.compile(r"(.*) \(class ([0-9]{1,9})\)", re.DOTALL)
+_SEPARATORS = re.compile(r"[_(),]|(?<=\w)-(?=\w)")
 
 # Kinds of thing whose ImageNet classes mostly lack the word: no "beagle" is called a dog.
 _IMAGENET_GROUPS = {
@@ -30,26 +35,95 @@ _IMAGENET_GROUPS = {
 }
 
 
-def index_of(labels: tuple[str, ...], name: str) -> int | None:
-    """The one class that `name` means: by its whole name, or by words that no other class has."""
-    if name in labels:
-        return labels.index(name)
-    name, folded = name.strip().casefold(), [label.casefold() for label in labels]
-    if name in folded:
-        return folded.index(name)
-    matches = _with_words(labels, name)
-    return matches[0] if len(matches) == 1 and not name.isdecimal() else None
+class ClassNames:
+    """Looks up classes by their labels and synonyms. Several classes can share one name."""
+
+    def __init__(self, labels: tuple[str, ...]) -> None:
+        self._labels, self._counts = labels, Counter(labels)
+        self._by_label, self._by_synonym, self._by_plain_label, self._by_plain_synonym = (
+            defaultdict[str, list[int]](list) for _ in range(4)
+        )
+        for index, label in enumerate(labels):
+            self._by_label[label].append(index)
+            self._by_plain_label[_plain(label)].append(index)
+            synonyms = _synonyms(labels, index)
+            for synonym in synonyms:
+                self._by_synonym[synonym].append(index)
+            for synonym in set(map(_plain, synonyms)):
+                self._by_plain_synonym[synonym].append(index)
+
+    def best_matches(self, name: str) -> list[int]:
+        """Returns the classes that the name fits most closely, or an empty list."""
+        return next(filter(None, self._matches_by_closeness(name)), [])
+
+    def fits(self, name: str, index: int) -> bool:
+        """Returns whether the name fits this class, even if it fits another class more closely."""
+        return any(index in matches for matches in self._matches_by_closeness(name))
+
+    def distinct_name(self, index: int) -> str:
+        """Returns the class's label, with its number added if another class has the same label."""
+        label = self._labels[index]
+        return numbered_name(label, index) if self._counts[label] > 1 else label
+
+    def _matches_by_closeness(self, name: str) -> list[list[int]]:
+        """An exact synonym comes before a label in another case: ImageNet has both "Cardigan" and "cardigan"."""
+        numbered = _NUMBERED_NAME.fullmatch(name)
+        same_label = self._by_label.get(numbered[1], []) if numbered else []
+        return [
+            self._by_label.get(name, []),
+            [index for index in same_label if numbered and index == int(numbered[2])],
+            self._by_synonym.get(name, []),
+            self._by_plain_label.get(_plain(name), []),
+            self._by_plain_synonym.get(_plain(name), []),
+        ]
+
+
+@lru_cache(maxsize=4)
+def class_names(labels: tuple[str, ...]) -> ClassNames:
+    return ClassNames(labels)
+
+
+def numbered_name(label: str, index: int) -> str:
+    return f"{label} (class {index})"
+
+
+def has_imagenet_order(labels: tuple[str, ...]) -> bool:
+    """Returns whether these are ImageNet's 1,000 classes, in any library's wording."""
+    return len(labels) == 1000 and labels[0].startswith("tench") and labels[-1].startswith("toilet")
+
+
+def classes_meant_by(labels: tuple[str, ...], name: str) -> list[int]:
+    """Returns the classes that have this name, or else the only class whose name contains these words."""
+    if matches := class_names(labels).best_matches(name):
+        return matches
+    matches = _with_words(labels, name.strip().casefold())
+    return matches if len(matches) == 1 and not name.strip().isdecimal() else []
 
 
 def find_classes(labels: tuple[str, ...], query: str) -> list[int]:
     """Best first: the name itself, then whole words, then parts of words. If there are none, near spellings."""
-    query, folded = query.strip().casefold(), [label.casefold() for label in labels]
-    if not query:
+    words, folded = query.strip().casefold(), [label.casefold() for label in labels]
+    if not words:
         return []
-    exact = [index for index, label in enumerate(folded) if label == query]
-    partly = [index for index, label in enumerate(folded) if query in label]
-    found = [*exact, *_with_words(labels, query), *partly]
-    return list(dict.fromkeys(found)) or [*map(folded.index, get_close_matches(query, folded, 5))]
+    partly = [index for index, label in enumerate(folded) if words in label]
+    if found := [*class_names(labels).best_matches(query.strip()), *_with_words(labels, words), *partly]:
+        return list(dict.fromkeys(found))
+    near = get_close_matches(words, dict.fromkeys(folded), 5)
+    return [index for spelling in near for index, label in enumerate(folded) if label == spelling]
+
+
+def _plain(name: str) -> str:
+    """Returns the name in lower case, with one space in place of the punctuation between its words."""
+    return " ".join(_SEPARATORS.sub(" ", name.casefold()).split()) or name
+
+
+def _synonyms(labels: tuple[str, ...], index: int) -> set[str]:
+    """A label may list synonyms between commas. ImageNet's classes also have WordNet's words and its code."""
+    names = labels[index].split(",")
+    if has_imagenet_order(labels):
+        words = imagenet_synonyms()[index]
+        names += [words, *words.split(","), imagenet_labels()[index], imagenet_synsets()[index]]
+    return {name.strip() for name in names} - {""}
 
 
 def _with_words(labels: tuple[str, ...], words: str) -> list[int]:

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from vitdemo.errors import InputError, check_choice, check_range
 from vitdemo.model.acceleration import full_precision
 from vitdemo.model.adapters import Adapters
-from vitdemo.model.class_search import find_classes, index_of
+from vitdemo.model.class_search import classes_meant_by, find_classes, numbered_name
 from vitdemo.model.cnn import CNNConfig
 from vitdemo.model.config import ViTConfig
 from vitdemo.model.cost import gigaflops
@@ -210,8 +210,11 @@ class Model:
             )
         if not self.labels:
             raise InputError(f"{self.title} has no classifier, so it has no classes.")
-        if isinstance(which, str) and (index := index_of(self.labels, which)) is not None:
-            return index
+        if isinstance(which, str) and (indices := classes_meant_by(self.labels, which)):
+            if len(indices) > 1:
+                choices = quoted(numbered_name(self.labels[index], index) for index in indices)
+                raise InputError(f"The name {which!r} fits several classes: {choices}. Give the number of one.")
+            return indices[0]
         if isinstance(which, str) and not which.removeprefix("-").isdecimal():
             refusal = f"There is no class {which!r}: choose from 0 to {len(self.labels) - 1}, or a name."
             if near := [self.labels[index] for index in find_classes(self.labels, which)[:5]]:

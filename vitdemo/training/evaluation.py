@@ -27,6 +27,18 @@ class Evaluation:
     # Whether the model learned from these pictures: from none, from all, or it does not know.
     scored_on: Literal["unseen", "training", "unknown"] = "unseen"
 
+    @staticmethod
+    def from_logits(classes: tuple[str, ...], labels: Tensor, logits: Tensor) -> "Evaluation":
+        return Evaluation(classes, labels, logits)
+
+    @property
+    def predictions(self) -> Tensor:
+        return self.logits.argmax(dim=1)
+
+    @property
+    def confidences(self) -> Tensor:
+        return self.probabilities.amax(dim=1)
+
     @property
     def accuracy(self) -> float:
         return int((self.logits.argmax(dim=1) == self.labels).sum()) / len(self.labels)

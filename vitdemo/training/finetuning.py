@@ -118,7 +118,9 @@ def _solve_head(
     record, classes, count = run.record, train.classes, len(features.labels)
     head = fit_ridge(features.vectors, features.labels, len(classes))
     held_out = backbone.features(val, list(range(len(val))), processes, Listener())
-    trained, validated = (Evaluation(classes, labels, head(vectors)) for vectors, labels, _ in (features, held_out))
+    trained, validated = (
+        Evaluation.from_logits(classes, labels, head(vectors)) for vectors, labels, _ in (features, held_out)
+    )
     record.history.append(
         Point(
             step=1, epoch=count / len(train), seconds=time.monotonic() - started, used=count / len(train),

@@ -78,7 +78,7 @@ def fit(
         )
         with optimiser.precision:
             logits, labels = run_over(pictures, lambda pixels: logits_of(network(pixels)), processes.device)
-        result = Evaluation(val.classes, labels, logits)
+        result = Evaluation.from_logits(val.classes, labels, logits)
         if isinstance(network, ViT):  # a CNN has no attention or positions to watch
             snapshots = add_snapshot(snapshots, network, pictures, result)
         history.append(

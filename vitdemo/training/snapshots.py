@@ -49,8 +49,7 @@ def add_snapshot(before: dict[str, Tensor], network: ViT, val: Decoded, result: 
         "positions": position_similarity(network, (side, side))[anchors][:, anchors],
     }
     worst = result.surest_mistakes(MISTAKES)
-    confidence, answers = result.logits[worst].softmax(dim=1).max(dim=1)
-    mistaken = torch.stack([result.labels[worst], answers, confidence], dim=1)
+    mistaken = torch.stack([result.labels, result.predictions, result.confidences], dim=1)[worst]
     latest = HeldOutTest(result.confusion().int(), _small(val[worst or [0]][0])[: len(worst)], mistaken)
 
     snapshots = {"pictures": _small(pixels), **latest._asdict()}

@@ -12,8 +12,9 @@ from torch.utils.data import DataLoader, Dataset
 
 from vitdemo.errors import InputError
 from vitdemo.lazy import lazy
+from vitdemo.model.class_search import class_names
 from vitdemo.pictures import open_picture
-from vitdemo.pictures.fingerprints import Fingerprints, fingerprint, plain_name
+from vitdemo.pictures.fingerprints import Fingerprints, fingerprint
 from vitdemo.pictures.framing import Preprocessing
 from vitdemo.training.data.examples import Example
 
@@ -101,11 +102,11 @@ def decode(
 
 
 def with_classes(examples: list[Example], classes: tuple[str, ...], left_out: list[str]) -> list[Example]:
-    """Match each example's class by name: exactly, or else without regard to case and underscores."""
-    loose, exact, matched = {plain_name(name): name for name in classes}, set(classes), []
+    """Returns the examples whose label names exactly one of the classes, with that class as their label."""
+    names, matched = class_names(classes), []
     for example in examples:
-        if label := example.label if example.label in exact else loose.get(plain_name(example.label)):
-            matched.append(example._replace(label=label))
+        if len(indices := names.best_matches(example.label)) == 1:
+            matched.append(example._replace(label=classes[indices[0]]))
         else:
             left_out.append(f"{example.name}: The model has no class “{example.label}”.")
     return matched
