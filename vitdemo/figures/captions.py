@@ -7,6 +7,7 @@ from torch import Tensor
 from vitdemo.explanation import Explanation
 from vitdemo.maps.registry import class_map_method
 from vitdemo.model.loaded import Model
+from vitdemo.pictures.credits import credit_of
 from vitdemo.view import View
 
 _ROLLOUT = {
@@ -173,6 +174,13 @@ def edit_note(seen: Explanation) -> str:
     return " ".join(notes)
 
 
+def credit_note(seen: Explanation) -> str:
+    """The credit for each photo on show whose licence requires one."""
+    credits = filter(None, (credit_of(each.untouched_image) for each in seen.with_partner()))
+    return " ".join(dict.fromkeys(credit.text for credit in credits))
+
+
 def notes(seen: Explanation, view: View) -> str:
     """All that an export says beside its caption."""
-    return " ".join(filter(None, [sinks_note(seen, view), model_note(seen), size_note(seen), edit_note(seen)]))
+    said = [sinks_note(seen, view), model_note(seen), size_note(seen), edit_note(seen), credit_note(seen)]
+    return " ".join(filter(None, said))

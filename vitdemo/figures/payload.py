@@ -116,6 +116,7 @@ def viewer_payload(seen: Explanation, view: View) -> dict[str, Any]:
         "size_note": captions.size_note(seen),
         "is_size_note_a_warning": captions.does_worse_at_this_size(seen),
         "edit_note": captions.edit_note(seen),
+        "credit_note": captions.credit_note(seen),
         "sinks_note": captions.sinks_note(seen, view),
         "captions": [
             [captions.caption(seen, view, layer, from_patch) for from_patch in (False, True)]

@@ -15,6 +15,7 @@ from vitdemo.errors import InputError
 from vitdemo.pictures import deep
 from vitdemo.pictures.arrays import Array, from_array
 from vitdemo.pictures.colour import code_points, to_srgb
+from vitdemo.pictures.credits import CREDIT_KEY, credit_for_file, credit_of
 from vitdemo.pictures.formats import ADVICE, HEADER_BYTES, identify
 from vitdemo.pictures.limits import check_size
 
@@ -148,8 +149,9 @@ def _refusal(error: Exception, name: str) -> InputError:
 def _as_shown(image: Image.Image, enough: int, start: bytes) -> Image.Image:
     is_deep = image.mode.startswith(("I", "F"))
     small = _shrink(deep.from_pillow(image) if is_deep else image, enough)
+    credit = credit_of(image) or credit_for_file(start)
     picture = to_srgb(small, image.info.get("icc_profile"), code_points(image, start))
-    picture.info = {}  # or a second reading would turn it again
+    picture.info = {CREDIT_KEY: credit} if credit else {}  # with its EXIF, a second reading would turn it again
     turn = _UPRIGHT.get(_orientation(image))
     return picture if turn is None else picture.transpose(turn)
 

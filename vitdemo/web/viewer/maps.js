@@ -30,6 +30,7 @@ export function decodeMaps({ maps, values, patch }) {
  * @property {string} size_note
  * @property {boolean} is_size_note_a_warning
  * @property {string} edit_note
+ * @property {string} credit_note
  * @property {string} sinks_note
  * @property {[string, string][]} captions For each layer: of the class token's map, and of a patch's.
  * @property {ClassRow[]} classes

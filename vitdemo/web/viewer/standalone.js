@@ -49,9 +49,9 @@ export class Standalone {
 
   /** @param {Shown} shown */
   show(shown) {
-    const { title, model_note, size_note, edit_note } = shown.maps.result;
+    const { title, model_note, size_note, edit_note, credit_note } = shown.maps.result;
     this.title.textContent = title;
-    this.note.textContent = `${model_note} ${size_note} ${edit_note}`;
+    this.note.textContent = `${model_note} ${size_note} ${edit_note} ${credit_note}`;
     this.viewer.show(shown, this.look);
   }
 }
