@@ -32,7 +32,7 @@ export function isNewStep(before, scene) {
       each.inside.step,
       each.inside.aside,
     ],
-    [each.compare.kind, each.compare.setups, each.train.run],
+    [each.compare.kind, each.compare.setups, each.train.run, each.slide],
   ]);
   return !same(first, second);
 }
@@ -48,7 +48,7 @@ export function presentScene(catalogue) {
   const saved = history.state?.vitdemo;
   const { scene, problems } = fromQuery(presentQuery(), catalogue, Boolean(saved));
   const earlier_edits = problems.length ? [] : (saved?.earlier_edits ?? []);
-  return { scene: { ...scene, earlier_edits }, problems };
+  return { scene: { ...scene, earlier_edits, slide: saved?.slide ?? null }, problems };
 }
 
 /** Make a new entry. @param {Scene} scene @param {Catalogue} catalogue */
@@ -76,7 +76,8 @@ function write(how, scene, catalogue) {
   for (const key of KEYS) url.searchParams.delete(key); // any others are the host's
   for (const [key, value] of toQuery(scene, catalogue)) url.searchParams.set(key, value);
   url.search = url.search.replaceAll("%2C", ",");
-  const vitdemo = { query: String(toQuery(scene, catalogue, true)), earlier_edits: scene.earlier_edits };
+  const { earlier_edits, slide } = scene;
+  const vitdemo = { query: String(toQuery(scene, catalogue, true)), earlier_edits, slide };
   try {
     history[how]({ ...history.state, vitdemo }, "", url);
   } catch {

@@ -68,7 +68,7 @@ export class Pictures {
   #byName = new Map();
   /** @type {Map<string, File>} The files that the visitor has brought, by their names in scenes. */
   gallery = new Map();
-  /** @type {Map<string, { blob: Blob, image?: Promise<ImageBitmap> }>} A talk's, as the server read them. */
+  /** @type {Map<string, { blob: Blob, file: Blob, image?: Promise<ImageBitmap> }>} A talk's: `blob` to show, and `file` to send. */
   pinned = new Map();
 
   /** @param {Transport} transport @param {import("./types.js").Setup} setup */
@@ -105,7 +105,7 @@ export class Pictures {
   get(name) {
     const known = this.#byName.get(name);
     if (known) return known;
-    const file = this.gallery.get(name) ?? this.pinned.get(name)?.blob;
+    const file = this.gallery.get(name) ?? this.pinned.get(name)?.file;
     return this.#remember(
       name,
       isOwn(name) ? this.#own(async () => file ?? savedPhoto(name), file) : this.#example(name),

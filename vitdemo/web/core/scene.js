@@ -26,6 +26,7 @@ import { LOOKS } from "../viewer/looks.js";
 /** @typedef {{ shift: number[], shuffle: number | null, erased: number[], positions: boolean }} Edits */
 /** @typedef {{ model: string, patch_size: number }} ModelSetup */
 /** @typedef {ModelSetup & { picture: string }} GridChoice */
+/** @typedef {{ talk: "own" | "tour", place: number, query: string }} Slide */
 
 /**
  * @typedef {object} Scene
@@ -43,6 +44,7 @@ import { LOOKS } from "../viewer/looks.js";
  * @property {Edits[]} earlier_edits What Undo brings back, oldest first.
  * @property {string | null} panel Which one is open.
  * @property {boolean} presenting
+ * @property {Slide | null} slide Which scene of a talk is being presented. It is in no address.
  * @property {{ setups: ModelSetup[], kind: string, depth: number, spot: [number, number] | null }} compare
  * @property {{ step: number, aside: boolean, layer: number, head: number, patch: number | null, seed: number }} inside
  * @property {{ run: string | null, moment: number | null, hidden: string[] }} train Null is the newest.
@@ -96,6 +98,7 @@ export function firstScene(catalogue) {
     earlier_edits: [],
     panel: null,
     presenting: false,
+    slide: null,
     compare: { setups: [], kind: "rollout", depth: 1, spot: null },
     inside: { step: 0, aside: false, layer: 0, head: 0, patch: null, seed: 0 },
     train: { run: null, moment: null, hidden: [] },
@@ -277,6 +280,7 @@ function withinBounds(scene, catalogue) {
       second: isOnOffer ? scene.second : null,
       live: scene.live && tab === "explore",
       panel: hasPanel ? scene.panel : null,
+      slide: scene.presenting ? scene.slide : null,
       view: {
         kind: family && (classes || family !== "class") ? view.kind : usualKind(model),
         layer: index(view.layer, depth),

@@ -21,7 +21,8 @@ export function base64Of(blob) {
 /** So that scenes can name them. @param {Store} store @param {Record<string, string>} photos */
 export function pinPhotos({ pictures }, photos) {
   for (const [name, photo] of Object.entries(photos)) {
-    if (!pictures.pinned.has(name)) pictures.pinned.set(name, { blob: new Blob([bytes(photo)]) });
+    const blob = new Blob([bytes(photo)]);
+    if (!pictures.pinned.has(name)) pictures.pinned.set(name, { blob, file: blob });
   }
 }
 
