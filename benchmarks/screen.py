@@ -13,10 +13,11 @@ import vitdemo
 from vitdemo.app.services.picture_store import EXAMPLES_FOLDER
 from vitdemo.app.services.scene import Scene
 from vitdemo.app.tabs.inside import STEPS, inside
-from vitdemo.comparison import beside
+from vitdemo.comparison import with_edits_of
 from vitdemo.figures import captions
 from vitdemo.figures.overlay import fitted_picture, overlay
 from vitdemo.figures.payload import class_rows, view_levels
+from vitdemo.view import KINDS_THAT_TAKE
 
 SETTLED = """() => {
   const isShown = (node) => node.getClientRects().length > 0;
@@ -97,11 +98,11 @@ def assert_librarys_answer(page, screen, runs, default_model):
         return _check_train(screen, scene, runs)
     example, name = scene.get("example", "parrot"), scene.get("model", default_model)
 
-    def explained(example):
+    def explained(example, name=name, patch_size=None):
         is_own = example.startswith("own:")
         picture = base64.b64decode(page.evaluate(OWN_PHOTO, example)) if is_own else EXAMPLES_FOLDER / f"{example}.jpg"
         return vitdemo.explain(
-            load(runs.get(name, name)), picture, _number(scene, "patch"), adapted="adapter" not in scene
+            load(runs.get(name, name)), picture, patch_size or _number(scene, "patch"), adapted="adapter" not in scene
         )
 
     edits = vitdemo.Edits(
@@ -116,7 +117,7 @@ def assert_librarys_answer(page, screen, runs, default_model):
     look = {"opacity": float(scene.get("opacity", 0.6)), "look": scene.get("look", "heat")}
     look["grid_lines"] = "grid" not in scene
     if screen["tab"] == "compare":
-        return _check_compare(screen, scene, seen.edited(edits), look, runs)
+        return _check_compare(screen, scene, seen.edited(edits), look, explained)
     has_second = "second" in scene and scene.get("view") == "features"
     _check_explore(
         screen, scene, seen.edited(edits).paired_with(explained(scene["second"]) if has_second else None), look
@@ -125,17 +126,20 @@ def assert_librarys_answer(page, screen, runs, default_model):
 
 def _check_explore(screen, scene, seen, look):
     kind = scene.get("view", "rollout")
+    choices = {
+        "layer": _number(scene, "layer", -1),
+        "patch": _number(scene, "keep"),
+        "head": _number(scene, "head", -1),
+        "fusion": scene.get("fusion", "mean"),
+        "discard": float(scene.get("discard", 0)),
+        "target": _number(scene, "class"),
+        "against": _number(scene, "against"),
+    }
     view = vitdemo.View(
         kind,
-        _number(scene, "layer", -1),
-        _number(scene, "keep"),
-        _number(scene, "head", -1),
-        scene.get("fusion", "mean"),
-        float(scene.get("discard", 0)),
-        _number(scene, "class"),
-        scene.get("sinks") == "on",
-        against=_number(scene, "against"),
+        sinks=scene.get("sinks") == "on",
         fine=scene.get("fine") == "on" and kind not in ("attention", "features"),
+        **{name: value for name, value in choices.items() if kind in KINDS_THAT_TAKE[name]},
         **look,
     )
     levels, [viewer] = view_levels(seen, view), screen["viewers"]
@@ -153,19 +157,19 @@ def _check_explore(screen, scene, seen, look):
         assert abs(shown - curves.gap) < 0.011
 
 
-def _check_compare(screen, scene, first, look, runs):
+def _check_compare(screen, scene, first, look, explained):
     setups = [setup.rpartition("*")[::2] for setup in scene["beside"].split(",")]
     for viewer, setup in zip(screen["viewers"], [None, *setups], strict=True):
         if setup and setup[0] == "vit-b32":  # its download fails
             assert not viewer["canvases"] and any("No space left" in words for words in screen["words"])
             continue
         seen = (
-            beside(first, load(runs.get(setup[0], unquote(setup[0]))), int(setup[1]), "adapter" not in scene)
+            with_edits_of(first, explained(scene.get("example", "parrot"), unquote(setup[0]), int(setup[1])))
             if setup
             else first
         )
         view = vitdemo.View(scene.get("compare", "rollout") if seen.model.is_vit else "class", **look)
-        if "spot" in scene:
+        if "spot" in scene and not view.is_class_map:
             (x, y), (rows, cols) = map(float, scene["spot"].split(",")), seen.grid
             view = replace(view, patch=min(int(y * rows), rows - 1) * cols + min(int(x * cols), cols - 1))
         levels = view_levels(seen, view)

@@ -24,7 +24,7 @@ from vitdemo.model.config import ViTConfig
 from vitdemo.model.positions import fit_positions
 from vitdemo.model.resample import resample_kernel
 from vitdemo.model.vit import ViT
-from vitdemo.pictures.framing import from_patches, to_patches, whole_grid
+from vitdemo.pictures.framing import to_patches, whole_grid
 
 packed = pytest.mark.skipif(not acceleration.can_pack(torch.device("cpu")), reason="oneDNN packing is for x86")
 
@@ -190,11 +190,10 @@ def test_any_picture_gets_about_the_square_count_of_patches(width, height, side)
 
 
 @given(st.integers(1, 5), st.integers(1, 5), st.integers(1, 4))
-def test_patches_are_in_reading_order_and_go_back(rows, cols, size):
+def test_patches_are_in_reading_order(rows, cols, size):
     pixels = torch.arange(rows * cols).view(1, rows, cols).repeat_interleave(size, 1).repeat_interleave(size, 2)
     patches = to_patches(pixels, (rows, cols))
     assert patches.amin(dim=(1, 2, 3)).tolist() == patches.amax(dim=(1, 2, 3)).tolist() == list(range(rows * cols))
-    assert torch.equal(from_patches(patches, (rows, cols)), pixels)
 
 
 @pytest.mark.parametrize("size", [(1, 1), (4000, 40), (3, 9000)])

@@ -13,6 +13,7 @@ from vitdemo.maps import internals
 from vitdemo.maps.features import token_colours
 from vitdemo.maps.sinks import sinks
 from vitdemo.model.loaded import Model
+from vitdemo.model.model_state import ModelState
 from vitdemo.model.vit import ViT
 from vitdemo.model.weight_cache import WeightCache
 from vitdemo.pictures.framing import Grid, to_patches
@@ -29,8 +30,17 @@ class Anatomy:
 
     def __init__(self, model: Model, pixels: Tensor, grid: Grid, patch_size: int, positions: bool = True) -> None:
         self.patch_size = patch_size
-        self.model, self.network, self.pixels, self.grid = model, model.vit, pixels, grid
+        self._state, self.pixels, self.grid = ModelState(model), pixels, grid
         self.trace = model.trace(pixels[None], grid, positions, keep="everything")
+
+    @property
+    def model(self) -> Model:
+        """The model of the pass. It is refused if its weights or hooks have changed since."""
+        return self._state.unchanged_model()
+
+    @property
+    def network(self) -> ViT:
+        return self.model.vit
 
     @lazy
     def features(self) -> Tensor:

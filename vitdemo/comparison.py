@@ -8,7 +8,7 @@ from vitdemo.errors import InputError
 from vitdemo.explaining import explain
 from vitdemo.explanation import Explanation
 from vitdemo.model.loaded import Model
-from vitdemo.pictures import Source
+from vitdemo.pictures import Source, open_picture
 from vitdemo.pictures.edits import Edits
 
 Setup = Model | tuple[Model, int | None]
@@ -35,13 +35,9 @@ def measure(seen: Explanation) -> Measured:
     return Measured(seen, tokens, model.parameters, model.gigaflops(seen.grid, seen.patch_size), min(laps))
 
 
-def beside(first: Explanation, model: Model, patch_size: int | None = None, adapted: bool = True) -> Explanation:
-    """Another set-up on the picture just as `first` has it: erased, shifted and shuffled on the first's grid."""
-    seen = explain(model, first.image, patch_size, edits=Edits(positions=first.edits.positions), adapted=adapted)
-    if first.edits.changes_pixels:
-        seen.untouched = explain(model, first.untouched_image, patch_size, adapted=adapted)
-        seen.holes = first.holes
-    return seen
+def with_edits_of(first: Explanation, other: Explanation) -> Explanation:
+    """Gives `other`, an explanation of the same picture, the edits of `first`, on the grid that they were made on."""
+    return other if first.edits == Edits() else other.edited(first.edits, first.edit_grid)
 
 
 def compare(
@@ -50,9 +46,11 @@ def compare(
     """Every set-up sees the same picture: `edits` count patches and pixels of the first."""
     if not setups:
         raise InputError("Give at least one model to compare.")
-    (model, patch_size), *others = [(setup, None) if isinstance(setup, Model) else setup for setup in setups]
-    first = explain(model, image, patch_size, edits=edits, adapted=adapted)
-    return [measure(first), *(measure(beside(first, *other, adapted)) for other in others)]
+    picture = open_picture(image)
+    pairs = [(setup, None) if isinstance(setup, Model) else setup for setup in setups]
+    untouched = [explain(model, picture, patch_size, adapted=adapted) for model, patch_size in pairs]
+    first = untouched[0].edited(edits) if edits and edits != Edits() else untouched[0]
+    return [measure(first), *(measure(with_edits_of(first, other)) for other in untouched[1:])]
 
 
 def sweep(model: Model, image: Source, *, adapted: bool = True) -> list[Measured]:

@@ -5,6 +5,7 @@ from typing import Any, TypedDict, Unpack, overload
 
 from vitdemo.errors import InputError, check_type
 from vitdemo.explanation import Explanation
+from vitdemo.long_lists import LONGEST_SHORT_LIST, ListStore
 from vitdemo.model.loaded import Model
 from vitdemo.pictures import Source
 from vitdemo.pictures.edits import Edits
@@ -70,15 +71,20 @@ def explain(
         raise InputError("A template wraps phrases, so it needs classes too.")
     ready = (model if classes is None else model.with_classes(classes, template)).at(size, adapted)
 
-    def of_picture(picture: Source) -> Explanation:
-        return Explanation(ready, *prepare(ready, picture, size, frame, normalised), size, edits or Edits())
+    def of_picture(picture: Source, store: ListStore | None = None) -> Explanation:
+        shown, pixels, grid = prepare(ready, picture, size, frame, normalised)
+        kept = store.add_picture(shown) if store else shown
+        explanation = Explanation(ready, kept, pixels, grid, size, edits or Edits(), list_store=store)
+        if store and ready.is_vit:
+            explanation.rollout()  # it is remembered, so that the most common question needs no second pass
+        return explanation
 
     if not isinstance(image, list | tuple) and getattr(image, "ndim", 0) != 4:
         return of_picture(image)
-    explanations = []
+    explanations, store = [], ListStore() if len(image) > LONGEST_SHORT_LIST else None
     for place, picture in enumerate(image):
         try:
-            explanations.append(of_picture(picture))
+            explanations.append(of_picture(picture, store))
         except InputError as error:
             raise InputError(f"Picture {place} of the list: {error}") from error
     return explanations

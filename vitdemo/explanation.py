@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import InitVar, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,6 +13,7 @@ from torch import Tensor
 from vitdemo.anatomy import Anatomy
 from vitdemo.errors import InputError, check_range, check_type
 from vitdemo.lazy import lazy
+from vitdemo.long_lists import ListStore, keep_large, large
 from vitdemo.maps.class_pass import ClassPass
 from vitdemo.maps.deletion import DeletionCurves, deletion_steps
 from vitdemo.maps.features import similarities, token_colours
@@ -21,8 +22,9 @@ from vitdemo.maps.registry import class_map_method
 from vitdemo.maps.rollout import Fusion, raw_attention, rollout, transitions
 from vitdemo.maps.sinks import sinks
 from vitdemo.model.loaded import Model
+from vitdemo.model.model_state import ModelState
 from vitdemo.model.trace import Trace
-from vitdemo.pictures.edits import Edits
+from vitdemo.pictures.edits import EditGrid, Edits
 from vitdemo.pictures.framing import Grid, to_picture, to_tensor
 
 if TYPE_CHECKING:
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
 
 
 FINE_MAPS_KEPT = 4  # so that an export or a test of the map on show need not make it again
+_DEFAULT_ROLLOUT: tuple[bool, None, Fusion, float] = (True, None, "mean", 0)  # weighted, patch, fusion and discard
 
 
 class Prediction(NamedTuple):
@@ -42,16 +45,20 @@ class Prediction(NamedTuple):
 
 @dataclass(eq=False)
 class Explanation:
-    """Layers, heads and patches count from 0. Maps come back in fp32 on the CPU."""
+    """Layers, heads and patches count from 0. Maps come back in fp32 on the CPU.
+
+    Some maps need a further pass, which is refused if the model's weights or hooks have changed since the first.
+    """
 
     model: Model  # with its adapter, if one is in use
-    untouched_image: Image.Image = field(repr=False)
+    picture: Image.Image | Callable[[], Image.Image] = field(repr=False)  # before the edits, or a way to read it
     untouched_pixels: Tensor = field(repr=False)
     grid: Grid
     patch_size: int
     edits: Edits
     traced: InitVar[Trace | None] = None  # its part of a pass that it shared with other pictures
-    pixels: Tensor = field(init=False, repr=False)  # what the model got, [3, height, width]
+    counted_on: EditGrid | None = field(default=None, repr=False)  # see `edit_grid`
+    list_store: ListStore | None = field(default=None, repr=False)  # of the long list that it is part of
     logits: Tensor = field(init=False, repr=False)  # [classes]
     probabilities: Tensor = field(init=False, repr=False)
     untouched: "Explanation | None" = field(default=None, init=False, repr=False)  # the one that it is an edit of
@@ -61,33 +68,55 @@ class Explanation:
     _fine_maps: dict[Hashable, FineStep] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self, traced: Trace | None) -> None:
-        if traced:
-            self.trace = traced
-        zoom = self.untouched_pixels.shape[-1] / (self.grid[1] * self.patch_size)  # above 1 for small patches
-        self.pixels = self.edits.apply(self.untouched_pixels, self.grid, zoom=(zoom, zoom))
-        logits = self.trace.logits if self.model.is_vit else self.model.logits(self.pixels[None], self.grid)
+        self._state = ModelState(self.model)
+        if self.model.is_vit:
+            logits = keep_large(self, "trace", traced or self._trace_of(self.pixels, self.model)).logits
+        else:
+            logits = self.model.logits(self.pixels[None], self.grid)
         self.logits = logits[0].cpu()
         self.probabilities = self.model.probabilities(self.logits)
 
-    @lazy
-    @torch.inference_mode()
-    def trace(self) -> Trace:
-        return self.model.trace(self.pixels[None], self.grid, self.edits.positions, keep="attention")
+    @property
+    def _unchanged_model(self) -> Model:
+        """The model, for everything that runs it again or reads its weights."""
+        return self._state.unchanged_model()
 
-    @lazy
+    @property
+    def edit_grid(self) -> EditGrid:
+        """The grid that the edits are counted on. It is this explanation's own, or in a comparison the first one's."""
+        return self.counted_on or EditGrid(self.grid, self.patch_size)
+
+    @large
+    def pixels(self) -> Tensor:
+        """What the model got, [3, height, width]."""
+        return self.edits.apply(self.untouched_pixels, self.edit_grid)
+
+    @large
+    def trace(self) -> Trace:
+        return self._trace_of(self.pixels, self._unchanged_model)
+
+    @torch.inference_mode()
+    def _trace_of(self, pixels: Tensor, model: Model) -> Trace:
+        return model.trace(pixels[None], self.grid, self.edits.positions, keep="attention")
+
+    @large
     def anatomy(self) -> Anatomy:
         """Embeddings, queries, keys and the rest, from a second pass that keeps them all."""
-        return Anatomy(self.model, self.pixels, self.grid, self.patch_size, self.edits.positions)
+        return Anatomy(self._unchanged_model, self.pixels, self.grid, self.patch_size, self.edits.positions)
 
-    @lazy
+    @large
+    def untouched_image(self) -> Image.Image:
+        return self.picture if isinstance(self.picture, Image.Image) else self.picture()
+
+    @large
     def image(self) -> Image.Image:
         """The picture that the grid covers."""
         return self.edited_image(self.edits)
 
     @lazy
     def holes(self) -> Tensor:
-        """True where the picture is erased, on the grid that it was erased on. In a comparison that is the first's."""
-        return self.edits.holes(self.grid)
+        """True where the picture is erased, on the grid that the edits are counted on."""
+        return self.edits.holes(self.edit_grid.grid)
 
     @lazy
     def untouched_logits(self) -> Tensor:
@@ -95,7 +124,7 @@ class Explanation:
             return self.untouched.logits
         if self.edits == Edits():
             return self.logits
-        return self.model.logits(self.untouched_pixels[None], self.grid)[0].cpu()
+        return self._unchanged_model.logits(self.untouched_pixels[None], self.grid)[0].cpu()
 
     @property
     def untouched_probabilities(self) -> Tensor:
@@ -117,12 +146,11 @@ class Explanation:
     def edited_image(self, edits: Edits) -> Image.Image:
         if not edits.changes_pixels:
             return self.untouched_image
-        (rows, cols), (width, height) = self.grid, self.untouched_image.size
-        across, down = (max(self.patch_size, cell) for cell in (width // cols, height // rows))
+        ((rows, cols), patch_size), (width, height) = self.edit_grid, self.untouched_image.size
+        across, down = (max(patch_size, cell) for cell in (width // cols, height // rows))
         pixels = to_tensor(self.untouched_image.resize((cols * across, rows * down), Image.Resampling.BILINEAR))
         blank = torch.tensor(self.model.preprocessing.blank, dtype=torch.uint8).view(3, 1, 1)
-        zoom = (across / self.patch_size, down / self.patch_size)
-        return to_picture(edits.apply(pixels, self.grid, blank, zoom))
+        return to_picture(edits.apply(pixels, self.edit_grid, blank))
 
     def top(self, count: int = 5) -> list[Prediction]:
         return [self.prediction(index) for index in self.probabilities.argsort(descending=True)[:count].tolist()]
@@ -149,7 +177,14 @@ class Explanation:
         """
         if fine:
             return _last(self.fine_rollout_steps(weighted, patch, fusion, discard))
+        if (weighted, patch, fusion, discard) == _DEFAULT_ROLLOUT:
+            return self._default_rollout.clone()
         return _rollout_of(self.trace, weighted, patch, fusion, discard).cpu()
+
+    @lazy
+    def _default_rollout(self) -> Tensor:
+        """It is small, and outlasts the trace in a long list."""
+        return _rollout_of(self.trace, *_DEFAULT_ROLLOUT).cpu()
 
     def fine_rollout_steps(
         self, weighted: bool = True, patch: int | None = None, fusion: Fusion = "mean", discard: float = 0
@@ -159,7 +194,7 @@ class Explanation:
 
         @torch.inference_mode()
         def of_pixels(pixels: Tensor) -> Tensor:
-            return _rollout_of(self.model.trace(pixels[None], self.grid, self.edits.positions, "attention"), *options)
+            return _rollout_of(self._trace_of(pixels, self._unchanged_model), *options)
 
         def steps() -> Iterator[FineStep]:  # nothing of it runs for a map that is remembered
             yield from fine_steps(_rollout_of(self.trace, *options), of_pixels, self.pixels)
@@ -198,7 +233,7 @@ class Explanation:
         index, other = self.prediction(target).index, None if against is None else self.model.class_index(against)
         if index == other:
             raise InputError(f"“{self.model.labels[index]}” cannot be set against itself: choose another class.")
-        return ClassPass(self.model, self.pixels, self.grid, index, self.edits.positions, other)
+        return ClassPass(self._unchanged_model, self.pixels, self.grid, index, self.edits.positions, other)
 
     def _remembered(self, key: Hashable, steps: Iterator[FineStep]) -> Iterator[FineStep]:
         """The steps, on the CPU. Of a map that was made before, only the last."""
@@ -208,26 +243,26 @@ class Explanation:
                 self._fine_maps = dict([*self._fine_maps.items(), (key, step)][-FINE_MAPS_KEPT:])
             yield step._replace(maps=step.maps.to("cpu", copy=True))
 
-    @lazy
+    @large
     @torch.inference_mode()
     def all_features(self) -> Tensor:
         """[layers, patches, D], through the model's last norm."""
-        return self.model.vit.norm(torch.cat(self._states[1:]))[:, self.trace.prefix :].float().cpu()
+        return self._unchanged_model.vit.norm(torch.cat(self._states[1:]))[:, self.trace.prefix :].float().cpu()
 
-    @lazy
+    @large
     @torch.inference_mode()
     def _states(self) -> list[Tensor]:
         """A pass that only classifies leaves the last layer's patches out."""
         if self.trace.states[-1].shape == self.trace.states[0].shape:
             return self.trace.states
-        return self.model.trace(self.pixels[None], self.grid, self.edits.positions, keep="tokens").states
+        return self._unchanged_model.trace(self.pixels[None], self.grid, self.edits.positions, keep="tokens").states
 
     def features(self, layer: int | None = None) -> Tensor:
         """[rows, cols, D]: the patches' tokens after a layer, by default the last, through the model's last norm."""
         if layer is not None:
             check_range("layer", layer, len(self.trace.layers))
         with torch.no_grad():
-            tokens = self.model.vit.norm(self._states[-1 if layer is None else layer + 1][0].clone())
+            tokens = self._unchanged_model.vit.norm(self._states[-1 if layer is None else layer + 1][0].clone())
         return tokens[self.trace.prefix :].float().unflatten(0, self.grid).cpu()
 
     def similarity(self, patch: int, other: "Explanation | None" = None, layer: int | None = None) -> Tensor:
@@ -271,11 +306,11 @@ class Explanation:
 
     def with_classes(self, classes: Iterable[str] | str, template: str | None = None) -> "Explanation":
         """The same pass with these phrases as its classes. Only the model's text side runs."""
-        model = self.model.with_classes(classes, template)
+        model = self._unchanged_model.with_classes(classes, template)
         with torch.inference_mode():
             trace = replace(self.trace, logits=model.vit.classify(self.trace.states[-1]))
         typed = replace(self, model=model, traced=trace)
-        typed.holes, typed.untouched = self.holes, self.untouched and self.untouched.with_classes(classes, template)
+        typed.untouched = self.untouched and self.untouched.with_classes(classes, template)
         return typed
 
     def sinks(self) -> Tensor:
@@ -285,15 +320,15 @@ class Explanation:
     def deletion_steps(self, heat: Tensor, target: int | str | None = None) -> Iterator[DeletionCurves]:
         """The deletion curves of a [rows, cols] map, as they grow. A fine map is averaged over each patch."""
         index = self.prediction(target).index
-        return deletion_steps(self.model, self.pixels, self.grid, heat, index, self.edits.positions)
+        return deletion_steps(self._unchanged_model, self.pixels, self.grid, heat, index, self.edits.positions)
 
     def deletion_curves(self, heat: Tensor, target: int | str | None = None) -> DeletionCurves:
         *_, curves = self.deletion_steps(heat, target)
         return curves
 
-    def edited(self, edits: Edits) -> "Explanation":
-        """The untouched picture explained again, with these edits."""
-        again = replace(self, edits=edits)
+    def edited(self, edits: Edits, counted_on: EditGrid | None = None) -> "Explanation":
+        """The untouched picture explained again with these edits, which by default are counted on its own grid."""
+        again = replace(self, model=self._unchanged_model, edits=edits, counted_on=counted_on)
         again.untouched = None if edits == Edits() else self.untouched or (self if self.edits == Edits() else None)
         return again
 

@@ -1,7 +1,7 @@
 """Which map of an explanation is on show. The page, the figures and the command line all describe it this way."""
 
-from collections.abc import Iterator, Sized
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sized
+from dataclasses import dataclass, fields
 from typing import Any, get_args
 
 import torch
@@ -16,7 +16,7 @@ from vitdemo.maps.registry import CLASS_MAPS, KINDS, Look, class_map_method
 from vitdemo.maps.rollout import Fusion, patch_rollouts, raw_attention, transitions
 from vitdemo.model.loaded import Model
 
-_KINDS_THAT_TAKE = {
+KINDS_THAT_TAKE = {
     "target": CLASS_MAPS,
     "against": CLASS_MAPS,
     "head": ("attention",),
@@ -33,9 +33,16 @@ def _usual_kind(model: Model) -> str:
     return "rollout" if model.labels or model.text else "features"
 
 
+def _kind_implied_by(options: Collection[str]) -> str | None:
+    """The first kind of map that takes the most telling of these options, if any of them belongs to some kinds only."""
+    return next((kinds[0] for name, kinds in KINDS_THAT_TAKE.items() if name in options), None)
+
+
 @dataclass(frozen=True)
 class View:
-    kind: str = "rollout"  # or "classic", "attention", "features", "class", or the name of another class map
+    """Without a kind, the options imply one, or else it is rollout. An option that the kind ignores is refused."""
+
+    kind: str = ""  # "rollout", "classic", "attention", "features", "class", or the name of another class map
     layer: int | None = None  # by default the last
     patch: int | None = None  # whose map; by default the class token's
     head: int | None = None  # of "attention"; by default the mean of all
@@ -50,7 +57,12 @@ class View:
     look: Look = "heat"  # over a grey photo; or the photo lit where the map is strong; or the photo alone
 
     def __post_init__(self) -> None:
+        given = [field.name for field in fields(self) if getattr(self, field.name) != field.default]
+        object.__setattr__(self, "kind", self.kind or _kind_implied_by(given) or "rollout")
         check_choice("kind of map", self.kind, KINDS)
+        for name, kinds in KINDS_THAT_TAKE.items():
+            if name in given and self.kind not in kinds:
+                raise InputError(f"The map “{self.kind}” takes no {name}. Those that do are {', '.join(kinds)}.")
         check_choice("look", self.look, get_args(Look))
         if self.fine and self.kind in ("attention", "features"):
             raise InputError(f"Rollouts and class maps can be fine. The map “{self.kind}” cannot.")
@@ -63,19 +75,10 @@ class View:
 
     @staticmethod
     def from_options(model: Model, kind: str | None, **options: Any) -> "View":
-        """For the command line and the HTTP API, where None means not given.
-
-        Without a kind, the options imply one. An option that the kind would ignore is refused.
-        """
+        """For the command line and the HTTP API, where None means not given, and the default kind suits the model."""
         given = {name: value for name, value in options.items() if value is not None}
-        if kind is None:
-            implied = (kinds[0] for name, kinds in _KINDS_THAT_TAKE.items() if name in given)
-            kind = next(implied, "rollout" if given.get("fine") and model.is_vit else _usual_kind(model))
-        view = View(kind, **given)
-        for name, kinds in _KINDS_THAT_TAKE.items():
-            if name in given and kind not in kinds:
-                raise InputError(f"The map “{kind}” takes no {name}. Those that do are {', '.join(kinds)}.")
-        return view
+        usual = "rollout" if given.get("fine") and model.is_vit else _usual_kind(model)
+        return View(kind or _kind_implied_by(given) or usual, **given)
 
     @property
     def is_class_map(self) -> bool:
@@ -135,7 +138,7 @@ class View:
         return patch_rollouts(trace, transitions(trace, **self._rule))
 
     def shown_layer(self, maps: Sized) -> int:
-        if self.layer is None or self.is_class_map:
+        if self.layer is None:
             return len(maps) - 1
         check_range("layer", self.layer, len(maps))
         return self.layer
@@ -162,4 +165,4 @@ class View:
 
     def tested_class(self, seen: Explanation) -> Prediction:
         """The class of a class map. Any other map is judged by the model's own answer."""
-        return seen.prediction(self.target if self.is_class_map else None)
+        return seen.prediction(self.target)

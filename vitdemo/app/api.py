@@ -10,13 +10,12 @@ from typing import Any, TypeVar
 
 import gradio as gr
 from gradio.data_classes import JsonData
-from pydantic import BaseModel
 
 from vitdemo.app.backend import Backend
-from vitdemo.app.services import zero_gpu
+from vitdemo.app.services import limits
 from vitdemo.app.services.dispatcher import Dispatcher
-from vitdemo.app.services.refusals import parse
-from vitdemo.app.services.scene import Phrase, Phrases
+from vitdemo.app.services.refusals import Bounded, check_json_size, parse
+from vitdemo.app.services.scene import BoundedEdits, Phrase, Phrases, Search
 from vitdemo.errors import InputError, check_choice
 from vitdemo.explaining import explain
 from vitdemo.explanation import Explanation
@@ -50,11 +49,22 @@ _EDIT_OPTIONS = tuple(asdict(Edits()))
 _OTHER_OPTIONS = ("adapted", "classes", "template")
 
 
-class _Options(BaseModel):
+class _Arguments(Bounded):
+    """Bounds the plain arguments of all endpoints. Gradio takes a text of any length, and any number."""
+
+    model: str | None = None
+    patch_size: int | None = None
+    kind: str | None = None
+    target: str | None = None
+    file_format: str | None = None
+    words: Search | None = None
+
+
+class _Options(Bounded):
     """Checks their types. Each part takes the options that it knows."""
 
     view: View = View()
-    edits: Edits = Edits()
+    edits: BoundedEdits = Edits()
     adapted: bool = True
     classes: Phrases | None = None
     template: Phrase | None = None
@@ -66,10 +76,8 @@ def add_endpoints(backend: Backend) -> None:
     ) -> dict[str, Any]:
         """Classify a picture with a Vision Transformer. Returns its five most probable classes, and the attention
         rollout of every layer as [layers][rows][cols]."""
-        with _serving(backend, request, image) as dispatcher:
-            record = await _run(
-                dispatcher, image, model, patch_size, Explanation.to_dict, _Options(), may_borrow_gpu=True
-            )
+        with _serving(backend, request, image, model=model, patch_size=patch_size) as dispatcher:
+            record = await _run(dispatcher, image, model, patch_size, Explanation.to_dict, _Options())
         return {"file": Path(image).name, **record, "model": model}
 
     async def compute_map(
@@ -83,7 +91,9 @@ def add_endpoints(backend: Backend) -> None:
     ) -> dict[str, Any]:
         """Compute a heat map of a picture as numbers: where the model's attention went, or the evidence for one
         class. Returns the five most probable classes, and the map as [rows][cols] over the patch grid."""
-        with _serving(backend, request, image) as dispatcher:
+        with _serving(
+            backend, request, image, model=model, patch_size=patch_size, kind=kind, target=target
+        ) as dispatcher:
             asked = await _read_options(dispatcher, model, kind, target, options)
 
             def describe(seen: Explanation) -> dict[str, Any]:
@@ -104,7 +114,8 @@ def add_endpoints(backend: Backend) -> None:
         """Draw a heat map over a picture, with the predicted classes beside it. Returns the figure as a file."""
         from vitdemo.figures.export import render  # matplotlib can wait until it is needed
 
-        with _serving(backend, request, image) as dispatcher:
+        arguments = {"model": model, "patch_size": patch_size, "kind": kind, "target": target}
+        with _serving(backend, request, image, **arguments, file_format=file_format) as dispatcher:
             check_choice("export format", file_format, FORMATS)
             asked = await _read_options(dispatcher, model, kind, target, options)
 
@@ -124,7 +135,9 @@ def add_endpoints(backend: Backend) -> None:
     ) -> dict[str, Any]:
         """Test whether a heat map is right, by erasing patches in its order. Returns the class's probability as the
         most important, the least important and random patches go, and the gap between the first two: 0 is chance."""
-        with _serving(backend, request, image) as dispatcher:
+        with _serving(
+            backend, request, image, model=model, patch_size=patch_size, kind=kind, target=target
+        ) as dispatcher:
             asked = await _read_options(dispatcher, model, kind, target, options)
 
             def test(seen: Explanation) -> dict[str, Any]:
@@ -140,9 +153,9 @@ def add_endpoints(backend: Backend) -> None:
             words: A name, a part of one, or a kind of thing.
             model: The name of a model, from list_models.
         """
-        with _serving(backend, request) as dispatcher:
+        with _serving(backend, request, model=model, words=words) as dispatcher:
             labels = (await dispatcher.model(dispatcher.offers[model].source)).labels
-        return [{"index": index, "label": labels[index]} for index in find_classes(labels, (words or "")[:200])]
+        return [{"index": index, "label": labels[index]} for index in find_classes(labels, words or "")]
 
     async def list_models() -> dict[str, Any]:
         """List the models on offer, with their patch sizes, layers and heads, and the kinds of map."""
@@ -181,12 +194,15 @@ def _publish(name: str, handler: Callable[..., Any], inputs: list[Any], output: 
 
 
 @contextmanager
-def _serving(backend: Backend, request: gr.Request | None, upload: str | None = None) -> Iterator[Dispatcher]:
-    """Gradio passes on the message of its own kind of error, and of no other."""
+def _serving(
+    backend: Backend, request: gr.Request | None, upload: str | None = None, **arguments: Any
+) -> Iterator[Dispatcher]:
+    """Checks the call's `arguments`. A refusal becomes a `gr.Error`, the only kind whose message Gradio passes on."""
     try:
         dispatcher = backend.attach(request.app) if request else backend.start()
         if upload and request and backend.is_all_of(request.app):
             dispatcher.api_files.adopt(Path(upload))
+        parse(_Arguments, json.dumps(arguments))
         yield dispatcher
     except InputError as error:
         raise gr.Error(str(error), print_exception=False) from error
@@ -200,17 +216,14 @@ async def _run(
     use: Callable[[Explanation], T],
     asked: _Options,
     passes: int = 1,
-    may_borrow_gpu: bool = False,
 ) -> T:
     """What `use` makes of the picture's explanation, once a work queue has room."""
     if not image:
         raise InputError("Send a picture.")
-    loaded = await dispatcher.model(source := dispatcher.offers[model].source)
+    loaded = await dispatcher.model(dispatcher.offers[model].source)
     loaded.check(size := patch_size or loaded.patch_size, "whole")
     picture = await dispatcher.decoding.run(partial(open_picture, image))
     queue = dispatcher.queue_for(loaded, size, max(passes, len(asked.classes or ()) // 8))
-    if may_borrow_gpu and zero_gpu.ON and queue is dispatcher.slow and isinstance(source, str):
-        return await queue.run(partial(zero_gpu.explain_on_gpu, source, picture, size, use))
 
     def explained() -> Explanation:
         options: Any = {name: getattr(asked, name) for name in _OTHER_OPTIONS}
@@ -227,15 +240,21 @@ async def _run(
 async def _read_options(
     dispatcher: Dispatcher, model: str, kind: str | None, target: str | None, options: Any
 ) -> _Options:
+    text = (options or "{}") if isinstance(options, str) else json.dumps(options or {})
+    check_json_size(text, limits.REQUEST_VALUES)
     try:
-        given = dict(json.loads(options) if isinstance(options, str) and options else options or {})
-    except (ValueError, TypeError) as error:
+        given = dict(json.loads(text).items())
+    except (ValueError, AttributeError, RecursionError) as error:
         raise InputError('The options must be a JSON object, such as {"layer": 3}.') from error
     for name in given:
-        check_choice("option", name, (*_VIEW_OPTIONS, *_EDIT_OPTIONS, *_OTHER_OPTIONS))
+        check_choice("option", name[:80], (*_VIEW_OPTIONS, *_EDIT_OPTIONS, *_OTHER_OPTIONS))
     if isinstance(given.get("classes"), str):
         given["classes"] = as_phrases(given["classes"])
-    typed = parse(_Options, json.dumps({**given, "view": given, "edits": given}))
+    typed = parse(
+        _Options,
+        json.dumps({**given, "view": {**given, "kind": kind or ""}, "edits": given}),
+        most_values=4 * limits.REQUEST_VALUES,
+    )
     view_options = {name: getattr(typed.view, name) for name in _VIEW_OPTIONS if name in given}
     loaded = await dispatcher.model(dispatcher.offers[model].source)
     typed.view = View.from_options(loaded, kind or None, target=target or None, **view_options)

@@ -17,6 +17,7 @@ from vitdemo.app.services import limits
 from vitdemo.app.services.offers import offer_models
 from vitdemo.app.services.picture_store import find_examples
 from vitdemo.app.services.talk_files import read_talk_file
+from vitdemo.app.services.zero_gpu import register_gpu_function
 from vitdemo.app.tuning import tune_process
 from vitdemo.app.web_files import WEB, early_script
 from vitdemo.loading.load import ModelSource
@@ -37,6 +38,7 @@ def create_app(
     folder of pictures to offer in place of ours. `talk` is the file of one to open on.
     Nothing runs until the app is launched or first visited.
     """
+    register_gpu_function()
     backend = Backend(
         offer_models(models, device), find_examples(examples), device, None if talk is None else read_talk_file(talk)
     )
@@ -87,7 +89,11 @@ class VitDemo(gr.Blocks):
             "state_session_capacity": limits.QUEUE,
             "max_threads": limits.QUEUE,  # events only wait for our work queues, which refuse them when full
         }
-        return super().launch(*arguments, **defaults | options, app_kwargs=app_options | {"lifespan": lifespan})
+        fixed: dict[str, Any] = {
+            "app_kwargs": app_options | {"lifespan": lifespan},
+            "num_workers": 0,  # these processes would take uploads and serve them back, past all of our limits
+        }
+        return super().launch(*arguments, **defaults | options | fixed)
 
     def block_thread(self) -> None:
         """Every way of asking the process to end acts as Ctrl+C does, so that uploads are deleted on the way out."""

@@ -1,25 +1,27 @@
 """Stands in front of the server: bounds what comes in, and refuses calls that other sites' pages make."""
 
 import asyncio
+import json
 import re
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 from gradio.route_utils import is_cross_origin_browser_request
 from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from vitdemo.app.routing import PREFIX, refusal
 from vitdemo.app.services import limits
 from vitdemo.app.services.api_files import ApiFiles
-from vitdemo.app.services.refusals import Busy
+from vitdemo.app.services.refusals import Busy, check_json_size
 from vitdemo.errors import InputError
 
 # With these of Gradio's routes open, anyone who has an upload's address can read it.
 _CLOSED = re.compile(r"/gradio_api/(file[=/]|proxy=|stream/|process_recording|deep_link|run-history)")
 _UPLOAD = "/gradio_api/upload"
+_GRADIOS_CALLS = re.compile(r"/gradio_api/(call/|run/|api/|queue/join|component_server|cancel|reset|mcp)")
 _BODY_LIMITS = {
     f"{PREFIX}/pictures": limits.PICTURE_FILE,
     f"{PREFIX}/runs/new": limits.TRAINING_UPLOAD,
@@ -66,7 +68,28 @@ class RequestLimits:
                     request.app.uploaded_file_dir = str(until_it_ends.enter_context(self._api_files.room_for(size)))
                 except InputError as error:
                     refused = refusal(str(error), 503)
-            await (refused or RequestBodyLimitMiddleware(self.app, limit))(scope, counted, send)
+            is_gradios_call = request.method == "POST" and _GRADIOS_CALLS.search(path)
+            app = self._check_call if is_gradios_call else self.app
+            await (refused or RequestBodyLimitMiddleware(app, limit))(scope, counted, send)
+
+    async def _check_call(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Gradio walks through every value of a call, and remembers the session names of the last 10,000 calls."""
+        try:
+            content = await Request(scope, receive).body()
+            check_json_size(content, limits.REQUEST_VALUES)
+            _check_session_name(content)
+        except ClientDisconnect:
+            return None
+        except HTTPException as error:
+            return await refusal(error.detail, error.status_code)(scope, receive, send)
+        except InputError as error:
+            return await refusal(str(error), 400)(scope, receive, send)
+        unread: list[Message] = [{"type": "http.request", "body": content}]
+
+        async def from_the_start() -> Message:
+            return unread.pop() if unread else await receive()
+
+        await self.app(scope, from_the_start, send)
 
     def _release(self, body: "_Body") -> None:
         self._arriving -= body.received
@@ -103,6 +126,14 @@ class _Body:
         self.received += len(message.get("body", b""))
         self._is_complete = not message.get("more_body")
         return message
+
+
+def _check_session_name(content: bytes) -> None:
+    name = None
+    with suppress(ValueError, AttributeError, RecursionError):  # Gradio refuses what is no JSON object
+        name = json.loads(content).get("session_hash")
+    if len(str(name)) > limits.SESSION_LETTERS:
+        raise InputError(f"A session_hash may have {limits.SESSION_LETTERS} letters.")
 
 
 def _is_from_another_page(request: Request, path: str) -> bool:

@@ -53,7 +53,7 @@ def overlay(seen: Explanation, view: View, picture: Image.Image, levels: Tensor)
     if view.sinks:
         for row, col in seen.sinks().nonzero().tolist():
             pen.ellipse(cell(row, col, inset=0.1), outline=MARK, width=thickness)
-    if view.patch is not None and not view.is_class_map:
+    if view.patch is not None:
         pen.rectangle(cell(*divmod(view.patch, cols)), outline=MARK, width=thickness)
     return result
 

@@ -49,7 +49,7 @@ def _levels_of(maps: Tensor, seen: Explanation, view: View) -> Tensor:
         return (255 * maps).round().byte()
     if view.kind == "features":
         return similarity_levels(maps.flatten(1)).view_as(maps)
-    own = own_patch(None if view.is_class_map else view.patch, seen.grid)
+    own = own_patch(view.patch, seen.grid)
     return levels(maps, own, seen.holes, view.is_signed(seen))
 
 
@@ -58,7 +58,7 @@ def encode_maps(maps: Tensor, seen: Explanation, view: View) -> dict[str, Any]:
     return {
         "maps": [encode(layer) for layer in _levels_of(maps, seen, view)],
         "values": "" if view.is_colours else encode(on_patch_grid(maps, seen.grid).numpy().astype("<f4")),
-        "patch": None if view.is_class_map else view.patch,
+        "patch": view.patch,
     }
 
 
@@ -133,7 +133,7 @@ def viewer_payload(seen: Explanation, view: View) -> dict[str, Any]:
         "has_adapter": seen.adapted or seen.model.has_adapter(seen.patch_size),
         "sinks": _places(seen.sinks()) if view.sinks else [],
         "holes": {"grid": seen.holes.shape, "places": _places(seen.holes)},
-        "order": None if seen.edits.shuffle is None else seen.edits.order(seen.grid).tolist(),
+        "order": None if seen.edits.shuffle is None else seen.edits.order(seen.edit_grid.grid).tolist(),
         "blank": seen.model.preprocessing.blank,
     }
 

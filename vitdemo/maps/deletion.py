@@ -10,7 +10,7 @@ from torch import Tensor
 from vitdemo.errors import InputError
 from vitdemo.maps.fine import FINENESS, on_patch_grid
 from vitdemo.model.loaded import Model
-from vitdemo.pictures.edits import Edits
+from vitdemo.pictures.edits import Edits, erase
 from vitdemo.pictures.framing import Grid
 from vitdemo.shuffling import shuffled
 
@@ -50,7 +50,7 @@ def deletion_steps(
     curves = DeletionCurves({name: known[name] for name in orders}, [round(f * len(most)) for f in FRACTIONS])
     for count in curves.counts:
         erasures = [Edits(erased=tuple(order[:count])) for order in curves.orders.values()] if count else [Edits()]
-        batch = torch.stack([edits.apply(pixels, grid) for edits in erasures])
+        batch = torch.stack([erase(pixels, edits.holes(grid)) for edits in erasures])
         answers = model.confidence(model.logits(batch, grid, positions))[:, index].expand(len(orders))
         for name, probability in zip(orders, answers.tolist(), strict=True):
             curves.probabilities.setdefault(name, []).append(probability)

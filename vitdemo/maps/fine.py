@@ -16,7 +16,7 @@ from torch import Tensor
 
 from vitdemo.maps.class_pass import ClassPass
 from vitdemo.maps.registry import ClassMapMethod
-from vitdemo.pictures.edits import Edits
+from vitdemo.pictures.edits import Edits, erase
 from vitdemo.pictures.framing import Grid
 
 FINENESS = 4
@@ -84,8 +84,9 @@ def _shares_of_parts(first: Tensor, shares_of: Callable[[Tensor], Tensor], pixel
     for count, (start, end) in enumerate(RANKS_SEEN, start=2):
         ranked = total.sum(dim=0).flatten().argsort(descending=True, stable=True).tolist()
         edits = Edits(erased=(*ranked[: round(start * len(ranked))], *ranked[math.ceil(end * len(ranked)) :]))
-        shares = shares_of(edits.apply(pixels, grid))
-        total = total + shares.masked_fill(edits.holes(grid).to(shares.device), 0)
+        holes = edits.holes(grid)
+        shares = shares_of(erase(pixels, holes))
+        total = total + shares.masked_fill(holes.to(shares.device), 0)
         yield total / count
 
 

@@ -19,7 +19,7 @@ class ShortcutEncoder(Encoder):
     def forward(self, x: Tensor, recorder: Recorder) -> Tensor:
         *earlier, last = self
         x = Encoder(earlier).forward(x, recorder)
-        x, attended = last(x, recorder.tokens_needed)
+        x, attended = last(x, recorder.tokens_needed(last))
         recorder.add(last, x, attended)
         return x
 

@@ -3,9 +3,11 @@
 import math
 import os
 import re
+import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from pathlib import Path
 from typing import TypeVar
@@ -17,12 +19,18 @@ from vitdemo.errors import InputError
 T = TypeVar("T")
 R = TypeVar("R")
 MOST_WORKERS = 4  # beyond it, threads mostly wait for Python
+SINGLE_CALLER_DEVICES = ("mps",)  # these crash when two threads use them at once
+_DEVICE_LOCK = threading.RLock()
 
 
 def choose_device(wanted: str | torch.device | None = None) -> torch.device:
     """The one asked for, else the one that VITDEMO_DEVICE names, else a GPU that works, else the CPU."""
     name = str(wanted or os.environ.get("VITDEMO_DEVICE") or "auto").strip().lower()
-    if name == "auto":
+    if is_zero_gpu():
+        if name not in ("auto", "cpu"):
+            warnings.warn(f"On ZeroGPU vitdemo uses the CPU, not the device {name}.", stacklevel=2)
+        name = "cpu"
+    elif name == "auto":
         name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
         if fault := _fault_of(name):
             warnings.warn(f"The device {name} does not work, so the CPU is used: {fault}", stacklevel=2)
@@ -32,6 +40,20 @@ def choose_device(wanted: str | torch.device | None = None) -> torch.device:
     elif fault := _fault_of(name):
         raise InputError(f"The device {name} cannot be used: {fault} Choose the device cpu.")
     return torch.device(name)
+
+
+def is_zero_gpu() -> bool:
+    """Whether this is a Hugging Face Space with ZeroGPU hardware.
+
+    Its GPU is lent to a forked process for one call at a time. In any other process "cuda" is an imitation, whose
+    tensors hold no real values. A model and its explanations outlive a call, so they must stay on the CPU.
+    """
+    return os.environ.get("SPACES_ZERO_GPU", "").lower() in ("1", "t", "true")
+
+
+def device_lock(device: torch.device) -> AbstractContextManager[object]:
+    """Hold this while computing on `device` in a program with several threads. Only some devices need a real lock."""
+    return _DEVICE_LOCK if device.type in SINGLE_CALLER_DEVICES else nullcontext()
 
 
 @cache
@@ -80,7 +102,7 @@ def map_over_cores(work: Callable[[T], R], items: Sequence[T], device: torch.dev
     cores = torch.get_num_threads()
     workers = min(cores, len(items), MOST_WORKERS)
     torch.set_num_threads(cores // workers if device.type == "cpu" else cores)
-    threads = ThreadPoolExecutor(1 if device.type == "mps" else workers)  # MPS takes one caller at a time
+    threads = ThreadPoolExecutor(1 if device.type in SINGLE_CALLER_DEVICES else workers)
     try:
         yield from threads.map(work, items)
     finally:

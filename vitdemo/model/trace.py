@@ -7,7 +7,7 @@ from torch import Tensor
 
 from vitdemo.errors import check_range
 from vitdemo.model.config import ViTConfig
-from vitdemo.model.value_norms import value_norms
+from vitdemo.model.value_norms import has_hooks, head_gains, value_norms
 from vitdemo.pictures.framing import Grid
 
 Keep = Literal["nothing", "attention", "tokens", "everything"]  # "tokens" has no attention, and skips no token
@@ -21,6 +21,7 @@ class Attended(NamedTuple):
     keys: Tensor
     values: Tensor
     weights: Tensor  # [B, H, T, T]
+    update: Tensor | None = None  # [B, T, D]: what the block got back from it, after any hooks
 
 
 @dataclass(frozen=True)
@@ -78,9 +79,10 @@ class Recorder:
         self._states = [embedded]
         self._layers: list[LayerTrace] = []
 
-    @property
-    def tokens_needed(self) -> int | None:
+    def tokens_needed(self, last_block: Any) -> int | None:
         """How many of the tokens that leave the last block will be read. None means all."""
+        if has_hooks(last_block.attn):
+            return None
         # A model with no classes is there for its tokens.
         wants_only_scores = self._keep == "nothing" or (self._keep == "attention" and self._config.classes)
         return self._config.prefix if self._config.pool == "class" and wants_only_scores else None
@@ -89,6 +91,8 @@ class Recorder:
         self._states.append(tokens)
         if self._keep in ("attention", "everything"):
             norms = value_norms(block.attn.proj, attended.values)
+            if attended.update is not None and has_hooks(block.attn):
+                norms *= head_gains(block.attn.proj, attended.weights @ attended.values, attended.update)[..., None]
             self._layers.append(LayerTrace(attended.weights, norms, attended if self._keep == "everything" else None))
 
     def finish(self, logits: Tensor) -> Trace:

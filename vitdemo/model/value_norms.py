@@ -28,3 +28,25 @@ def value_gains(projection: nn.Linear, heads: int, dtype: torch.dtype) -> Tensor
             return torch.linalg.qr(slices, mode="r").R.mT.contiguous().to(dtype)
 
     return _GAINS.setdefault(projection, WeightCache(2)).get([projection.weight], dtype, compute)
+
+
+def has_hooks(attention: nn.Module) -> bool:
+    """Whether a hook might change what the heads send after their values were made."""
+    projection = attention.get_submodule("proj")
+    return bool(attention._forward_hooks or projection._forward_pre_hooks or projection._forward_hooks)
+
+
+def head_gains(projection: nn.Linear, mixed_values: Tensor, update: Tensor) -> Tensor:
+    """Finds how strongly each head really reached the tokens, [B, H]: 1 as usual, and 0 if a hook silenced it.
+
+    The heads' results `mixed_values` [B, H, T, D/H] are projected, and attention's `update` [B, T, D] is fitted
+    as their weighted sum by least squares. So the hooks are not run a second time. What is the same for all tokens,
+    such as a bias or a mean put in a head's place, carries nothing of any patch and is left out.
+    """
+    per_head = projection.weight.detach().T.unflatten(0, (mixed_values.shape[1], -1))  # [H, D/H, D]
+    parts = mixed_values.detach().float() @ per_head  # [B, H, T, D]
+    parts, total = (
+        (each - each.mean(dim=-2, keepdim=True)).flatten(-2).cpu().double() for each in (parts, update.detach().float())
+    )
+    gains = torch.linalg.lstsq(parts.mT, total[..., None], driver="gelsd").solution[..., 0]
+    return gains.abs().round(decimals=2).float().to(update.device)  # rounded, so that a silent head has exactly 0

@@ -64,7 +64,7 @@ class VariantBlock(Block):
             gathered, attended = self.attn(x, count, angles)
             x = self.norm1(x[:, :count] + self.drop(self.ls1(gathered)))
             x = self.norm2(x + self.drop(self.ls2(self.mlp(x))))
-        return x, attended
+        return x, attended._replace(update=gathered)
 
 
 class VariantViT(ViT):
@@ -110,7 +110,7 @@ class VariantViT(ViT):
         recorder = Recorder(config, grid, keep, x)
         angles = rotary_angles(config, grid).to(x.device) if positions and config.rotary != "none" else None
         for block in self.blocks:
-            x, attended = block(x, recorder.tokens_needed if block is self.blocks[-1] else None, angles)
+            x, attended = block(x, recorder.tokens_needed(block) if block is self.blocks[-1] else None, angles)
             recorder.add(block, x, attended)
         summary, pooling = self.pool(x)
         return replace(recorder.finish(self.score(summary)), pooling=pooling)

@@ -100,7 +100,7 @@ class Block(nn.Module):
         gathered, attended = self.attn(self.norm1(x))
         x = x + gathered  # equation 2
         x = x + self.mlp(self.norm2(x))  # equation 3
-        return x, attended
+        return x, attended._replace(update=gathered)
 
 
 class Encoder(nn.ModuleList):

@@ -13,11 +13,12 @@ class Snapshot:
     """A weight as it was. Its version counter would miss a change made through `.data` or NumPy.
 
     The copy shares the weight's memory until either is written to, so it costs nothing, and while the
-    two have one address nothing has changed.
+    two have one address nothing has changed. A vector is copied outright, because oneDNN asks to write to a bias,
+    and two threads must not end the sharing at the same moment.
     """
 
     def __init__(self, weight: Tensor) -> None:
-        can_share = weight.is_cpu and weight.untyped_storage().resizable()
+        can_share = weight.is_cpu and weight.ndim > 1 and weight.untyped_storage().resizable()
         self.copy = torch._lazy_clone(weight.detach()) if can_share else weight.detach().clone()
         self.address = torch._C._data_address(self.copy)  # type: ignore[attr-defined]
 

@@ -1,13 +1,21 @@
 """Experiments on the picture: shift it, erase some patches, shuffle them, hide their positions."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from vitdemo.errors import check_range
-from vitdemo.pictures.framing import Grid, from_patches, to_patches
+from vitdemo.pictures.framing import Grid
 from vitdemo.shuffling import shuffled
+
+
+class EditGrid(NamedTuple):
+    """The grid in whose patches and pixels some edits are counted."""
+
+    grid: Grid
+    patch_size: int
 
 
 @dataclass(frozen=True)
@@ -29,17 +37,17 @@ class Edits:
     def changes_pixels(self) -> bool:
         return any(self.shift) or self.shuffle is not None or bool(self.erased)
 
-    def apply(
-        self, pixels: Tensor, grid: Grid, blank: Tensor | float = 0.0, zoom: tuple[float, float] = (1, 1)
-    ) -> Tensor:
-        """Edit [3, h, w]. A copy larger than the model's gives its `zoom` (across, down)."""
-        if not self.changes_pixels:
-            return pixels
-        right, down = (round(step * factor) for step, factor in zip(self.shift, zoom, strict=True))
-        patches = to_patches(pixels.roll((down, right), dims=(1, 2)), grid)
-        patches = patches[self.order(grid)]
-        patches[self.holes(grid).flatten()] = blank
-        return from_patches(patches, grid)
+    def apply(self, pixels: Tensor, on: EditGrid, blank: Tensor | float = 0.0) -> Tensor:
+        """Edits a picture [channels, height, width] of any size, over which the grid `on` is stretched.
+
+        Pixels are moved or blanked and never resampled, so an edit changes nothing but what it names.
+        """
+        if any(self.shift):
+            zoom_down, zoom_across = (pixels.shape[axis + 1] / (on.grid[axis] * on.patch_size) for axis in (0, 1))
+            pixels = pixels.roll((round(self.shift[1] * zoom_down), round(self.shift[0] * zoom_across)), dims=(1, 2))
+        if self.shuffle is not None:
+            pixels = _rearranged(pixels, on.grid, self.order(on.grid))
+        return erase(pixels, self.holes(on.grid), blank) if self.erased else pixels
 
     def order(self, grid: Grid) -> Tensor:
         """[patches]: which patch stands at each place."""
@@ -53,3 +61,27 @@ class Edits:
             check_range("patch", patch, len(is_erased))
         is_erased[list(self.erased)] = True
         return is_erased[self.order(grid)].view(grid)
+
+
+def erase(pixels: Tensor, holes: Tensor, blank: Tensor | float = 0.0) -> Tensor:
+    """Blanks the patches of [channels, height, width] at which `holes` [rows, cols] is true."""
+    row_of, col_of = (_cells(pixels.shape[axis + 1], holes.shape[axis])[0] for axis in (0, 1))
+    return torch.where(holes[row_of][:, col_of].to(pixels.device), blank, pixels)
+
+
+def _rearranged(pixels: Tensor, grid: Grid, order: Tensor) -> Tensor:
+    """Puts the patch `order[i]` at place i. A patch that is a pixel smaller than its new place repeats its edge."""
+    (row_of, tops), (col_of, lefts) = (_cells(pixels.shape[axis + 1], grid[axis]) for axis in (0, 1))
+    source = order.view(grid)[row_of][:, col_of]  # [height, width]: the patch that each pixel comes from
+    source_row, source_col = source // grid[1], source % grid[1]
+    down = torch.arange(len(row_of)) - tops[row_of]  # how far each pixel lies inside its patch
+    across = torch.arange(len(col_of)) - lefts[col_of]
+    y = torch.minimum(tops[source_row] + down[:, None], tops[source_row + 1] - 1)
+    x = torch.minimum(lefts[source_col] + across, lefts[source_col + 1] - 1)
+    return pixels[:, y, x]
+
+
+def _cells(length: int, count: int) -> tuple[Tensor, Tensor]:
+    """Divides `length` pixels evenly into `count` cells. Returns the cell of each pixel, and the cells' edges."""
+    edges = (2 * length * torch.arange(count + 1) + count) // (2 * count)
+    return torch.arange(count).repeat_interleave(edges.diff()), edges

@@ -150,8 +150,3 @@ def to_patches(pixels: Tensor, grid: Grid) -> Tensor:
     rows, cols = grid
     cut = pixels.unflatten(-1, (cols, -1)).unflatten(-3, (rows, -1))  # [..., C, rows, P, cols, P]
     return cut.movedim((-4, -2), (-5, -4)).flatten(-5, -4)
-
-
-def from_patches(patches: Tensor, grid: Grid) -> Tensor:
-    """The inverse of `to_patches`."""
-    return patches.unflatten(-4, grid).movedim((-5, -4), (-4, -2)).flatten(-2).flatten(-3, -2)

@@ -15,7 +15,7 @@ from vitdemo.model.hardware import map_over_cores
 from vitdemo.model.loaded import Model
 from vitdemo.pictures import Source, open_picture
 from vitdemo.pictures.arrays import FloatsOutOfRange
-from vitdemo.pictures.edits import Edits
+from vitdemo.pictures.edits import EditGrid, Edits
 from vitdemo.pictures.framing import to_tensor
 from vitdemo.preparing import Prepared, prepare
 from vitdemo.training.data.examples import Example
@@ -71,6 +71,8 @@ class Reader:
             except InputError as error:
                 answers[place] = InputError(str(error))  # without its traceback, which holds the picture
         for grid, group in by_grid.items():
-            edited = torch.stack([edits.apply(pixels, grid) for pixels in group.values()])
+            edited = torch.stack(
+                [edits.apply(pixels, EditGrid(grid, self.model.patch_size)) for pixels in group.values()]
+            )
             answers.update(zip(group, self.model.logits(edited, grid).float().cpu(), strict=True))
         return [answers[place] for place in range(len(batch))]

@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Generator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from functools import partial
+from hashlib import sha256
 from itertools import count, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +16,7 @@ from typing import NamedTuple
 import torch
 from PIL import Image
 
-from vitdemo.app.services import limits, zero_gpu
+from vitdemo.app.services import limits
 from vitdemo.app.services.api_files import ApiFiles
 from vitdemo.app.services.downloads import Downloads
 from vitdemo.app.services.folder_store import FolderStore
@@ -30,7 +31,7 @@ from vitdemo.app.services.shared_replies import SharedReplies
 from vitdemo.app.services.talk_files import Talk
 from vitdemo.app.services.trainer import Trainer
 from vitdemo.app.services.work_queues import Cores, FixedThreads, IdleQueue, LowPriorityQueue, WorkQueue
-from vitdemo.comparison import beside
+from vitdemo.comparison import with_edits_of
 from vitdemo.errors import InputError
 from vitdemo.explaining import explain
 from vitdemo.explanation import Explanation
@@ -62,7 +63,7 @@ class PassKey(NamedTuple):
 class Dispatcher:
     def __init__(self, offers: Offers, examples: dict[str, Path], device: str | None, talk: Talk | None) -> None:
         self.talk = talk
-        chosen, self._cleanup = choose_device(zero_gpu.DEVICE or device), ExitStack()
+        chosen, self._cleanup = choose_device(device), ExitStack()
         temporary = Path(os.environ.get("GRADIO_TEMP_DIR") or tempfile.gettempdir())
         self.scratch = self._cleanup.enter_context(scratch_folder(temporary))
         self.offers, self.pictures, self.api_files = offers, PictureStore(examples), ApiFiles()
@@ -74,6 +75,7 @@ class Dispatcher:
         self._has_few_cores = cores.count <= 2
         self.light = WorkQueue(limits.QUICK_WAITING, FixedThreads(cores, cores.one_core))
         self.quick = WorkQueue(limits.QUICK_WAITING, cores)
+        self._timed = WorkQueue(limits.QUICK_WAITING, FixedThreads(cores, cores.all_cores))
         self.slow = WorkQueue(limits.SLOW_WAITING, FixedThreads(cores, cores.all_cores))
         self.reviewing = WorkQueue(limits.REVIEWS_WAITING, FixedThreads(cores, cores.all_cores))
         self.fine = LowPriorityQueue(limits.FINE_WAITING, cores, limits.FINE_PATIENCE)
@@ -114,7 +116,7 @@ class Dispatcher:
             setups["beside"] = scene.beside
         passes = max(question.passes, map_kind(scene.view.kind).passes, len(scene.phrases or ()) // 8)
         models: dict[Choice, tuple[Source, Model]] = {}
-        queues = {self.quick if question.is_timed else self.light}
+        queues = {self._timed if question.is_timed else self.light}
         for choice, setup in setups.items():
             with blaming(choice):
                 source = self.source(setup.model, scene.visitor)
@@ -125,8 +127,8 @@ class Dispatcher:
                     yield status
                 models[choice] = source, loading.result()
             queues.add(self.queue_for(loading.result(), setup.patch_size, passes, is_local))
-        slowest = next(queue for queue in (self.slow, self.quick, self.light) if queue in queues)
-        queue = self.fine if scene.view.fine else slowest
+        slowest = next(queue for queue in (self.slow, self._timed, self.quick, self.light) if queue in queues)
+        queue = self.fine if scene.view.fine and not question.is_timed else slowest
         steps = partial(self._steps, question, models, pictures, scene)
         is_plain_example = pictures.keys() <= self.pictures.examples.keys() and scene.edits == Edits()
         is_shared = question.is_shared and is_plain_example and not scene.beside
@@ -142,7 +144,8 @@ class Dispatcher:
                 self._guessing.check_is_idle()
             return (self._guessing if scene.guess else queue).run(partial(_reply_number, number, steps()))
 
-        key = models["model"][1], scene.model_dump_json(exclude={"visitor", "guess"})
+        # A digest, since the cache counts the bytes of its replies and not those of its keys.
+        key = models["model"][1], sha256(scene.model_dump_json(exclude={"visitor", "guess"}).encode()).digest()
         for number in count():
             reply = await (self._shared.get((*key, number), partial(make, number)) if is_shared else make(number))
             yield reply
@@ -246,8 +249,9 @@ class Dispatcher:
                 seen = remembered(key, partial(seen.edited, scene.edits))
         if scene.beside:
             other, size = models["beside"][1], scene.beside.patch_size
+            alone = untouched(PassKey(scene.picture, other, size, scene.adapted))
             key = key._replace(other_model=other, other_patch_size=size)
-            seen = remembered(key, partial(beside, seen, other, size, scene.adapted))
+            seen = remembered(key, partial(with_edits_of, seen, alone))
         if scene.phrases and seen.model.text:
             key = key._replace(phrases=scene.phrases)
             seen = remembered(key, partial(seen.with_classes, scene.phrases))

@@ -4,6 +4,10 @@ MB = 2**20
 
 PICTURE_FILE = 200 * MB
 REQUEST_BODY = 1 * MB  # anything but a file
+REQUEST_VALUES = 10_000  # numbers, strings, keys and lists in its JSON
+REQUEST_LETTERS = 1000  # in any one string of it, such as a name
+SESSION_LETTERS = 100  # in the name that a client gives its session of the HTTP API
+SEARCH_LETTERS = 200
 ARRIVING_FILES = 800 * MB  # on their way in, all visitors together
 STALL_BYTES, STALL_SECONDS = 32 * 1024, 15  # an upload that brings fewer bytes in this time is dropped
 API_UPLOADS = 1024 * MB  # on disk, for the HTTP API

@@ -1,6 +1,8 @@
 """The models that are in memory."""
 
+import threading
 from collections.abc import Callable
+from weakref import WeakValueDictionary
 
 import torch
 
@@ -15,13 +17,19 @@ class ModelCache:
     def __init__(self, device: torch.device, on_drop: Callable[[Model], None]) -> None:
         self.device = device
         self._loaded = LRUCache[Model](limits.MODELS, _weight, on_drop)
+        self._loading: WeakValueDictionary[Source, threading.Lock] = WeakValueDictionary()
+        self._lock = threading.Lock()
 
     def cached(self, source: Source) -> Model | None:
         """One that the host loaded is always there."""
         return source if isinstance(source, Model) else self._loaded.get(source)
 
     def load(self, source: Source) -> Model:
-        return self.cached(source) or self._loaded.put(source, load(source, device=self.device))
+        """A thread that asks for a model while another is loading it waits for that one."""
+        with self._lock:
+            loading = self._loading.setdefault(source, threading.Lock())
+        with loading:
+            return self.cached(source) or self._loaded.put(source, load(source, device=self.device))
 
     def has_room_to_spare(self, parameters: float) -> bool:
         """For a model that nobody has asked for yet."""

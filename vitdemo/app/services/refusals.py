@@ -1,15 +1,26 @@
-"""Refusals that tell the page what to do next."""
+"""Reads requests within bounds, and words refusals so that they tell the page what to do next."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Literal, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 
+from vitdemo.app.services import limits
 from vitdemo.errors import InputError
 
 Choice = Literal["picture", "second", "model", "beside", "patch"]
 Parsed = TypeVar("Parsed", bound=BaseModel)
+# A string, the start of a list or an object, or else a number or a word such as "null".
+_JSON_VALUE = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[\[{]|(?P<bare>[^\s"\[\]{},:]++)', re.DOTALL)
+_MOST_DIGITS = 100
+
+
+class Bounded(BaseModel):
+    """The base of every request. Its strings, at any depth, have a greatest length, and its numbers are finite."""
+
+    model_config = ConfigDict(str_max_length=limits.REQUEST_LETTERS, allow_inf_nan=False)
 
 
 class Busy(InputError):
@@ -51,9 +62,24 @@ def as_reply(error: InputError) -> dict[str, Any]:
     return {"error": str(error), "busy": isinstance(error, Busy), "forgotten": isinstance(error, Forgotten)}
 
 
-def parse(kind: type[Parsed], json: str | bytes) -> Parsed:
+def check_json_size(json: str | bytes, most_values: int, what: str = "A request") -> None:
+    """Count the values of a JSON text without parsing it.
+
+    A limit on bytes is not enough. Two bytes of JSON can become a list, or an error that is described in a kilobyte.
+    """
+    content = json.encode(errors="replace") if isinstance(json, str) else json
+    for count, value in enumerate(_JSON_VALUE.finditer(content), 1):
+        if count > most_values:
+            raise InputError(f"{what} may hold {most_values:,} values. This one has more.")
+        if value.end("bare") - value.start("bare") > _MOST_DIGITS:
+            raise InputError(f"{what} must be JSON, with numbers of up to {_MOST_DIGITS} digits.")
+
+
+def parse(kind: type[Parsed], json: str | bytes, most_values: int = limits.REQUEST_VALUES) -> Parsed:
+    check_json_size(json, most_values)
     try:
         return kind.model_validate_json(json)
     except ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(f"The value of {'.'.join(map(str, first['loc']))} is wrong. {first['msg']}.") from error
+        first = error.errors(include_url=False, include_input=False)[0]
+        field = ".".join(map(str, first["loc"]))[:80] or "the request"
+        raise InputError(f"The value of {field} is wrong. {first['msg']}.") from error

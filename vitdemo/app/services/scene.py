@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from pydantic import Base64Bytes, BaseModel, Field
+from pydantic import AfterValidator, Base64Bytes, Field
 
 from vitdemo.app.services import limits
+from vitdemo.app.services.refusals import Bounded
 from vitdemo.explanation import Explanation
+from vitdemo.model.config import MAX_PATCHES
 from vitdemo.pictures.edits import Edits
 from vitdemo.view import View
 
@@ -15,23 +17,34 @@ Reply = dict[str, Any]
 Share = Annotated[float, Field(ge=0, le=1)]
 Phrase = Annotated[str, Field(max_length=limits.PHRASE_LETTERS)]
 Phrases = Annotated[tuple[Phrase, ...], Field(max_length=limits.PHRASES)]
+Search = Annotated[str, Field(max_length=limits.SEARCH_LETTERS)]  # words from the name of a class
 
 
-class Beside(BaseModel):
+def _check_erased(edits: Edits) -> Edits:
+    if len(edits.erased) > MAX_PATCHES:
+        raise ValueError(f"at most {MAX_PATCHES:,} patches can be erased")
+    return edits
+
+
+BoundedEdits = Annotated[Edits, AfterValidator(_check_erased)]
+
+
+class Beside(Bounded):
     model: str
     patch_size: int | None = None
 
 
-class Scene(BaseModel):
+class Scene(Bounded):
     picture: str  # an example's name, or the name that an upload was given
     model: str
     patch_size: int | None = None
     adapted: bool = True  # whether adapters are used, for every set-up
     phrases: Phrases | None = None  # the classes of each model that reads text
     second: str | None = None  # Features: the name of a picture beside the first
-    colours_before: Base64Bytes = b""  # Features: the last layer's, in the camera's previous frame
+    # Features: the last layer's colours in the camera's previous frame, as three bytes for each patch of two pictures.
+    colours_before: Base64Bytes = Field(b"", max_length=6 * MAX_PATCHES)
     view: View = View()
-    edits: Edits = Edits()
+    edits: BoundedEdits = Edits()
     visitor: str = Field("", max_length=64)  # the browser's secret, which owns its trained runs
     beside: Beside | None = None  # Compare: the set-up to ask about, on the scene's edited picture
     others: list[Beside] = Field([], max_length=3)  # Compare's export: all the set-ups beside the first
@@ -42,7 +55,7 @@ class Scene(BaseModel):
     seed: int = Field(0, ge=0, lt=2**31)  # Inside: of what Dropout drops
     export: str = "png"  # a file format
     guess: bool = False  # nobody has asked yet: only the first reply is wanted, and only if it holds up no one
-    search: str = Field("", max_length=200)  # words from the name of a class
+    search: Search = ""
 
 
 @dataclass(frozen=True)
@@ -52,4 +65,4 @@ class Question:
     answer: Callable[[Explanation, Scene], Iterator[Reply]]
     passes: int = 1  # roughly what its longest step costs, in forward passes
     is_shared: bool = False  # on an example, one answer serves all visitors
-    is_timed: bool = False  # its time is shown beside others', so it must run on as many cores as theirs
+    is_timed: bool = False  # its time is shown beside others', so it always runs on all cores, one at a time

@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import torch
-from pydantic import BaseModel, Field
+from pydantic import Field
 from starlette.datastructures import FormData, UploadFile
 
 from vitdemo.app.services import limits
 from vitdemo.app.services.offers import Offers
+from vitdemo.app.services.refusals import Bounded
 from vitdemo.app.services.run_limits import check_model, check_training_memory, only_vit
 from vitdemo.errors import InputError, check_choice
 from vitdemo.model.config import ViTConfig
@@ -23,7 +24,7 @@ OTHER_FILES = 5 * limits.MB  # about what a run holds beside its weights and its
 SETTINGS = [name for name in MODEL_SETTINGS if name not in ("image_size", "mlp_ratio")]
 
 
-class Job(BaseModel):
+class Job(Bounded):
     kind: Literal["train", "finetune", "lesson"]
     title: str = Field(min_length=1, max_length=limits.RUN_TITLE)
     data: str  # a set's name; or "zip" or "classes", for the files that come with the job
@@ -31,7 +32,9 @@ class Job(BaseModel):
     minutes: float = Field(1, gt=0, le=limits.TRAINING_MINUTES)
     epochs: int | None = Field(None, gt=0, le=1000)  # in place of minutes; the time limit still holds
     recipe: str = "vit"
-    changes: dict[str, int | float | str] = {}
+    changes: dict[str, int | float | str] = Field(
+        {}, max_length=len(SETTINGS) + 2
+    )  # and the learning rate and the seed
     model: str = ""
     method: Method = "quick"
 

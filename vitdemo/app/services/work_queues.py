@@ -1,18 +1,17 @@
 """Where the work runs, so that a big model cannot hold up a small one and no queue grows without end."""
 
 import asyncio
-import contextvars
 import threading
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import torch
 
 from vitdemo.app.services.refusals import Busy
-from vitdemo.model.hardware import MOST_WORKERS, usable_cores
+from vitdemo.model.hardware import MOST_WORKERS, SINGLE_CALLER_DEVICES, device_lock, usable_cores
 
 T = TypeVar("T")
 
@@ -27,13 +26,13 @@ class Cores(Executor):
     def __init__(self, device: torch.device) -> None:
         hosts_default = torch.get_num_threads()
         self.count = min(hosts_default, usable_cores())
-        self.all_cores = _threads(1, cores_each=self.count)
-        if device.type == "mps":  # it takes one caller at a time
+        self.all_cores = _Threads(1, self.count, device)
+        if device.type in SINGLE_CALLER_DEVICES:
             self.one_core = self.loader = self.background = self.all_cores
         else:
-            self.one_core = _threads(min(self.count, MOST_WORKERS), cores_each=1)
-            self.loader, self.background = _threads(1, cores_each=1), _threads(1, cores_each=1)
-        _threads(1, cores_each=hosts_default).shutdown()  # the last number set is the default for new threads
+            self.one_core = _Threads(min(self.count, MOST_WORKERS), 1, device)
+            self.loader, self.background = _Threads(1, 1, device), _Threads(1, 1, device)
+        _Threads(1, hosts_default, device).shutdown()  # the last number set is the default for new threads
         self.under_way: set[Future[Any]] = set()  # all but the passes of fine maps
 
     def submit(self, work: Callable[..., T], /, *arguments: Any, **options: Any) -> Future[T]:
@@ -50,17 +49,26 @@ class Cores(Executor):
             threads.shutdown(wait, cancel_futures=cancel_futures)
 
 
-def _threads(count: int, cores_each: int) -> ThreadPoolExecutor:
-    """All are started now, since torch's number of cores is a setting of each thread."""
-    threads, all_started = ThreadPoolExecutor(count), threading.Barrier(count)
+class _Threads(ThreadPoolExecutor):
+    """Threads that compute on `device`. All are started now, since torch's number of cores is set for each thread."""
 
-    def begin(_: int) -> None:
-        torch.get_num_threads()  # on its first use of torch a thread takes the default, whatever it has set
-        torch.set_num_threads(cores_each)
-        all_started.wait()
+    def __init__(self, count: int, cores_each: int, device: torch.device) -> None:
+        super().__init__(count)
+        self._device, all_started = device, threading.Barrier(count)
 
-    list(threads.map(begin, range(count)))
-    return threads
+        def begin() -> None:
+            torch.get_num_threads()  # on its first use of torch a thread takes the default, whatever it has set
+            torch.set_num_threads(cores_each)
+            all_started.wait()
+
+        wait([ThreadPoolExecutor.submit(self, begin) for _ in range(count)])
+
+    def submit(self, work: Callable[..., T], /, *arguments: Any, **options: Any) -> Future[T]:
+        def with_the_device() -> T:
+            with device_lock(self._device):  # a Viewer in the same program may be using it
+                return work(*arguments, **options)
+
+        return super().submit(with_the_device)
 
 
 class FixedThreads(Executor):
@@ -97,8 +105,7 @@ class WorkQueue:
                 yield step
 
     async def _turn(self, work: Callable[[], T]) -> T:
-        context = contextvars.copy_context()  # Gradio's request, which ZeroGPU reads
-        return await asyncio.get_running_loop().run_in_executor(self._threads, context.run, work)
+        return await asyncio.get_running_loop().run_in_executor(self._threads, work)
 
     @contextmanager
     def _place(self) -> Iterator[None]:

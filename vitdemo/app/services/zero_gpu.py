@@ -1,32 +1,15 @@
-"""Hugging Face's ZeroGPU, which lends a GPU to a forked process for one call, against the visitor's quota.
+"""Lets the app start on a Hugging Face Space with ZeroGPU hardware, where vitdemo computes on the CPU."""
 
-The page keeps a picture's pass between its many small questions, so it stays on the CPU. /explain
-is one call that stands alone, and for the large models it is worth the fork.
-"""
-
-import os
-from collections.abc import Callable
-from typing import Any, TypeVar
-
-from PIL import Image
-
-T = TypeVar("T")
-ON = os.environ.get("SPACES_ZERO_GPU", "").lower() in ("1", "true")
-DEVICE = "cpu" if ON else None  # of the server itself, and of training
+from vitdemo.model.hardware import is_zero_gpu
 
 
-def explain_on_gpu(source: str, picture: Image.Image, patch_size: int | None, use: Callable[[Any], T]) -> T:
-    """What `use` makes of the explanation. The arguments and the result are pickled."""
-    import torch
+def register_gpu_function() -> None:
+    """Such a Space refuses to start unless the program has a `spaces.GPU` function. Ours is never called."""
+    if is_zero_gpu():
+        import spaces  # the platform installs it
 
-    from vitdemo.explaining import explain
-    from vitdemo.loading.load import load
-
-    torch.set_num_threads(1)  # a fork has none of its parent's OpenMP threads, and would wait for them
-    return use(explain(load(source), picture, patch_size))
+        spaces.GPU(_never_called)
 
 
-if ON:
-    import spaces  # before torch, which it patches; the platform installs it
-
-    explain_on_gpu = spaces.GPU(explain_on_gpu)
+def _never_called() -> None:
+    pass

@@ -9,7 +9,8 @@ from PIL import Image
 from vitdemo.app.services.dispatcher import Dispatcher
 from vitdemo.app.services.scene import Question, Reply, Scene
 from vitdemo.app.tabs.explore import show
-from vitdemo.comparison import Measured, beside, measure
+from vitdemo.comparison import Measured, measure
+from vitdemo.explaining import explain
 from vitdemo.explanation import Explanation
 from vitdemo.figures import captions, parts
 from vitdemo.figures.overlay import main_panel
@@ -37,7 +38,7 @@ def sweep(seen: Explanation, scene: Scene) -> Iterator[Reply]:
     sizes = dict.fromkeys([model.patch_size, *reversed(model.patch_sizes)])
     title = f"{model.title} on the untouched picture, at every patch size. It was trained at {model.patch_size}."
     for size in sizes:
-        measured.append(measure(beside(seen, model, size, scene.adapted)))
+        measured.append(measure(explain(model, seen.untouched_image, size, adapted=scene.adapted)))
         yield {"title": title, "figure": sweep_figure(measured), "done": len(measured) / len(sizes)}
 
 
@@ -49,7 +50,7 @@ def export_sweep(seen: Explanation, scene: Scene) -> Iterator[Reply]:
 
 def _panel(seen: Explanation, scene: Scene) -> Iterator[Reply]:
     view, (rows, cols) = _with_its_kind_of_map(seen, scene).view, seen.grid
-    if scene.spot:
+    if scene.spot and not view.is_class_map:
         col, row = (min(int(share * count), count - 1) for share, count in zip(scene.spot, (cols, rows), strict=True))
         view = replace(view, patch=row * cols + col)
     levels = view_levels(seen, view)

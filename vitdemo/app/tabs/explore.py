@@ -24,9 +24,7 @@ MOST_FOUND = 150  # classes; ImageNet has 118 dogs
 def show(seen: Explanation, scene: Scene) -> Iterator[Reply]:
     """What is painted first; then, if it says that there is `more`, the maps for pointing."""
     reply = viewer_payload(seen, scene.view)
-    if scene.beside and scene.edits.changes_pixels:
-        reply["picture"] = encode(jpeg(seen.image))
-    elif any(seen.edits.shift) or seen.edits.shuffle is not None:
+    if any(seen.edits.shift) or seen.edits.shuffle is not None:
         reply["picture"] = encode(jpeg(seen.edited_image(replace(seen.edits, erased=()))))  # the page draws the holes
     view = scene.view
     do_all_fit = not view.is_class_map and patch_maps_bytes(seen, view) <= INLINE_BYTES

@@ -66,12 +66,25 @@ export function fineRequest(store) {
   return { ...plain, view: { ...plain.view, sinks: false, fine: true, patch } };
 }
 
-/** @param {Situation} store */
-export function deletionRequest(store) {
+/** The one map that is on show, with its layer and kept patch. @param {Situation} store */
+function shownMapRequest(store) {
   const { kind, layer, patch } = store.scene.view;
   const map = mapRequest(store);
   const ofLayer = isClassMap(store.catalogue, kind) ? {} : { layer, patch };
-  return { ...map, view: { ...map.view, sinks: false, fine: isFine(store), ...ofLayer } };
+  return { ...map, view: { ...map.view, fine: isFine(store), ...ofLayer } };
+}
+
+/** @param {Situation} store */
+export function deletionRequest(store) {
+  const shown = shownMapRequest(store);
+  return { ...shown, view: { ...shown.view, sinks: false } };
+}
+
+/** Explore's export also depends on how the map is drawn. @param {Situation} store */
+export function exportRequest(store) {
+  const { look, opacity, grid_lines } = store.scene.view;
+  const shown = shownMapRequest(store);
+  return { ...shown, view: { ...shown.view, look, opacity, grid_lines } };
 }
 
 /** Of one of Compare's set-ups. @param {Situation} store @param {number} place From 0, the scene's own. @returns {Request} */

@@ -1,6 +1,6 @@
 // The Explore tab: keeps the viewer showing the scene.
 import { askForMaps, follow, markBusy } from "../core/questions.js";
-import { basics, isFine, mapRequest } from "../core/requests.js";
+import { basics, exportRequest, mapRequest } from "../core/requests.js";
 import { hasClasses, haveSameClasses, haveSameGrid, isClassMap, isOwn, same, UNEDITED } from "../core/scene.js";
 import { setText } from "../viewer/dom.js";
 import { Viewer } from "../viewer/viewer.js";
@@ -123,10 +123,7 @@ export function exploreTab(page, { store, file, player }) {
   for (const close of page.tab.querySelectorAll(".drawer .close")) close.onclick = () => store.go({ panel: null });
   mapOptions(store, page, () => onScreen?.answer.maps.result ?? null);
   deletionPanel(store, page.test, viewer);
-  exportMenu(store, page.exports, "export", ALL_FORMATS, () => ({
-    ...mapRequest(store),
-    view: { ...store.scene.view, fine: isFine(store) },
-  }));
+  exportMenu(store, page.exports, "export", ALL_FORMATS, () => exportRequest(store));
   page.tour.hidden = !store.setup.talks.tour;
   page.tour.onclick = () => player.playTour();
   const onPresenterKey = presenter(store, page, viewer);

@@ -1,0 +1,54 @@
+"""Notices that a model's weights or hooks have changed, so that one explanation never mixes two models."""
+
+import hashlib
+from collections.abc import Callable
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import torch
+from torch import Tensor, nn
+
+from vitdemo.errors import InputError
+from vitdemo.model.loaded import Model
+from vitdemo.model.weight_cache import WeightCache
+
+_CHECKSUMS: WeakKeyDictionary[nn.Module, WeightCache[bytes]] = WeakKeyDictionary()
+
+
+class ModelState:
+    """Records a model's weights and hooks as they are now. It keeps a checksum, and no copy of the weights."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._recorded = self._current()
+
+    def unchanged_model(self) -> Model:
+        """Returns the model for a further pass, or refuses if it is no longer as it was recorded."""
+        if self._current() != self._recorded:
+            raise InputError(
+                f"The weights or hooks of {self._model.title} have changed since this explanation was made, so a "
+                "further pass would describe another model. Ask for its maps before the change, or explain again."
+            )
+        return self._model
+
+    def _current(self) -> tuple[bytes, list[tuple[int, Callable[..., Any]]]]:
+        # A model with typed classes or an adapter shares the weights and hooks of the one that it was made from.
+        model = self._model.untyped or self._model
+        network = (model.bare or model).network
+        weights: list[Tensor] = []
+        hooks: list[tuple[int, Callable[..., Any]]] = []
+        for place, part in enumerate(network.modules()):
+            weights += [each for each in (*part._parameters.values(), *part._buffers.values()) if each is not None]
+            hooks += [(place, hook) for hook in (*part._forward_pre_hooks.values(), *part._forward_hooks.values())]
+        if not weights[0].is_cpu:  # to watch the weights of a GPU would take a copy, and summing them there is quick
+            return _checksum(weights), hooks
+        return _CHECKSUMS.setdefault(network, WeightCache()).get(weights, None, lambda: _checksum(weights)), hooks
+
+
+@torch.no_grad()
+def _checksum(weights: list[Tensor]) -> bytes:
+    """Digests each vector, and the sums of each matrix's rows and columns, which also change if they are reordered."""
+    vectors = [weight.flatten().float() for weight in weights if weight.ndim < 2]
+    matrices = [weight.flatten(1) for weight in weights if weight.ndim >= 2]
+    sums = [matrix.sum(dim, dtype=torch.float32) for matrix in matrices for dim in (0, 1)]
+    return hashlib.sha256(torch.cat(vectors + sums).cpu().numpy().tobytes()).digest()
