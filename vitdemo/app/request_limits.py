@@ -21,7 +21,6 @@ from vitdemo.errors import InputError
 # With these of Gradio's routes open, anyone who has an upload's address can read it.
 _CLOSED = re.compile(r"/gradio_api/(file[=/]|proxy=|stream/|process_recording|deep_link|run-history)")
 _UPLOAD = "/gradio_api/upload"
-_GRADIOS_CALLS = re.compile(r"/gradio_api/(call/|run/|api/|queue/join|component_server|cancel|reset|mcp)")
 _BODY_LIMITS = {
     f"{PREFIX}/pictures": limits.PICTURE_FILE,
     f"{PREFIX}/runs/new": limits.TRAINING_UPLOAD,
@@ -68,8 +67,9 @@ class RequestLimits:
                     request.app.uploaded_file_dir = str(until_it_ends.enter_context(self._api_files.room_for(size)))
                 except InputError as error:
                     refused = refusal(str(error), 503)
-            is_gradios_call = request.method == "POST" and _GRADIOS_CALLS.search(path)
-            app = self._check_call if is_gradios_call else self.app
+            is_gradios = "/gradio_api/" in path and f"{PREFIX}/" not in path
+            is_call = is_gradios and request.method == "POST" and limit == limits.REQUEST_BODY
+            app = self._check_call if is_call else self.app
             await (refused or RequestBodyLimitMiddleware(app, limit))(scope, counted, send)
 
     async def _check_call(self, scope: Scope, receive: Receive, send: Send) -> None:

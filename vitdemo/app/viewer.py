@@ -1,10 +1,12 @@
 """`Viewer`: Explore's picture, filmstrip and classes as a component for anyone's Blocks."""
 
+import json
 import secrets
 import threading
 from abc import ABCMeta
 from collections.abc import Callable
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 from weakref import WeakValueDictionary
 
 import gradio as gr
@@ -14,13 +16,17 @@ from vitdemo.app.routing import add_routes
 from vitdemo.app.services import limits
 from vitdemo.app.services.dispatcher import bytes_held
 from vitdemo.app.services.lru_cache import LRUCache
-from vitdemo.app.services.refusals import Busy, as_reply, parse
+from vitdemo.app.services.refusals import Bounded, Busy, as_reply, parse
 from vitdemo.app.services.scene import Scene
+from vitdemo.app.services.zero_gpu import register_gpu_function
 from vitdemo.app.tabs.explore import QUESTIONS
 from vitdemo.app.web_files import files_to_load, loading_script, web_route
-from vitdemo.errors import InputError, check_choice, check_type
+from vitdemo.errors import InputError, check_type
 from vitdemo.explanation import Explanation
-from vitdemo.figures.html_export import self_contained
+from vitdemo.figures.html_export import self_contained, with_all_maps
+from vitdemo.figures.payload import INLINE_BYTES
+from vitdemo.files.disk import write_whole
+from vitdemo.model.hardware import device_lock
 from vitdemo.view import View
 
 Value = Explanation | tuple[Explanation, View] | None
@@ -29,9 +35,17 @@ Value = Explanation | tuple[Explanation, View] | None
 # found for as long as anyone holds it, and the cache holds the latest ones.
 _BY_NAME: WeakValueDictionary[str, Explanation] = WeakValueDictionary()
 _LATEST = LRUCache[Explanation](limits.TRACES, bytes_held)
+_CACHED_EXAMPLES = LRUCache[Explanation](limits.TRACES, bytes_held)  # apart, so that visitors do not push them out
 _ROOM = threading.BoundedSemaphore(limits.SLOW_WAITING)  # server functions skip Gradio's queue
 _TEMPLATE = '<div class="viewer-box" style="--height: {height}px"><div class="vd viewer standalone" hidden></div></div>'
 _GONE = "The server no longer has this explanation. Make it again."
+
+
+class _Call(Bounded):
+    """What web/viewer/component.js asks."""
+
+    question: Literal["show", "maps_of_layer", "maps_of_patch"]
+    scene: Scene
 
 
 class _ComponentWithoutStub(ComponentMeta):
@@ -49,6 +63,7 @@ class Viewer(gr.HTML, metaclass=_ComponentWithoutStub):
     """
 
     def __init__(self, value: Value | Callable[..., Value] = None, *, height: int = 520, **options: Any) -> None:
+        register_gpu_function()
         self.height, self._first_value = height, value  # every new visitor is shown it, so it must stay
         fixed: dict[str, Any] = {
             "html_template": _TEMPLATE.format(height=int(height)),
@@ -65,7 +80,8 @@ class Viewer(gr.HTML, metaclass=_ComponentWithoutStub):
         check_type(seen, Explanation, "A Viewer’s value is what vitdemo.explain gives.")
         name = secrets.token_urlsafe(18)
         _BY_NAME[name] = _LATEST.put(name, seen)
-        return {"name": name, "has_rollout": seen.model.is_vit, **self_contained(seen, view or View.default(seen))}
+        with device_lock(seen.model.device):
+            return {"name": name, "has_rollout": seen.model.is_vit, **self_contained(seen, view or View.default(seen))}
 
     def preprocess(self, payload: Any) -> Any:
         if not payload:
@@ -73,6 +89,23 @@ class Viewer(gr.HTML, metaclass=_ComponentWithoutStub):
         if seen := _BY_NAME.get(payload["name"]):
             return seen
         raise gr.Error(_GONE, print_exception=False)
+
+    def flag(self, payload: Any, flag_dir: str | Path = "") -> str:
+        """Gradio calls this to cache an example. Returns the path of a file, since its CSV table takes no large cell.
+
+        The cache outlives the process and its explanations, so the file also gets the maps of patches and classes.
+        """
+        if seen := _BY_NAME.get(payload["name"]):
+            _CACHED_EXAMPLES.put(payload["name"], seen)
+            view = parse(Scene, json.dumps({"picture": "", "model": "", "view": payload["view"]})).view
+            with device_lock(seen.model.device):
+                payload = payload | with_all_maps(seen, view, INLINE_BYTES)
+        path = Path(flag_dir, f"{secrets.token_hex(10)}.json")
+        write_whole(path, json.dumps(payload).encode())
+        return str(path)
+
+    def read_from_flag(self, payload: Any) -> Any:
+        return json.loads(Path(payload).read_bytes()) if payload else None
 
     def api_info(self) -> dict[str, Any]:
         return {"type": "object"}
@@ -89,17 +122,17 @@ async def connect(_: Any, request: gr.Request) -> dict[str, Any]:
     return {"files": files_to_load("viewer")}
 
 
-def ask(call: dict[str, str]) -> dict[str, Any]:
+def ask(call: str) -> dict[str, Any]:
     """One of Explore's questions about an explanation that a Viewer shows. Returns its replies as one."""
     if not _ROOM.acquire(blocking=False):
         return as_reply(Busy())
     try:
-        check_choice("question", call["question"], ("show", "maps_of_layer", "maps_of_patch"))
-        scene = parse(Scene, call["scene"])
-        if not (seen := _BY_NAME.get(scene.picture)):
+        asked = parse(_Call, str(call))
+        if not (seen := _BY_NAME.get(asked.scene.picture)):
             raise InputError(_GONE)
-        replies = QUESTIONS[call["question"]].answer(seen, scene)
-        return {key: value for reply in replies for key, value in reply.items()}
+        with device_lock(seen.model.device):
+            replies = QUESTIONS[asked.question].answer(seen, asked.scene)
+            return {key: value for reply in replies for key, value in reply.items()}
     except InputError as error:
         return as_reply(error)
     finally:

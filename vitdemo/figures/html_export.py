@@ -16,6 +16,10 @@ MOST_PATCH_MAPS = 16_000_000
 
 
 def html_page(seen: Explanation, view: View, most_patch_maps: int = MOST_PATCH_MAPS) -> bytes:
+    return page_with("viewer/export.html", with_all_maps(seen, view, most_patch_maps))
+
+
+def with_all_maps(seen: Explanation, view: View, most_patch_maps: int) -> dict[str, Any]:
     """With a map for each class on show and for each patch. Past so many bytes, only one layer has the patches'."""
     explanation = self_contained(seen, view)
     result = explanation["result"]
@@ -28,7 +32,7 @@ def html_page(seen: Explanation, view: View, most_patch_maps: int = MOST_PATCH_M
         for row in result["classes"]
         if row["index"] != result["target"]
     }
-    return page_with("viewer/export.html", explanation)
+    return explanation
 
 
 def page_with(template: str, data: Any, folders: Sequence[str] = ("viewer",), **more: str) -> bytes:

@@ -33,8 +33,8 @@ export function start({ element: host, server, props, watch, trigger }) {
    * @param {string} name @param {string} question @param {object} view
    */
   async function ask(name, question, view) {
-    const scene = JSON.stringify({ picture: name, model: "", view });
-    const reply = (await server.ask({ question, scene })) ?? { error: "The server cannot be reached.", busy: true };
+    const call = JSON.stringify({ question, scene: { picture: name, model: "", view } });
+    const reply = (await server.ask(call)) ?? { error: "The server cannot be reached.", busy: true };
     if (!reply.error) return reply;
     if (standalone && name === value?.name) standalone.note.textContent = reply.error;
     if (reply.busy) throw new Error(reply.error);
@@ -64,8 +64,12 @@ export function start({ element: host, server, props, watch, trigger }) {
     const usualKind = target === null ? "rollout" : "class";
     const view = { ...value.view, kind: keepsKind ? value.view.kind : usualKind, target, against: null, fine: false };
     root.setAttribute("aria-busy", "true");
-    const result = await ask(value.name, "show", view).catch(() => null);
-    const maps = result && (await mapsOf(value.name, result, view).decodePartner());
+    // A cached example brings the maps of its classes, since the server may have restarted since it was made.
+    const { name, of_classes: ofClasses } = value;
+    const isFirstMap = ofClasses && target === value.result.target;
+    const cached = isFirstMap ? value.result : target !== null && ofClasses?.[target];
+    const result = cached || (await ask(name, "show", view).catch(() => null));
+    const maps = result && (await mapsOf(name, result, view).decodePartner());
     if (request !== requests) return;
     root.setAttribute("aria-busy", "false");
     if (!maps) return;
