@@ -6,6 +6,7 @@ from typing import Any, TypedDict, Unpack, overload
 from vitdemo.errors import InputError, check_type
 from vitdemo.explanation import Explanation
 from vitdemo.long_lists import LONGEST_SHORT_LIST, ListStore
+from vitdemo.model.hardware import device_lock
 from vitdemo.model.loaded import Model
 from vitdemo.pictures import Source
 from vitdemo.pictures.edits import Edits
@@ -69,14 +70,16 @@ def explain(
     model.check(size, frame)
     if classes is None and template is not None:
         raise InputError("A template wraps phrases, so it needs classes too.")
-    ready = (model if classes is None else model.with_classes(classes, template)).at(size, adapted)
+    with device_lock(model.device):  # Gradio calls a host's handlers, and Viewers, from several threads
+        ready = (model if classes is None else model.with_classes(classes, template)).at(size, adapted)
 
     def of_picture(picture: Source, store: ListStore | None = None) -> Explanation:
-        shown, pixels, grid = prepare(ready, picture, size, frame, normalised)
-        kept = store.add_picture(shown) if store else shown
-        explanation = Explanation(ready, kept, pixels, grid, size, edits or Edits(), list_store=store)
-        if store and ready.is_vit:
-            explanation.rollout()  # it is remembered, so that the most common question needs no second pass
+        with device_lock(model.device):
+            shown, pixels, grid = prepare(ready, picture, size, frame, normalised)
+            kept = store.add_picture(shown) if store else shown
+            explanation = Explanation(ready, kept, pixels, grid, size, edits or Edits(), list_store=store)
+            if store and ready.is_vit:
+                explanation.rollout()  # it is remembered, so that the most common question needs no second pass
         return explanation
 
     if not isinstance(image, list | tuple) and getattr(image, "ndim", 0) != 4:

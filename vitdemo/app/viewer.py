@@ -97,7 +97,7 @@ class Viewer(gr.HTML, metaclass=_ComponentWithoutStub):
         """
         if seen := _BY_NAME.get(payload["name"]):
             _CACHED_EXAMPLES.put(payload["name"], seen)
-            view = parse(Scene, json.dumps({"picture": "", "model": "", "view": payload["view"]})).view
+            view = View(**payload["view"])
             with device_lock(seen.model.device):
                 payload = payload | with_all_maps(seen, view, INLINE_BYTES)
         path = Path(flag_dir, f"{secrets.token_hex(10)}.json")

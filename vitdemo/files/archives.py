@@ -9,7 +9,7 @@ from pathlib import Path
 
 from vitdemo.errors import InputError
 
-LISTING_BYTES = 64 * 2**20  # of the list of files at a zip's end
+ENTRY_BYTES = 320  # the most that the list of files at a zip's end may take for each file that is allowed
 _ENTRY_MARK = b"PK\x01\x02"  # begins each entry of that list
 _UNICODE_PATH = 0x7075  # Info-ZIP's extra field, which has the name again in UTF-8
 _HAS_PASSWORD, _IS_UTF8 = 0x1, 0x800
@@ -17,6 +17,10 @@ _WESTERN_LETTERS = set("áàäåæçéèêëíìîïñóòôöúùûüÄÅÆÇÉ
 
 
 class _TooManyFiles(Exception):
+    pass
+
+
+class _ListingTooLong(Exception):
     pass
 
 
@@ -28,8 +32,12 @@ class _CountingReader(io.FileIO):
     def read(self, size: int | None = -1, /) -> bytes:
         if self.most_files is None:
             return super().read(size)
-        if (size or 0) > LISTING_BYTES or (data := super().read(size)).count(_ENTRY_MARK) > self.most_files:
+        most_bytes = ENTRY_BYTES * self.most_files
+        data = super().read(size if size is None or size <= most_bytes else most_bytes + 1)
+        if data.count(_ENTRY_MARK) > self.most_files:
             raise _TooManyFiles
+        if (size or 0) > most_bytes:
+            raise _ListingTooLong
         return data
 
 
@@ -43,6 +51,11 @@ def open_zip(path: Path, most_files: int, most_bytes: int) -> zipfile.ZipFile:
         archive = zipfile.ZipFile(file)
     except _TooManyFiles:
         raise InputError(too_much) from None
+    except _ListingTooLong:
+        most = f"{ENTRY_BYTES * most_files / 2**20:.2g} MB"
+        raise InputError(
+            f"The zip’s list of files may take {most}. This one has more files, or longer names."
+        ) from None
     except (zipfile.BadZipFile, OSError, ValueError, NotImplementedError) as error:
         raise InputError(f"{path.name} is neither a folder nor a zip file that can be read.") from error
     file.most_files = None
@@ -58,6 +71,16 @@ def check_method(member: zipfile.ZipInfo) -> None:
     """Other methods than these two unpack without a bound, whatever size the zip states."""
     if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise InputError("It is packed by an unusual method. Make an ordinary zip.")
+
+
+def read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, count: int | None = None) -> bytes:
+    """All of one file of the zip, or its first `count` bytes."""
+    check_method(member)
+    try:
+        with archive.open(member) as file:
+            return file.read(count or member.file_size + 1)
+    except Exception as error:  # zlib and zipfile each fail in their own way
+        raise InputError("Its part of the zip is damaged.") from error
 
 
 def path_parts(member: zipfile.ZipInfo) -> list[str]:

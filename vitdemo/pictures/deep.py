@@ -4,13 +4,14 @@ Pillow clips or misreads many of them, so tifffile and imagecodecs decode those.
 """
 
 import math
+from itertools import islice
 from typing import Any, BinaryIO, NamedTuple, cast
 
 import numpy as np
 from PIL import ExifTags, Image
 
 from vitdemo.errors import InputError
-from vitdemo.pictures.limits import check_size
+from vitdemo.pictures.limits import MAX_THUMBNAILS, check_size
 
 CLIPPED = 0.1  # percent of the values at each end of a stretched range: hot and dead pixels
 _SAMPLED = 1_000_000  # values from which the range is judged
@@ -152,7 +153,8 @@ def from_tiff(file: BinaryIO) -> Image.Image:
 
     file.seek(0)
     with tifffile.TiffFile(file) as tiff:
-        page = next((page.aspage() for page in tiff.pages if not page.aspage().is_reduced), tiff.pages.first)
+        pages = (page.aspage() for page in islice(tiff.pages, MAX_THUMBNAILS + 1))
+        page = next((page for page in pages if not page.is_reduced), tiff.pages.first)
         form = getattr(page.photometric, "name", str(page.photometric))
         channels = {"MINISBLACK": 1, "MINISWHITE": 1, "RGB": 3, "SEPARATED": 4}.get(form)
         if not channels or page.dtype is None or page.dtype.kind not in "uif":

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vitdemo.errors import InputError
-from vitdemo.files.archives import check_method, open_zip, path_parts
+from vitdemo.files.archives import open_zip, path_parts, read_member
 from vitdemo.pictures.formats import HEADER_BYTES, SUFFIXES, identify
 from vitdemo.pictures.reading import Source
 
@@ -40,9 +40,12 @@ class PassedOver(NamedTuple):
     reason: str
 
 
-def find_pictures(path: Path) -> tuple[list[Picture], list[PassedOver]]:
-    """At any depth in a folder or a zip, in order of their names. A zip is never unpacked."""
-    return _sorted_apart(_in_folder(str(path), (), ()) if path.is_dir() else _in_zip(path))
+def find_pictures(path: Path, most_zipped: int = ZIP_FILES) -> tuple[list[Picture], list[PassedOver]]:
+    """At any depth in a folder or a zip, in order of their names. A zip is never unpacked.
+
+    A zip with more than `most_zipped` files is refused.
+    """
+    return _sorted_apart(_in_folder(str(path), (), ()) if path.is_dir() else _in_zip(path, most_zipped))
 
 
 def find_among(files: Iterable[tuple[Sequence[str], Read]]) -> tuple[list[Picture], list[PassedOver]]:
@@ -119,8 +122,8 @@ def _start_of_file(path: str) -> bytes:
         raise InputError(f"The file cannot be opened: {error.strerror}.") from error
 
 
-def _in_zip(path: Path) -> Iterator[Picture | PassedOver]:
-    archive = open_zip(path, ZIP_FILES, ZIP_BYTES)
+def _in_zip(path: Path, most_files: int) -> Iterator[Picture | PassedOver]:
+    archive = open_zip(path, most_files, ZIP_BYTES)
     return _in_list((path_parts(member), partial(_unpack, archive, member)) for member in archive.infolist())
 
 
@@ -146,9 +149,4 @@ def _unpack(archive: zipfile.ZipFile, member: zipfile.ZipInfo, count: int | None
     """All of it, or its first `count` bytes."""
     if count is None and member.file_size > ZIP_FILE_BYTES:
         raise InputError(f"It is larger than {ZIP_FILE_BYTES >> 20} MB.")
-    check_method(member)
-    try:
-        with archive.open(member) as file:
-            return file.read(count or member.file_size + 1)
-    except Exception as error:  # zlib and zipfile each fail in their own way
-        raise InputError("Its part of the zip is damaged.") from error
+    return read_member(archive, member, count)

@@ -1,10 +1,15 @@
 """How large a picture may be. Its header is judged before anything is decoded."""
 
+import io
+from typing import Any, BinaryIO
+
 from vitdemo.errors import InputError
 
 MAX_PIXELS = 250_000_000  # the largest phone photos have about 200 million
 MAX_SIDE = 1_000_000
 MAX_BYTES = 2**30  # decoded, which bounds pictures with deep samples
+MAX_READS = 400_000  # of one file. A PNG of 1 GB in the usual chunks of 8 KB needs as many.
+MAX_THUMBNAILS = 100  # pages of a TIFF in front of the picture itself
 
 
 def check_size(width: int, height: int, decoded_bytes: int = 0) -> None:
@@ -16,3 +21,26 @@ def check_size(width: int, height: int, decoded_bytes: int = 0) -> None:
         raise InputError(f"The picture is more than {MAX_BYTES >> 30} GB when decoded. Save a smaller copy.")
     if not width * height:
         raise InputError("The picture has no pixels.")
+
+
+class BoundedFile:
+    """A picture's file, for Pillow, which keeps in memory every comment, chunk and tag that it reads.
+
+    A file can have millions of those before it states its size, and thousands of tags can point to the same bytes.
+    """
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self._reads_left = file, MAX_READS
+        self._bytes_left = 4 * file.seek(0, io.SEEK_END) + 2**24  # a TIFF's tags are read up to three times
+        file.seek(0)
+
+    def read(self, size: int = -1) -> bytes:
+        content = self._file.read(size)
+        self._reads_left -= 1
+        self._bytes_left -= len(content)
+        if self._reads_left < 0 or self._bytes_left < 0:
+            raise InputError("This file has more parts than a picture needs. Save it again as an ordinary JPEG or PNG.")
+        return content
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._file, name)

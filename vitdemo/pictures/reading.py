@@ -6,7 +6,7 @@ import os
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 import pillow_heif
 from PIL import ExifTags, Image, ImageFile
@@ -17,7 +17,7 @@ from vitdemo.pictures.arrays import Array, from_array
 from vitdemo.pictures.colour import code_points, to_srgb
 from vitdemo.pictures.credits import CREDIT_KEY, credit_for_file, credit_of
 from vitdemo.pictures.formats import ADVICE, HEADER_BYTES, identify
-from vitdemo.pictures.limits import check_size
+from vitdemo.pictures.limits import BoundedFile, check_size
 
 Source = str | os.PathLike[str] | bytes | BinaryIO | Image.Image | Array
 
@@ -115,7 +115,8 @@ def _open(file: BinaryIO, file_format: str) -> Image.Image:
     file.seek(0)
     Image.init()
     opener = pillow_heif.HeifImageFile if file_format == "HEIF" else Image.OPEN[file_format][0]
-    image = opener(file, "")
+    # Pillow reads the pixels of a packed BMP two bytes at a time, and that format has no metadata to speak of.
+    image = opener(file if file_format == "BMP" else cast(BinaryIO, BoundedFile(file)), "")
     check_size(*image.size)
     return image
 

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import NonNegativeInt, RootModel
+from pydantic import FailFast, NonNegativeInt, RootModel
 
 from vitdemo.app.services import limits
 from vitdemo.app.services.refusals import Forgotten, parse
@@ -21,8 +22,8 @@ from vitdemo.review.shortcuts import MeanMap, Shortcut
 from vitdemo.training.data.examples import Example, Splits
 from vitdemo.training.data.folders import sort_into_splits
 
-_Listing = RootModel[list[tuple[str, NonNegativeInt]]]  # each file's path and size
-_LONGEST_LISTING = 8 * limits.MB
+_Listing = RootModel[Annotated[list[tuple[str, NonNegativeInt]], FailFast()]]  # each file's path and size
+_LONGEST_LISTING = 4 * limits.MB
 
 
 @dataclass
@@ -88,7 +89,7 @@ class FolderStore:
 
 
 def _read_splits(file: Path, is_zip: bool) -> Splits:
-    pictures, passed_over = find_pictures(file) if is_zip else find_among(_listed_files(file))
+    pictures, passed_over = find_pictures(file, limits.FOLDER_FILES) if is_zip else find_among(_listed_files(file))
     if len(pictures) > limits.FOLDER_PICTURES:
         raise InputError(
             f"The server reviews up to {limits.FOLDER_PICTURES:,} pictures. For more, use the command line."
@@ -99,7 +100,12 @@ def _read_splits(file: Path, is_zip: bool) -> Splits:
 def _listed_files(file: Path) -> list[tuple[list[str], Read]]:
     with file.open("rb") as opened:
         line = opened.readline(_LONGEST_LISTING)
-    listing = parse(_Listing, line).root
+    if len(line) == _LONGEST_LISTING or line.count(b'["') > limits.FOLDER_FILES:
+        raise InputError(
+            f"The server takes a folder of up to {limits.FOLDER_FILES:,} files, whose paths take up to "
+            f"{_LONGEST_LISTING // limits.MB} MB. For more, use the command line."
+        )
+    listing = parse(_Listing, line, most_values=1 + 3 * limits.FOLDER_FILES).root
     *starts, end = accumulate((size for _, size in listing), initial=len(line))
     if end != file.stat().st_size:
         raise InputError("The folder did not arrive whole. A file may have changed on the way: drop it again.")

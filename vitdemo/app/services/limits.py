@@ -36,12 +36,14 @@ TALK_FILE, TALK_SCENES, TALK_PHOTOS, TALK_TITLE = 50 * MB, 100, 50, 300
 TALK_PHOTO_PIXELS = 4_000_000
 
 FOLDER_PICTURES = 10_000  # in a labelled folder to review. Its bytes are those of a training upload.
+FOLDER_FILES = 30_000  # of any kind. The server holds the name of each for as long as it has the folder.
 FOLDERS, FOLDERS_DISK = 32, 2048 * MB  # all visitors together
 FOLDER_SECONDS = 30 * 60  # unused, after which it is deleted
 REVIEWS_WAITING = 4
 
 TRAINING_UPLOAD = 500 * MB  # a zip, a set of pictures or a run
 TRAINING_FILES = 1000
+TRAINING_ZIP_FILES = 75_000  # MNIST has 70,000. Its classes are known only once every name has been read.
 TRAINING_MINUTES = 5
 TRAINING_GRACE = 90  # seconds to decode before, and to save after
 TRAINING_ACTIVATIONS = 50_000_000  # numbers in a batch's tokens, over all layers: about 2 GB
@@ -51,6 +53,7 @@ RUN_TITLE = 400  # letters: it lists every setting that was changed
 RUN_PARAMETERS = 100_000_000
 RUN_ATTENTION = 150_000_000  # weights in one pass at its finest patch size: 600 MB
 RUN_RECORD = 8 * MB  # the config.json of an uploaded run
+RUN_RECORD_VALUES = 250_000  # in that file, which names each picture that was left out
 RUNS_UNDER_WAY = 16  # downloading, waiting or training
 RUN_DOWNLOADS = 4  # at a time: each is a zip on disk until it has been sent
 RUNS_EACH = 12

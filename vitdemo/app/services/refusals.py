@@ -80,6 +80,8 @@ def parse(kind: type[Parsed], json: str | bytes, most_values: int = limits.REQUE
     try:
         return kind.model_validate_json(json)
     except ValidationError as error:
-        first = error.errors(include_url=False, include_input=False)[0]
+        errors = error.errors(include_url=False, include_input=False)
+        # Where a number or a name may stand, a long name would be blamed for being no number.
+        first = next((each for each in errors if each["type"] == "string_too_long"), errors[0])
         field = ".".join(map(str, first["loc"]))[:80] or "the request"
         raise InputError(f"The value of {field} is wrong. {first['msg']}.") from error

@@ -7,11 +7,12 @@ import torch
 from PIL import Image
 
 from vitdemo.app.services import limits
+from vitdemo.app.services.refusals import check_json_size
 from vitdemo.errors import InputError
 from vitdemo.explaining import explain
-from vitdemo.files.archives import open_zip
+from vitdemo.files.archives import open_zip, read_member
 from vitdemo.loading.load import load
-from vitdemo.loading.saved_runs import Run
+from vitdemo.loading.saved_runs import CONFIG, Run
 from vitdemo.model.building import make_vit
 from vitdemo.model.cnn import CNNConfig
 from vitdemo.model.config import MAX_PATCHES, ViTConfig
@@ -59,8 +60,7 @@ def open_upload(path: Path) -> Run:
     if not zipfile.is_zipfile(path):
         raise InputError("Choose the zip file that “Download” saved.")
     with open_zip(path, limits.TRAINING_FILES, limits.TRAINING_UPLOAD) as archive:
-        if any(file.file_size > limits.RUN_RECORD for file in archive.infolist() if file.filename.endswith(".json")):
-            raise InputError(f"A run’s config.json may be {limits.RUN_RECORD // limits.MB} MB at most.")
+        _check_record(archive)
     run = Run.open(path)
     record, weights = run.record, 4 * check_model(only_vit(run.record.model)) + limits.MB
     _check_at_most("letters in a class’s name", max(map(len, record.classes)), 255)
@@ -70,6 +70,15 @@ def open_upload(path: Path) -> Run:
         if size > allowed[part]:
             raise InputError(f"That run’s file {record.files[part]} is larger than its model can need.")
     return run
+
+
+def _check_record(archive: zipfile.ZipFile) -> None:
+    """Bound a run's config.json before it is parsed."""
+    records = [member for member in archive.infolist() if member.filename.split("/")[-1] == CONFIG]
+    if sum(member.file_size for member in records) > limits.RUN_RECORD:
+        raise InputError(f"A run’s config.json may be {limits.RUN_RECORD // limits.MB} MB at most.")
+    for member in records:
+        check_json_size(read_member(archive, member), limits.RUN_RECORD_VALUES, "A run’s config.json")
 
 
 def check_it_works(run: Run) -> None:

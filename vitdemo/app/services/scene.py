@@ -41,8 +41,8 @@ class Scene(Bounded):
     adapted: bool = True  # whether adapters are used, for every set-up
     phrases: Phrases | None = None  # the classes of each model that reads text
     second: str | None = None  # Features: the name of a picture beside the first
-    # Features: the last layer's colours in the camera's previous frame, as three bytes for each patch of two pictures.
-    colours_before: Base64Bytes = Field(b"", max_length=6 * MAX_PATCHES)
+    # Features: the last layer's colours in the camera's previous frame. Each patch of two pictures has four letters.
+    colours_before: Base64Bytes = Field(b"", max_length=8 * MAX_PATCHES)
     view: View = View()
     edits: BoundedEdits = Edits()
     visitor: str = Field("", max_length=64)  # the browser's secret, which owns its trained runs

@@ -15,8 +15,10 @@ from vitdemo.app.services.refusals import Bounded
 from vitdemo.app.services.run_limits import check_model, check_training_memory, only_vit
 from vitdemo.errors import InputError, check_choice
 from vitdemo.model.config import ViTConfig
+from vitdemo.pictures.finding import find_pictures
 from vitdemo.training.data.examples import classes_of
-from vitdemo.training.data.sources import NAMES, open_data
+from vitdemo.training.data.folders import sort_into_splits
+from vitdemo.training.data.sources import NAMES
 from vitdemo.training.finetuning import FULL_BATCH, Method
 from vitdemo.training.recipes import MODEL_SETTINGS, RECIPES
 
@@ -106,7 +108,8 @@ def save_data(job: Job, form: FormData, folder: Path) -> str | list[tuple[str, s
     check_choice("data", job.data, (*NAMES, "zip", "classes"))
     if job.data == "zip":
         path = keep(form.get("zip"), folder / "The upload")
-        if len(classes_of(open_data(path).train)) > limits.RUN_CLASSES:
+        found = find_pictures(Path(path), limits.TRAINING_ZIP_FILES)
+        if len(classes_of(sort_into_splits(*found, Path(path).name, to_train=True).train)) > limits.RUN_CLASSES:
             raise InputError(f"The server trains up to {limits.RUN_CLASSES} classes. For more, use the command line.")
         return path
     if job.data != "classes":

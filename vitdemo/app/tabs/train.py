@@ -58,7 +58,7 @@ class TrainRoutes:
 
     async def new(self, request: Request) -> Response:
         """Takes a job and its pictures, or in the field "run" a run that was downloaded."""
-        async with request.form(max_files=limits.TRAINING_FILES) as form:
+        async with request.form(max_files=limits.TRAINING_FILES, max_fields=1) as form:
             if isinstance(upload := form.get("run"), UploadFile):
                 folder = await self.dispatcher.slow.run(partial(self._open, _visitor(request), upload))
             else:

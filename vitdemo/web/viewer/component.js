@@ -61,8 +61,8 @@ export function start({ element: host, server, props, watch, trigger }) {
     const request = requests;
     const opensOnClassMap = value.result.target !== null;
     const keepsKind = opensOnClassMap === (target !== null);
-    const usualKind = target === null ? "rollout" : "class";
-    const view = { ...value.view, kind: keepsKind ? value.view.kind : usualKind, target, against: null, fine: false };
+    const usual = { kind: target === null ? "rollout" : "class", sinks: value.view.sinks };
+    const view = { ...(keepsKind ? value.view : usual), target, against: null, fine: false };
     root.setAttribute("aria-busy", "true");
     // A cached example brings the maps of its classes, since the server may have restarted since it was made.
     const { name, of_classes: ofClasses } = value;
