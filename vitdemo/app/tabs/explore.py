@@ -76,7 +76,7 @@ def deletion(seen: Explanation, scene: Scene) -> Iterator[Reply]:
     yield from _making_it_fine(seen, scene)
     label = scene.view.tested_class(seen).label
     for curves in scene.view.deletion_steps(seen):
-        yield {**asdict(curves), "gap": curves.gap, "label": label, "is_fit": len(seen.model.labels) == 1}
+        yield {**asdict(curves), "gap": curves.gap, "label": label}
 
 
 def export(seen: Explanation, scene: Scene) -> Iterator[Reply]:

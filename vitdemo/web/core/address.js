@@ -1,5 +1,5 @@
 // A scene as the query of an address, and back. Layers and heads count from 1 there, as on the page.
-import { change, firstScene, isOwn, same } from "./scene.js";
+import { change, firstScene, isOwn, same, showsPhrases, valueAt, withValueAt } from "./scene.js";
 
 /** @import { Scene } from "./scene.js" */
 /** @import { Catalogue } from "./types.js" */
@@ -80,15 +80,12 @@ const FIELDS = [
   ["present", "presenting", SWITCH],
 ];
 const ALWAYS = ["example", "model", "patch", "view"]; // so that a link means the same if the host's defaults change
-const OF_THE_PICTURE = ["example", "class", "against", "keep", "erased", "spot", "step-patch"];
+const OF_THE_PICTURE = ["example", "classes", "class", "against", "keep", "erased", "spot", "step-patch"];
 const GRADIOS_VIEWS = ["api", "api-recorder", "settings"];
 export const KEYS = ["photo", ...FIELDS.map(([key]) => key)];
 
-/** @param {any} scene @param {string} path */
-const valueAt = (scene, path) => path.split(".").reduce((part, name) => part[name], scene);
-
 /**
- * Defaults are left out.
+ * Defaults are left out. So are phrases that are not on the screen: they may describe an earlier, private photo.
  * @param {Scene} scene
  * @param {Catalogue} catalogue
  * @param {boolean} isPrivate Whether it stays in this browser, and so may name the visitor's own photo.
@@ -101,7 +98,9 @@ export function toQuery(scene, catalogue, isPrivate = false) {
     const value = valueAt(scene, path);
     const isUsual = !ALWAYS.includes(key) && same(value, valueAt(usual, path));
     const isHidden =
-      (hidesPicture && OF_THE_PICTURE.includes(key)) || (key === "second" && !isPrivate && isOwn(value ?? ""));
+      (hidesPicture && OF_THE_PICTURE.includes(key)) ||
+      (key === "second" && !isPrivate && isOwn(value ?? "")) ||
+      (key === "classes" && !showsPhrases(scene, catalogue));
     if (!isUsual && !isHidden) query.set(key, form.write(value));
   }
   return query;
@@ -139,7 +138,6 @@ function withValue(scene, path, form, text, catalogue) {
     return null; // a broken escape
   }
   if (value === undefined || Number.isNaN(value)) return null;
-  const [group, name] = path.split(".");
-  const next = change(scene, { [group]: name ? { [name]: value } : value }, catalogue);
+  const next = change(scene, withValueAt(path, value), catalogue);
   return same(valueAt(next, path), value) ? next : null;
 }

@@ -2,7 +2,7 @@
 // they do not.
 
 const STORE = "photos";
-const MOST = 10;
+const MOST = 220; // a full gallery, and the latest other photos
 const MILLISECONDS_KEPT = 24 * 60 * 60 * 1000;
 
 /** @template T @param {IDBRequest<T>} request @returns {Promise<T>} */

@@ -1,7 +1,7 @@
 // While a visitor looks at Explore, this fetches what they are likely to click next.
 import { sleep } from "../viewer/dom.js";
 import { isFine, mapRequest } from "./requests.js";
-import { change, hasClasses, isClassMap, same, UNEDITED } from "./scene.js";
+import { hasClasses, isClassMap, same, UNEDITED } from "./scene.js";
 import { Unavailable } from "./transport.js";
 
 /** @import { Changes, Scene } from "./scene.js" */
@@ -57,7 +57,7 @@ function likelyClicks({ scene, model, catalogue }) {
 
 /** One at a time. A server that has other work says so, and is asked less and less often. @param {Store} store @param {AbortSignal} signal */
 async function fetchAll(store, signal) {
-  const waiting = likelyClicks(store).map((click) => change(store.scene, click, store.catalogue));
+  const waiting = likelyClicks(store).map((click) => store.preview(click));
   let retry = FIRST_RETRY;
   while (waiting.length && !signal.aborted) {
     const scene = /** @type {Scene} */ (waiting.shift());

@@ -48,7 +48,8 @@ export function presentScene(catalogue) {
   const saved = history.state?.vitdemo;
   const { scene, problems } = fromQuery(presentQuery(), catalogue, Boolean(saved));
   const earlier_edits = problems.length ? [] : (saved?.earlier_edits ?? []);
-  return { scene: { ...scene, earlier_edits, slide: saved?.slide ?? null }, problems };
+  const phrases = scene.phrases ?? saved?.phrases ?? null; // no query has those that are off the screen
+  return { scene: { ...scene, earlier_edits, phrases, slide: saved?.slide ?? null }, problems };
 }
 
 /** Make a new entry. @param {Scene} scene @param {Catalogue} catalogue */
@@ -74,14 +75,18 @@ function write(how, scene, catalogue) {
 
   const url = new URL(location.href);
   for (const key of KEYS) url.searchParams.delete(key); // any others are the host's
-  for (const [key, value] of toQuery(scene, catalogue)) url.searchParams.set(key, value);
+  const query = toQuery(scene, catalogue);
+  for (const [key, value] of query) url.searchParams.set(key, value);
   url.search = url.search.replaceAll("%2C", ",");
-  const { earlier_edits, slide } = scene;
-  const vitdemo = { query: String(toQuery(scene, catalogue, true)), earlier_edits, slide };
+  const { earlier_edits, phrases, slide } = scene;
+  const vitdemo = { query: String(toQuery(scene, catalogue, true)), earlier_edits, phrases, slide };
   try {
     history[how]({ ...history.state, vitdemo }, "", url);
   } catch {
     waitingWrite = () => write("replaceState", scene, catalogue); // too many changes for Safari, as from a held key
   }
-  if (parent !== window) parent.postMessage({ queryString: url.search }, "https://huggingface.co"); // a Space is a frame
+  // A Space is a frame, and the page around it shows this query in its address. It gets only the scene's own keys,
+  // since the frame's address also holds the token that opens a private Space.
+  const queryString = `?${query}`.replaceAll("%2C", ",");
+  if (parent !== window) parent.postMessage({ queryString }, "https://huggingface.co");
 }

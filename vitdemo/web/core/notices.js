@@ -2,6 +2,7 @@
 import { button, element, setText } from "../viewer/dom.js";
 
 const ERROR_MILLISECONDS = 20_000;
+const NOTE_MILLISECONDS = 8000;
 
 export const noticeBox = element("div", { class: "notices", role: "status" });
 /** @type {Map<unknown, HTMLElement>} */
@@ -27,11 +28,21 @@ export function showProgress(subject, text, fraction) {
 
 /** @param {string} text @param {unknown} subject */
 export function showError(text, subject = "error") {
+  showForAWhile(text, subject, "notice error", ERROR_MILLISECONDS);
+}
+
+/** Tells the visitor something that is no failure. @param {string} text @param {unknown} subject */
+export function showNote(text, subject) {
+  showForAWhile(text, subject, "notice", NOTE_MILLISECONDS);
+}
+
+/** @param {string} text @param {unknown} subject @param {string} classes @param {number} milliseconds */
+function showForAWhile(text, subject, classes, milliseconds) {
   const close = button("✕", () => dismiss(subject), { "aria-label": "Close this message" });
-  const notice = add(subject, element("div", { class: "notice error" }, element("span", {}, text), close));
+  const notice = add(subject, element("div", { class: classes }, element("span", {}, text), close));
   setTimeout(() => {
     if (shown.get(subject) === notice) dismiss(subject);
-  }, ERROR_MILLISECONDS);
+  }, milliseconds);
 }
 
 /** For a `catch`. @param {unknown} error */

@@ -97,8 +97,24 @@ export class Pictures {
     const added = files
       .slice(0, MOST_IN_THE_GALLERY)
       .map((file) => /** @type {const} */ ([newName(OWN_PICTURE), file]));
-    this.gallery = new Map([...added, ...this.gallery].slice(0, MOST_IN_THE_GALLERY));
+    this.#setGallery([...added, ...this.gallery]);
     return added[0][0];
+  }
+
+  /** Adds a picture that `add` has named, such as the camera's. @param {string} name @param {string} fileName */
+  keepInGallery(name, fileName) {
+    const { file } = this.get(name);
+    if (file) this.#setGallery([[name, new File([file], fileName)], ...this.gallery]);
+  }
+
+  /** Adds the photos from before a reload, after any that have come since. @param {Map<string, File>} files */
+  restoreGallery(files) {
+    this.#setGallery([...this.gallery, ...files]);
+  }
+
+  /** @param {(readonly [string, File])[]} entries The newest come first. */
+  #setGallery(entries) {
+    this.gallery = new Map(entries.slice(0, MOST_IN_THE_GALLERY));
   }
 
   /** @param {string} name @returns {Picture} */

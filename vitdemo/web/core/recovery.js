@@ -8,6 +8,12 @@ export class Recovery {
   #lastGood = null;
   /** @type {Set<string>} The pictures and models refused since then, so that the search for a good one ends. */
   #refused = new Set();
+  #change;
+
+  /** @param {typeof change} changeScene The store's also brings back the choices that a refused model overruled. */
+  constructor(changeScene = change) {
+    this.#change = changeScene;
+  }
 
   /** @param {Scene} scene */
   succeeded(scene) {
@@ -32,7 +38,7 @@ export class Recovery {
     if (!instead) return scene;
 
     const size = about === "model" && instead === good?.model ? { patch_size: good.patch_size } : {};
-    const next = change(scene, { [about]: instead, ...size }, catalogue);
+    const next = this.#change(scene, { [about]: instead, ...size }, catalogue);
     if (!good || !haveSameGrid(good, next, catalogue) || haveSameGrid(scene, next, catalogue)) return next;
     // Back on the grid of the last good scene, what was chosen on it comes back too.
     const { target, against } = haveSameClasses(good.model, next.model, catalogue) ? good.view : next.view;

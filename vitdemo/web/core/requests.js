@@ -1,5 +1,5 @@
 // What each part of the page asks the server for a scene. Nothing here sends anything.
-import { allSetups, isClassMap, modelOf, phrasesOf } from "./scene.js";
+import { allSetups, isClassMap, modelOf, phrasesOf, showsPhrases } from "./scene.js";
 
 /** @import { Edits, GridChoice, ModelSetup, Scene, View } from "./scene.js" */
 /** @typedef {{ scene: Scene, catalogue: import("./types.js").Catalogue }} Situation The store is one. */
@@ -30,14 +30,8 @@ import { allSetups, isClassMap, modelOf, phrasesOf } from "./scene.js";
 /** What every question depends on. @param {Situation} situation @returns {Request} */
 export function basics({ scene, catalogue }) {
   const { picture, frame, model, patch_size, adapted } = scene;
-  const phrases = needsPhrases(scene, catalogue) ? phrasesOf(scene, catalogue) : undefined;
+  const phrases = showsPhrases(scene, catalogue) ? phrasesOf(scene, catalogue) : undefined;
   return { picture, frame, model, patch_size, adapted, phrases };
-}
-
-/** @param {Scene} scene @param {import("./types.js").Catalogue} catalogue */
-export function needsPhrases(scene, catalogue) {
-  const setups = scene.tab === "compare" ? allSetups(scene) : [scene];
-  return setups.some(({ model }) => modelOf(catalogue, model).reads_text);
 }
 
 /** What the map depends on. The layer, the kept patch and the look do not need the server. @param {Situation} store */

@@ -124,6 +124,12 @@ export function phrasesOf({ phrases, picture }, { example_phrases, other_phrases
   return phrases ?? (Object.hasOwn(example_phrases, picture) ? example_phrases[picture] : other_phrases);
 }
 
+/** Returns whether a model on show reads text, so that the phrases are on the screen. @param {Scene} scene @param {Catalogue} catalogue */
+export function showsPhrases(scene, catalogue) {
+  const setups = scene.tab === "compare" ? allSetups(scene) : [scene];
+  return scene.tab !== "train" && setups.some(({ model }) => modelOf(catalogue, model).reads_text);
+}
+
 /** With tidy spaces, and each only once, as the server counts them. @param {string[]} phrases */
 export function tidyPhrases(phrases) {
   const tidy = phrases.map((phrase) => phrase.trim().replace(/\s+/g, " ")).filter(Boolean);
@@ -150,21 +156,18 @@ export const isOwn = (picture) => picture.startsWith(OWN_PICTURE);
 export const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
 
 /**
- * Whether a patch's number means the same in both. The grid follows from the picture and the patches along a side.
- * @param {GridChoice} a @param {GridChoice} b @param {Catalogue} catalogue
+ * Returns a text that names the grid. The grid follows from the picture and the number of patches along a side.
+ * @param {GridChoice} choice @param {Catalogue} catalogue
  */
+export function gridKey({ picture, model, patch_size }, catalogue) {
+  const found = findModel(catalogue, model);
+  const sides = found?.input_size.map((side) => Math.floor(side / patch_size));
+  return JSON.stringify([picture, sides, found?.has_fixed_grid]);
+}
+
+/** Whether a patch's number means the same in both. @param {GridChoice} a @param {GridChoice} b @param {Catalogue} catalogue */
 export function haveSameGrid(a, b, catalogue) {
-  const [first, second] = [a, b].map((choice) => {
-    const model = findModel(catalogue, choice.model);
-    return (
-      model && [
-        choice.picture,
-        model.input_size.map((side) => Math.floor(side / choice.patch_size)),
-        model.has_fixed_grid,
-      ]
-    );
-  });
-  return Boolean(first) && same(first, second);
+  return Boolean(findModel(catalogue, a.model)) && gridKey(a, catalogue) === gridKey(b, catalogue);
 }
 
 /** @param {string} a @param {string} b @param {Catalogue} catalogue */
@@ -242,8 +245,17 @@ export function suggestSetup(shown, catalogue) {
 /** Compare's set-ups, the scene's own first. @param {Scene} scene @returns {ModelSetup[]} */
 export const allSetups = ({ model, patch_size, compare }) => [{ model, patch_size }, ...compare.setups];
 
-/** @param {Scene} scene @param {Changes} changes @returns {Scene} */
-function merged(scene, changes) {
+/** Reads a path such as "view.layer". @param {Scene | Changes} scene @param {string} path @returns {any} */
+export const valueAt = (scene, path) => path.split(".").reduce((/** @type {any} */ part, name) => part?.[name], scene);
+
+/** Returns the changes that set one path. @param {string} path @param {unknown} value @returns {Changes} */
+export function withValueAt(path, value) {
+  const [group, name] = path.split(".");
+  return { [group]: name ? { [name]: value } : value };
+}
+
+/** Applies changes without any of the rules in `change`. @param {Scene} scene @param {Changes} changes @returns {Scene} */
+export function merged(scene, changes) {
   const groups = GROUPS.map((name) => [name, changes[name] ? { ...scene[name], ...changes[name] } : scene[name]]);
   return { ...scene, ...changes, ...Object.fromEntries(groups) };
 }

@@ -1,18 +1,22 @@
 // Holds the scene, and tells the page when it changes. Every gesture ends in `go`.
 import { Ahead } from "./ahead.js";
+import { ChoiceMemory } from "./choice-memory.js";
 import { isNewStep, presentScene, pushScene, replaceScene } from "./history.js";
-import { dismiss, showError } from "./notices.js";
+import { dismiss, showError, showNote } from "./notices.js";
 import { Pictures } from "./pictures.js";
 import { Recovery } from "./recovery.js";
-import { change, firstScene, modelOf, same, withoutPatches } from "./scene.js";
+import { change, firstScene, haveSameGrid, modelOf, same, withoutPatches } from "./scene.js";
 
 /** @import { Changes, Scene } from "./scene.js" */
 /** @import { Catalogue, Model, Setup } from "./types.js" */
 
+const ERASURES = "erasures"; // the subject of a notice
+
 export class Store {
   /** @type {(() => void)[]} */
   #listeners = [];
-  #recovery = new Recovery();
+  #memory = new ChoiceMemory();
+  #recovery = new Recovery((scene, changes, catalogue) => this.#memory.change(scene, changes, catalogue));
   /** @type {(string | null)[]} */
   #savedPictures = [];
   /** @type {import("./folder.js").Folder | null} Under review. No link or reload could bring it back, so it is in no scene. */
@@ -44,15 +48,36 @@ export class Store {
 
   /** @param {Changes} changes */
   go(changes) {
-    this.open(change(this.scene, changes, this.catalogue));
+    const before = this.scene;
+    this.open(this.#memory.change(before, changes, this.catalogue));
+    const leavesGrid = before.picture === this.scene.picture && !haveSameGrid(before, this.scene, this.catalogue);
+    if (leavesGrid && before.edits.erased.length) {
+      const setup = `${modelOf(this.catalogue, before.model).title} at patch size ${before.patch_size}`;
+      showNote(`The erased patches do not fit this grid. They come back with ${setup}.`, ERASURES);
+    }
+  }
+
+  /** Returns the scene that `go` would open. @param {Changes} changes */
+  preview(changes) {
+    return this.#memory.preview(this.scene, changes, this.catalogue);
+  }
+
+  /** An exported talk can show only its own scenes. @param {Scene} scene */
+  canShow(scene) {
+    return !this.isRecording || (scene.presenting && this.ahead.has(scene));
+  }
+
+  /** Calls the listeners, after a change that is no part of the scene. */
+  redraw() {
+    this.#set(this.scene);
   }
 
   /** @param {Scene} scene In place of all of the present one. */
   open(scene) {
     if (same(scene, this.scene)) return;
-    if (this.isRecording && !(scene.presenting && this.ahead.has(scene))) {
+    if (!this.canShow(scene)) {
       showError("This file has only the talk’s own scenes. The app computes others.");
-      this.#set(this.scene); // a slider goes back
+      this.redraw(); // a slider goes back
       return;
     }
     if (isNewStep(this.scene, scene)) {
@@ -70,7 +95,7 @@ export class Store {
     this.folder = folder;
     this.foldersOpened += 1;
     if (folder) this.go({ tab: "explore", presenting: false, live: false });
-    this.#set(this.scene);
+    this.redraw();
   }
 
   /** Open the scene of the address, or of the entry that Back or Forward has led to. */
@@ -110,7 +135,7 @@ export class Store {
   markDownloaded(name) {
     modelOf(this.catalogue, name).downloaded = true;
     this.catalogue = { ...this.catalogue };
-    this.#set(this.scene);
+    this.redraw();
   }
 
   /** Say why, and take back the choice at fault. @param {import("./transport.js").Refusal} refusal */
@@ -128,7 +153,9 @@ export class Store {
 
   /** @param {Scene} scene */
   #set(scene) {
+    if (!haveSameGrid(this.scene, scene, this.catalogue)) dismiss(ERASURES);
     this.scene = scene;
+    this.#memory.note(scene, this.catalogue);
     for (const listener of this.#listeners) listener();
   }
 }

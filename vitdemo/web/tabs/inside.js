@@ -10,6 +10,8 @@ import { Figure } from "../widgets/figures.js";
 import { pictureRow } from "../widgets/gallery.js";
 
 /** @import { Request } from "../core/requests.js" */
+/** @import { Changes, Scene } from "../core/scene.js" */
+/** @import { Focus } from "../widgets/figures.js" */
 
 /**
  * From app/tabs/inside/step.py.
@@ -39,9 +41,11 @@ export function insideTab(page, { store, file }) {
   const remembered = new Map();
   /** @type {OnScreen | null} */
   let onScreen = null;
+  /** @type {{ over: Scene, scene: Scene } | null} What pointing shows in place of the scene `over`, without keeping it. */
+  let pointed = null;
   /** @param {number} step */
   const goTo = (step) => store.go({ inside: { step: clamp(step, 0, steps.length - 1), aside: false } });
-  const newFigure = () => new Figure("column", { onFocus, onStep: goTo });
+  const newFigure = () => new Figure("column", { onPoint, onKeep, onStep: goTo });
   let figure = newFigure();
 
   const dependsOn = (/** @type {string} */ what) => dependenciesOf(store).includes(what);
@@ -60,18 +64,35 @@ export function insideTab(page, { store, file }) {
     return step;
   }
 
-  /** @param {number} layer */
-  function setLayer(layer) {
-    const within = clamp(layer, 0, store.model.depth - 1);
-    store.go(dependsOn("depth") ? { view: { layer: within } } : { inside: { layer: within } });
+  /** Returns the scene as it is drawn: with the patch or the layer under the pointer, if there is one. */
+  function shown() {
+    return { scene: pointed?.over === store.scene ? pointed.scene : store.scene, catalogue: store.catalogue };
   }
 
-  /** A gesture on a figure. @param {Partial<import("../widgets/figures.js").Focus>} changes */
-  function onFocus({ layer, ...inside }) {
-    const { model, inside: now } = store.scene;
-    if (!isGridCurrent() || onScreen?.request.model !== model || onScreen.request.step !== now.step) return;
-    if (layer !== undefined) setLayer(layer);
-    store.go({ inside });
+  /** @param {Partial<Focus>} focus @returns {Changes} */
+  function changesFor({ layer, ...inside }) {
+    if (layer === undefined) return { inside };
+    const within = clamp(layer, 0, store.model.depth - 1);
+    return dependsOn("depth") ? { inside, view: { layer: within } } : { inside: { ...inside, layer: within } };
+  }
+
+  /** A gesture counts only on the figure of the scene's own step, model and grid. */
+  function isFigureCurrent() {
+    const { model, inside } = store.scene;
+    return isGridCurrent() && onScreen?.request.model === model && onScreen.request.step === inside.step;
+  }
+
+  /** @param {Partial<Focus> | null} focus Null when the pointer leaves. */
+  function onPoint(focus) {
+    const before = shown().scene;
+    const scene = focus && isFigureCurrent() ? store.preview(changesFor(focus)) : null;
+    pointed = scene && store.canShow(scene) ? { over: store.scene, scene } : null;
+    if (!same(shown().scene, before)) update();
+  }
+
+  /** @param {Partial<Focus>} focus */
+  function onKeep(focus) {
+    if (isFigureCurrent()) store.go(changesFor(focus));
   }
 
   function drawControls() {
@@ -87,7 +108,7 @@ export function insideTab(page, { store, file }) {
     page.aside.hidden = !aside;
     setText(page.aside, inside.aside ? "← Back to the step" : `Aside: ${aside?.name} →`);
     setText(page.layers, `× ${depth}`);
-    drawDial(page.layer, dependsOn("layer") || dependsOn("depth"), layerOfStep(store), depth);
+    drawDial(page.layer, dependsOn("layer") || dependsOn("depth"), layerOfStep(shown()), depth);
     drawDial(page.head, dependsOn("head"), inside.head, heads);
   }
 
@@ -121,14 +142,14 @@ export function insideTab(page, { store, file }) {
   function drawFocus() {
     if (!onScreen || !isGridCurrent()) return;
     const { step, picture } = onScreen.answer;
-    const { patch, head } = store.scene.inside;
+    const { patch, head } = shown().scene.inside;
     const isOnGrid = patch !== null && patch < step.grid[0] * step.grid[1];
-    const layer = layerOfStep(store);
+    const layer = layerOfStep(shown());
     figure.point({ picture, grid: step.grid, patch: isOnGrid ? patch : middlePatch(step.grid), layer, head });
   }
 
-  follow(store, {
-    request: () => (store.scene.tab === "inside" ? stepRequest(store) : null),
+  const { update } = follow(store, {
+    request: () => (store.scene.tab === "inside" ? stepRequest(shown()) : null),
     load: async (request) => ({ step: await stepFor(request), picture: await imageOf(store, request) }),
     draw(query) {
       if (store.scene.tab !== "inside") return;
@@ -144,7 +165,7 @@ export function insideTab(page, { store, file }) {
   for (const [step, stop] of stops.entries()) stop.onclick = () => goTo(step);
   page.back.onclick = () => goTo(store.scene.inside.step - 1);
   page.next.onclick = () => goTo(store.scene.inside.step + 1);
-  page.layer.oninput = () => setLayer(page.layer.value - 1);
+  page.layer.oninput = () => store.go(changesFor({ layer: page.layer.value - 1 }));
   page.head.oninput = () => store.go({ inside: { head: page.head.value - 1 } });
   page.seed.onclick = () => store.go({ inside: { seed: store.scene.inside.seed + 1 } });
   page.aside.onclick = () => store.go({ inside: { aside: !store.scene.inside.aside } });
@@ -156,10 +177,10 @@ export function insideTab(page, { store, file }) {
   page.setup.append(pictureRow(store, file), element("div", { class: "row" }, modelList(store), patchSizeList(store)));
 
   return ({ key, shiftKey }) => {
-    const { step, patch } = store.scene.inside;
+    const { step, patch } = shown().scene.inside;
     const grid = onScreen?.answer.step.grid;
     if (shiftKey && key.startsWith("Arrow")) {
-      if (grid) onFocus({ patch: neighbour(patch ?? middlePatch(grid), key, grid) });
+      if (grid) onKeep({ patch: neighbour(patch ?? middlePatch(grid), key, grid) });
     } else if (Object.hasOwn(STEP_KEYS, key)) {
       goTo(step + STEP_KEYS[key]);
     } else {

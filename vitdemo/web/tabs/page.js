@@ -1,6 +1,7 @@
 // Starts the page: opens the scene of the address, and shows the tab that the scene names.
 
 import { deleteOldPhotos } from "../core/browser-storage.js";
+import { keepGallery } from "../core/gallery-storage.js";
 import { guessAhead } from "../core/guesses.js";
 import { presentQuery } from "../core/history.js";
 import { dismiss, noticeBox, showProgress } from "../core/notices.js";
@@ -8,9 +9,11 @@ import { Runs, visitorSecret } from "../core/runs.js";
 import { TABS, undoing } from "../core/scene.js";
 import { Store } from "../core/store.js";
 import { Transport } from "../core/transport.js";
+import { followVisiblePart } from "../core/visible-part.js";
 import { setOverlays, setPalettes } from "../viewer/colours.js";
 import { bytes, parts, setAttribute } from "../viewer/dom.js";
 import { followKeys } from "../viewer/input.js";
+import { creditLine } from "../widgets/credits.js";
 import { acceptFiles } from "../widgets/picture-sources.js";
 import { TalkMenu } from "../widgets/talk-menu.js";
 import { TalkPlayer } from "../widgets/talk-player.js";
@@ -45,7 +48,7 @@ export async function start({ element: host, server }, api, setup) {
   acceptFiles(store, app.file, setup.is_whole_page ? document.documentElement : root, (file) => talks.open(file));
   addEventListener("popstate", () => store.openPresentEntry());
   addEventListener("pagehide", () => store.pictures.forgetOthers());
-  deleteOldPhotos();
+  deleteOldPhotos().then(() => keepGallery(store));
   guessAhead(store, root);
 }
 
@@ -62,8 +65,9 @@ export function showPage(root, store, runs, addScene) {
   setOverlays(setup.overlays);
   document.documentElement.classList.toggle("vitdemo-alone", setup.is_whole_page);
   if (setup.is_whole_page) document.documentElement.lang = "en";
-  root.append(noticeBox);
+  root.append(creditLine(store), noticeBox);
   root.hidden = false;
+  followVisiblePart();
 
   /** @type {Record<string, KeyHandler>} A tab is built when it is first opened. */
   const started = {};

@@ -1,4 +1,5 @@
 // The webcam, as a source of still frames.
+import { canReadCanvas } from "../core/canvas-reading.js";
 import { showError } from "../core/notices.js";
 import { bytes, element, penOf } from "../viewer/dom.js";
 
@@ -24,6 +25,13 @@ export class Camera {
     if (this.isOn || this.#starting) return false;
     if (!navigator.mediaDevices) {
       showError("Browsers allow the camera only on localhost or over https.");
+      return false;
+    }
+    if (!canReadCanvas()) {
+      showError(
+        "This browser’s protection against fingerprinting would turn the camera’s pictures into noise. " +
+          "Allow this site to read canvas data, or choose a photo.",
+      );
       return false;
     }
     const start = {};

@@ -5,6 +5,8 @@ import { patchAt } from "../viewer/grid.js";
 import { followPointer } from "../viewer/input.js";
 import { valueReader } from "./scales.js";
 
+/** @import { Place } from "../viewer/input.js" */
+
 /**
  * @typedef {object} Layout
  * @property {import("../viewer/grid.js").Grid} shape
@@ -24,25 +26,36 @@ export class Cells {
   #shape = [1, 1];
   /** @type {((cell: number) => string) | null} */
   #valueOf = null;
+  /** @type {unknown[]} What the cells were last drawn from. */
+  #drawnFrom = [];
   #canvas = element("canvas", { role: "img" });
   #band = element("i", { class: "band", style: `outline-color: ${MARK}`, hidden: true });
   #readout = element("output", { class: "readout", hidden: true });
   #frame = element("div", { class: "frame" }, this.#canvas, this.#band, this.#readout);
   element = element("div", { class: "cells" }, this.#frame);
 
-  /** @param {(row: number) => void} [onRow] */
-  constructor(onRow) {
+  /** @param {import("./focus.js").NumberGestures} gestures They report a row. */
+  constructor({ onPoint, onTap } = {}) {
+    const rowAt = (/** @type {Place} */ place) => Math.floor(patchAt(place, this.#shape) / this.#shape[1]);
     followPointer(this.#frame, {
       onPoint: (place) => {
-        this.#readout.hidden = !place || !this.#valueOf;
-        if (!place) return;
-        const cell = patchAt(place, this.#shape);
-        setText(this.#readout, this.#valueOf?.(cell) ?? "");
-        const [x, y] = place.map((share) => 100 * share);
-        Object.assign(this.#readout.style, { left: `${x}%`, top: `${y}%`, translate: `${-x}% -130%` });
-        onRow?.(Math.floor(cell / this.#shape[1]));
+        onPoint?.(place && rowAt(place));
+        this.#showValue(place);
+      },
+      onTap: (place) => {
+        onTap?.(rowAt(place));
+        this.#showValue(place);
       },
     });
+  }
+
+  /** @param {Place | null} place */
+  #showValue(place) {
+    this.#readout.hidden = !place || !this.#valueOf;
+    if (!place) return;
+    setText(this.#readout, this.#valueOf?.(patchAt(place, this.#shape)) ?? "");
+    const [x, y] = place.map((share) => 100 * share);
+    Object.assign(this.#readout.style, { left: `${x}%`, top: `${y}%`, translate: `${-x}% -130%` });
   }
 
   /** @param {Layout & import("./scales.js").Scaled} table @param {number} [onlyRow] */
@@ -50,6 +63,9 @@ export class Cells {
     const { title, rgb, fills = false, aspect, share = 1, gaps } = table;
     const [rows, cols] = onlyRow === undefined ? table.shape : [1, table.shape[1]];
     const first = cols * (onlyRow ?? 0);
+    const drawnFrom = [table.levels, table.values, first];
+    if (drawnFrom.some((each, i) => each !== this.#drawnFrom[i])) this.#showValue(null); // it was of other numbers
+    this.#drawnFrom = drawnFrom;
     let source;
     if (rgb) {
       source = rgbCanvas(bytes(rgb), rows, cols);

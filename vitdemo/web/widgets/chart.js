@@ -1,4 +1,5 @@
 // Lines and dots on two axes, as SVG.
+import { same } from "../core/scene.js";
 import { clamp, element, setText, svg } from "../viewer/dom.js";
 import { followPointer } from "../viewer/input.js";
 import { numberText } from "./scales.js";
@@ -6,11 +7,22 @@ import { numberText } from "./scales.js";
 /** @typedef {{ label: string, low?: number, high?: number, marks?: number[], names?: string[], unit?: string }} Axis */
 /** @typedef {[x: number, y: number, name?: string]} Point */
 /** @typedef {{ name?: string, points: Point[], style: "line" | "dashed" | "dots", colour?: number }} Series */
-/** @typedef {{ x: Axis, y: Axis, series: Series[], cursor?: number | null }} Plot */
+
+/**
+ * @typedef {object} Plot
+ * @property {Axis} x
+ * @property {Axis} y
+ * @property {Series[]} series
+ * @property {number | null} [cursor] An x value to draw a line at.
+ * @property {[series: number, point: number] | null} [labelled] The point whose value is written out, or null for none.
+ *   If this is left out, it is the point nearest to the pointer.
+ */
 
 const COLOURS = ["#6366f1", "#e69f00", "#8b95a5", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"];
 const MARGIN = { left: 40, right: 14, top: 6, bottom: 32 };
 const MOST_DOTS_ON_A_LINE = 12;
+const LETTER_WIDTH = 6.5; // pixels, of a digit on an axis
+const LABEL_GAP = 6; // pixels
 
 /** @param {number} number */
 export const seriesColour = (number) => COLOURS[number % COLOURS.length];
@@ -40,52 +52,89 @@ function scale(axis, values, from, to) {
   };
 }
 
+/**
+ * Returns where to write each label of the x axis. Two that would touch move apart, and one that has no room is null.
+ * @param {number[]} centres @param {string[]} labels
+ */
+export function spreadLabels(centres, labels) {
+  const halves = labels.map((label) => (label.length * LETTER_WIDTH + LABEL_GAP) / 2);
+  /** @type {(number | null)[]} */
+  const places = [];
+  let free = Number.NEGATIVE_INFINITY; // the first pixel that no label has taken
+  for (const [i, centre] of centres.entries()) {
+    const overlap = i + 1 < centres.length ? centre + halves[i] + halves[i + 1] - centres[i + 1] : 0;
+    const place = Math.max(free + halves[i], centre - clamp(overlap / 2, 0, LETTER_WIDTH));
+    const hasRoom = place - centre <= LETTER_WIDTH;
+    places.push(hasRoom ? place : null);
+    if (hasRoom) free = place + halves[i];
+  }
+  return places;
+}
+
 export class Chart {
   /** @type {Plot | null} */
   #plot = null;
   /** @type {ReturnType<typeof scale> | null} */
   #x = null;
   #size = { width: 0, height: 0 };
-  /** @type {{ x: number, y: number, text: string }[]} Each point as drawn. */
+  /** @type {{ x: number, y: number, text: string }[][]} Each point of each series, as drawn. */
   #drawn = [];
+  /** @type {number[] | null} Where the pointer is, or where the last tap was. */
+  #place = null;
   #readout = element("output", { class: "readout", hidden: true });
   #area = element("div", { class: "plot" });
   #key = element("div", { class: "key" });
   element = element("div", { class: "chart" }, this.#key, this.#area);
 
-  /** @param {(x: number | null) => void} [onPoint] Follows the pointer along the x axis, with null when it leaves. */
-  constructor(onPoint) {
+  /** @param {import("./focus.js").NumberGestures} gestures They report an x value. By default a tap points. */
+  constructor({ onPoint, onTap = onPoint } = {}) {
     new ResizeObserver(([{ contentRect }]) => {
       this.#size = contentRect;
       this.#drawArea();
     }).observe(this.#area);
+    /** @param {number[] | null} place */
+    const moveTo = (place) => {
+      this.#place = place;
+      this.#showValue();
+      return place && this.#x ? this.#x.value(place[0] * this.#size.width) : null;
+    };
     followPointer(this.#area, {
-      onPoint: (place) => {
-        onPoint?.(place && this.#x ? this.#x.value(place[0] * this.#size.width) : null);
-        this.#giveValue(place);
+      onPoint(place) {
+        const x = moveTo(place);
+        onPoint?.(x);
+      },
+      onTap(place) {
+        const x = moveTo(place);
+        if (x !== null) onTap?.(x);
       },
     });
   }
 
-  /** Of the nearest point. @param {number[] | null} place */
-  #giveValue(place) {
-    const { width, height } = this.#size;
-    const distances = this.#drawn.map(({ x, y }) =>
-      place ? Math.hypot(x - place[0] * width, y - place[1] * height) : 0,
-    );
-    const nearest = this.#drawn[distances.indexOf(Math.min(...distances))];
-    this.#readout.hidden = !place || !nearest;
-    if (!nearest) return;
-    setText(this.#readout, nearest.text);
+  #labelledPoint() {
+    const labelled = this.#plot?.labelled;
+    if (labelled !== undefined) return labelled && this.#drawn[labelled[0]]?.[labelled[1]];
+    if (!this.#place) return null;
+    const [across, down] = [this.#place[0] * this.#size.width, this.#place[1] * this.#size.height];
+    const points = this.#drawn.flat();
+    const distances = points.map(({ x, y }) => Math.hypot(x - across, y - down));
+    return points[distances.indexOf(Math.min(...distances))];
+  }
+
+  #showValue() {
+    const point = this.#labelledPoint();
+    this.#readout.hidden = !point;
+    if (!point) return;
+    setText(this.#readout, point.text);
     Object.assign(this.#readout.style, {
-      left: `${nearest.x}px`,
-      top: `${nearest.y}px`,
-      translate: `${(-100 * nearest.x) / width}% -130%`,
+      left: `${point.x}px`,
+      top: `${point.y}px`,
+      translate: `${(-100 * point.x) / this.#size.width}% -130%`,
     });
   }
 
   /** @param {Plot} plot */
   draw(plot) {
+    if (!same(plot.series, this.#plot?.series)) this.#place = null; // a tapped value belongs to the curves it was read from
     this.#plot = plot;
     const entries = plot.series.flatMap(({ name, style, colour }, i) => {
       const sample = element("i", { class: style, style: `color: ${seriesColour(colour ?? i)}` });
@@ -99,22 +148,29 @@ export class Chart {
     const plot = this.#plot;
     const { width, height } = this.#size;
     if (!plot || !width) return;
-    const [left, right, top, bottom] = [MARGIN.left, width - MARGIN.right, MARGIN.top, height - MARGIN.bottom];
+    const [right, top, bottom] = [width - MARGIN.right, MARGIN.top, height - MARGIN.bottom];
     const all = plot.series.flatMap(({ points }) => points);
-    const x = scale(
-      plot.x,
-      all.map((point) => point[0]),
-      left,
-      right,
-    );
     const y = scale(
       plot.y,
       all.map((point) => point[1]),
       bottom,
       top,
     );
+    const left = Math.max(MARGIN.left, ...y.marks.map((mark) => (mark + y.unit).length * LETTER_WIDTH + 2 * LABEL_GAP));
+    const x = scale(
+      plot.x,
+      all.map((point) => point[0]),
+      left,
+      right,
+    );
     this.#x = x;
-    this.#drawn = all.map(([across, up]) => ({ x: x.pixel(across), y: y.pixel(up), text: numberText(up, y.unit) }));
+    this.#drawn = plot.series.map(({ name, points }) =>
+      points.map(([across, up, ownName = name]) => ({
+        x: x.pixel(across),
+        y: y.pixel(up),
+        text: (ownName ? `${ownName}: ` : "") + numberText(up, y.unit),
+      })),
+    );
 
     /** @param {string} words @param {number} across @param {number} down @param {string} anchor */
     const text = (words, across, down, anchor) => svg("text", { x: across, y: down, "text-anchor": anchor }, words);
@@ -124,9 +180,9 @@ export class Chart {
       drawing.append(svg("line", { x1: left, x2: right, y1: y.pixel(mark), y2: y.pixel(mark) }));
       drawing.append(text(mark + y.unit, left - 6, y.pixel(mark) + 4, "end"));
     }
-    for (const [i, mark] of x.marks.entries()) {
-      const isCrowded = x.pixel(x.marks[i + 1]) - x.pixel(mark) < 15;
-      if (!isCrowded) drawing.append(text(plot.x.names?.[i] ?? mark + x.unit, x.pixel(mark), bottom + 15, "middle"));
+    const labels = x.marks.map((mark, i) => plot.x.names?.[i] ?? mark + x.unit);
+    for (const [i, across] of spreadLabels(x.marks.map(x.pixel), labels).entries()) {
+      if (across !== null) drawing.append(text(labels[i], across, bottom + 15, "middle"));
     }
     drawing.append(text(plot.x.label, (left + right) / 2, height - 3, "middle"));
     if (typeof plot.cursor === "number") {
@@ -146,5 +202,6 @@ export class Chart {
       }
     }
     this.#area.replaceChildren(drawing, this.#readout);
+    this.#showValue();
   }
 }

@@ -11,7 +11,6 @@ import { Chart } from "./chart.js";
  * @property {Record<string, number[]>} probabilities
  * @property {number} gap
  * @property {string} label
- * @property {boolean} is_fit Of a lone phrase, which may be far below 100%.
  */
 
 const ORDERS = { most: "brightest first", least: "darkest first", random: "at random" };
@@ -26,29 +25,35 @@ export function deletionPanel(store, panel, viewer) {
   let curves = null;
   /** @type {number | null} The point along the curves that is pointed at. */
   let step = null;
-  const chart = new Chart((x) => point(x === null ? null : Math.round(x / 10)));
+  let sceneOfStep = store.scene;
+  const chart = new Chart({ onPoint: (x) => point(x === null ? null : Math.round(x / 10)) });
   const verdict = element("p", { class: "quiet" });
   const slider = element("input", { type: "range", min: 0, max: 9, value: 0, "aria-label": "Share of patches erased" });
   const options = Object.entries(ORDERS).map(([value, text]) => element("option", { value }, text));
   const order = element("select", { "aria-label": "Order of erasing", onchange: () => point(step) }, options);
   slider.oninput = () => point(Number(slider.value));
-  slider.onblur = () => point(null);
+  slider.onblur = ({ relatedTarget }) => {
+    if (relatedTarget !== order) point(null);
+  };
   panel.append(chart.element, element("div", { class: "row" }, "Erase", order, slider), verdict);
 
   /** @param {number | null} at */
   function point(at) {
-    step = curves && at ? at : null;
+    step = curves ? at : null;
+    sceneOfStep = store.scene;
+    const high = axisEnd(100 * Math.max(0, ...Object.values(curves?.probabilities ?? {}).flat()));
     slider.value = String(step ?? 0);
     viewer.preview(curves && step ? curves.orders[order.value].slice(0, curves.counts[step]) : null);
     chart.draw({
       x: { label: "patches erased", high: 90, marks: [0, 30, 60, 90], unit: "%" },
-      y: curves?.is_fit ? { label: "", unit: "%" } : { label: "", high: 100, marks: [0, 50, 100], unit: "%" },
+      y: { label: "", high, marks: [0, high / 2, high], unit: "%" },
       series: Object.entries(ORDERS).map(([key, name]) => ({
         name,
         style: key === "random" ? "dashed" : "line",
         points: curves?.probabilities[key].map((value, i) => [10 * i, 100 * value]) ?? [],
       })),
-      cursor: step && 10 * step,
+      cursor: step === null ? null : 10 * step,
+      labelled: step === null ? null : [order.selectedIndex, step],
     });
   }
 
@@ -65,19 +70,26 @@ export function deletionPanel(store, panel, viewer) {
     draw({ answer, isBusy }) {
       setAttribute(panel, "aria-busy", String(isBusy));
       setText(verdict, verdictOn(answer, isBusy));
-      if (answer === curves) return;
+      const isStepOutdated = step !== null && sceneOfStep !== store.scene; // a tap lasts until the next choice
+      if (answer === curves && !isStepOutdated) return;
       curves = answer;
-      point(step);
+      point(isStepOutdated ? null : step);
     },
   });
   point(null);
+}
+
+/** Returns the next round number, so that the curves of an unlikely class fill the chart too. @param {number} highest In percent. */
+function axisEnd(highest) {
+  if (!highest) return 100;
+  const power = Math.floor(Math.log10(highest));
+  const ends = [1, 2, 5, 10].map((multiple) => Number(`${multiple}e${power}`));
+  return Math.min(100, ends.find((end) => end >= highest) ?? 100);
 }
 
 /** @param {Curves | null} curves @param {boolean} isBusy */
 function verdictOn(curves, isBusy) {
   if (!curves) return "Erasing patches and asking the model again…";
   const expectation = `If the map is right, “${curves.label}” falls soonest when the brightest go first.`;
-  return isBusy
-    ? expectation
-    : `${expectation} Gap: ${curves.is_fit ? curves.gap.toPrecision(2) : curves.gap.toFixed(2)} (chance is 0).`;
+  return isBusy ? expectation : `${expectation} Gap: ${curves.gap.toPrecision(2)} (chance is 0).`;
 }

@@ -2,6 +2,7 @@
 import { ClassBars } from "../viewer/class-bars.js";
 import { button, clamp, element, setText } from "../viewer/dom.js";
 import { Cells } from "./cells.js";
+import { focusGestures } from "./focus.js";
 import { Legend } from "./scales.js";
 import { drawPatch, Sequence } from "./sequence.js";
 
@@ -11,8 +12,8 @@ import { drawPatch, Sequence } from "./sequence.js";
 const NEIGHBOURS = [-1, 0, 1];
 
 /** @param {Description} _ @param {Context} context @param {number} aspect @returns {Stage} */
-function picture(_, { onFocus }, aspect) {
-  const drawn = new Sequence((patch) => onFocus({ patch }));
+function picture(_, context, aspect) {
+  const drawn = new Sequence(focusGestures(context, (patch) => ({ patch })));
   return {
     element: drawn.element,
     point: ({ picture, grid, patch }) => drawn.draw({ picture, grid, aspect, outlined: patch }),

@@ -7,13 +7,21 @@ import { PatchCanvas } from "../viewer/patch-canvas.js";
 import { Cells } from "./cells.js";
 import { Chart } from "./chart.js";
 import { diagram } from "./diagram.js";
+import { focusGestures } from "./focus.js";
 import { Legend, valueReader } from "./scales.js";
 import { drawPatch, Sequence } from "./sequence.js";
 
 /** @typedef {any} Description A figure's kind and data, from Python. */
 /** @typedef {{ patch: number, layer: number, head: number }} Focus */
 /** @typedef {Focus & { picture: ImageBitmap | null, grid: import("../viewer/grid.js").Grid }} View */
-/** @typedef {{ onFocus: (changes: Partial<Focus>) => void, onStep?: (step: number) => void }} Context */
+
+/**
+ * How a figure reports gestures.
+ * @typedef {object} Context
+ * @property {(focus: Partial<Focus> | null) => void} [onPoint] Shows a patch or a layer until it is called with null.
+ * @property {(focus: Partial<Focus>) => void} [onKeep] A click or a tap keeps it.
+ * @property {(step: number) => void} [onStep]
+ */
 
 /** @type {View} For a figure that has no picture. */
 export const NO_FOCUS = { patch: 0, layer: 0, head: 0, picture: null, grid: [1, 1] };
@@ -92,13 +100,11 @@ function table() {
   };
 }
 
-/** With `layers`, its x axis is the layer, and pointing chooses one. @param {Context} context @returns {Body} */
-function chart({ onFocus }) {
+/** With `layers`, its x axis is the layer, which can be pointed at and kept. @param {Context} context @returns {Body} */
+function chart(context) {
   /** @type {Description} */
   let plot;
-  const drawn = new Chart((x) => {
-    if (x !== null && plot.layers) onFocus({ layer: Math.round(x) - 1 });
-  });
+  const drawn = new Chart(focusGestures(context, (x) => (plot.layers ? { layer: Math.round(x) - 1 } : null)));
   return {
     element: drawn.element,
     show(description) {
@@ -109,8 +115,8 @@ function chart({ onFocus }) {
 }
 
 /** @param {Context} context @returns {Body} */
-function sequence({ onFocus }) {
-  const drawn = new Sequence((patch) => onFocus({ patch }));
+function sequence(context) {
+  const drawn = new Sequence(focusGestures(context, (patch) => ({ patch })));
   let aspect = 1;
   return {
     element: drawn.element,
@@ -121,8 +127,8 @@ function sequence({ onFocus }) {
   };
 }
 
-/** The picture, perhaps under a map. Pointing chooses a patch, and gives its value. @param {Context} context @returns {Body} */
-function picture({ onFocus }) {
+/** The picture, perhaps under a map. Pointing shows a patch and gives its value. @param {Context} context @returns {Body} */
+function picture({ onPoint, onKeep }) {
   /** @type {Description} */
   let shown;
   /** @type {View} */
@@ -133,10 +139,10 @@ function picture({ onFocus }) {
   followPointer(canvas.canvas, {
     onPoint(place) {
       pointed = place && patchAt(place, view.grid);
-      if (pointed !== null && !shown.reads_only) onFocus({ patch: pointed });
+      onPoint?.(pointed === null || shown.reads_only ? null : { patch: pointed });
       draw();
     },
-    onTap: (place) => onFocus({ patch: patchAt(place, view.grid) }),
+    onTap: (place) => onKeep?.({ patch: patchAt(place, view.grid) }),
   });
 
   function draw() {
@@ -171,12 +177,15 @@ function picture({ onFocus }) {
 }
 
 /** Its rows from `first_patch` on are the patches, of which it may have only one in every `stride`. @param {Context} context @returns {Body} */
-function cells({ onFocus }) {
+function cells(context) {
   /** @type {Description} */
   let shown;
-  const drawn = new Cells((row) => {
-    if (row * shown.stride >= shown.first_patch) onFocus({ patch: row * shown.stride - shown.first_patch });
-  });
+  const drawn = new Cells(
+    focusGestures(context, (row) => {
+      const patch = row * shown.stride - shown.first_patch;
+      return shown.stride && patch >= 0 ? { patch } : null;
+    }),
+  );
   return {
     element: drawn.element,
     show(description) {

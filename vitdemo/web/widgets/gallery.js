@@ -65,7 +65,8 @@ export function fillGallery(store, box, place = "picture") {
   const examples = store.catalogue.examples.map((name) => {
     const image = exampleImage(`${store.transport.base}${store.pictures.examplePath(name)}&thumbnail`);
     const label = `${place === "second" ? "Beside it" : "Example"}: ${name.replaceAll("-", " ")}`;
-    return { name, tile: button(image, () => store.go({ [place]: name }), { "aria-label": label }) };
+    const title = store.setup.credits[name]?.text;
+    return { name, tile: button(image, () => store.go({ [place]: name }), { "aria-label": label, title }) };
   });
   box.append(...examples.map(({ tile }) => tile));
   /** @type {Map<string, ReturnType<typeof ownButton>>} */

@@ -48,7 +48,10 @@ export function liveCamera(store, toggle) {
 
   toggle.onclick = async (event) => {
     if (event.detail > 1) return; // a double click would take a photo at once
-    if (store.scene.live) return store.go({ live: false });
+    if (store.scene.live) {
+      pictures.keepInGallery(filmed.picture, "Camera photo");
+      return store.go({ live: false });
+    }
     const { picture, tab } = store.scene;
     if (!(await camera.start())) return;
     if (store.scene.picture === picture && store.scene.tab === tab) begin();

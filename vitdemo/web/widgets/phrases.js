@@ -1,7 +1,6 @@
 // The box in which a visitor types the classes of a model that reads text.
 import { dismiss, showError } from "../core/notices.js";
-import { needsPhrases } from "../core/requests.js";
-import { phrasesOf, same, tidyPhrases } from "../core/scene.js";
+import { phrasesOf, same, showsPhrases, tidyPhrases } from "../core/scene.js";
 import { element } from "../viewer/dom.js";
 
 const PAUSE = 200; // milliseconds after a key. A comma or Enter does not wait.
@@ -51,7 +50,7 @@ export function phraseBox(store) {
   };
 
   function follow() {
-    box.hidden = !needsPhrases(store.scene, store.catalogue);
+    box.hidden = !showsPhrases(store.scene, store.catalogue);
     const phrases = phrasesOf(store.scene, store.catalogue);
     if (same(phrases, shown)) return;
     clearTimeout(timer);

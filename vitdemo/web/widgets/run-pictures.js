@@ -20,10 +20,9 @@ import { PatchCanvas } from "../viewer/patch-canvas.js";
  * @property {Test[]} tests Of the latest saves.
  */
 
-/** One of its held-out pictures, as a file. @param {Snapshots} snapshots */
+/** Returns one of its held-out pictures as a PPM file, which needs no canvas. @param {Snapshots} snapshots */
 export function heldOutPicture({ pictures, side }) {
-  const png = rgbCanvas(bytes(pictures[0]), side, side).toDataURL();
-  return new Blob([bytes(png.split(",")[1])]);
+  return new Blob([`P6 ${side} ${side} 255\n`, bytes(pictures[0])]);
 }
 
 export class RunPictures {

@@ -7,6 +7,7 @@ import { followPointer } from "../viewer/input.js";
 /** @typedef {{ picture: ImageBitmap | null, grid: number[], aspect: number, outlined: number }} Drawing */
 
 const PARTING = 0.3; // of the slider. Up to here the patches shrink apart, and from here they leave in reading order.
+const REACH = 1.25; // patches, from the middle of a patch. It covers the gap between two lines of the sequence.
 
 /**
  * One patch of a picture, on all of a small canvas.
@@ -29,21 +30,27 @@ export class Sequence {
   #box = element("div", { class: "canvas-box" }, this.#canvas);
   element = element("div", { class: "sequence" }, this.#box, element("label", {}, "Picture", this.#slider, "Sequence"));
 
-  /** @param {(patch: number) => void} onPoint */
-  constructor(onPoint) {
+  /** @param {import("./focus.js").NumberGestures} gestures They report a patch. */
+  constructor({ onPoint, onTap }) {
     this.#slider.oninput = () => this.draw(this.#drawing);
     new ResizeObserver(() => this.draw(this.#drawing)).observe(this.#box);
     followPointer(this.#canvas, {
-      onPoint: (place) => {
-        if (!place) return;
-        const x = place[0] * this.#box.clientWidth;
-        const y = place[1] * this.#box.clientHeight;
-        const patch = this.#boxes.findIndex(
-          ([left, top, width, height]) => x >= left && x < left + width && y >= top && y < top + height,
-        );
-        if (patch >= 0) onPoint(patch);
+      onPoint: (place) => onPoint?.(place && this.#patchAt(place)),
+      onTap: (place) => {
+        const patch = this.#patchAt(place);
+        if (patch !== null) onTap?.(patch);
       },
     });
+  }
+
+  /** Returns the nearest patch, also in the gaps between patches, or null outside them all. @param {number[]} place */
+  #patchAt([across, down]) {
+    const [x, y] = [across * this.#box.clientWidth, down * this.#box.clientHeight];
+    const distances = this.#boxes.map(([left, top, width, height]) =>
+      Math.max(Math.abs((x - left) / width - 0.5), Math.abs((y - top) / height - 0.5)),
+    );
+    const least = Math.min(...distances);
+    return least <= REACH ? distances.indexOf(least) : null;
   }
 
   /** @param {Drawing | null} drawing */

@@ -8,7 +8,7 @@ import { Figure, NO_FOCUS } from "./figures.js";
 
 /** @param {import("../core/store.js").Store} store @param {Record<string, any>} page */
 export function sweepDialog(store, { sweep: dialog, sweepTitle, sweepCharts, sweepExports }) {
-  const figure = new Figure("column", { onFocus() {} });
+  const figure = new Figure("column", {});
   sweepCharts.append(figure.element);
   exportMenu(store, sweepExports, "export_sweep", SLIDES, () => sweepRequest(store));
   dialog.onclose = () => {
