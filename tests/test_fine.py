@@ -60,10 +60,11 @@ def test_a_fine_class_map_lies_on_its_class(method):
 
 def test_a_fine_class_map_is_no_less_true_and_takes_under_16_passes():
     loaded, passes = vitdemo.load("vit-ti16"), []
+    loaded.vit.register_forward_hook(lambda *_: passes.append(1))
     seen = vitdemo.explain(loaded, DOG)
     plain = seen.class_map()
-    with loaded.vit.register_forward_hook(lambda *_: passes.append(1)):
-        fine = seen.class_map(fine=True)
+    passes.clear()
+    fine = seen.class_map(fine=True)
     assert len(passes) < 16
     assert seen.deletion_curves(fine).gap > seen.deletion_curves(plain).gap - 0.02
 

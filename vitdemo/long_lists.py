@@ -35,7 +35,7 @@ class ListStore:
 
     def add_picture(self, picture: Image.Image) -> Callable[[], Image.Image]:
         """Moves a picture to the file, and returns the function that reads it back."""
-        mode, size = picture.mode, picture.size
+        mode, size, info = picture.mode, picture.size, picture.info
         with self._lock, writing_to(Path(tempfile.gettempdir())):
             start = self._file.seek(0, 2)
             length = self._file.write(picture.tobytes())
@@ -44,7 +44,9 @@ class ListStore:
         def read() -> Image.Image:
             with self._lock:
                 self._file.seek(start)
-                return Image.frombytes(mode, size, self._file.read(length))
+                restored = Image.frombytes(mode, size, self._file.read(length))
+            restored.info = dict(info)
+            return restored
 
         return read
 

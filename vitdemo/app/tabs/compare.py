@@ -91,6 +91,6 @@ def _as_file(part: parts.Part, heading: str, scene: Scene) -> Reply:
 
 QUESTIONS = {
     "column": Question(column, passes=2, is_timed=True),
-    "sweep": Question(sweep, passes=100),
-    "export_sweep": Question(export_sweep, passes=100),
+    "sweep": Question(sweep, passes=100, is_timed=True),
+    "export_sweep": Question(export_sweep, passes=100, is_timed=True),
 }
