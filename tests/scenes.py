@@ -55,13 +55,14 @@ class Scene:
     def query(self, picture, tab):
         """Returns the query of the page's address, for a picture of that name."""
         choices, edits = self.choices, self.edits
+        on_by_default = {"adapter": self.adapted, "grid": choices["grid_lines"], "positions": edits.positions}
         values = {
             **{"example": picture, "model": self.model, "patch": self.patch_size, "second": self.second, "tab": tab},
             **{"view": choices["kind"], "class": choices["target"], "keep": choices["patch"]},
             **{name: choices[name] for name in ("against", "fine", "look", "fusion", "discard", "sinks", "opacity")},
             **{name: None if choices[name] is None else choices[name] + 1 for name in ("layer", "head")},
             **{"shift": edits.shift, "erased": edits.erased, "shuffle": edits.shuffle},
-            **{"adapter": self.adapted, "grid": choices["grid_lines"], "positions": edits.positions},
+            **{key: False for key, is_on in on_by_default.items() if not is_on},
             **{"compare": self.compare_kind, "depth": self.depth, "spot": self.spot},
             "beside": tuple(f"{name}*{size}" for name, size in self.beside),
         }
