@@ -3,8 +3,6 @@
 import json
 import random
 import re
-import shutil
-import subprocess
 from functools import cache
 
 import numpy as np
@@ -13,13 +11,17 @@ import torch
 from PIL import Image, ImageDraw
 from torch.utils.data import DataLoader, Subset, SubsetRandomSampler, TensorDataset
 from torchvision import datasets, transforms
+from typer.testing import CliRunner
 
 import vitdemo
-from benchmarks.common import VITDEMO
-from tests.conftest import DOG, PAIR, PARROT, close, model, write_classes
-from tests.test_model_files import trained
+from tests.conftest import close, model, write_classes
+from tests.labelled_pictures import SIDE, always_answering, blotches, load_tiny, tiny_network, write_animals
+from vitdemo.cli import app
+from vitdemo.review import scoring
+from vitdemo.review.summary import summary
 
 MARK = (4, 180, 68, 220)  # left, top, right and bottom: patch rows 11 to 13, and columns 0 to 4
+SQUEEZING = vitdemo.Preprocessing(mean=(0.5,) * 3, std=(0.5,) * 3, crop_fraction=1)
 
 
 @cache
@@ -57,21 +59,6 @@ def test_a_planted_watermark_is_found_and_proved(tmp_path):
     assert on_training[11:, :5].sum() > 0.3 * on_training.relu().sum()
 
 
-def write_animals(folder):
-    """ImageNet's classes as people name their folders. Two pictures are in the wrong one."""
-    files = {
-        "lorikeet/1.jpg": PARROT,
-        "lorikeet/dog <b>.jpg": DOG,
-        "n01443537/parrot.jpg": PARROT,
-        "Tabby_Cat/2.jpg": PAIR,
-    }
-    for name, source in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(source, folder / name)
-    (folder / "lorikeet/broken.jpg").write_bytes(b"no")
-    return folder
-
-
 def test_mistakes_have_their_names_and_explain_themselves(tmp_path):
     review = vitdemo.evaluate(model(), write_animals(tmp_path))
     first, *others = review.mistakes()
@@ -84,9 +71,9 @@ def test_mistakes_have_their_names_and_explain_themselves(tmp_path):
 
 def test_data_sets_of_torch(tmp_path):
     folder = write_classes(tmp_path, count=3)
-    ours = vitdemo.load(trained(num_classes=2), "fp32", labels=["red", "blue"])
+    ours = vitdemo.load(tiny_network(2), "fp32", labels=["red", "blue"], preprocessing=SQUEEZING)
     expected = vitdemo.evaluate(ours, folder)
-    to_tensor = transforms.Compose([transforms.Resize((160, 160)), transforms.ToTensor()])
+    to_tensor = transforms.Compose([transforms.Resize((SIDE, SIDE)), transforms.ToTensor()])
     normalising = transforms.Compose([to_tensor, transforms.Normalize([0.5] * 3, [0.5] * 3)])
     for transform in (None, to_tensor, normalising):
         dataset = datasets.ImageFolder(folder, transform)
@@ -102,8 +89,8 @@ def test_data_sets_of_torch(tmp_path):
 
 
 def test_a_data_set_is_scored_as_it_would_be_loaded(tmp_path):
-    ours, folder = vitdemo.load(trained(), "fp32"), write_classes(tmp_path, ("a", "b", "c"), count=2)
-    pixels = torch.rand(6, 3, 160, 160, generator=torch.Generator().manual_seed(0))
+    ours, folder = load_tiny(tiny_network(3)), write_classes(tmp_path, ("a", "b", "c"), count=2)
+    pixels = torch.rand(6, 3, SIDE, SIDE, generator=torch.Generator().manual_seed(0))
     own_order = TensorDataset(pixels, torch.tensor([each.top(1)[0].index for each in vitdemo.explain(ours, pixels)]))
     own_order.classes, own_order.samples = np.array(["normal", "benign", "malignant"]), list("uvwxyz")
     assert vitdemo.evaluate(ours, own_order).accuracy == 1
@@ -119,20 +106,51 @@ def test_a_data_set_is_scored_as_it_would_be_loaded(tmp_path):
 
 
 def test_the_other_folder_is_the_no_of_one_logit(tmp_path):
-    ours = vitdemo.load(trained(num_classes=1), labels=["sick"])
+    ours = load_tiny(tiny_network(1), ["sick"])
     assert vitdemo.evaluate(ours, write_classes(tmp_path, ("sick", "well"), 1)).labels.tolist() == [1, 0]
 
 
 def test_classes_with_no_names_are_taken_in_order_and_it_is_said(tmp_path):
-    review = vitdemo.evaluate(vitdemo.load(trained(num_classes=2)), write_classes(tmp_path, count=2))
+    review = vitdemo.evaluate(load_tiny(tiny_network(2)), write_classes(tmp_path, count=2))
     assert review.classes == ("blue", "red") and any("in that order" in note for note in review.notes)
 
 
+def test_an_erased_review_explains_the_pixels_that_it_scored():
+    review = vitdemo.evaluate(load_tiny(tiny_network(2), ["a", "b"]), {"a": blotches(8), "b": blotches(8, seed=1)})
+    top, left = torch.zeros(2, 4, 4, dtype=torch.bool)
+    top[0], left[:, 0] = True, True
+    after = review.erased(top).erased(left)
+    close(after.logits, review.erased(top | left).logits)
+    assert not torch.allclose(after.logits, review.logits, atol=0.01)
+    mistake = after.mistakes()[0]
+    assert after.explain(mistake).top(1)[0].probability == pytest.approx(mistake.probability, abs=1e-5)
+
+
+def test_one_file_in_two_classes_is_two_pictures(tmp_path):
+    blotches(1)[0].save(file := tmp_path / "both.png")
+    review = vitdemo.evaluate(always_answering(2, ["a", "b", "c"]), {"a": [file], "b": [file]})
+    assert len({picture["id"] for picture in summary(review)["pictures"]}) == 2
+
+
+def test_many_logits_are_not_kept_and_give_the_same_review(tmp_path, monkeypatch):
+    classes = [f"kind {index}" for index in range(3000)]
+    ours, data = load_tiny(tiny_network(3000), classes), {"kind 7": blotches(7), "kind 2999": blotches(6, seed=1)}
+    kept = vitdemo.evaluate(ours, data)
+    monkeypatch.setattr(scoring, "MOST_LOGITS_KEPT", 3000)
+    review = vitdemo.evaluate(ours, data)
+    assert review.to_dict() == kept.to_dict()
+    review.save(tmp_path / "report.html", review.shortcut("kind 7"))
+    held = [value for value in (*vars(review).values(), *review.scores) if isinstance(value, torch.Tensor)]
+    assert {tuple(tensor.shape) for tensor in held} == {(13,)}
+    close(review.logits, kept.logits)
+    assert review.loss == pytest.approx(float(torch.nn.functional.cross_entropy(kept.logits, kept.labels)))
+
+
 def test_the_command_and_its_report(tmp_path, browser):
-    command = [*VITDEMO, "evaluate", "vit-ti16", write_animals(tmp_path / "data"), "--json", "--shortcut", "lorikeet"]
-    result = json.loads(
-        subprocess.run([*command, "--out", tmp_path / "r.html"], capture_output=True, check=True).stdout
-    )
+    data, report = str(write_animals(tmp_path / "data")), str(tmp_path / "r.html")
+    ended = CliRunner().invoke(app, ["evaluate", "vit-ti16", data, "--json", "--shortcut", "lorikeet", "--out", report])
+    assert ended.exit_code == 0, ended.output
+    result = json.loads(ended.stdout)
     assert (
         result["mistakes"][0]["file"] == "n01443537/parrot.jpg"
         and result["shortcuts"][0]["before"] == result["accuracy"]

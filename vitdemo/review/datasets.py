@@ -1,119 +1,195 @@
-"""A torch data set, such as an `ImageFolder`, as labelled pictures."""
+"""Turns a data set into labelled pictures. It may be a subset, several joined ones, or inside a wrapper."""
 
-import os
-from collections.abc import Mapping
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
-from PIL import Image
-from torch.utils.data import DataLoader, IterableDataset, RandomSampler, Subset, WeightedRandomSampler
+from torch import Tensor
+from torch.utils.data import (
+    ConcatDataset,
+    DataLoader,
+    Dataset,
+    IterableDataset,
+    RandomSampler,
+    Subset,
+    WeightedRandomSampler,
+)
 
 from vitdemo.errors import InputError
-from vitdemo.pictures import Source
-from vitdemo.pictures.arrays import Array
-from vitdemo.training.data.examples import Example, Splits
+from vitdemo.review.dataset_items import ITEM_FORMS, Items, Label, cannot_read
+from vitdemo.review.labelled import DataClass, LabelledPicture, LabelledSet
 
-STEADY_CHECKS = 12  # items
-_PICTURE_KEYS, _LABEL_KEYS = ("pixel_values", "image", "img"), ("label", "labels", "fine_label")
+DEEPEST_WRAPPER = 4  # a limit, since two data sets may refer to each other
+FIRST_COMPARED = 16  # labels of a wrapper, before all are read
+
+
+class _Part(NamedTuple):
+    """The chosen items that come from one data set."""
+
+    items: Items
+    places: list[int]  # in that data set
+    positions: list[int]  # among all the chosen items
+
+
+class _Entry(NamedTuple):
+    """What is known of an item apart from its picture."""
+
+    label: Label
+    classes: dict[int, DataClass]  # what the numbers mean in the data set that it comes from
+    file: str | None
+    problem: str | None = None
 
 
 def is_dataset(data: Any) -> bool:
-    is_listed = hasattr(data, "__getitem__") and hasattr(data, "__len__")
-    return isinstance(data, DataLoader | IterableDataset) or (
-        is_listed and not hasattr(data, "keys") and not isinstance(data, str | bytes)
+    is_indexed = hasattr(data, "__getitem__") and hasattr(data, "__len__")
+    return isinstance(_loader_inside(data), DataLoader | IterableDataset) or (
+        is_indexed and not hasattr(data, "keys") and not isinstance(data, str | bytes)
     )
 
 
-class Dataset(NamedTuple):
-    splits: Splits
-    classes: tuple[str, ...]  # in its own order. Where it does not name them, its numbers are the model's.
-    normalises: bool  # whether its own transform does
+def holds_labelled_items(dataset: Any) -> bool:
+    """Returns whether its items are pairs or dicts, and not bare pictures."""
+    if isinstance(_loader_inside(dataset), DataLoader | IterableDataset):
+        return True
+    try:
+        return len(dataset) > 0 and (isinstance(first := dataset[0], tuple | list) or hasattr(first, "keys"))
+    except OSError:  # only a data set opens files as it is indexed
+        return True
 
 
-def read_dataset(data: Any, model_labels: tuple[str, ...]) -> Dataset:
+def dataset_and_places(data: Any) -> tuple[Any, Sequence[int]]:
+    """Returns the data set and the indices to score. A loader's sampler may choose a part, such as a split."""
+    data = _loader_inside(data)
     dataset: Any = data.dataset if isinstance(data, DataLoader) else data
     if isinstance(dataset, IterableDataset):
         raise InputError("The data set must have a length and take an index, so that a mistake can be shown again.")
-    places = _places_of(data) if isinstance(data, DataLoader) else list(range(len(dataset)))
-    while isinstance(dataset, Subset):
-        places = [int(dataset.indices[place]) for place in places]
-        dataset = dataset.dataset
-    classes = _classes_of(dataset) or model_labels
-    _check_it_is_steady(dataset, places)
-    # Only of torchvision's own folders is it sure that the list of samples has the labels that the items will have.
-    is_plain_folder = type(dataset).__getitem__.__qualname__ == "DatasetFolder.__getitem__"
-    examples = []
-    for place in places:
-        has_label_listed = is_plain_folder and not dataset.target_transform
-        label = dataset.samples[place][1] if has_label_listed else _item(dataset, place)[1]
-        examples.append(Example(_file_of(dataset, place), _name_of(label, classes), partial(_picture, dataset, place)))
-    return Dataset(Splits(examples), classes, _normalises(getattr(dataset, "transform", None)))
+    if isinstance(data, DataLoader):
+        sampler = getattr(data.batch_sampler, "sampler", data.batch_sampler or data.sampler)
+        if not isinstance(sampler, RandomSampler | WeightedRandomSampler):
+            return dataset, sorted({int(place) for chosen in sampler for place in np.atleast_1d(chosen)})
+    return dataset, range(len(dataset))
 
 
-def _places_of(loader: Any) -> list[int]:
-    """A sampler may choose a part of the data set, such as a validation split."""
-    sampler = getattr(loader.batch_sampler, "sampler", loader.sampler)
-    if isinstance(sampler, RandomSampler | WeightedRandomSampler):
-        return list(range(len(loader.dataset)))
-    return sorted({int(place) for place in sampler})
+def read_dataset(dataset: Any, places: Sequence[int]) -> LabelledSet:
+    parts = _parts_of(dataset, places)
+    entries = _entries_of(parts, depth=0)
+    class_lists = {tuple(classes.values()) for classes in {id(each.classes): each.classes for each in entries}.values()}
+    is_numbered_alike = len(class_lists - {()}) <= 1
+
+    def in_whole_set(data_class: DataClass) -> DataClass:
+        """Joined data sets may give one class different numbers, and then only its name counts."""
+        return data_class if is_numbered_alike or not data_class.names else DataClass(data_class.names)
+
+    classes = {in_whole_set(each) for class_list in class_lists for each in class_list}
+    by_name = {each.name: each for each in classes}
+    pictures, left_out = [], []
+    for items, part_places, positions in parts:
+        transform = items.probe_transform(part_places)
+        for place, position in zip(part_places, positions, strict=True):
+            label, numbered, file, problem = entries[position]
+            name = file or f"item {places[position]}"
+            if label is None:
+                left_out.append(f"{name}: {problem or f'It has no class. {ITEM_FORMS}'}")
+                continue
+            if isinstance(label, str):
+                data_class = by_name.get(label, DataClass((label,)))
+            elif numbered and label not in numbered:
+                raise InputError(f"The data set names {len(numbered)} classes, and {name} has the number {label}.")
+            else:
+                data_class = in_whole_set(numbered[label]) if numbered else DataClass(number=label)
+            classes.add(data_class)
+            pictures.append(LabelledPicture(name, position, data_class, partial(items.picture, place), *transform))
+    in_order = sorted(classes, key=lambda each: (each.number is None, each.number or 0, each.names))
+    return LabelledSet(tuple(in_order), sorted(pictures, key=lambda picture: picture.position), left_out)
 
 
-def _classes_of(dataset: Any) -> tuple[str, ...]:
-    if getattr(dataset, "target_transform", None):
-        return ()
-    names = getattr(dataset, "classes", None)
-    if names is None and isinstance(features := getattr(dataset, "features", None), Mapping):  # Hugging Face's
-        names = next((getattr(features[key], "names", None) for key in _LABEL_KEYS if key in features), None)
-    if not isinstance(names, list | tuple | np.ndarray):
-        return ()
-    return tuple(str(name[0] if isinstance(name, tuple) else name) for name in names)  # ImageNet's has all synonyms
+def _loader_inside(data: Any) -> Any:
+    """timm's `create_loader` wraps a DataLoader."""
+    return data.loader if isinstance(getattr(data, "loader", None), DataLoader) else data
 
 
-def _file_of(dataset: Any, place: int) -> str:
-    samples = getattr(dataset, "samples", None)
-    sample = samples[place] if isinstance(samples, list) and len(samples) == len(dataset) else None
-    file = sample[0] if isinstance(sample, tuple | list) and sample else sample
-    return os.fspath(file) if isinstance(file, str | os.PathLike) else f"item {place}"
+def _parts_of(dataset: Any, places: Sequence[int]) -> list[_Part]:
+    parts: dict[int, _Part] = {}
+    for position, place in enumerate(places):
+        source, source_place = _locate(dataset, place)
+        if id(source) not in parts:
+            parts[id(source)] = _Part(Items(source), [], [])
+        parts[id(source)].places.append(source_place)
+        parts[id(source)].positions.append(position)
+    return list(parts.values())
 
 
-def _check_it_is_steady(dataset: Any, places: list[int]) -> None:
-    """With a random transform, a mistake would be explained on other pixels than were scored."""
-    for place in places[:STEADY_CHECKS]:
-        with suppress(OSError):  # scoring names a file that cannot be read
-            first, second = (_item(dataset, place)[0] for _ in range(2))
-            if isinstance(first, Array | Image.Image) and np.asarray(first).tobytes() != np.asarray(second).tobytes():
-                raise InputError("The data set gives other pixels each time. Give it the transform that you test with.")
+def _locate(dataset: Any, place: int) -> tuple[Any, int]:
+    """Follows an index through subsets and joined data sets. A subclass that changes the items is a wrapper."""
+    while True:
+        place, get_item = range(len(dataset))[place], type(dataset).__getitem__
+        if get_item is Subset.__getitem__:
+            dataset, place = dataset.dataset, int(dataset.indices[place])
+        elif get_item is ConcatDataset.__getitem__:
+            number = bisect_right(dataset.cumulative_sizes, place)
+            dataset, place = dataset.datasets[number], place - (dataset.cumulative_sizes[number - 1] if number else 0)
+        else:
+            return dataset, place
 
 
-def _item(dataset: Any, place: int) -> tuple[Any, Any]:
-    item = dataset[place]
-    if hasattr(item, "keys"):
-        item = [next((item[key] for key in keys if key in item), None) for keys in (_PICTURE_KEYS, _LABEL_KEYS)]
-    if not isinstance(item, tuple | list) or len(item) < 2 or item[0] is None or item[1] is None:
-        raise InputError("An item of a data set is a picture and its class: a pair, or a dict of “image” and “label”.")
-    return item[0], item[1]
+def _entries_of(parts: list[_Part], depth: int) -> list[_Entry]:
+    by_position: dict[int, _Entry] = {}
+    for items, places, positions in parts:
+        entries = [_entry(items, place) for place in places]
+        if not items.classes and depth < DEEPEST_WRAPPER:
+            entries = _entries_of_wrapped(items, places, entries, depth + 1) or entries
+        by_position.update(zip(positions, entries, strict=True))
+    return [by_position[position] for position in range(len(by_position))]
 
 
-def _picture(dataset: Any, place: int) -> Source:
+def _entry(items: Items, place: int) -> _Entry:
     try:
-        return _item(dataset, place)[0]
+        return _Entry(items.label(place), items.classes, items.file(place))
     except OSError as error:
-        raise InputError(f"The data set cannot read it ({error}).") from error
+        return _Entry(None, items.classes, items.file(place), cannot_read(error))
 
 
-def _name_of(label: Any, names: tuple[str, ...]) -> str:
-    if isinstance(label, str):
-        return label
-    if not hasattr(label, "__index__") or np.ndim(label) or not 0 <= int(label) < len(names):
-        raise InputError(
-            f"A picture’s class must be one name, or one number from 0 to {len(names) - 1}, not {label!r:.60}."
-        )
-    return names[int(label)]
+def _entries_of_wrapped(items: Items, places: list[int], entries: list[_Entry], depth: int) -> list[_Entry] | None:
+    """Returns the entries of the data set inside a wrapper, which may know the names of the classes and files.
+
+    A wrapper can renumber the classes, so the inner data set counts only if every label is the same in both.
+    """
+
+    def agree(outer: list[_Entry], inner: list[_Entry]) -> bool:
+        return all(one.label == other.label for one, other in zip(outer, inner, strict=True) if not one.problem)
+
+    few = slice(None, None, max(1, len(places) // FIRST_COMPARED))
+    for inner, inner_places in _possible_contents(items, places):
+        with suppress(InputError):  # it was some other attribute
+            if not agree(entries[few], _entries_of(_parts_of(inner, inner_places[few]), depth)):
+                continue
+            if agree(entries, found := _entries_of(_parts_of(inner, inner_places), depth)):
+                return [one if one.problem else other for one, other in zip(entries, found, strict=True)]
+    return None
 
 
-def _normalises(transform: Any) -> bool:
-    """torchvision's transforms, and timm's, say so by their name."""
-    name = type(transform).__name__
-    return name in ("Normalize", "ImageClassification") or any(map(_normalises, getattr(transform, "transforms", ())))
+def _possible_contents(items: Items, places: list[int]) -> Iterator[tuple[Any, list[int]]]:
+    """Yields each data set among a wrapper's attributes, with the indices that its items may have there."""
+    if items.wrapped is not None:
+        yield items.wrapped, places
+        return
+    attributes, length = list(getattr(items.dataset, "__dict__", {}).values()), len(items.dataset)
+    arrays = [value.tolist() for value in attributes if isinstance(value, Tensor | np.ndarray) and value.ndim == 1]
+    lists = [value for value in (*attributes, *arrays) if isinstance(value, list | tuple | range) and value]
+    index_lists = [each for each in lists if len(each) == length and all(isinstance(one, Integral) for one in each)]
+    inner_sets = [value for value in attributes if _is_dataset_object(value)]
+    inner_sets += [ConcatDataset(each) for each in lists if all(map(_is_dataset_object, each))]
+    for inner in inner_sets:
+        for indices in index_lists:
+            if min(indices) >= 0 and max(indices) < len(inner):
+                yield inner, [int(indices[place]) for place in places]
+        yield inner, [place % len(inner) for place in places]  # the same items, the first few, or all repeated
+
+
+def _is_dataset_object(value: Any) -> bool:
+    is_of_a_library = isinstance(value, Dataset) or hasattr(value, "with_format")
+    return is_of_a_library and not isinstance(value, IterableDataset) and is_dataset(value) and len(value) > 0

@@ -31,7 +31,7 @@ def report_steps(review: Review, shortcuts: Sequence[Shortcut] = ()) -> Iterator
 
     explained, mistakes = {}, review.mistakes(EXPLAINED)
     for mistake, shown in zip(mistakes, review.reader.map(explain, mistakes), strict=True):
-        explained[mistake.file] = shown
+        explained[review.pictures[mistake.place].position] = shown
         yield b""
     means = [encode_mean_map(each.mean, each.region) | {"verdict": each.verdict} for each in shortcuts]
     counts = review.labels.bincount()

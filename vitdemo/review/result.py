@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,11 +13,15 @@ from torch import Tensor
 from vitdemo.errors import InputError, check_type
 from vitdemo.explanation import Explanation
 from vitdemo.files.disk import write_whole
+from vitdemo.lazy import lazy
+from vitdemo.model.class_search import classes_meant_by
 from vitdemo.model.loaded import Model
 from vitdemo.pictures.edits import Edits
+from vitdemo.review.labelled import LabelledPicture
+from vitdemo.review.matching import Match
 from vitdemo.review.pictures import Reader
+from vitdemo.review.scoring import Scorer, Scores
 from vitdemo.review.shortcuts import MEAN_OF, MeanMap, Shortcut, control_region, mean_map_steps, suspect_region
-from vitdemo.training.data.examples import Example
 from vitdemo.training.evaluation import Evaluation
 from vitdemo.view import View
 
@@ -38,8 +43,29 @@ class Answer(NamedTuple):
 @dataclass(frozen=True, repr=False)
 class Review(Evaluation):
     reader: Reader = field(kw_only=True)
-    examples: list[Example] = field(kw_only=True)
-    remarks: list[str] = field(kw_only=True)
+    pictures: list[LabelledPicture] = field(kw_only=True)
+    match: Match = field(kw_only=True)
+    scores: Scores = field(kw_only=True)
+    remarks: list[str] = field(kw_only=True)  # on which split was scored, and on how the classes were matched
+    names_are_assumed: bool = field(kw_only=True)  # the model has no names for its classes
+
+    @staticmethod
+    def from_scorer(scorer: Scorer, **details: Any) -> "Review":
+        """Returns the review of the pictures that have been scored so far."""
+        (pictures, scores), match = scorer.so_far(), scorer.match
+        counted_as = torch.tensor(match.counted_as)
+        return Review(
+            classes=match.names,
+            labels=counted_as[scores.true_classes],
+            predictions=counted_as[scores.top_classes],
+            confidences=scores.confidences,
+            losses=scores.losses,
+            reader=scorer.reader,
+            pictures=pictures,
+            match=match,
+            scores=scores,
+            **details,
+        )
 
     def __repr__(self) -> str:
         left_out = [f"Left out: {len(self.left_out):,}, such as {self.left_out[0]}"] if self.left_out else []
@@ -48,6 +74,18 @@ class Review(Evaluation):
     @property
     def model(self) -> Model:
         return self.reader.model
+
+    @lazy
+    def logits(self) -> Tensor:
+        """[pictures, classes]. If they were too many to keep, the model runs over the pictures again."""
+        if self.scores.logits is not None:
+            return self.scores.logits
+        logits = torch.empty(len(self.pictures), len(self.classes))
+        for place, result in enumerate(chain.from_iterable(self.reader.logits(self.pictures))):
+            if isinstance(result, InputError):
+                raise InputError(f"A picture can no longer be read. {self.pictures[place].name}: {result}")
+            logits[place] = result
+        return logits
 
     @property
     def probabilities(self) -> Tensor:
@@ -60,19 +98,18 @@ class Review(Evaluation):
 
     @property
     def notes(self) -> list[str]:
-        notes = [*super().notes, *self.remarks, *self.model.assumptions]
+        notes = [*self.remarks, *super().notes, *self.model.assumptions]
         if self.model.multi_label:
             notes.append("The model is multi-label. A picture counts as right if its own label gets the most.")
         return notes
 
     def answers(self, places: Sequence[int]) -> list[Answer]:
-        confidence, given = self.model.probabilities(self.logits[list(places)]).max(dim=1)
-        answers = []
-        for place, index, probability in zip(places, given.tolist(), confidence.tolist(), strict=True):
-            truth = int(self.labels[place])
-            view = View("class", target=index, against=None if index == truth else truth)
-            names = self.classes[truth], self.classes[index]
-            answers.append(Answer(self.examples[place].name, *names, probability, place, view))
+        answers, scores = [], self.scores
+        for place in places:
+            top, truth = int(scores.top_classes[place]), int(scores.true_classes[place])
+            view = View("class", target=top, against=None if top == truth else truth)
+            names = self.classes[truth], self.classes[top]
+            answers.append(Answer(self.pictures[place].name, *names, float(self.confidences[place]), place, view))
         return answers
 
     def mistakes(self, count: int | None = None) -> list[Answer]:
@@ -82,7 +119,7 @@ class Review(Evaluation):
     def explain(self, mistake: Answer) -> Explanation:
         """That picture, just as it was scored. It shows why the answer was given, rather than the truth."""
         check_type(mistake, Answer, "Give one of the review’s mistakes().")
-        seen = self.reader.explain(self.examples[mistake.place])
+        seen = self.reader.explain(self.pictures[mistake.place])
         seen.first_view = mistake.view
         return seen
 
@@ -91,30 +128,40 @@ class Review(Evaluation):
         return list(self.mean_map_steps(target, most))[-1].values
 
     def mean_map_steps(self, target: int | str, most: int = MEAN_OF) -> Iterator[MeanMap]:
-        index = self.model.class_index(target)
-        examples = [self.examples[place] for place in (self.labels == index).nonzero()[:, 0].tolist()]
-        if not examples:
+        index = self._class_index(target)
+        places = (self.labels == index).nonzero()[:, 0].tolist()
+        if not places:
             raise InputError(f"None of the pictures is of the class “{self.classes[index]}”.")
-        return mean_map_steps(self.reader, examples, index, most)
+        pictures = [(self.pictures[place], int(self.scores.true_classes[place])) for place in places]
+        return mean_map_steps(self.reader, pictures, index, self.classes[index], most)
+
+    def _class_index(self, target: int | str) -> int:
+        """A name that several of the model's classes share means the one that has pictures here."""
+        if isinstance(target, str):
+            meant = classes_meant_by(self.classes, target) or classes_meant_by(self.model.labels, target)
+            if len(found := {self.match.counted_as[index] for index in meant} & set(self.labels.tolist())) == 1:
+                return found.pop()
+        return self.match.counted_as[self.model.class_index(target)]
 
     def erased(self, region: Tensor) -> "Review":
         """The same pictures again, each without the patches that are true in [rows, cols]."""
-        return list(self.erasing_steps(region))[-1][1]
+        *_, review = self.erasing_steps(region)
+        assert isinstance(review, Review)
+        return review
 
-    def erasing_steps(self, region: Tensor) -> Iterator[tuple[int, "Review"]]:
-        """After each batch, how many are done. The review is whole only after the last."""
+    def erasing_steps(self, region: Tensor) -> Iterator["int | Review"]:
+        """Yields, after each batch, how many pictures are done, and at last the new review."""
         grid = self.model.grid_at(self.model.patch_size)
         if tuple(torch.as_tensor(region).shape) != grid:
             raise InputError(f"A region is true or false for each patch, so it has the shape {grid}.")
-        edits = Edits(erased=tuple(torch.as_tensor(region).flatten().nonzero()[:, 0].tolist()))
-        after, done = replace(self, logits=torch.zeros_like(self.logits)), 0
-        for answers in self.reader.logits(self.examples, edits):
-            for answer in answers:
-                if isinstance(answer, InputError):
-                    raise InputError(f"{self.examples[done].name} can no longer be read. {answer}")
-                after.logits[done] = answer
-                done += 1
-            yield done, after
+        patches = {*self.reader.edits.erased, *torch.as_tensor(region).flatten().nonzero()[:, 0].tolist()}
+        scorer = Scorer(replace(self.reader, edits=Edits(erased=tuple(sorted(patches)))), self.pictures, self.match)
+        for done in scorer.steps():
+            if scorer.failures:
+                raise InputError(f"A picture can no longer be read. {scorer.failures[0]}")
+            yield done
+        unchanged = ("left_out", "scored_on", "remarks", "names_are_assumed")
+        yield Review.from_scorer(scorer, **{name: getattr(self, name) for name in unchanged})
 
     def shortcut(self, target: int | str) -> Shortcut:
         """Find where a class's evidence lies on average, and erase that from all pictures to see if it matters."""

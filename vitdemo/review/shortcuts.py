@@ -15,8 +15,8 @@ from torch import Tensor
 
 from vitdemo.errors import check_count
 from vitdemo.pictures.framing import to_picture, to_tensor
+from vitdemo.review.labelled import LabelledPicture
 from vitdemo.review.pictures import Reader
-from vitdemo.training.data.examples import Example
 from vitdemo.training.evaluation import Evaluation
 
 MEAN_OF = 100  # pictures
@@ -33,23 +33,29 @@ class MeanMap(NamedTuple):
     all_pictures: int
 
 
-def mean_map_steps(reader: Reader, examples: list[Example], target: int, most: int) -> Iterator[MeanMap]:
-    """The mean so far, after each picture."""
+def mean_map_steps(
+    reader: Reader, pictures: list[tuple[LabelledPicture, int]], target: int, label: str, most: int
+) -> Iterator[MeanMap]:
+    """Yields the mean so far, after each picture.
+
+    Each picture comes with the class to explain. That is `target`, or a class that counts as it.
+    """
     check_count("number of pictures", most, least=1)
-    count, model = min(most, len(examples)), reader.model
-    chosen = [examples[number * len(examples) // count] for number in range(count)]
+    count, model = min(most, len(pictures)), reader.model
+    chosen = [pictures[number * len(pictures) // count] for number in range(count)]
     (height, width), grid = model.config.input_size, model.grid_at(model.patch_size)
 
-    def of_example(example: Example) -> tuple[Tensor, Tensor]:
-        seen = reader.explain(example)
-        heat = F.adaptive_avg_pool2d(seen.class_map(target)[None], grid)[0]  # a data set's tensors may be of any size
+    def of_picture(picture_and_class: tuple[LabelledPicture, int]) -> tuple[Tensor, Tensor]:
+        picture, index = picture_and_class
+        seen = reader.explain(picture)
+        heat = F.adaptive_avg_pool2d(seen.class_map(index)[None], grid)[0]  # a data set's tensors may be of any size
         return heat / heat.abs().sum().clamp_min(1e-30), to_tensor(seen.image.resize((width, height)))
 
     heats, colours = torch.zeros(grid), torch.zeros(3, height, width)
-    for done, (heat, picture) in enumerate(reader.map(of_example, chosen), start=1):
+    for done, (heat, picture) in enumerate(reader.map(of_picture, chosen), start=1):
         heats += heat
         colours += picture
-        yield MeanMap(target, model.labels[target], heats / done, to_picture((colours / done).byte()), done, count)
+        yield MeanMap(target, label, heats / done, to_picture((colours / done).byte()), done, count)
 
 
 def suspect_region(mean: Tensor) -> Tensor:

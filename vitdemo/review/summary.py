@@ -7,6 +7,7 @@ from torch import Tensor
 
 from vitdemo.figures.colours import levels
 from vitdemo.figures.payload import encode, jpeg
+from vitdemo.model.class_search import numbered_name
 from vitdemo.review.result import Review
 from vitdemo.review.shortcuts import MeanMap
 from vitdemo.training.data.examples import summarise_left_out
@@ -16,16 +17,17 @@ MOST_CLASSES = 10  # in the matrix. Any more share one row and one column.
 
 def summary(review: Review, most_pictures: int | None = None) -> dict[str, Any]:
     """Its pictures are the mistakes, the surest first, and then the right answers, the least sure first."""
-    confidence, answers = review.probabilities.max(dim=1)
-    is_right = answers == review.labels
-    order = confidence.where(is_right, -confidence).argsort(stable=True).tolist()
-    pairs = list(zip(review.labels.tolist(), answers.tolist(), strict=True))
+    order = review.confidences.where(review.is_right, -review.confidences).argsort(stable=True).tolist()
+    pairs = list(zip(review.labels.tolist(), review.predictions.tolist(), strict=True))
     shown, has_others = _classes_of_the_matrix([pairs[place] for place in order])
     places = {index: place for place, index in enumerate(shown)}
     cells = [tuple(places.get(index, len(shown)) for index in pair) for pair in pairs]
     counts, side = Counter(cells), range(len(shown) + has_others)
     # Where the names are only assumed, the model goes on calling its classes by their numbers.
-    names = [f"{name} (class {index})" if review.remarks else name for index, name in enumerate(review.classes)]
+    names = list(review.classes)
+    if review.names_are_assumed:
+        for index in {index for data_class, index in review.match.indices.items() if data_class.name == names[index]}:
+            names[index] = numbered_name(names[index], index)
     return {
         "title": review.model.title,
         "headline": review.headline,
@@ -34,11 +36,12 @@ def summary(review: Review, most_pictures: int | None = None) -> dict[str, Any]:
         "left_out_count": len(review.left_out),
         "classes": [names[index] for index in shown] + (["all others"] if has_others else []),
         "confusion": [[counts[row, col] for col in side] for row in side],
-        "mistakes": int((~is_right).sum()),
+        "mistakes": int((~review.is_right).sum()),
         "true_classes": [[index, review.classes[index]] for index, _ in Counter(review.labels.tolist()).most_common()],
-        "phrases": review.classes if review.model.text else None,
+        "phrases": review.model.labels if review.model.text else None,
         "pictures": [
             {
+                "id": review.pictures[each.place].position,
                 "file": each.file,
                 "truth": names[pairs[each.place][0]],
                 "answer": names[pairs[each.place][1]],

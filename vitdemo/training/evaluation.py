@@ -21,51 +21,45 @@ _SCORED_ON = {
 @dataclass(frozen=True)
 class Evaluation:
     classes: tuple[str, ...]
-    labels: Tensor  # [pictures]
-    logits: Tensor  # [pictures, classes]
+    labels: Tensor  # [pictures]: the true class
+    predictions: Tensor  # [pictures]: the class that the model answered
+    confidences: Tensor  # [pictures]: the probability of that answer
+    losses: Tensor  # [pictures]: the cross-entropy
     left_out: list[str] = field(default_factory=list)
     # Whether the model learned from these pictures: from none, from all, or it does not know.
     scored_on: Literal["unseen", "training", "unknown"] = "unseen"
 
     @staticmethod
     def from_logits(classes: tuple[str, ...], labels: Tensor, logits: Tensor) -> "Evaluation":
-        return Evaluation(classes, labels, logits)
+        losses = F.cross_entropy(logits, labels, reduction="none")
+        return Evaluation(classes, labels, logits.argmax(dim=1), logits.softmax(dim=1).amax(dim=1), losses)
 
     @property
-    def predictions(self) -> Tensor:
-        return self.logits.argmax(dim=1)
-
-    @property
-    def confidences(self) -> Tensor:
-        return self.probabilities.amax(dim=1)
+    def is_right(self) -> Tensor:
+        return self.predictions == self.labels
 
     @property
     def accuracy(self) -> float:
-        return int((self.logits.argmax(dim=1) == self.labels).sum()) / len(self.labels)
-
-    @property
-    def probabilities(self) -> Tensor:
-        return self.logits.softmax(dim=1)
+        return int(self.is_right.sum()) / len(self.labels)
 
     @property
     def loss(self) -> float:
-        return float(F.cross_entropy(self.logits, self.labels))
+        return float(self.losses.mean())
 
     def confusion(self, most: int = 100) -> Tensor:
         """[true class, predicted class] counts, among the first `most` classes."""
-        count, answers = min(len(self.classes), most), self.logits.argmax(dim=1)
-        among = (self.labels < count) & (answers < count)
-        return (self.labels * count + answers)[among].bincount(minlength=count**2).view(count, count)
+        count = min(len(self.classes), most)
+        among = (self.labels < count) & (self.predictions < count)
+        return (self.labels * count + self.predictions)[among].bincount(minlength=count**2).view(count, count)
 
     def surest_mistakes(self, count: int | None = None) -> list[int]:
         """The pictures that the model was most sure of and got wrong."""
-        confidence, answers = self.probabilities.max(dim=1)
-        surest_first = confidence.argsort(descending=True)
-        return surest_first[(answers != self.labels)[surest_first]][:count].tolist()
+        surest_first = self.confidences.argsort(descending=True, stable=True)
+        return surest_first[~self.is_right[surest_first]][:count].tolist()
 
     def right_counts(self) -> list[int]:
         """For each class, its pictures that got the right answer."""
-        return self.labels[self.logits.argmax(dim=1) == self.labels].bincount(minlength=len(self.classes)).tolist()
+        return self.labels[self.is_right].bincount(minlength=len(self.classes)).tolist()
 
     def class_scores(self) -> list[ClassScore]:
         """Of the classes that have pictures."""

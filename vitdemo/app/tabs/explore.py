@@ -16,7 +16,7 @@ from vitdemo.figures.payload import (
     view_levels,
     viewer_payload,
 )
-from vitdemo.model.class_search import find_classes
+from vitdemo.model.class_search import class_names, find_classes
 
 MOST_FOUND = 150  # classes; ImageNet has 118 dogs
 
@@ -64,12 +64,10 @@ def _making_it_fine(seen: Explanation, scene: Scene) -> Iterator[Reply]:
 
 def search(seen: Explanation, scene: Scene) -> Iterator[Reply]:
     """The classes that fit some words. The most probable come first, and are all there is for no words."""
-    if not scene.search.strip():
-        yield {"classes": [each._asdict() for each in seen.top(6)]}
-        return
-    found = [seen.prediction(index) for index in find_classes(seen.model.labels, scene.search)[:MOST_FOUND]]
-    found.sort(key=lambda each: (each.label.casefold() != scene.search.strip().casefold(), -each.probability))
-    yield {"classes": [each._asdict() for each in found]}
+    labels, words = seen.model.labels, scene.search.strip()
+    found = [seen.prediction(index) for index in find_classes(labels, words)[:MOST_FOUND]] if words else seen.top(6)
+    found.sort(key=lambda each: (each.label.casefold() != words.casefold(), -each.probability))
+    yield {"classes": [each._asdict() | {"label": class_names(labels).distinct_name(each.index)} for each in found]}
 
 
 def deletion(seen: Explanation, scene: Scene) -> Iterator[Reply]:

@@ -24,6 +24,7 @@ from vitdemo.model.loaded import Model
 from vitdemo.pictures import open_picture
 from vitdemo.pictures.edits import Edits
 from vitdemo.review.evaluating import AllLearned, Reviewer
+from vitdemo.review.labelled import splits_from_examples
 from vitdemo.review.pictures import Reader, evaluation_crop
 from vitdemo.review.report import report_steps
 from vitdemo.review.result import Review
@@ -33,22 +34,27 @@ from vitdemo.training.data.examples import classes_of
 
 SECONDS_BETWEEN_REPLIES = 0.4
 PICTURES_SO_FAR = 60  # in a reply that is not the last
+MOST_VERDICTS = 20  # in a report. web/widgets/shortcuts.js sends no more.
 
 
-class Asked(BaseModel):
+class Erasure(BaseModel):
+    target: int = 0  # the class of a mean map
+    region: list[int] = Field([], max_length=MAX_PATCHES)  # the patches to erase
+
+
+class Asked(Erasure):
     folder: str
     model: str
     visitor: str = Field("", max_length=64)
     is_training: bool = False  # whether these are the model's training pictures
-    target: int = 0  # the class of a mean map
-    region: list[int] = Field([], max_length=MAX_PATCHES)  # the patches to erase
+    erasures: list[Erasure] = Field([], max_length=MOST_VERDICTS)  # those whose verdicts belong in the report
 
 
 def _score(folder: Folder, review: Review, asked: Asked) -> Iterator[Reply]:
     yield summary(review) | {"done": 1}
 
 
-def _mean_map(folder: Folder, review: Review, asked: Asked) -> Iterator[Reply]:
+def _mean_map(folder: Folder, review: Review, asked: Erasure) -> Iterator[Reply]:
     for mean in [known] if (known := folder.means.get(asked.target)) else review.mean_map_steps(asked.target):
         if mean.pictures == mean.all_pictures:
             folder.means[asked.target] = mean
@@ -57,22 +63,30 @@ def _mean_map(folder: Folder, review: Review, asked: Asked) -> Iterator[Reply]:
         yield drawing | {"done": mean.pictures / mean.all_pictures}
 
 
-def _erasing(folder: Folder, review: Review, asked: Asked) -> Iterator[Reply]:
+def _erasing(folder: Folder, review: Review, asked: Erasure) -> Iterator[Reply]:
     if asked.target not in folder.means:
         yield from ({"done": 0} for _ in _mean_map(folder, review, asked))
-    mean, scores = folder.means[asked.target], list[Review]()
+    mean, known = folder.means[asked.target], folder.shortcuts.get(asked.target)
     region = Edits(erased=tuple(asked.region)).holes((mean.values.shape[0], mean.values.shape[1]))
-    for erased in (region, control_region(mean.values, region)):
-        for done, after in review.erasing_steps(erased):  # noqa: B007  (the last is wanted)
-            yield {"done": 0.499 * (len(scores) + done / len(review.labels))}
-        scores.append(after)
-    folder.shortcuts[asked.target] = shortcut = Shortcut(mean, region, review, *scores)
-    yield {"done": 1, "verdict": shortcut.verdict}
+    if not (known and known.region.equal(region)):
+        erased_reviews = list[Review]()
+        for erased in (region, control_region(mean.values, region)):
+            for step in review.erasing_steps(erased):
+                if isinstance(step, Review):
+                    erased_reviews.append(step)
+                else:
+                    yield {"done": 0.499 * (len(erased_reviews) + step / len(review.labels))}
+        folder.shortcuts[asked.target] = known = Shortcut(mean, region, review, *erased_reviews)
+    yield {"done": 1, "verdict": known.verdict}
 
 
 def _report(folder: Folder, review: Review, asked: Asked) -> Iterator[Reply]:
-    for page in report_steps(review, list(folder.shortcuts.values())):
-        yield {"file": encode(page)} if page else {"status": "Making the report…"}
+    """The page names the verdicts that it has shown, since the server may have dropped the folder in between."""
+    status = {"status": "Making the report…"}
+    for erasure in asked.erasures:
+        yield from (status for _ in _erasing(folder, review, erasure))
+    for page in report_steps(review, [folder.shortcuts[erasure.target] for erasure in asked.erasures]):
+        yield {"file": encode(page)} if page else status
 
 
 QUESTIONS: dict[str, Callable[[Folder, Review, Asked], Iterator[Reply]]] = {
@@ -85,20 +99,20 @@ QUESTIONS: dict[str, Callable[[Folder, Review, Asked], Iterator[Reply]]] = {
 
 def _reviewing(folder: Folder, model: Model, is_training: bool) -> Iterator[Reply | Review]:
     """A reply after each batch, of which most are empty; and at last the review."""
-    reader = Reader(model, on_all_cores=False)
+    reader, splits = Reader(model, on_all_cores=False), splits_from_examples(folder.splits)
     if model.text and len(classes_of(folder.by_name.values())) > limits.PHRASES:
         raise InputError(
             f"The server gives {model.title} up to {limits.PHRASES} classes. For more, use the command line."
         )
     try:
-        reviewer = Reviewer(reader, folder.splits, "training" if is_training else "unseen")
+        reviewer = Reviewer(reader, splits, "training" if is_training else "unseen")
     except AllLearned:  # its headline says what they are
-        reviewer = Reviewer(reader, folder.splits, "training")
+        reviewer = Reviewer(reader, splits, "training")
     last_reply = 0.0
     for done in reviewer.steps():
         reply = {}
-        if time.monotonic() - last_reply > SECONDS_BETWEEN_REPLIES and done < len(reviewer.examples):
-            reply = summary(reviewer.so_far(), PICTURES_SO_FAR) | {"done": done / len(reviewer.examples)}
+        if time.monotonic() - last_reply > SECONDS_BETWEEN_REPLIES and done < reviewer.total:
+            reply = summary(reviewer.so_far(), PICTURES_SO_FAR) | {"done": done / reviewer.total}
             last_reply = time.monotonic()
         yield reply
     yield reviewer.so_far()

@@ -67,12 +67,12 @@ class Folder:
 def find_splits(root: Folder) -> dict[str, Folder]:
     """For "train", and for "val" and "test" if there are any, the folder whose sub-folders are its classes."""
     top = root.unwrapped()
-    named = {name: folder for name, folder in top.inner.items() if _split_of(name)}
+    named = {name: folder for name, folder in top.inner.items() if split_of(name)}
     if not _are_splits(named, are_alone=len(named) == len(top.inner)):
         return {"train": top}
     splits: dict[str, Folder] = {}
     for kind in ("train", "val", "test"):
-        folders = [folder for name, folder in named.items() if _split_of(name) == kind and folder.inner]
+        folders = [folder for name, folder in named.items() if split_of(name) == kind and folder.inner]
         if len(folders) > 1:
             raise InputError(f"{_paths(folders)} could each be the {kind} split. Merge them, or keep one.")
         if folders:
@@ -117,10 +117,10 @@ def check_classes(holders: dict[str, Folder]) -> None:
 
 def _splits_among(folders: dict[str, Folder]) -> list[Folder]:
     """Those that are named as splits, if they are of two kinds and are all there is, or are plainly named."""
-    named = [name for name in folders if _split_of(name)]
+    named = [name for name in folders if split_of(name)]
     if len(named) < len(folders):
         named = [name for name in named if _is_plainly_a_split(name)]
-    return [folders[name] for name in named] if len(set(map(_split_of, named))) > 1 else []
+    return [folders[name] for name in named] if len(set(map(split_of, named))) > 1 else []
 
 
 def _check_nesting(holder: Folder, are_confirmed: bool) -> None:
@@ -156,7 +156,7 @@ def _are_splits(named: dict[str, Folder], are_alone: bool) -> bool:
     """A folder called "train" may hold vehicles. It is a split if a second one beside it is named alike, or
     if two of these hold: they have a class in common, they stand alone, and they are plainly named.
     """
-    if len({_split_of(name) for name in named}) < 2:
+    if len({split_of(name) for name in named}) < 2:
         return False
     uses = Counter(inner for folder in named.values() for inner in set(map(plain_name, _branches(folder))))
     share_a_class = any(count > 1 for count in uses.values())
@@ -170,7 +170,7 @@ def _words(name: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()
 
 
-def _split_of(name: str) -> str | None:
+def split_of(name: str) -> str | None:
     """ "train", "val" or "test", for names such as "seg_train", "Validation" and "test2017". The last word counts."""
     found = _SPLIT.findall(_words(name))
     return _SYNONYMS.get(found[-1], found[-1]) if found else None

@@ -1,0 +1,180 @@
+"""Reads the pictures and labels of one data set: torchvision's, timm's, Hugging Face's or the user's own."""
+
+import os
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor, nn
+
+from vitdemo.errors import InputError
+from vitdemo.pictures import Source
+from vitdemo.pictures.arrays import OVERSHOOT, Array
+from vitdemo.review.dataset_classes import as_whole_number, classes_in_attributes
+from vitdemo.review.labelled import DataClass
+
+ITEM_FORMS = "An item of a data set is a picture and its class: a pair, or a dict of “image” and “label”."
+PROBED_ITEMS = 12
+_PICTURE_KEYS, _LABEL_KEYS = ("pixel_values", "image", "img"), ("label", "labels", "fine_label")
+_NO_LABEL = -1  # as in the test splits of Hugging Face and timm
+
+Label = int | str | None
+
+
+class Transform(NamedTuple):
+    """What a data set's own transform has done to its pictures."""
+
+    resizes: bool
+    normalises: bool
+
+
+class Items:
+    def __init__(self, dataset: Any) -> None:
+        self.dataset = dataset
+        self.wrapped = None  # the data set under a Hugging Face transform, which may change the labels
+        self._picture_keys, self._label_keys = list(_PICTURE_KEYS), list(_LABEL_KEYS)
+        self._listed_labels: list[Any] | None = None
+        self.classes: dict[int, DataClass] = {}
+        if hasattr(dataset, "with_format") and hasattr(dataset, "features"):
+            self._open_hugging_face()
+        else:
+            self._open_torch()
+
+    def _open_hugging_face(self) -> None:
+        dataset, features = self.dataset, self.dataset.features
+        for keys, kind in ((self._picture_keys, "Image"), (self._label_keys, "ClassLabel")):
+            if len(columns := [name for name, feature in features.items() if type(feature).__name__ == kind]) == 1:
+                keys += columns
+        if dataset.format["type"] == "custom":
+            self.wrapped = dataset.with_format(None)
+            return
+        if "pixel_values" not in features:  # a format would only turn the same pictures into arrays
+            self.dataset = dataset.with_format(None)
+        if column := next((key for key in self._label_keys if key in features), None):
+            self._listed_labels = dataset.with_format(None).select_columns(column)[:][column]
+            names = getattr(features[column], "names", ())
+            self.classes = {number: DataClass((name,), number) for number, name in enumerate(names)}
+
+    def _open_torch(self) -> None:
+        dataset, classes = self.dataset, classes_in_attributes(self.dataset)
+        if target_transform := getattr(dataset, "target_transform", None):
+            # One that changes the numbers was written to give the model's own, and the names no longer apply.
+            if all(as_whole_number(target_transform(number)) == number for number in classes):
+                self.classes = classes
+            return
+        self.classes = classes
+        # Only of torchvision's own folders is it sure that the list of samples has the labels that the items will have.
+        if self._reads_as("torchvision", "DatasetFolder"):
+            self._listed_labels = [label for _, label in dataset.samples]
+
+    def _reads_as(self, library: str, class_name: str) -> bool:
+        method = type(self.dataset).__getitem__
+        return method.__qualname__ == f"{class_name}.__getitem__" and method.__module__.startswith(f"{library}.")
+
+    def label(self, place: int) -> Label:
+        """Raises OSError if it has to read a picture and cannot."""
+        if self._listed_labels is not None:
+            return _as_label(self._listed_labels[place])
+        if self._reads_as("timm", "ImageDataset"):  # it would answer with the next item in place of a broken one
+            with self.dataset.reader[place][0] as file:
+                Image.open(file).load()
+        return _as_label(self._picture_and_label(self.dataset[place])[1])
+
+    def picture(self, place: int) -> Source:
+        try:
+            return self._picture_and_label(self.dataset[place])[0]
+        except OSError as error:
+            raise InputError(cannot_read(error)) from error
+
+    def file(self, place: int) -> str | None:
+        samples = getattr(getattr(self.dataset, "reader", self.dataset), "samples", None)
+        sample = samples[place] if isinstance(samples, list) and len(samples) == len(self.dataset) else None
+        file = sample[0] if isinstance(sample, tuple | list) and sample else sample
+        return os.fspath(file) if isinstance(file, str | os.PathLike) else None
+
+    def probe_transform(self, places: list[int]) -> Transform:
+        """Reads a few items twice to see what the transform does, and refuses a transform that is random.
+
+        With a random transform, a mistake would be explained on other pixels than were scored.
+        """
+        is_model_input = False
+        with _modules_called() as steps:
+            for place in places[:PROBED_ITEMS]:
+                with suppress(OSError):  # scoring names a file that cannot be read
+                    items = self.dataset[place], self.dataset[place]
+                    first, second = (_pixels(self._picture_and_label(item)[0]) for item in items)
+                    if first is None or second is None:
+                        continue
+                    if not np.array_equal(first, second, equal_nan=True):
+                        raise InputError(
+                            "The data set gives other pixels each time. Give it the transform that you test with."
+                        )
+                    # Transformers' image processors are no torch modules, but they name their result.
+                    is_model_input |= _is_dict(items[0]) and "pixel_values" in items[0] and first.min() < -OVERSHOOT
+        steps |= _listed_steps(getattr(self.dataset, "transform", None))
+        resizes = any(name.startswith("Resize") or name.endswith("Crop") for name in steps)
+        return Transform(resizes, bool(is_model_input or steps & {"Normalize", "ImageClassification"}))
+
+    def _picture_and_label(self, item: Any) -> tuple[Any, Any]:
+        if _is_dict(item):
+            keys = (self._picture_keys, self._label_keys)
+            item = [next((item[key] for key in some if key in item), None) for some in keys]
+        if not isinstance(item, tuple | list) or len(item) < 2 or item[0] is None:
+            raise InputError(ITEM_FORMS)
+        return _as_source(item[0]), item[1]
+
+
+def cannot_read(error: OSError) -> str:
+    return f"The data set cannot read it ({error})."
+
+
+def _is_dict(item: Any) -> bool:
+    return hasattr(item, "keys")
+
+
+def _as_label(label: Any) -> Label:
+    if label is None or isinstance(label, str):
+        return label
+    if (number := as_whole_number(label)) is None:
+        raise InputError(f"A picture’s class must be one name or one whole number, not {label!r:.60}.")
+    return None if number == _NO_LABEL else number
+
+
+def _as_source(picture: Any) -> Any:
+    """Converts the forms in which Hugging Face's data sets and image processors give a picture."""
+    if isinstance(picture, Mapping) and picture.keys() == {"bytes", "path"}:
+        return picture["bytes"] or picture["path"]
+    if isinstance(picture, list):
+        picture = torch.from_numpy(np.asarray(picture))
+    return picture[0] if isinstance(picture, Array) and picture.ndim == 4 and len(picture) == 1 else picture
+
+
+def _pixels(picture: Any) -> np.ndarray | None:
+    if isinstance(picture, Tensor):  # it may be on a GPU, need gradients, or have a type that NumPy lacks
+        return picture.detach().cpu().float().numpy()
+    return np.asarray(picture) if isinstance(picture, np.ndarray | Image.Image) else None
+
+
+@contextmanager
+def _modules_called() -> Iterator[set[str]]:
+    """Collects the class names of the torch modules that this thread calls.
+
+    torchvision's transforms are modules, so this finds a `Normalize` inside any wrapper or function.
+    """
+    names, thread = set[str](), threading.get_ident()
+
+    def record(module: nn.Module, inputs: Any) -> None:
+        if threading.get_ident() == thread:
+            names.update(kind.__name__ for kind in type(module).__mro__)
+
+    with nn.modules.module.register_module_forward_pre_hook(record):
+        yield names
+
+
+def _listed_steps(transform: Any) -> set[str]:
+    """Returns the class names in a `Compose`. It is needed for Albumentations, whose transforms are no modules."""
+    return {type(transform).__name__}.union(*map(_listed_steps, getattr(transform, "transforms", ())))

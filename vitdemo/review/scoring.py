@@ -1,0 +1,85 @@
+"""Runs a model over labelled pictures, and keeps a few numbers for each picture.
+
+All logits of 10,000 pictures and 21,843 classes would take 870 MB, so they are kept only while they are few.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from vitdemo.errors import InputError
+from vitdemo.review.labelled import LabelledPicture
+from vitdemo.review.matching import Match
+from vitdemo.review.pictures import Reader
+from vitdemo.shuffling import shuffled
+
+MOST_LOGITS_KEPT = 2**24  # 64 MB
+
+
+class Scores(NamedTuple):
+    """Each tensor has a row for each picture. The classes are the model's own indices."""
+
+    top_classes: Tensor
+    confidences: Tensor  # the probability of the top class
+    true_classes: Tensor  # where several classes count as right, the most probable of them
+    losses: Tensor  # the cross-entropy
+    logits: Tensor | None
+
+
+class Scorer:
+    """Scores a batch at a time, in an order in which any first part is a fair sample."""
+
+    def __init__(self, reader: Reader, pictures: list[LabelledPicture], match: Match) -> None:
+        self.reader, self.pictures, self.match = reader, pictures, match
+        self.failures: list[str] = []  # "name: reason", for each picture that cannot be read
+        count, classes = len(pictures), len(reader.model.labels)
+        self._labels = torch.tensor([match.indices[picture.data_class] for picture in pictures])
+        self._counted_as = torch.tensor(match.counted_as)
+        self._is_scored = torch.zeros(count, dtype=torch.bool)
+        self._scores = Scores(
+            top_classes=torch.empty(count, dtype=torch.int64),
+            confidences=torch.empty(count),
+            true_classes=torch.empty(count, dtype=torch.int64),
+            losses=torch.empty(count),
+            logits=torch.empty(count, classes) if count * classes <= MOST_LOGITS_KEPT else None,
+        )
+
+    @property
+    def has_scores(self) -> bool:
+        return bool(self._is_scored.any())
+
+    def steps(self) -> Iterator[int]:
+        """Yields, after each batch, how many pictures have had their turn."""
+        order, done = shuffled(len(self.pictures), 0).tolist(), 0
+        for results in self.reader.logits([self.pictures[place] for place in order]):
+            scored = {}
+            for place, result in zip(order[done : done + len(results)], results, strict=True):
+                if isinstance(result, InputError):
+                    self.failures.append(f"{self.pictures[place].name}: {result}")
+                else:
+                    scored[place] = result
+            if scored:
+                self._record(list(scored), torch.stack(list(scored.values())))
+            done += len(results)
+            yield done
+
+    def so_far(self) -> tuple[list[LabelledPicture], Scores]:
+        """Returns the pictures that have been scored, in the data's order, and their scores."""
+        places = self._is_scored.nonzero()[:, 0]
+        *columns, logits = self._scores
+        scores = Scores._make([*(column[places] for column in columns), None if logits is None else logits[places]])
+        return [self.pictures[place] for place in places.tolist()], scores
+
+    def _record(self, places: list[int], logits: Tensor) -> None:
+        is_true = self._counted_as == self._labels[places, None]  # [pictures, classes]
+        true_logits = logits.masked_fill(~is_true, -torch.inf)
+        scores = self._scores
+        scores.top_classes[places] = logits.argmax(dim=1)
+        scores.confidences[places] = self.reader.model.probabilities(logits).amax(dim=1)
+        scores.true_classes[places] = true_logits.argmax(dim=1)
+        scores.losses[places] = logits.logsumexp(dim=1) - true_logits.logsumexp(dim=1)
+        if scores.logits is not None:
+            scores.logits[places] = logits
+        self._is_scored[places] = True
