@@ -113,12 +113,14 @@ def drag_finger(page, start, end, steps=6):
     session.detach()
 
 
-def drop_files(page, *paths):
-    """As from a file manager, so that folders can be dropped too."""
+def drop_files(page, *paths, on=None):
+    """As from a file manager, so that folders can be dropped too. `on` is a locator, if the place matters."""
+    box = on.bounding_box() if on else {"x": 200, "y": 300, "width": 0, "height": 0}
+    place = {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] / 2}
     session = page.context.new_cdp_session(page)
     data = {"items": [], "files": [str(path) for path in paths], "dragOperationsMask": 1}
     for kind in ("dragEnter", "dragOver", "drop"):
-        session.send("Input.dispatchDragEvent", {"type": kind, "x": 200, "y": 300, "data": data})
+        session.send("Input.dispatchDragEvent", {"type": kind, **place, "data": data})
     session.detach()
 
 

@@ -2,13 +2,28 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.harness import API, drop_files, settled
-from tests.conftest import DOG, PAIR, PARROT, wait_until
-from tests.test_review import write_animals
+from benchmarks.harness import API, drop_files, open_tab, settled
+from tests.conftest import DOG, PAIR, PARROT, wait_until, write_classes
+from tests.labelled_pictures import write_animals
+from tests.pages import PHONE
+
+SAVED_RUN = Path(__file__).parent / "fixtures" / "run-format-2"
+
+
+def wait_for_the_review(page):
+    page.wait_for_selector('.folder[aria-busy="false"] .gallery button')
+
+
+def have_the_server_drop_its_folder(app, client):
+    """A restart, or half an hour without use, does the same."""
+    [folder] = app.folder.glob("*/folder-*")
+    client.delete(f"{API}/folders/{folder.name.removeprefix('folder-')}")
+    assert not folder.exists()
 
 
 def test_several_pictures_join_the_gallery(visit, tmp_path):
@@ -23,13 +38,14 @@ def test_several_pictures_join_the_gallery(visit, tmp_path):
     expect(page.locator(".examples .mine")).to_have_count(2)
 
 
-def test_from_a_dropped_folder_to_a_mistake_and_a_shortcut(visit, app, tmp_path):
+def test_from_a_dropped_folder_to_a_mistake_and_a_shortcut(visit, app, client, tmp_path):
     page = visit("?model=vit-ti16")
     drop_files(page, write_animals(tmp_path / "animals"))
-    page.wait_for_selector('.folder[aria-busy="false"] .gallery')
+    wait_for_the_review(page)
     expect(page.locator(".folder .remarks")).to_contain_text("Files left out: 1.")
     expect(page.locator(".explore .caption")).to_contain_text("Why “lorikeet” rather than “goldfish”?")
 
+    have_the_server_drop_its_folder(app, client)
     mistake = page.get_by_role("button", name="dog <b>.jpg")
     mistake.click()
     expect(page.locator(".explore .caption")).to_contain_text("rather than “lorikeet”?")
@@ -41,6 +57,21 @@ def test_from_a_dropped_folder_to_a_mistake_and_a_shortcut(visit, app, tmp_path)
     page.get_by_role("button", name="Shortcuts").click()
     page.get_by_role("button", name="Erase the ringed").click()
     expect(page.locator(".verdict")).to_contain_text("accuracy goes from", timeout=30_000)
+    verdict = page.locator(".verdict").inner_text()
+    page.get_by_role("button", name="Mistakes").click()
+    page.get_by_role("button", name="Shortcuts").click()
+    expect(page.locator(".verdict")).to_have_text(verdict)
+    page.get_by_label("Class of the mean map").select_option(label="goldfish")
+    expect(page.locator(".verdict")).to_be_empty()
+    page.get_by_label("Class of the mean map").select_option(label="lorikeet")
+    expect(page.locator(".verdict")).to_have_text(verdict)
+
+    page.get_by_role("button", name="Mistakes").click()
+    page.get_by_role("button", name="1 of “goldfish” called “lorikeet”").click()
+    have_the_server_drop_its_folder(app, client)
+    thumbnail = page.locator(".gallery img").last
+    thumbnail.evaluate("image => { image.src += '&scrolled-into-view' }")
+    wait_until(lambda: thumbnail.evaluate("image => image.naturalWidth > 0 && !image.src.endsWith('view')"))
     with page.expect_download() as download:
         page.get_by_role("button", name="Report").click()
     assert "accuracy goes from" in download.value.path().read_text()
@@ -51,15 +82,54 @@ def test_from_a_dropped_folder_to_a_mistake_and_a_shortcut(visit, app, tmp_path)
     expect(page.get_by_role("button", name="Choose a photo")).to_be_visible()
 
 
-def test_a_zip_of_other_classes_says_so_and_loses_nothing(visit, tmp_path):
-    for name in ("tulips", "roses"):
-        (tmp_path / "data" / name).mkdir(parents=True)
-        shutil.copy(PARROT, tmp_path / "data" / name)
-    page = visit()
-    page.locator(".picture-file").set_input_files(shutil.make_archive(tmp_path / "a", "zip", tmp_path / "data"))
+def test_a_zip_with_splits_says_what_was_scored_and_leaves_nothing_for_the_next(visit, tmp_path):
+    for folder in ("splits/train/lorikeet", "splits/train/pug", "splits/test/pug", "others/tulips", "others/roses"):
+        (tmp_path / folder).mkdir(parents=True)
+        shutil.copy(PARROT, tmp_path / folder)
+    splits, others = (shutil.make_archive(tmp_path / name, "zip", tmp_path / name) for name in ("splits", "others"))
+    page = visit("?model=vit-ti16", **PHONE)
+    page.locator(".picture-file").set_input_files(splits)
+    notes = page.locator(".folder .remarks > p")
+    expect(notes).to_contain_text("Only the split “test” was scored, which has 1 of the 3 pictures.")
+    assert notes.evaluate("notes => notes.scrollWidth <= notes.clientWidth && notes.scrollHeight <= notes.clientHeight")
+    page.get_by_label("Its training pictures").tap()
+    expect(page.locator(".folder .headline")).to_have_text("Training accuracy: 50.0% of 2 pictures.")
+    expect(page.locator(".folder .picked")).to_have_text("train/pug/parrot.jpg")
+
+    page.locator(".picture-file").set_input_files(others)
     expect(page.locator(".folder .note")).to_contain_text("No class of the data (“roses” and “tulips”)")
-    page.get_by_label("Close the folder").click()
+    expect(page.locator(".folder .picked")).to_have_text("others.zip")
+    expect(page.get_by_label("Its training pictures")).not_to_be_checked()
+    page.get_by_label("Close the folder").tap()
     settled(page)
+
+
+def test_drops_that_are_meant_for_training_start_no_review(visit, tmp_path):
+    data = write_classes(tmp_path / "data", count=3)
+    (data / "red/notes.txt").write_text("Taken in May.")
+    pictures, run = (shutil.make_archive(tmp_path / each.name, "zip", each) for each in (data, SAVED_RUN))
+    page = visit("?model=vit-ti16")
+    drop_files(page, run)
+    expect(page.get_by_role("button", name="Explore it")).to_be_visible()
+
+    page.get_by_role("button", name="Your own classes").click()
+    first, second = page.locator(".sample").all()
+    drop_files(page, data / "red", on=first)
+    expect(first.locator(".thumbs")).to_have_text("3")
+    page.wait_for_function("[...document.querySelectorAll('.thumbs img')].every((image) => image.naturalWidth)")
+    drop_files(page, pictures, on=second)
+    expect(page.locator(".notice.error")).to_contain_text("unpack “data.zip” first")
+    expect(second.locator("img")).to_have_count(0)
+
+    field = page.locator("[data-part=zip]")
+    drop_files(page, pictures, on=page.locator("[data-part=ownData]"))
+    expect(field).to_be_visible()
+    field.set_input_files([])
+    drop_files(page, pictures, on=field)
+    wait_until(lambda: field.evaluate("field => field.files[0]?.name") == "data.zip")
+    page.get_by_role("button", name="Delete").click()
+    open_tab(page, "Explore")
+    expect(page.locator(".folder")).to_be_hidden()
 
 
 def test_a_folder_is_checked_and_known_only_by_its_secret_name(client):

@@ -2,12 +2,12 @@
 import { dismiss, showProgress } from "./notices.js";
 import { brokenOff, Refusal } from "./transport.js";
 
-/** @typedef {{ path: string, file: File }} Listed */
+/** @import { Listed } from "./dropped-files.js" */
+/** @typedef {{ name: Promise<string>, sending: AbortController }} Arrival One upload of the folder. */
 
 export class Folder {
-  /** @type {Promise<string> | null} */
+  /** @type {Arrival | null} */
   #arrival = null;
-  #sending = new AbortController();
   /** The server's name for it. */
   name = "";
 
@@ -29,9 +29,9 @@ export class Folder {
    */
   async *replies(question, request, signal, maySendAgain = true) {
     const subject = {};
+    const arrival = this.#arrive();
     try {
-      this.#arrival ??= this.#send();
-      const folder = await this.#arrival;
+      const folder = await arrival.name;
       for await (const reply of this.store.transport.replies(question, { ...request, folder }, signal)) {
         if (reply.status) {
           showProgress(subject, reply.status, reply.fraction);
@@ -41,9 +41,7 @@ export class Folder {
         }
       }
     } catch (error) {
-      const isForgotten = error instanceof Refusal && error.isForgotten;
-      if (isForgotten || !this.name) this.#arrival = null;
-      if (!isForgotten || !maySendAgain) throw error;
+      if (!maySendAgain || !this.#mustSendAgain(error, arrival)) throw error;
       yield* this.replies(question, request, signal, false);
     } finally {
       dismiss(subject);
@@ -65,21 +63,61 @@ export class Folder {
     return soFar;
   }
 
-  /** Of a thumbnail; or with a model, of the pixels that it was given. @param {{ file: string, model?: string }} which */
+  /**
+   * The path of a thumbnail; or with a model, of the pixels that it was given.
+   * @param {{ file: string, model?: string }} which
+   */
   picturePath(which) {
     return `folders/${this.name}?${new URLSearchParams(which)}`;
   }
 
+  /** @param {{ file: string, model?: string }} which @returns {Promise<Blob>} */
+  async picture(which, maySendAgain = true) {
+    const arrival = this.#arrive();
+    try {
+      await arrival.name;
+      return await this.store.transport.blob(this.picturePath(which));
+    } catch (error) {
+      if (!maySendAgain || !this.#mustSendAgain(error, arrival)) throw error;
+      return this.picture(which, false);
+    }
+  }
+
   /** Have the server drop it. */
   forget() {
-    this.#sending.abort();
+    this.#arrival?.sending.abort();
     if (this.name)
       this.store.transport.request(`folders/${this.name}`, { method: "DELETE", keepalive: true }).catch(() => {});
-    this.#sending = new AbortController();
     this.#arrival = null;
   }
 
-  async #send() {
+  /** Starts the upload, unless it is under way or done. */
+  #arrive() {
+    if (this.#arrival) return this.#arrival;
+    const sending = new AbortController();
+    const arrival = { name: this.#send(sending.signal), sending };
+    this.#arrival = arrival;
+    arrival.name.catch(() => this.#discard(arrival));
+    return arrival;
+  }
+
+  /** Many requests can fail at once, and all of them share the next upload. @param {Arrival} arrival */
+  #discard(arrival) {
+    if (this.#arrival === arrival) this.#arrival = null;
+  }
+
+  /**
+   * The server drops a folder when it restarts, and when the folder has not been used for a while.
+   * @param {unknown} error @param {Arrival} arrival The upload that the failed request relied on.
+   */
+  #mustSendAgain(error, arrival) {
+    if (!(error instanceof Refusal && error.isForgotten)) return false;
+    this.#discard(arrival);
+    return this.store.folder === this && !arrival.sending.signal.aborted;
+  }
+
+  /** @param {AbortSignal} signal */
+  async #send(signal) {
     const { content, store } = this;
     const isZip = content instanceof File;
     const listing = isZip ? [] : content.map(({ path, file }) => [path, file.size]);
@@ -87,8 +125,7 @@ export class Folder {
     const limit = store.setup.training.bytes;
     if (body.size > limit)
       throw new Refusal(`The server takes ${limit / 2 ** 20} MB at a time. For more, use the command line.`);
-    this.name = "";
-    const options = { method: "POST", body, signal: this.#sending.signal };
+    const options = { method: "POST", body, signal };
     this.name = (await store.transport.json(`folders/new${isZip ? "?zip" : ""}`, options)).name;
     return this.name;
   }

@@ -1,4 +1,5 @@
 // This browser's runs. Those that have ended join the model list of every tab.
+import { dismiss, showProgress } from "./notices.js";
 
 /** @import { Run } from "./types.js" */
 
@@ -29,6 +30,27 @@ export class Runs {
   /** @param {import("./store.js").Store} store */
   constructor(store) {
     this.store = store;
+  }
+
+  /** Sends a job or a saved run to the server, and chooses the new run. @param {FormData} body */
+  async start(body) {
+    const subject = {};
+    showProgress(subject, "Starting the run…");
+    try {
+      const { name } = await this.store.transport.json("runs/new", { method: "POST", body });
+      await this.refresh();
+      this.store.go({ train: { run: name, moment: null } });
+    } finally {
+      dismiss(subject);
+    }
+  }
+
+  /** Shows a saved run on the Train tab. @param {File} zip */
+  async open(zip) {
+    const body = new FormData();
+    body.append("run", zip);
+    await this.start(body);
+    this.store.go({ tab: "train", presenting: false });
   }
 
   /** Look again, and go on looking while one is training. */

@@ -45,7 +45,7 @@ export async function start({ element: host, server }, api, setup) {
 
   const app = showPage(root, store, runs, () => talks.add());
   const talks = new TalkMenu(app, parts(root));
-  acceptFiles(store, app.file, setup.is_whole_page ? document.documentElement : root, (file) => talks.open(file));
+  acceptFiles(app, setup.is_whole_page ? document.documentElement : root, (file) => talks.open(file));
   addEventListener("popstate", () => store.openPresentEntry());
   addEventListener("pagehide", () => store.pictures.forgetOthers());
   deleteOldPhotos().then(() => keepGallery(store));

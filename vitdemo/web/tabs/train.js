@@ -1,5 +1,6 @@
 // The Train tab: this browser's runs, their curves, and the chosen one's pictures.
-import { dismiss, report, showProgress } from "../core/notices.js";
+import { entriesWithFolders, isSavedRun, isZip } from "../core/dropped-files.js";
+import { report, showError } from "../core/notices.js";
 import { follow } from "../core/questions.js";
 import { HELD_OUT_PICTURE, isOwn, same } from "../core/scene.js";
 import { button, download, element, percent, press, setAttribute, setText } from "../viewer/dom.js";
@@ -27,19 +28,15 @@ export function trainTab(page, { store, runs }) {
 
   const chosen = () => runs.list.find(({ name }) => name === store.scene.train.run) ?? runs.list.at(-1);
 
-  /** @param {() => FormData} makeBody */
-  async function send(makeBody) {
+  /** @param {() => Promise<void>} addRun */
+  async function send(addRun) {
     page.start.disabled = true;
-    showProgress(form, "Starting the run…");
     try {
-      const { name } = await transport.json("runs/new", { method: "POST", body: makeBody() });
-      await runs.refresh();
-      store.go({ train: { run: name, moment: null } });
+      await addRun();
       page.results.scrollIntoView({ block: "nearest" }); // on a phone they are below the form
     } catch (error) {
       report(error);
     }
-    dismiss(form);
     page.start.disabled = false;
   }
 
@@ -53,22 +50,35 @@ export function trainTab(page, { store, runs }) {
 
   page.form.onsubmit = (/** @type {Event} */ event) => {
     event.preventDefault();
-    send(() => form.read());
+    send(() => runs.start(form.read()));
   };
   page.lesson.onclick = () =>
     send(() => {
       const body = new FormData();
       body.append("job", JSON.stringify({ kind: "lesson", title: "A ViT against a CNN", data: "shapes" }));
-      return body;
+      return runs.start(body);
     });
   page.open.onclick = () => page.file.click();
-  page.file.onchange = () =>
-    send(() => {
-      const body = new FormData();
-      body.append("run", page.file.files[0]);
-      page.file.value = "";
-      return body;
-    });
+  page.file.onchange = () => {
+    const [zip] = page.file.files;
+    page.file.value = "";
+    send(() => runs.open(zip));
+  };
+  page.form.ondrop = async (/** @type {DragEvent} */ event) => {
+    const files = [...(event.dataTransfer?.files ?? [])];
+    const hasFolders = Boolean(entriesWithFolders(event.dataTransfer));
+    if (event.defaultPrevented || !(hasFolders || files.some(isZip) || event.target === page.zip)) return;
+    event.preventDefault(); // or the page would review what was meant for training
+    if (hasFolders || files.length !== 1 || !isZip(files[0])) {
+      showError(
+        "Drop one zip here, with a folder for each class. Under “Your own classes”, each class also takes a folder.",
+      );
+    } else if (await isSavedRun(files[0])) {
+      send(() => runs.open(files[0]));
+    } else {
+      form.useZip(files[0]);
+    }
+  };
   page.moment.oninput = () => {
     store.go({ train: { moment: page.moment.value === page.moment.max ? null : Number(page.moment.value) } });
   };

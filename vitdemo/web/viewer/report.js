@@ -9,7 +9,7 @@ import { followColourScheme, Standalone } from "./standalone.js";
 /**
  * @typedef {object} Report
  * @property {import("./review.js").Summary} summary
- * @property {Record<string, { result: import("./maps.js").Result, picture: string }>} explained By their files.
+ * @property {Record<number, { result: import("./maps.js").Result, picture: string }>} explained By their ids.
  * @property {(import("./mean-map.js").Mean & { verdict?: string })[]} means
  */
 
@@ -21,16 +21,16 @@ export function showReport(root, report) {
   const standalone = new Standalone(shown, report, { isWholePage: true });
 
   /** @param {import("./review.js").Scored} picked */
-  async function pick({ file }) {
-    mistakes.mark(file);
+  async function pick({ id, file }) {
+    mistakes.mark(id);
     shown.hidden = false;
-    standalone.show({ maps: new Maps(explained[file].result), picture: await bitmap(explained[file].picture) });
+    standalone.show({ maps: new Maps(explained[id].result), picture: await bitmap(explained[id].picture) });
     standalone.title.textContent = file;
   }
 
-  const isExplained = (/** @type {string} */ file) => Object.hasOwn(explained, file);
+  const isExplained = (/** @type {number} */ id) => Object.hasOwn(explained, id);
   const mistakes = new Mistakes(
-    ({ file }) => (isExplained(file) ? `data:image/jpeg;base64,${explained[file].picture}` : null),
+    ({ id }) => (isExplained(id) ? `data:image/jpeg;base64,${explained[id].picture}` : null),
     pick,
   );
   const shortcuts = element("div", { class: "page-of-review" });
@@ -56,5 +56,5 @@ export function showReport(root, report) {
   );
   mistakes.show(summary);
   open("mistakes");
-  if (isExplained(summary.pictures[0].file)) pick(summary.pictures[0]);
+  if (isExplained(summary.pictures[0].id)) pick(summary.pictures[0]);
 }

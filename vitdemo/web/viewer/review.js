@@ -4,6 +4,7 @@ import { button, element, percent, press, setText } from "./dom.js";
 
 /**
  * @typedef {object} Scored
+ * @property {number} id It tells apart pictures that have the same name.
  * @property {string} file
  * @property {string} truth
  * @property {string} answer
@@ -37,9 +38,11 @@ const AT_A_TIME = 48; // pictures
 
 export class Mistakes {
   headline = element("p", { class: "headline" });
-  #notes = element("div", { class: "quiet" });
-  #notesTitle = element("summary");
-  remarks = element("details", { class: "remarks", hidden: true }, this.#notesTitle, this.#notes);
+  #notes = element("p", { class: "quiet" });
+  #leftOutCount = element("summary");
+  #leftOutFiles = element("div", { class: "quiet" });
+  #leftOut = element("details", {}, this.#leftOutCount, this.#leftOutFiles);
+  remarks = element("div", { class: "remarks", hidden: true }, this.#notes, this.#leftOut);
   #matrix = element("div");
   #legend = element("p", { class: "quiet" });
   #gallery = element("div", { class: "gallery" });
@@ -50,13 +53,18 @@ export class Mistakes {
   /** @type {number[] | null} */
   #cell = null;
   #count = AT_A_TIME;
-  /** @type {string | null} */
+  /** @type {number | null} */
   #picked = null;
-  /** @type {Map<string, HTMLElement>} So that a picture that is on show is not fetched or drawn again. */
+  /** @type {Map<number, HTMLElement>} So that a picture that is on show is not fetched or drawn again. */
   #tiles = new Map();
 
-  /** @param {(picture: Scored) => string | null} thumbnailOf @param {(picture: Scored) => void} onPick */
-  constructor(thumbnailOf, onPick) {
+  /**
+   * @param {(picture: Scored) => string | null} thumbnailOf
+   * @param {(picture: Scored) => void} onPick
+   * @param {(picture: Scored) => Promise<string | null>} [renewThumbnail] Gives a new address for one that failed to load.
+   */
+  constructor(thumbnailOf, onPick, renewThumbnail) {
+    this.renewThumbnail = renewThumbnail;
     this.thumbnailOf = thumbnailOf;
     this.onPick = onPick;
   }
@@ -78,18 +86,19 @@ export class Mistakes {
     this.#filter(this.#cell, summary ? this.#count : AT_A_TIME);
   }
 
-  /** @param {string | null} file */
-  mark(file) {
-    this.#picked = file;
-    for (const [each, tile] of this.#tiles) press(tile, each === file);
+  /** @param {number | null} id */
+  mark(id) {
+    this.#picked = id;
+    for (const [each, tile] of this.#tiles) press(tile, each === id);
   }
 
   #drawRemarks() {
     const { notes = [], left_out = [], left_out_count = 0 } = this.#summary ?? {};
-    const lines = left_out_count ? [`Files left out: ${left_out_count}.`, ...notes, ...left_out] : notes;
-    this.remarks.hidden = !lines.length;
-    setText(this.#notesTitle, lines.slice(0, lines.length - left_out.length).join(" "));
-    this.#notes.replaceChildren(...left_out.map((line) => element("p", {}, line)));
+    this.remarks.hidden = !notes.length && !left_out_count;
+    setText(this.#notes, notes.join(" "));
+    this.#leftOut.hidden = !left_out_count;
+    setText(this.#leftOutCount, `Files left out: ${left_out_count}.`);
+    this.#leftOutFiles.replaceChildren(...left_out.map((line) => element("p", {}, line)));
   }
 
   /** @param {number[] | null} cell @param {number} count */
@@ -112,19 +121,29 @@ export class Mistakes {
 
   /** @param {Scored} picture */
   #tile(picture) {
-    const { file, truth, answer, probability, against } = picture;
-    let tile = this.#tiles.get(file);
+    const { id, file, truth, answer, probability, against } = picture;
+    let tile = this.#tiles.get(id);
     if (!tile) {
       const src = this.thumbnailOf(picture);
       const content = [
-        src ? element("img", { src, alt: "", loading: "lazy" }) : element("span", {}, file.split("/").at(-1)),
+        src ? this.#thumbnail(picture, src) : element("span", {}, file.split("/").at(-1)),
         against !== null && element("s", {}, answer),
         element("span", {}, truth),
       ];
       const title = `${file}: “${truth}”, called “${answer}” at ${percent(probability)}`;
       tile = button(content, () => this.onPick(picture), { title, "aria-label": title, disabled: !src });
-      this.#tiles.set(file, tile);
+      this.#tiles.set(id, tile);
     }
     return tile;
+  }
+
+  /** @param {Scored} picture @param {string} src */
+  #thumbnail(picture, src) {
+    const image = element("img", { src, alt: "", loading: "lazy" });
+    image.onerror = async () => {
+      const renewed = await this.renewThumbnail?.(picture);
+      if (renewed && renewed !== image.getAttribute("src")) image.src = renewed;
+    };
+    return image;
   }
 }

@@ -1,5 +1,5 @@
 // The review of a labelled folder, which takes the place of Explore's left column.
-import { report } from "../core/notices.js";
+import { dismiss, report } from "../core/notices.js";
 import { follow } from "../core/questions.js";
 import { UNEDITED } from "../core/scene.js";
 import { Refusal } from "../core/transport.js";
@@ -18,37 +18,67 @@ export function folderReview(store, { folder: box, tab }) {
   const title = element("h2", { class: "picked" });
   const close = button("✕", () => store.openFolder(null), { "aria-label": "Close the folder" });
   const save = button("Report", saveReport, { title: "Save the review as one HTML file" });
-  const isTraining = element("input", { type: "checkbox", onchange: () => update() });
+  const isTraining = element("input", { type: "checkbox", onchange: markAsTraining });
   const progress = element("progress", { "aria-label": "Pictures scored" });
   const problem = element("p", { class: "note", hidden: true });
-  const mistakes = new Mistakes(({ file }) => store.transport.base + store.folder?.picturePath({ file }), pick);
+  const mistakes = new Mistakes(thumbnailOf, pick, renewThumbnail);
   const pages = new Choices("What to see", (chosen) => {
     open = chosen;
     update();
   });
   let open = "mistakes";
-  /** @type {{ file: string, picture: string } | null} Its name in the folder, and in the scene. */
+  /** @type {{ id: number, file: string, picture: string } | null} `picture` is its name in the scene. */
   let picked = null;
   let autoPicks = 0; // left for this review: its first mistake, and in the end its surest
   let picks = 0;
   let shownFor = "";
+  let shownFolder = store.folder;
+  /** @type {Set<string>} The models for which the visitor has said that this folder holds their training pictures. */
+  const trainedOnIt = new Set();
 
   /** @returns {Asked | null} */
   function asked() {
     const { folder, foldersOpened, scene } = store;
-    return folder && { opened: foldersOpened, model: scene.model, is_training: isTraining.checked };
+    return folder && { opened: foldersOpened, model: scene.model, is_training: trainedOnIt.has(scene.model) };
+  }
+
+  function markAsTraining() {
+    if (isTraining.checked) trainedOnIt.add(store.scene.model);
+    else trainedOnIt.delete(store.scene.model);
+    update();
+  }
+
+  /** Nothing that was chosen or said about one folder carries over to the next. */
+  function forgetThePreviousFolder() {
+    if (store.folder === shownFolder) return;
+    shownFolder = store.folder;
+    trainedOnIt.clear();
+    open = "mistakes";
+    if (store.folder) dismiss("error");
+  }
+
+  /** @param {Scored} picture */
+  function thumbnailOf({ file }) {
+    return store.transport.base + store.folder?.picturePath({ file });
+  }
+
+  /** Fetching the picture sends the folder again if the server has dropped it. @param {Scored} picture */
+  async function renewThumbnail(picture) {
+    const fetched = await store.folder?.picture({ file: picture.file }).catch(() => null);
+    return fetched ? thumbnailOf(picture) : null;
   }
 
   /** Just what was scored goes into the scene, so that Explore gives the same answer. @param {Scored} picture */
-  async function pick({ file, target, against }) {
+  async function pick({ id, file, target, against }) {
     const { folder, model } = store;
     if (!folder) return;
     picks += 1;
     const turn = picks;
     const phrases = query.answer?.phrases;
-    const blob = await store.transport.blob(folder.picturePath({ file, model: model.name })).catch(report);
-    if (!blob || turn !== picks || model !== store.model) return;
-    picked = { file, picture: store.pictures.add(blob) };
+    const [outcome] = await Promise.allSettled([folder.picture({ file, model: model.name })]);
+    if (turn !== picks || model !== store.model || folder !== store.folder) return;
+    if (outcome.status === "rejected") return report(outcome.reason);
+    picked = { id, file, picture: store.pictures.add(outcome.value) };
     const typed = phrases ? { phrases } : {};
     const view = { kind: "class", target, against };
     store.go({ picture: picked.picture, patch_size: model.patch_size, edits: UNEDITED, view, ...typed });
@@ -57,7 +87,8 @@ export function folderReview(store, { folder: box, tab }) {
   async function saveReport() {
     save.disabled = true;
     try {
-      for await (const { file } of store.folder?.replies("report", asked() ?? {}) ?? []) {
+      const request = { ...asked(), erasures: shortcuts.erasures() };
+      for await (const { file } of store.folder?.replies("report", request) ?? []) {
         download(new Blob([bytes(file)]), "vitdemo-report.html");
       }
     } catch (error) {
@@ -85,7 +116,10 @@ export function folderReview(store, { folder: box, tab }) {
   addEventListener("pagehide", () => store.folder?.forget());
 
   const { query, update } = follow(store, {
-    request: asked,
+    request() {
+      forgetThePreviousFolder();
+      return asked();
+    },
     /** @returns {Promise<Summary & { done: number }>} */
     load: (request, signal, publish) => /** @type {Folder} */ (store.folder).fillIn("review", request, signal, publish),
     onRefusal() {}, // it stands in the panel, where another model can be chosen
@@ -95,13 +129,16 @@ export function folderReview(store, { folder: box, tab }) {
       setAttribute(box, "aria-busy", String(isBusy));
       if (shownFor !== JSON.stringify(asked())) {
         mistakes.show(null);
+        picked = null;
+        picks += 1; // a picture that is still on its way belongs to the previous review
         autoPicks = 2;
       }
       shownFor = JSON.stringify(asked());
       mistakes.show(answer);
-      const file = picked?.picture === store.scene.picture ? picked.file : null;
-      mistakes.mark(file);
-      title.title = file ?? store.folder?.title ?? "";
+      isTraining.checked = trainedOnIt.has(store.scene.model);
+      const onShow = picked?.picture === store.scene.picture ? picked : null;
+      mistakes.mark(onShow?.id ?? null);
+      title.title = onShow?.file ?? store.folder?.title ?? "";
       setText(title, title.title);
       progress.hidden = !isBusy;
       if (answer) progress.value = answer.done;
@@ -114,7 +151,7 @@ export function folderReview(store, { folder: box, tab }) {
       pages.buttons[1].disabled = !isWhole;
       save.hidden = !isWhole;
       mistakes.element.hidden = isWhole && open !== "mistakes";
-      shortcuts.show(mistakes.element.hidden ? asked() : null, answer?.true_classes ?? []);
+      shortcuts.show(isWhole ? asked() : null, answer?.true_classes ?? [], mistakes.element.hidden);
       if (answer && store.scene.tab === "explore" && (isWhole ? autoPicks > 0 : autoPicks === 2 && answer.mistakes)) {
         autoPicks = isWhole ? 0 : 1;
         queueMicrotask(() => pick(answer.pictures[0]));

@@ -1,4 +1,6 @@
 // Named classes, each filled with pictures by file, drop or camera. They stay in the browser until Train is pressed.
+import { entriesWithFolders, isZip, listFiles, mayBePicture } from "../core/dropped-files.js";
+import { report } from "../core/notices.js";
 import { button, element, press } from "../viewer/dom.js";
 import { Camera } from "./camera.js";
 
@@ -28,7 +30,9 @@ export class Samples {
     ),
   );
 
-  constructor() {
+  /** @param {number} mostFiles How many the server takes for one run. */
+  constructor(mostFiles) {
+    this.mostFiles = mostFiles;
     this.#showCamera();
     this.#addClass();
     this.#addClass();
@@ -57,11 +61,11 @@ export class Samples {
     });
     /** @type {Sample} */
     const sample = { name, files: [] };
-    const thumbs = element("div", { class: "thumbs" }, "Drop pictures here");
+    const thumbs = element("div", { class: "thumbs" }, "Drop pictures or a folder here");
 
     /** @param {Blob[]} files */
     function setFiles(files) {
-      sample.files = files.filter((file) => !(file instanceof File && file.name.startsWith(".")));
+      sample.files = files;
       const shown = sample.files.slice(-THUMBNAILS).map((file) => {
         const remove = () => setFiles(sample.files.filter((other) => other !== file));
         return button(thumbnail(file), remove, { title: "Remove this picture", "aria-label": "Remove this picture" });
@@ -69,8 +73,8 @@ export class Samples {
       thumbs.replaceChildren(...shown, String(sample.files.length));
     }
 
-    /** @param {Iterable<Blob> | null | undefined} files */
-    const add = (files) => setFiles([...sample.files, ...(files ?? [])]);
+    /** @param {Blob[]} files */
+    const add = (files) => setFiles([...sample.files, ...files]);
 
     const accept = "image/*,.heic,.heif";
     const chooser = element("input", {
@@ -81,7 +85,7 @@ export class Samples {
       "aria-label": `Pictures of class ${number}`,
     });
     chooser.onchange = () => {
-      add(chooser.files);
+      this.#picturesAmong([...(chooser.files ?? [])], null).then(add, report);
       chooser.value = "";
     };
     const remove = () => {
@@ -100,10 +104,27 @@ export class Samples {
     const box = element("div", { class: "sample" }, heading, thumbs);
     box.ondrop = (event) => {
       event.preventDefault();
-      add(event.dataTransfer?.files);
+      const { dataTransfer } = event;
+      this.#picturesAmong([...(dataTransfer?.files ?? [])], entriesWithFolders(dataTransfer)).then(add, report);
     };
     this.classes.push(sample);
     this.#list.append(box);
+  }
+
+  /** @param {File[]} files @param {FileSystemEntry[] | null} entries They stand in for the files if any is a folder. */
+  async #picturesAmong(files, entries) {
+    const zip = files.find(isZip);
+    if (zip) {
+      throw new Error(
+        `A class takes pictures or a folder, so unpack “${zip.name}” first. If it has a folder for each class, drop it on “Pictures” above.`,
+      );
+    }
+    const found = entries
+      ? await listFiles(entries, 2 * this.mostFiles)
+      : files.map((file) => ({ path: file.name, file }));
+    const pictures = found.filter(({ path, file }) => mayBePicture(path) && !isZip(file));
+    if (!pictures.length) throw new Error("A class takes picture files, or a folder of them. There are none in that.");
+    return pictures.map(({ file }) => file);
   }
 
   /** @param {(files: Blob[]) => void} add */

@@ -8,19 +8,23 @@ import { fillList } from "./controls.js";
 
 /** @import { Folder } from "../core/folder.js" */
 
+/** @typedef {{ region: number[], isErased: boolean, verdict?: string }} Trial A class's ringed patches, and their test. */
+
+const MOST_VERDICTS = 20; // in a report, as in app/tabs/review.py
+
 /** @param {import("../core/store.js").Store} store */
 export function shortcutsPage(store) {
-  /** @type {object | null} Which review this is of. Null while the page is closed. */
+  /** @type {object | null} Which review this is of. Null until the review is whole. */
   let review = null;
-  /** @type {number[] | null} The region, once the visitor has changed it. */
-  let changed = null;
-  let isErasing = false;
-  const classes = element("select", { "aria-label": "Class of the mean map", onchange: () => choose(null) });
+  let isOpen = false;
+  /** @type {Map<number, Trial>} By class. They last as long as the review, whichever page or class is on show. */
+  const trials = new Map();
+  const classes = element("select", { "aria-label": "Class of the mean map", onchange: update });
   const map = new MeanMap((patch) =>
-    choose(region().includes(patch) ? region().filter((each) => each !== patch) : [...region(), patch]),
+    choose(region().includes(patch) ? region().filter((each) => each !== patch) : [...region(), patch], false),
   );
   const hint = element("p", { class: "quiet" }, "Tap a patch to ring it, or to let it go.");
-  const erase = button("Erase the ringed patches from every picture", () => choose(changed, true), {
+  const erase = button("Erase the ringed patches from every picture", () => choose(region(), true), {
     class: "primary",
   });
   const progress = element("progress", { "aria-label": "Pictures done" });
@@ -36,56 +40,87 @@ export function shortcutsPage(store) {
     verdict,
   );
 
+  const target = () => Number(classes.value);
+  const trial = () => trials.get(target());
   /** @returns {number[]} */
-  const region = () => changed ?? mean.query.answer?.mean.region ?? [];
-  const ofClass = () => review && { ...review, target: Number(classes.value) };
+  const region = () => trial()?.region ?? mean.query.answer?.mean.region ?? [];
 
-  /** @param {number[] | null} patches */
-  function choose(patches, erases = false) {
-    changed = patches;
-    isErasing = erases;
+  /** @param {number[]} patches @param {boolean} isErased */
+  function choose(patches, isErased) {
+    trials.set(target(), { region: patches, isErased });
+    update();
+  }
+
+  function update() {
     mean.update();
     erasing.update();
   }
 
   function draw() {
-    box.hidden = !review;
+    box.hidden = !isOpen;
     if (!review) return;
     const { answer, isBusy } = mean.query;
     const test = erasing.query;
     map.element.style.visibility = answer ? "" : "hidden";
     if (answer) map.show(answer.mean, isBusy ? [] : region());
-    erase.disabled = isBusy || isErasing || !region().length;
+    erase.disabled = isBusy || Boolean(trial()?.isErased) || !region().length;
     progress.hidden = !isBusy && !test.isBusy;
     progress.value = (isBusy ? answer?.done : test.answer?.done) ?? 0;
     setAttribute(box, "aria-busy", String(!progress.hidden));
-    setText(verdict, test.answer?.verdict ?? "");
+    setText(verdict, trial()?.verdict ?? "");
   }
 
-  /** @param {string} question @param {() => object | null} request */
-  function following(question, request) {
-    return follow(store, {
-      request,
-      /** @returns {Promise<{ done: number, mean: import("../viewer/mean-map.js").Mean, verdict?: string }>} */
-      load: (wanted, signal, publish) => /** @type {Folder} */ (store.folder).fillIn(question, wanted, signal, publish),
-      onRefusal: report,
-      draw,
-    });
+  /** The erasing goes on while the visitor looks at the mistakes, until its verdict has come. */
+  function erasingRequest() {
+    const { isErased, verdict } = trial() ?? {};
+    return review && isErased && !verdict ? { ...review, target: target(), region: region() } : null;
   }
 
-  const mean = following("mean_map", ofClass);
-  const erasing = following("erasing", () => (review && isErasing ? { ...ofClass(), region: region() } : null));
+  /** @param {string} question @param {object} request @param {AbortSignal} signal @param {(soFar: any) => void} publish */
+  const ask = (question, request, signal, publish) =>
+    /** @type {Folder} */ (store.folder).fillIn(question, request, signal, publish);
+
+  const mean = follow(store, {
+    request: () => (isOpen ? { ...review, target: target() } : null),
+    /** @returns {Promise<{ done: number, mean: import("../viewer/mean-map.js").Mean }>} */
+    load: (request, signal, publish) => ask("mean_map", request, signal, publish),
+    onRefusal: report,
+    draw,
+  });
+  const erasing = follow(store, {
+    request: erasingRequest,
+    /** @returns {Promise<{ done: number, verdict?: string }>} */
+    load: (request, signal, publish) => ask("erasing", request, signal, publish),
+    onRefusal(refusal) {
+      report(refusal);
+      choose(region(), false); // so that the button can be pressed again
+    },
+    draw({ answer }) {
+      if (answer?.verdict) trials.set(target(), { region: region(), isErased: true, verdict: answer.verdict });
+      draw();
+    },
+  });
 
   return {
     element: box,
-    /** @param {object | null} asked @param {[number, string][]} trueClasses */
-    show(asked, trueClasses) {
-      if (same(asked, review)) return;
+    /** The erasures whose verdicts have been shown, for the report. */
+    erasures: () =>
+      [...trials]
+        .filter(([, each]) => each.verdict)
+        .map(([index, each]) => ({ target: index, region: each.region }))
+        .slice(-MOST_VERDICTS),
+    /** @param {object | null} asked @param {[number, string][]} trueClasses @param {boolean} opens */
+    show(asked, trueClasses, opens) {
+      if (same(asked, review) && opens === isOpen) return;
+      if (!same(asked, review)) {
+        trials.clear();
+        const options = trueClasses.map(([value, text]) => ({ value, text }));
+        const chosen = options.find(({ value }) => String(value) === classes.value) ?? options[0];
+        if (asked) fillList(classes, options, chosen.value);
+      }
       review = asked;
-      const options = trueClasses.map(([value, text]) => ({ value, text }));
-      const chosen = options.find(({ value }) => String(value) === classes.value) ?? options[0];
-      if (asked) fillList(classes, options, chosen.value);
-      choose(null);
+      isOpen = opens;
+      update();
     },
   };
 }

@@ -28,7 +28,6 @@ const LONGEST_DATA_NAME = 60; // letters in a title. What follows the name tells
 const USUAL_BUDGET = "5 epochs";
 
 export class TrainingForm {
-  samples = new Samples();
   #kind = "train";
   #kinds = new Choices("What to train", (kind) => {
     this.#kind = kind;
@@ -41,6 +40,7 @@ export class TrainingForm {
   constructor(setup, page) {
     this.setup = setup;
     this.page = page;
+    this.samples = new Samples(setup.training.files);
     for (const [name, { label, options, bounds }] of Object.entries(SETTINGS)) {
       this.#fields[name] = options
         ? element(
@@ -86,6 +86,17 @@ export class TrainingForm {
     };
     body.append("job", JSON.stringify(job));
     return body;
+  }
+
+  /** Makes this zip the data to train on. @param {File} zip */
+  useZip(zip) {
+    const transfer = new DataTransfer();
+    transfer.items.add(zip);
+    this.page.zip.files = transfer.files;
+    if (this.#data === "zip") return;
+    const source = this.#kind === "train" ? this.page.data : this.page.ownData;
+    source.value = "zip";
+    source.dispatchEvent(new Event("change"));
   }
 
   /** @returns {string} */
