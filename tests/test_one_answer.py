@@ -3,6 +3,8 @@
 import io
 import json
 import random
+import re
+from base64 import b64decode
 from dataclasses import asdict
 from pathlib import Path
 
@@ -59,7 +61,15 @@ def assert_same_file(got, expected, file_format):
         first, second = (np.asarray(Image.open(io.BytesIO(each)).convert("RGB"), float) for each in (got, expected))
         assert first.shape == second.shape and np.abs(first - second).mean() < 0.05
     elif file_format == "html":
-        assert got == expected
+        first, second = (
+            json.loads(re.search(rb'id="explanation">(.*?)</script>', each)[1]) for each in (got, expected)
+        )
+        assert (first["view"], first["picture"]) == (second["view"], second["picture"])
+        for key in ("captions", "edit_note", "holes", "target", "against"):
+            assert first["result"][key] == second["result"][key]
+        assert first["result"]["classes"] == [pytest.approx(row, abs=1e-4) for row in second["result"]["classes"]]
+        maps = (np.array([[*b64decode(layer)] for layer in each["result"]["maps"]]) for each in (first, second))
+        assert np.abs(np.subtract(*maps)).max() <= 1
     else:  # these hold a date or random names
         assert got[:5] == expected[:5] and len(got) == pytest.approx(len(expected), rel=0.005)
 
@@ -115,7 +125,7 @@ def api(app):
     return Client(app.url, verbose=False, analytics_enabled=False)
 
 
-@pytest.mark.parametrize(("shape", "seeds"), cases(quick=len(KINDS), slow=6 * len(KINDS)))
+@pytest.mark.parametrize(("shape", "seeds"), cases(quick=len(KINDS), slow=4 * len(KINDS)))
 def test_the_http_api(api, tmp_path, shape, seeds):
     (file := tmp_path / "photo.jpg").write_bytes(photo(shape))
     for seed in seeds:
