@@ -1,21 +1,64 @@
-"""Other people's programs that hold the app or the Viewer: python -m tests.hosts NAME"""
+"""Other people's programs that hold the app, and ways to serve Blocks from the tests' own process.
 
+`python -m tests.hosts NAME` runs one of the programs in a process of its own.
+"""
+
+import asyncio
 import os
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from unittest.mock import patch
 
 import gradio as gr
 import uvicorn
 from fastapi import FastAPI
 
 import vitdemo
+from benchmarks.harness import free_port
 
 LOGIN = ("ann", "secret")
 MODELS = ["vit-ti16"]
 
 
-def mounted():
-    host = gr.mount_gradio_app(FastAPI(), vitdemo.create_app(MODELS), "/tools/vit", auth=LOGIN)
-    uvicorn.run(host, port=int(os.environ["GRADIO_SERVER_PORT"]), log_level="warning")
+def _on_another_thread(work):
+    """Playwright may hold this thread's event loop."""
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(work).result()
+
+
+def run_async(coroutine):
+    return _on_another_thread(lambda: asyncio.run(coroutine))
+
+
+@contextmanager
+def launched(make_blocks, **options):
+    """Serves the Blocks from this process, which takes a tenth of the time of a new one. Yields the address."""
+    blocks = _on_another_thread(make_blocks)
+    with patch("vitdemo.app.blocks.tune_process"):
+        options = {"server_port": free_port(), "prevent_thread_lock": True, "quiet": True, **options}
+        _, url, _ = _on_another_thread(lambda: blocks.launch(**options))
+    try:
+        yield url.rstrip("/")
+    finally:
+        _on_another_thread(lambda: blocks.close(verbose=False))
+
+
+@contextmanager
+def mounted(app, path, **options):
+    """Serves our app from this process, inside a FastAPI app. Yields its address."""
+    host, port = gr.mount_gradio_app(FastAPI(), app, path, **options), free_port()
+    server = uvicorn.Server(uvicorn.Config(host, port=port, log_level="critical", timeout_graceful_shutdown=0.1))
+    (thread := threading.Thread(target=server.run)).start()
+    try:
+        while thread.is_alive() and not server.started:
+            thread.join(0.02)
+        yield f"http://127.0.0.1:{port}{path}"
+    finally:
+        server.should_exit = True
+        thread.join()
+        app.backend.stop()
 
 
 def rendered():
@@ -28,21 +71,8 @@ def rendered():
     demo.launch()
 
 
-def viewers():
-    model = vitdemo.load("vit-ti16")
-
-    def chosen(seen, event: gr.SelectData):
-        return f"{seen.grid} {event.value}"
-
-    with gr.Blocks(analytics_enabled=False) as demo:
-        photo, said = gr.Image(type="pil"), gr.Textbox(label="Chosen")
-        with gr.Row():
-            first = vitdemo.Viewer(elem_id="first")
-            second = vitdemo.Viewer(vitdemo.explain(model, os.environ["PICTURE"], 8), elem_id="second")
-        photo.change(lambda picture: picture and vitdemo.explain(model, picture), photo, first)
-        for viewer in (first, second):
-            viewer.select(chosen, viewer, said)
-    demo.launch(auth=LOGIN)
+def with_file_workers():
+    vitdemo.create_app(MODELS).launch(ssr_mode=True, num_workers=1)
 
 
 def shared():

@@ -50,3 +50,10 @@ def fits(page):
     return page.evaluate(
         "document.documentElement.scrollHeight <= innerHeight && document.documentElement.scrollWidth <= innerWidth"
     )
+
+
+def log_in(page, name, password):
+    """Fills in Gradio's login form."""
+    page.get_by_label("username").fill(name)
+    page.get_by_label("password").fill(password)
+    page.get_by_role("button", name="Login").click()

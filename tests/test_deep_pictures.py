@@ -14,8 +14,9 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import vitdemo
+from benchmarks.refusals import empty_png, empty_tiff
 from tests.conftest import model
-from tests.test_images import PHOTO, difference, empty_png, saved
+from tests.picture_files import PHOTO, difference, saved
 from vitdemo import InputError
 from vitdemo.figures.export import FORMATS, render
 from vitdemo.pictures import open_picture
@@ -183,8 +184,5 @@ def test_a_strip_exports_in_every_format(size):
 def test_what_is_too_long_or_too_deep_is_refused_from_its_header():
     with pytest.raises(InputError, match="1,000,000 pixels long"):
         open_picture(empty_png(60_000_000, 4))
-    file = tiff(np.zeros((16, 16), "f8"))
-    for tag in (256, 257):
-        file = file.replace(struct.pack("<HHII", tag, 4, 1, 16), struct.pack("<HHII", tag, 4, 1, 15_000))
     with pytest.raises(InputError, match="1 GB when decoded"):
-        open_picture(file)
+        open_picture(empty_tiff(15_000, "f8"))

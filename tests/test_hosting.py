@@ -1,20 +1,25 @@
-"""The app as ordinary Blocks: launched, mounted, rendered and reloaded; behind a login; and the Viewer by itself."""
+"""The app as ordinary Blocks: launched, mounted, rendered and reloaded, and behind a login."""
 
+import re
 import shutil
 import subprocess
 import sys
 
+import pytest
 from playwright.sync_api import expect
 
+import vitdemo
 from benchmarks.harness import API, ROOT, ask, explain_over_http, http, server, settled
-from tests.conftest import DOG, PAIR, VISITOR, wait_until
-from tests.hosts import LOGIN
-from tests.pages import drawn, point, upload
+from tests.conftest import DOG, PAIR, VISITOR, model, wait_until
+from tests.hosts import LOGIN, mounted
+from tests.pages import log_in, upload
 from vitdemo.app.routes import page_routes
 from vitdemo.app.web_files import files_to_load
 
 HOST = (sys.executable, "-m", "tests.hosts")
 LOGIN_FORM = {"username": LOGIN[0], "password": LOGIN[1]}
+NOTE_VIOLATIONS = """window.violations = [];
+addEventListener("securitypolicyviolation", (event) => violations.push(event.blockedURI))"""
 UNCHANGED = """
 import os, signal, sys, threading
 import gradio, torch
@@ -50,12 +55,6 @@ assert counts == [torch.get_num_threads()] == [before[4]]
 """
 
 
-def log_in(page):
-    page.get_by_label("username").fill(LOGIN[0])
-    page.get_by_label("password").fill(LOGIN[1])
-    page.get_by_role("button", name="Login").click()
-
-
 def assert_all_is_behind_the_login(client):
     files = files_to_load("viewer")
     paths = [("GET", f"{API}/{files['bundle']}")]
@@ -65,6 +64,7 @@ def assert_all_is_behind_the_login(client):
     assert {client.request(*each, headers=VISITOR).status_code for each in paths} == {401}
 
 
+@pytest.mark.slow
 def test_importing_and_building_change_nothing_in_the_hosts_process(tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     monkeypatch.setenv("VITDEMO_RUNS", str(tmp_path / "runs"))
@@ -73,6 +73,7 @@ def test_importing_and_building_change_nothing_in_the_hosts_process(tmp_path, mo
     assert not list((ROOT / "vitdemo").rglob("*.pyi"))
 
 
+@pytest.mark.slow
 def test_share_and_auth_on_the_command_line():
     """With no browser: a shared page takes Gradio's scripts from another host."""
     with server(*HOST, "shared") as running, http(running.url) as client:
@@ -83,9 +84,11 @@ def test_share_and_auth_on_the_command_line():
         assert ask(client, "show", model="vit-ti16")["classes"][0]["label"] == "golden retriever"
 
 
-def test_mounted_under_a_path_behind_a_login(visit):
-    with server(*HOST, "mounted") as running, http(f"{running.url}/tools/vit") as client:
-        page = visit("?example=car", url=f"{running.url}/tools/vit/", before=log_in)
+def test_mounted_under_a_path_behind_a_login(visit, tmp_path, monkeypatch):
+    monkeypatch.setenv("VITDEMO_RUNS", str(tmp_path / "runs"))
+    monkeypatch.setenv("GRADIO_TEMP_DIR", str(tmp_path))
+    with mounted(vitdemo.create_app([model()]), "/tools/vit", auth=LOGIN) as url, http(url) as client:
+        page = visit("?example=car", url=f"{url}/", before=lambda page: log_in(page, *LOGIN))
         upload(page, DOG.read_bytes())
         expect(page.locator(".explore .class").first).to_contain_text("golden retriever")
         assert_all_is_behind_the_login(client)
@@ -96,6 +99,7 @@ def test_mounted_under_a_path_behind_a_login(visit):
         assert "no model" in ask(client, "show", model="vit-s16")["error"]
 
 
+@pytest.mark.slow
 def test_rendered_in_other_blocks_with_own_model_and_examples_and_over_a_restart(visit, tmp_path):
     shutil.copy(DOG, tmp_path / "my dog & me.jpg")
     own = {"EXAMPLES": str(tmp_path), "PICTURE": str(PAIR)}
@@ -113,6 +117,7 @@ def test_rendered_in_other_blocks_with_own_model_and_examples_and_over_a_restart
         expect(page.locator(".notices")).to_be_empty()
 
 
+@pytest.mark.slow
 def test_gradios_reload_mode(visit, tmp_path):
     source = (ROOT / "app.py").read_text().replace("create_app()", "create_app(['vit-ti16'])")
     (tmp_path / "app.py").write_text(source)
@@ -124,27 +129,32 @@ def test_gradios_reload_mode(visit, tmp_path):
         assert visit(url=running.url).locator(".explore [aria-label=Model]").input_value() == "hybrid-ti"
 
 
-def test_two_viewers_beside_an_image(visit):
-    with server(*HOST, "viewers", PICTURE=str(PAIR)) as running:
-        page = visit(url=running.url, before=log_in, ready="#second .class", viewport={"width": 1280, "height": 1200})
-        first, second, said = page.locator("#first"), page.locator("#second"), page.get_by_label("Chosen")
-        expect(first).to_contain_text("No explanation yet")
-        page.set_input_files(".image-container [type=file]", DOG)
-        expect(first.locator(".class").first).to_contain_text("golden retriever")
-        untouched = drawn(page, "#first .stage canvas")
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("node"), reason="Gradio renders on the server with Node")
+def test_no_upload_is_read_back_through_gradios_file_workers():
+    with server(*HOST, "with_file_workers") as running, http(running.url) as client:
+        wait_until(lambda: client.get("/config").is_success)
+        [path] = client.post("/gradio_api/upload", files={"files": DOG.read_bytes()}).json()
+        assert client.get(f"/gradio_api/file={path}").status_code == 403
 
-        point(page, 0.01, 0.06, "#second .stage canvas")
-        page.mouse.down()
-        page.mouse.up()
-        expect(said).to_have_value("(20, 40) {'patch': 40, 'class': None, 'label': None}")
-        page.keyboard.press("ArrowLeft")
-        expect(second.locator(".caption")).to_contain_text(
-            "By layer 11, brighter patches have passed more on to the outlined"
-        )
-        assert drawn(page, "#first .stage canvas") == untouched
 
-        first.locator(".class").first.click()
-        expect(said).to_have_value("(14, 14) {'patch': None, 'class': 207, 'label': 'golden retriever'}")
-        expect(first.locator(".caption")).to_contain_text("evidence for “golden retriever”")
-        first.get_by_role("button", name="Back to the rollout").click()
-        expect(first.locator(".caption")).to_contain_text("By layer 12")
+def test_the_manuals_content_security_policy_is_enough_and_one_without_blob_is_named(visit, app):
+    manual = re.search(r'Content-Security-Policy "(.*)"', (ROOT / "docs/hosting.md").read_text("utf-8"))[1]
+
+    def under(policy):
+        def reload(page):
+            def add_header(route):
+                response = route.fetch()
+                route.fulfill(response=response, headers=response.headers | {"content-security-policy": policy})
+
+            page.route(lambda url: url.startswith(f"{app.url}/?"), add_header)
+            page.add_init_script(NOTE_VIOLATIONS)
+            page.reload()
+
+        return reload
+
+    page = visit("/?model=vit-ti16", before=under(manual))
+    upload(page, DOG.read_bytes())
+    expect(page.locator(".explore .class").first).to_contain_text("golden retriever")
+    assert page.evaluate("violations") == []
+    visit("/?model=vit-ti16", before=under(manual.replace(" blob:", "")), ready="text=must allow blob:")

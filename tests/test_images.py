@@ -1,41 +1,17 @@
 """Files as people save them."""
 
 import io
-import struct
-import time
-import zlib
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image, ImageCms, ImageOps
+from PIL import Image, ImageOps
 
-from tests.conftest import PAIR
+from benchmarks.refusals import empty_png, jpeg, png_chunk
+from tests.picture_files import PHOTO, difference, saved, swapped_profile
 from vitdemo import InputError
-from vitdemo.pictures import open_picture
-
-PHOTO = Image.open(PAIR).resize((192, 96))
-
-
-def saved(image, file_format="PNG", **options):
-    image.save(file := io.BytesIO(), file_format, **options)
-    return file.getvalue()
-
-
-def difference(a, b):
-    return np.abs(np.asarray(a, float) - np.asarray(b.convert("RGB"), float)).mean()
-
-
-def empty_png(width, height):
-    def chunk(kind, data):
-        return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
-
-    return (
-        b"\x89PNG\r\n\x1a\n"
-        + chunk(b"IHDR", struct.pack(">IIBBBBB", width, height, 1, 0, 0, 0, 0))
-        + chunk(b"IDAT", b"")
-    )
+from vitdemo.pictures import limits, open_picture
 
 
 @pytest.mark.parametrize("file_format", ["JPEG", "PNG", "WEBP", "HEIF", "AVIF", "GIF", "TIFF", "BMP"])
@@ -80,12 +56,6 @@ def test_transparency_is_white(mode):
     )
 
 
-def swapped_profile():
-    """Red and blue change places."""
-    srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
-    return srgb.replace(b"rXYZ", b"----").replace(b"bXYZ", b"rXYZ").replace(b"----", b"bXYZ")
-
-
 def test_a_colour_profile_is_applied():
     red, _, blue = open_picture(saved(Image.new("RGB", (4, 4), "red"), icc_profile=swapped_profile())).getpixel((0, 0))
     assert red < 10 and blue > 245
@@ -104,11 +74,19 @@ def test_a_colour_profile_is_applied():
     ],
     ids=range(7),
 )
-def test_refusals_are_quick_and_name_the_cause(file, cause):
-    start = time.monotonic()
+def test_refusals_name_the_cause(file, cause):
     with pytest.raises(InputError, match=cause):
         open_picture(file)
-    assert time.monotonic() - start < 5
+
+
+def test_a_file_of_countless_parts_is_refused_before_all_are_read(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_READS", 1000)
+    assert open_picture(jpeg(8, 8, comments=100)).size == (8, 8)
+    gif, png = saved(PHOTO, "GIF", comment=b"x" * 255 * 1000), saved(PHOTO)
+    chunks = png_chunk(b"abCd") * 1000
+    for file in (jpeg(8, 8, comments=1000), gif, empty_png(8, 8, chunks), png[:-12] + chunks + png[-12:]):
+        with pytest.raises(InputError, match="more parts"):
+            open_picture(file)
 
 
 def test_a_200_megapixel_photo_is_read():

@@ -14,7 +14,7 @@ from tests.conftest import DOG, wait_until
 from tests.pages import upload
 
 NGINX = shutil.which("nginx") or shutil.which("/usr/sbin/nginx")
-pytestmark = pytest.mark.skipif(not NGINX, reason="needs nginx")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not NGINX, reason="needs nginx")]
 
 CONFIG = """
 daemon off; master_process off; pid nginx.pid; events {{}}

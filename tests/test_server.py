@@ -4,7 +4,6 @@ import asyncio
 import json
 import os
 import shutil
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -16,15 +15,13 @@ from starlette.exceptions import HTTPException
 
 import vitdemo
 from benchmarks.harness import API, ask, call, explain_over_http
+from benchmarks.refusals import RUN as FORMAT_1
 from tests.conftest import DOG, PAIR, close, model
-from tests.test_runs import FORMAT_1
+from tests.hosts import run_async
 from vitdemo.app.request_limits import RequestLimits
 from vitdemo.app.services import limits
 from vitdemo.app.services.api_files import ApiFiles
-from vitdemo.app.services.lru_cache import LRUCache
 from vitdemo.app.services.picture_store import EXAMPLES, EXAMPLES_FOLDER
-from vitdemo.app.services.refusals import Busy
-from vitdemo.app.services.work_queues import WorkQueue
 from vitdemo.maps.registry import CLASS_MAPS, KINDS
 
 ANN, BEN = ({"X-Visitor": letter * 20} for letter in "ab")
@@ -50,8 +47,8 @@ def test_any_map_as_numbers_as_a_picture_and_tested(app):
     answer = api.predict(picture, "vit-ti16", 32, options=options, api_name="/compute_map")
     close(torch.tensor(answer["map"]["values"]), seen.edited(vitdemo.Edits(erased=(3,))).attention(2, 1, 7), 1e-3)
     options = {"fine": True, "against": "goldfish", "adapted": False}
-    answer = api.predict(picture, "vit-ti16", 32, target="tabby", options=options, api_name="/compute_map")["map"]
-    bare = vitdemo.explain(seen.model, PAIR, 32, adapted=False)
+    answer = api.predict(picture, "vit-ti16", 56, target="tabby", options=options, api_name="/compute_map")["map"]
+    bare = vitdemo.explain(seen.model, PAIR, 56, adapted=False)
     close(torch.tensor(answer["values"]), bare.class_map("tabby", fine=True, against="goldfish"), 1e-2)
     assert api.predict(picture, "resnet50", api_name="/compute_map")["map"]["kind"] == "class"
     assert Image.open(api.predict(picture, "vit-ti16", target="goldfish", api_name="/draw_map")).size == (1920, 1080)
@@ -111,8 +108,7 @@ def test_an_upload_that_stalls_or_trickles_is_dropped_and_frees_its_room(monkeyp
                 await upload(guard, pause)
         await upload(guard, 0)
 
-    with ThreadPoolExecutor(1) as threads:  # Playwright may hold this thread's event loop
-        threads.submit(asyncio.run, one_after_another()).result()
+    run_async(one_after_another())
 
 
 def test_visitors_at_once_each_get_their_own(client):
@@ -200,41 +196,3 @@ def test_training_is_bounded(client, job, cause):
         data={"job": json.dumps({"kind": "train", "title": "x", "data": "shapes", **job})},
     )
     assert refusal.status_code == 400 and cause in refusal.text
-
-
-def test_a_slow_job_does_not_hold_up_a_quick_one(client):
-    ask(client, "show", model="vit-ti16")
-    with (
-        ThreadPoolExecutor(1) as threads,
-        client.stream(
-            "POST", f"{API}/ask/deletion", json={"picture": "dog", "model": "vit-s16", "patch_size": 8}
-        ) as slow,
-    ):
-        lines = (line for line in slow.iter_lines() if "gap" in line)
-        next(lines)
-        following = threads.submit(lambda: [next(lines), next(lines)])
-        assert ask(client, "show", model="vit-ti16", picture="car")["classes"] and not following.done()
-
-
-def test_a_full_queue_says_busy_and_recovers():
-    async def crowd():
-        lane, gate = WorkQueue(2, ThreadPoolExecutor(1)), threading.Event()
-        waiting = [asyncio.ensure_future(lane.run(gate.wait)) for _ in range(2)]
-        await asyncio.sleep(0)
-        with pytest.raises(Busy):
-            await lane.run(int)
-        gate.set()
-        return *await asyncio.gather(*waiting), await lane.run(int)
-
-    with ThreadPoolExecutor(1) as threads:  # Playwright may hold this thread's event loop
-        assert threads.submit(asyncio.run, crowd()).result() == (True, True, 0)
-
-
-def test_the_least_recently_used_goes_first():
-    dropped = []
-    recent = LRUCache(5, len, dropped.append)
-    for text in ("aa", "bb"):
-        recent.put(text, text)
-    recent.get("aa")
-    recent.put("cc", "cc")
-    assert dropped == ["bb"] and recent.get("aa") and not recent.get("bb")

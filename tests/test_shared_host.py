@@ -7,15 +7,18 @@ import signal
 import time
 import zipfile
 
+import platformdirs
 import psutil
 import pytest
 import safetensors.torch
 import torch
 from playwright.sync_api import expect
 
+import vitdemo
 from benchmarks.harness import API, APP, http, open_tab, server
-from tests.conftest import DOG, PARROT, VISITOR, start_run, wait_for_run, wait_until
-from tests.test_runs import FORMAT_1
+from benchmarks.refusals import RUN as FORMAT_1
+from tests.conftest import DOG, PARROT, VISITOR, model, start_run, wait_for_run, wait_until
+from tests.hosts import launched
 from vitdemo import InputError, Run
 from vitdemo.app.services import limits
 from vitdemo.app.services.run_store import ABOUT, RunStore
@@ -129,13 +132,18 @@ def test_half_written_files_are_swept_and_no_others(store):
     assert sorted(os.listdir(folder)) == sorted(os.listdir(FORMAT_1))  # noqa: PTH208
 
 
-def test_a_space_says_that_its_runs_are_temporary(visit, tmp_path):
-    with server(*APP, SPACE_ID="owner/name", VITDEMO_RUNS="", XDG_DATA_HOME=str(tmp_path)) as running:
-        for page, is_said in ((visit(url=running.url), True), (visit(), False)):
+def test_a_space_says_that_its_runs_are_temporary(visit, tmp_path, monkeypatch):
+    monkeypatch.setattr(platformdirs, "user_data_path", lambda _: tmp_path)
+    monkeypatch.setenv("SPACE_ID", "owner/name")
+    monkeypatch.delenv("VITDEMO_RUNS", raising=False)
+    with launched(lambda: vitdemo.create_app([model()])) as url:
+        for page, is_said in ((visit(url=url), True), (visit("?model=vit-ti16"), False)):
             open_tab(page, "Train")
             expect(page.get_by_text("keeps runs only for a while")).to_be_visible(visible=is_said)
+            page.close()
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not hasattr(signal, "SIGHUP"), reason="POSIX signals")
 @pytest.mark.parametrize("how", ["hang up", "kill", "kill all"])
 def test_no_photo_outlives_a_killed_server(tmp_path, how):
@@ -145,7 +153,7 @@ def test_no_photo_outlives_a_killed_server(tmp_path, how):
     def photos():
         return list(uploads.glob("*/*/?-?"))
 
-    with server(*APP, **places) as running, http(running.url) as client:
+    with server(*APP, "--model", "vit-ti16", **places) as running, http(running.url) as client:
         start_run(client, files=files, data="classes", classes=["a", "b"])
         assert len(photos()) == 4
         workers = wait_until(psutil.Process(running.process.pid).children)
@@ -162,12 +170,14 @@ def test_no_photo_outlives_a_killed_server(tmp_path, how):
     wait_until(lambda: not photos())
 
 
-def test_a_disk_that_cannot_be_written_is_a_clear_message(tmp_path):
+def test_a_disk_that_cannot_be_written_is_a_clear_message(tmp_path, monkeypatch):
     (tmp_path / "file").touch()
-    with server(*APP, VITDEMO_RUNS=str(tmp_path / "file/runs")) as running, http(running.url) as client:
+    monkeypatch.setenv("VITDEMO_RUNS", str(tmp_path / "file/runs"))
+    monkeypatch.setenv("GRADIO_TEMP_DIR", str(tmp_path))
+    with launched(lambda: vitdemo.create_app([model()])) as url, http(url) as client:
         for refusal in (start_run(client, data="shapes"), upload(client, tmp_path)):
             assert refusal.status_code == 400 and "Not a directory" in refusal.text
-        assert not list(running.folder.glob("vitdemo-*/tmp*"))
+        assert list(tmp_path.glob("vitdemo-*")) and not list(tmp_path.glob("vitdemo-*/tmp*"))
 
 
 def test_deleting_a_run_at_any_moment_leaves_nothing(client, app):

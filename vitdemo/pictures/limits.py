@@ -1,6 +1,5 @@
 """How large a picture may be. Its header is judged before anything is decoded."""
 
-import io
 from typing import Any, BinaryIO
 
 from vitdemo.errors import InputError
@@ -24,23 +23,19 @@ def check_size(width: int, height: int, decoded_bytes: int = 0) -> None:
 
 
 class BoundedFile:
-    """A picture's file, for Pillow, which keeps in memory every comment, chunk and tag that it reads.
+    """A picture's file, for Pillow, which keeps in memory every comment and chunk that it reads.
 
-    A file can have millions of those before it states its size, and thousands of tags can point to the same bytes.
+    A file can have millions of those before it states its size.
     """
 
     def __init__(self, file: BinaryIO) -> None:
         self._file, self._reads_left = file, MAX_READS
-        self._bytes_left = 4 * file.seek(0, io.SEEK_END) + 2**24  # a TIFF's tags are read up to three times
-        file.seek(0)
 
     def read(self, size: int = -1) -> bytes:
-        content = self._file.read(size)
         self._reads_left -= 1
-        self._bytes_left -= len(content)
-        if self._reads_left < 0 or self._bytes_left < 0:
+        if self._reads_left < 0:
             raise InputError("This file has more parts than a picture needs. Save it again as an ordinary JPEG or PNG.")
-        return content
+        return self._file.read(size)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._file, name)

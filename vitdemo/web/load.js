@@ -28,12 +28,22 @@ async function loadComponent(entry, gradio) {
     message.remove();
     module.start(gradio, api, await setup);
   } catch (error) {
-    message.textContent =
-      error instanceof Error && error.cause === "blocked"
-        ? "The browser would not run the page’s scripts. The site’s Content-Security-Policy must allow blob: in script-src."
-        : "The page’s scripts did not arrive. Reload the page.";
+    if (await areBlobScriptsForbidden()) {
+      message.textContent =
+        "The page cannot start: this site’s Content-Security-Policy must allow blob: in script-src.";
+      return;
+    }
+    message.textContent = "The page’s scripts did not arrive. Reload the page.";
     throw error;
   }
+}
+
+/** Tries an empty module, which can fail for no other reason. */
+function areBlobScriptsForbidden() {
+  return import(URL.createObjectURL(new Blob([], { type: "text/javascript" }))).then(
+    () => false,
+    () => true,
+  );
 }
 
 /**
@@ -60,11 +70,7 @@ async function fetchComponent(entry, { files, setup }) {
   const api = new URL(`${files.api}/`, document.baseURI).href;
   const sources = await (await fetch(api + files.bundle)).json();
   const styles = Object.keys(sources).filter((path) => path.endsWith(".css"));
-  const module = await import(moduleAddress(entry, sources, new Map())).catch(async (error) => {
-    // An empty module can fail for one reason only.
-    await import(moduleAddress("", { "": "" }, new Map())).catch(() => Object.assign(error, { cause: "blocked" }));
-    throw error;
-  });
+  const module = await import(moduleAddress(entry, sources, new Map()));
   return { module, style: styles.map((path) => sources[path]).join(""), api, setup };
 }
 
