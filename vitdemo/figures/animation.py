@@ -2,52 +2,55 @@
 
 import io
 
-from PIL import Image, ImageDraw, ImageFont
+import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from PIL import Image
 
 from vitdemo.explanation import Explanation
 from vitdemo.figures import captions
-from vitdemo.figures.fonts import fit_text, font_for
 from vitdemo.figures.overlay import main_panel
 from vitdemo.figures.payload import class_rows, view_levels
-from vitdemo.figures.sheet import value_text
-from vitdemo.text import printable
+from vitdemo.figures.sheet import POINTS_PER_INCH, label_and_value, write
 from vitdemo.view import View
 
-SIDE, NARROWEST, MARGIN = 640, 480, 12  # pixels
-ANSWER_HEIGHT, NOTES_HEIGHT, LAYER_WIDTH = 40, 60, 150
+SIDE, NARROWEST, MARGIN, FOOTER_HEIGHT = 640, 480, 12, 140  # pixels
 
 
 def animation(seen: Explanation, view: View) -> bytes:
-    levels, notes = view_levels(seen, view), captions.notes(seen, view)
-    panels = [main_panel(seen, view, levels, layer, SIDE) for layer in range(len(levels))]
-    picture = panels[0]
-    width, top = max(picture.width, NARROWEST), picture.height
-    background = Image.new("RGB", (width, top + ANSWER_HEIGHT + (NOTES_HEIGHT if notes else 0)))
-    pen, middle = ImageDraw.Draw(background), top + ANSWER_HEIGHT // 2
-    answer, font = _fitted(_answer(seen, view), width - LAYER_WIDTH - MARGIN, ANSWER_HEIGHT, 17)
-    pen.text((width - MARGIN, middle), answer, font=font, anchor="rm", align="right", spacing=1)
-    notes, font = _fitted(notes, width - 2 * MARGIN, NOTES_HEIGHT - MARGIN / 2, 13)
-    pen.text((MARGIN, top + ANSWER_HEIGHT), notes, font=font, spacing=2)
-
-    frames, font = [], ImageFont.truetype(font_for("Layer 1"), 17)
-    for layer, panel in enumerate(panels):
-        frame = background.copy()
-        frame.paste(panel, ((width - picture.width) // 2, 0))
-        if not view.is_class_map:
-            ImageDraw.Draw(frame).text((MARGIN, middle), f"Layer {layer + 1} of {len(levels)}", font=font, anchor="lm")
+    levels, frames = view_levels(seen, view), []
+    for layer in range(len(levels)):
+        panel = main_panel(seen, view, levels, layer, SIDE)
+        width = max(panel.width, NARROWEST)
+        canvas = FigureCanvasAgg(footer(seen, view, layer, width))
+        canvas.draw()
+        frame = Image.new("RGB", (width, panel.height + FOOTER_HEIGHT))
+        frame.paste(panel, ((width - panel.width) // 2, 0))
+        frame.paste(Image.fromarray(np.asarray(canvas.buffer_rgba())), (0, panel.height))
         frames.append(frame.quantize(256, Image.Quantize.FASTOCTREE))
     file, pauses = io.BytesIO(), [400] * (len(frames) - 1) + [1600]
     frames[0].save(file, "GIF", save_all=True, append_images=frames[1:], duration=pauses, loop=0, optimize=False)
     return file.getvalue()
 
 
+def footer(seen: Explanation, view: View, layer: int, width: int) -> Figure:
+    """Returns the words under one frame: the set-up, the answer, and the caption with its notes."""
+    size = width / POINTS_PER_INCH, FOOTER_HEIGHT / POINTS_PER_INCH
+    figure = Figure(size, dpi=POINTS_PER_INCH, facecolor="black")
+    left = MARGIN / width
+    setup = captions.setup(seen)
+    if not view.is_class_map:
+        setup += f" · layer {layer + 1} of {len(seen.trace.layers)}"
+    write(figure, setup, (left, 0.8, 1 - 2 * left, 0.14), 14, color="white")
+    write(figure, _answer(seen, view), (left, 0.58, 1 - 2 * left, 0.19), 17, color="white")
+    write(figure, captions.with_notes(seen, view, layer), (left, 0.04, 1 - 2 * left, 0.5), 13, color="white")
+    return figure
+
+
 def _answer(seen: Explanation, view: View) -> str:
+    """Returns the map's class, and the class that it is set against; or else the most probable."""
     if not seen.model.labels:
         return ""
-    row = next(row for row in class_rows(seen, view) if row["index"] == view.tested_class(seen).index)
-    return printable(f"{row['label']}   {value_text(row)}")
-
-
-def _fitted(text: str, width: float, height: float, size: float) -> tuple[str, ImageFont.FreeTypeFont]:
-    lines, size = fit_text(text, width, height, size)
-    return lines, ImageFont.truetype(font_for(text), size)
+    rows = {row["index"]: row for row in class_rows(seen, view)}
+    shown = [rows[each.index] for each in (view.tested_class(seen), view.classes(seen)[1]) if each]
+    return "   against   ".join(map(label_and_value, shown))

@@ -4,6 +4,7 @@ from typing import Any
 
 from torch import Tensor
 
+from vitdemo.comparison import Measured
 from vitdemo.explanation import Explanation
 from vitdemo.maps.registry import class_map_method
 from vitdemo.model.loaded import Model
@@ -30,6 +31,7 @@ _LONE_PHRASE = {
     "clip": "With nothing to compare it to, this is the cosine between phrase and photo. "
     "It is never near 1: on the examples, true phrases get about 0.25 and false ones about 0.2.",
 }
+_PHOTO = "This is the photo with no map on it. Each square of the grid is one patch."  # as in web/viewer/viewer.js
 _CNN = "Brighter cells are stronger evidence for “{label}”, by Grad-CAM."
 
 
@@ -89,6 +91,22 @@ def _class_caption(seen: Explanation, view: View) -> str:
     return (
         f"Why “{label}” rather than “{other}”? Orange or lit patches speak for the first, and blue ones for the second."
     )
+
+
+def setup(seen: Explanation) -> str:
+    """Such as "ViT-S/16 · patch size 32". A CNN has no patch size."""
+    return f"{seen.model.title} · patch size {seen.patch_size}" if seen.model.is_vit else seen.model.title
+
+
+def costs(measured: Measured) -> str:
+    """What a pass costs, in the terms and digits of Compare's panels."""
+    millions, time = measured.parameters / 1e6, measured.milliseconds
+    terms = [
+        f"{millions:.{0 if millions >= 10 else 1 if millions >= 1 else 2}f} M parameters",
+        f"{measured.gigaflops:#.3g}".rstrip(".") + " GFLOPs",
+        f"{time:.{1 if time < 10 else 0}f} ms",
+    ]
+    return " · ".join([f"{measured.tokens} tokens", *terms] if measured.tokens else terms)
 
 
 def arithmetic(seen: Explanation) -> str:
@@ -184,3 +202,9 @@ def notes(seen: Explanation, view: View) -> str:
     """All that an export says beside its caption."""
     said = [sinks_note(seen, view), model_note(seen), size_note(seen), edit_note(seen), credit_note(seen)]
     return " ".join(filter(None, said))
+
+
+def with_notes(seen: Explanation, view: View, layer: int) -> str:
+    """The caption of the map on show, and then the notes."""
+    first = _PHOTO if view.look == "photo" else caption(seen, view, layer, view.patch is not None)
+    return f"{first} {notes(seen, view)}".strip()

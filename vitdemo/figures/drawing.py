@@ -15,14 +15,16 @@ from matplotlib.patches import FancyBboxPatch, Rectangle
 from PIL import Image
 
 from vitdemo.figures.colours import COLOUR_SCALE, MARK, SIGNED_SCALE
+from vitdemo.figures.fonts import show_as_given
 from vitdemo.figures.parts import Part
-from vitdemo.figures.sheet import SIZE, Box, write
+from vitdemo.figures.sheet import SIZE, Box, label_and_value, write
 from vitdemo.pictures.framing import Grid
 from vitdemo.text import printable
 
 SERIES_COLOURS = ("#6366f1", "#e69f00", "#8b95a5", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")  # as in chart.js
 ACCENT, SOFT, LINE = "#4f46e5", "#e8e7fd", "#596172"
 GAP, TITLE, TEXT_ROW = 0.015, 0.045, 0.036  # shares of the figure
+SCALE_WIDTH, FORMULA = 0.04, 0.045  # of the colour scale beside a map, with its numbers; of the line under the heading
 STAGE_WIDTHS = {"picture": 2.1, "tokens": 1, "block": 1.7, "answer": 1.6}
 
 
@@ -35,14 +37,21 @@ class ShownFigure(Figure):
 
 
 def draw(
-    part: Part, heading: str, picture: Image.Image, grid: Grid, patch: int | None = None, text: str = ""
+    part: Part,
+    heading: str,
+    picture: Image.Image,
+    grid: Grid,
+    patch: int | None = None,
+    text: str = "",
+    formula: str = "",
 ) -> Figure:
-    """One slide: a heading, the figure, and any text below it."""
+    """One slide: a heading with any formula under it, the figure, and any text below it."""
     figure = ShownFigure(figsize=SIZE)
     write(figure, heading, (0.02, 0.92, 0.96, 0.07), 15, centred=True)
     write(figure, text, (0.02, 0.01, 0.96, 0.11), 10)
-    floor = 0.14 if text else 0.02
-    Painter(figure, picture, grid, patch).part(part, (0.02, floor, 0.96, 0.91 - floor))
+    write(figure, formula, (0.02, 0.92 - FORMULA, 0.96, FORMULA), 11, centred=True, color=ACCENT)
+    floor, ceiling = 0.14 if text else 0.02, 0.91 - (FORMULA if formula else 0)
+    Painter(figure, picture, grid, patch).part(part, (0.02, floor, 0.96, ceiling - floor))
     return figure
 
 
@@ -100,7 +109,8 @@ class Painter:
         return self.figure.add_axes(box, xticks=[], yticks=[], frame_on=False)
 
     def _picture(self, part: Part, box: Box) -> None:
-        axes, (rows, cols) = self._axes(box), self.grid
+        (left, bottom, width, height), (rows, cols) = box, self.grid
+        axes = self._axes((left, bottom, width - (SCALE_WIDTH if "scale" in part else 0), height))
         placing: Any = {"extent": (0, cols, rows, 0), "aspect": cols / rows / part["aspect"]}
         axes.imshow(self.photo.convert("L").convert("RGB") if "scale" in part else self.photo, **placing)
         if "scale" in part:
@@ -131,7 +141,8 @@ class Painter:
 
     def _cells(self, part: Part, box: Box) -> None:
         (rows, cols), (left, bottom, width, height) = part["shape"], box
-        axes = self._axes((left, bottom, 0.93 * width * part.get("share", 1), height))
+        room = width if "rgb" in part else width - SCALE_WIDTH
+        axes = self._axes((left, bottom, room * part.get("share", 1), height))
         aspect: Any = "auto" if part.get("fills") else cols / rows / part.get("aspect", cols / rows)
         if "rgb" in part:
             axes.imshow(_bytes(part["rgb"]).reshape(rows, cols, 3), aspect=aspect, interpolation="none")
@@ -161,8 +172,7 @@ class Painter:
         pitch = min(0.07, height / max(1, len(part["classes"])))
         for place, each in enumerate(part["classes"]):
             y = bottom + height - (place + 1) * pitch
-            text = f"{each['label']}  {each.get('text') or format(each['probability'], '.1%')}"
-            write(self.figure, text, (left, y + 0.3 * pitch, width, 0.55 * pitch), 9)
+            write(self.figure, label_and_value(each), (left, y + 0.3 * pitch, width, 0.55 * pitch), 9)
             self.figure.add_artist(
                 Rectangle((left, y + 0.15 * pitch), width * each["probability"], 0.12 * pitch, color=ACCENT)
             )
@@ -191,7 +201,7 @@ class Painter:
         axes.tick_params(labelsize=8)
         if any(series.get("name") for series in part["series"]):
             for text in axes.legend(fontsize=7).get_texts():
-                text.set_parse_math(False)
+                show_as_given(text)
 
     def _diagram(self, part: Part, box: Box) -> None:
         (left, bottom, width, height), stages, arrow = box, part["stages"], 0.018

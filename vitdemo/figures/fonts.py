@@ -1,46 +1,101 @@
 """Text in figures. Class names come in any script and at any length, and all of it must show."""
 
 import re
-from functools import lru_cache
-from pathlib import Path
+from contextlib import suppress
+from functools import cache, lru_cache
 
 from matplotlib import font_manager
+from matplotlib.font_manager import FontEntry, FontProperties
+from matplotlib.text import Text
 from PIL import ImageFont
 
+USUAL_FAMILY = "DejaVu Sans"  # it comes with matplotlib
 _SMALLEST = 4.0
 _MEASURING_SIZE = 100
+_USABLE_WIDTH = 0.97  # small letters are drawn a little wider than they measure, to fit the pixels
 
 
-@lru_cache(256)
-def font_for(text: str) -> Path:
-    """The usual font if it has every letter of `text`; otherwise the installed one that has most."""
+def families_for(text: str) -> tuple[str, ...]:
+    """Returns the usual font family, and then the installed ones that supply the letters that it lacks.
 
-    def missing(path: str) -> int:
-        font = font_manager.get_font(path)
-        return sum(not font.get_char_index(ord(letter)) for letter in set(text) if not letter.isspace())
+    One font is often not enough: a Chinese font may have no digits, and a caption mixes both.
+    """
+    missing = _missing_from(_file_of(USUAL_FAMILY), frozenset(re.sub(r"\s", "", text)))
+    return (USUAL_FAMILY, *_families_with(missing))
 
-    usual = str(font_manager.findfont("DejaVu Sans"))
-    upright = (entry for entry in font_manager.fontManager.ttflist if (entry.style, entry.weight) == ("normal", 400))
-    others = (entry.fname for entry in upright if "Last Resort" not in entry.name)  # which draws a box for anything
-    return Path(min((usual, *others), key=missing) if missing(usual) else usual)
+
+def show_as_given(text: Text) -> None:
+    """Makes a text that matplotlib has created show a user's words: in any script, and with "$" as a plain sign."""
+    text.set(parse_math=False, fontfamily=list(families_for(text.get_text())))
 
 
 def fit_text(text: str, width: float, height: float, size: float) -> tuple[str, float]:
-    """The text in lines, and the largest font size up to `size` at which they fit the box. All are in one unit."""
-    font = ImageFont.truetype(font_for(text), _MEASURING_SIZE)
+    """Returns the text in lines, and the largest font size up to `size` at which they fit. All are in one unit."""
     while True:
-        lines = _wrap(text, font, width * _MEASURING_SIZE / size)
+        lines = _wrap(text, _USABLE_WIDTH * width / size)
         if 1.25 * size * len(lines) <= height or size <= _SMALLEST:
             return "\n".join(lines), size
         size *= 0.92
 
 
-def _wrap(text: str, font: ImageFont.FreeTypeFont, width: float) -> list[str]:
-    """Between words; and within a word that is too long, as in scripts that have no spaces."""
+@lru_cache(256)
+def _families_with(letters: frozenset[str]) -> tuple[str, ...]:
+    """Takes the font that has most of the letters, and goes on with the rest."""
+    if not letters:
+        return ()
+    best = min(_installed_fonts(), key=lambda font: len(_missing_from(font.fname, letters)))
+    rest = _missing_from(best.fname, letters)
+    return () if rest == letters else (best.name, *_families_with(rest))
+
+
+@cache
+def _installed_fonts() -> list[FontEntry]:
+    """Returns the plainest font of each family. Matplotlib's own list lacks those installed after its first run."""
+    manager = font_manager.fontManager
+    for path in set(font_manager.findSystemFonts()) - {font.fname for font in manager.ttflist}:
+        with suppress(OSError, RuntimeError, ValueError):  # such as a font of bitmaps, which matplotlib cannot draw
+            manager.addfont(path)
+    plainest: dict[str, FontEntry] = {}
+    for font in sorted(manager.ttflist, key=lambda font: (font.style != "normal", font.weight != 400, font.name)):
+        if "Last Resort" not in font.name:  # it has a box for every letter
+            plainest.setdefault(font.name, font)
+    return list(plainest.values())
+
+
+@cache
+def _file_of(family: str) -> str:
+    return str(font_manager.findfont(FontProperties(family=[family])))
+
+
+def _missing_from(font_file: str, letters: frozenset[str]) -> frozenset[str]:
+    try:
+        font = font_manager.get_font(font_file)
+    except OSError:  # it was removed after matplotlib listed it
+        return letters
+    return frozenset(letter for letter in letters if not font.get_char_index(ord(letter)))
+
+
+@cache
+def _measuring_font(family: str) -> ImageFont.FreeTypeFont:
+    return ImageFont.truetype(_file_of(family), _MEASURING_SIZE)
+
+
+@lru_cache(10_000)
+def _letter_width(letter: str) -> float:
+    """Returns it as a share of the font size."""
+    return _measuring_font(families_for(letter)[-1]).getlength(letter) / _MEASURING_SIZE
+
+
+def _wrap(text: str, width: float) -> list[str]:
+    """Breaks between words; and within a word that is too long, as in scripts that have no spaces."""
+
+    def fits(line: str) -> bool:
+        return sum(map(_letter_width, line.rstrip())) <= width
+
     lines = [""]
     for word in re.findall(r"\S+\s*", text):
-        for piece in [word] if font.getlength(word.rstrip()) <= width else word:
-            if lines[-1] and font.getlength((lines[-1] + piece).rstrip()) > width:
+        for piece in [word] if fits(word) else word:
+            if lines[-1] and not fits(lines[-1] + piece):
                 lines.append("")
             lines[-1] += piece
     return [line.rstrip() for line in lines]

@@ -11,6 +11,7 @@ from vitdemo.errors import check_choice, check_range
 from vitdemo.figures.colours import COLOUR_SCALE, filter_tiles, levels, mosaic, own_patch, stretched
 from vitdemo.figures.diagram import diagram
 from vitdemo.figures.drawing import ShownFigure, draw
+from vitdemo.figures.fonts import show_as_given
 from vitdemo.figures.parts import column, image, picture, row
 from vitdemo.maps.internals import receptive_fields
 from vitdemo.maps.sinks import sinks
@@ -30,7 +31,7 @@ def anatomy_figure(inside: Anatomy, name: FigureName, layer: int | None, patch: 
     else:
         painter = {"positions": _positions, "filters": _filters, "distance": _distance, "lens": _lens}[name]
         title = painter(figure.add_subplot(), inside)
-    figure.suptitle(printable(f"{inside.model.title}: {title}"), parse_math=False)
+    show_as_given(figure.suptitle(printable(f"{inside.model.title}: {title}")))
     return figure
 
 
@@ -117,6 +118,6 @@ def _lens(axes: Axes, inside: Anatomy) -> str:
         axes.plot(layers, 100 * lens[:, index], "o-")
     names = [printable(inside.model.labels[index]) for index in lens[-1].argsort(descending=True)[:5]]
     for text in axes.legend(axes.lines, names).get_texts():
-        text.set_parse_math(False)
+        show_as_given(text)
     axes.set(xlabel="layer", ylabel="probability, %", xticks=layers, ylim=(0, 100))
     return "its answer after each layer"

@@ -1,5 +1,6 @@
 """An explanation as one matplotlib figure: the map, the classes and a filmstrip of the layers."""
 
+import unicodedata
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +11,7 @@ from PIL import Image
 from vitdemo.explanation import Explanation
 from vitdemo.figures import captions
 from vitdemo.figures.colours import overlay_colours
-from vitdemo.figures.fonts import fit_text, font_for
+from vitdemo.figures.fonts import families_for, fit_text
 from vitdemo.figures.overlay import fitted_picture, main_panel, overlay
 from vitdemo.figures.payload import class_rows, view_levels
 from vitdemo.text import printable
@@ -18,6 +19,7 @@ from vitdemo.view import View
 
 SIZE = (12, 6.75)  # inches: a 16:9 slide
 POINTS_PER_INCH = 72
+LEFT_TO_RIGHT_MARK = "\u200e"
 TARGET_COLOUR, AGAINST_COLOUR = "#c2410c", "#1d6fe0"  # of the classes' names, as in the map
 Box = tuple[float, float, float, float]  # left, bottom, width and height, as shares of the figure
 
@@ -27,15 +29,14 @@ def sheet(seen: Explanation, view: View) -> Figure:
     layer, figure = view.shown_layer(levels), Figure(figsize=SIZE)
     floor = 0.25 if len(levels) > 1 else 0.06
 
-    write(figure, f"{seen.model.title} · {captions.arithmetic(seen)}", (0.03, 0.915, 0.56, 0.07), 14, centred=True)
+    write(figure, f"{captions.setup(seen)} · {captions.arithmetic(seen)}", (0.03, 0.915, 0.56, 0.07), 14, centred=True)
     main = figure.add_axes((0.03, floor, 0.56, 0.91 - floor))
     _show(main, main_panel(seen, view, levels, layer, 1000))
 
     _draw_classes(figure, seen, view, (0.63, 0.56, 0.34, 0.38))
     if view.look != "photo" and not view.is_colours:
         _draw_scale(figure.add_axes((0.63, 0.52, 0.34, 0.02)), view.look, view.is_signed(seen))
-    words = f"{captions.caption(seen, view, layer, view.patch is not None)} {captions.notes(seen, view)}"
-    write(figure, words, (0.63, floor, 0.34, 0.46 - floor), 11)
+    write(figure, captions.with_notes(seen, view, layer), (0.63, floor, 0.34, 0.46 - floor), 11)
 
     if len(levels) > 1:
         strip = figure.add_gridspec(1, len(levels), left=0.03, right=0.97, bottom=0.06, top=0.21, wspace=0.06)
@@ -59,6 +60,12 @@ def value_text(row: dict[str, Any]) -> str:
     return f"{'▼' if change < 0 else '▲'} {abs(change):.1f}   {row['text']}"
 
 
+def label_and_value(row: dict[str, Any]) -> str:
+    """Both in one line. A mark ends a label in Arabic or Hebrew, which would draw the digits to its other side."""
+    is_right_to_left = any(unicodedata.bidirectional(letter) in ("R", "AL") for letter in row["label"])
+    return f"{row['label']}{LEFT_TO_RIGHT_MARK if is_right_to_left else ''}  {value_text(row)}"
+
+
 def _draw_scale(axes: Axes, look: str, is_signed: bool) -> None:
     axes.imshow(overlay_colours(look, is_signed)[None], aspect="auto")
     axes.set_yticks([])
@@ -73,10 +80,11 @@ def _show(axes: Axes, picture: Image.Image) -> None:
 def write(figure: Figure, text: str, box: Box, size: float, centred: bool = False, **style: Any) -> None:
     """All of the text inside the box, in a smaller font if need be."""
     (left, bottom, width, height), text = box, printable(text)
-    lines, size = fit_text(text, width * SIZE[0] * POINTS_PER_INCH, height * SIZE[1] * POINTS_PER_INCH, size)
+    across, down = figure.get_size_inches() * POINTS_PER_INCH
+    lines, size = fit_text(text, width * across, height * down, size)
     x, y = (left + width / 2, bottom + height / 2) if centred else (left, bottom + height)
     style |= {"ha": "center", "va": "center"} if centred else {"va": "top"}
-    figure.text(x, y, lines, font=font_for(text), fontsize=size, parse_math=False, **style)
+    figure.text(x, y, lines, fontfamily=list(families_for(text)), fontsize=size, parse_math=False, **style)
 
 
 def _draw_classes(figure: Figure, seen: Explanation, view: View, box: Box) -> None:

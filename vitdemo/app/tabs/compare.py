@@ -55,15 +55,11 @@ def _panel(seen: Explanation, scene: Scene) -> Iterator[Reply]:
         view = replace(view, patch=row * cols + col)
     levels = view_levels(seen, view)
     layer = max(0, math.ceil(scene.depth * len(levels) - 0.02) - 1)
-    title, cost = f"{seen.model.title}, patch size {seen.patch_size}", seen.model.gigaflops(seen.grid, seen.patch_size)
-    said = [
-        captions.caption(seen, view, layer, view.patch is not None),
-        captions.notes(seen, view),
-        f"{cost:.3g} GFLOPs.",
-    ]
+    title = captions.setup(seen)
     photo = {"kind": "photo", "title": title, "image": main_panel(seen, view, levels, layer, 600), "grow": 3}
     classes = parts.class_bars("", class_rows(seen, view)) | {"grow": 1.3}
-    yield parts.column(photo, classes, parts.words(" ".join(filter(None, said))) | {"grow": 0.9})
+    caption = parts.words(captions.with_notes(seen, view, layer)) | {"grow": 0.9}
+    yield parts.column(photo, classes, parts.words(captions.costs(measure(seen))) | {"grow": 0.3}, caption)
 
 
 async def export_columns(dispatcher: Dispatcher, scene: Scene) -> AsyncIterator[Reply]:
@@ -71,7 +67,7 @@ async def export_columns(dispatcher: Dispatcher, scene: Scene) -> AsyncIterator[
     panels = []
     for setup in (None, *scene.others):
         async for reply in dispatcher.answer(
-            Question(_panel, passes=2), scene.model_copy(update={"beside": setup}), False
+            Question(_panel, passes=2, is_timed=True), scene.model_copy(update={"beside": setup}), False
         ):
             if "status" in reply:
                 yield reply

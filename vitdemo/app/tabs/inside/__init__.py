@@ -3,7 +3,7 @@
 import inspect
 import textwrap
 from collections.abc import Callable, Iterator
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from vitdemo.app.services.refusals import blaming
 from vitdemo.app.services.scene import Question, Reply, Scene
@@ -11,7 +11,11 @@ from vitdemo.app.tabs.inside import answer, attention, blocks, embedding, scale
 from vitdemo.app.tabs.inside.step import Focus, Step
 from vitdemo.errors import check_range
 from vitdemo.explanation import Explanation
+from vitdemo.figures import captions
 from vitdemo.figures.payload import encode
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class StepMaker(NamedTuple):
@@ -50,8 +54,11 @@ def _step(seen: Explanation, scene: Scene) -> tuple[Step, Focus]:
     check_range("head", focus.head, config.heads)
     with blaming("patch"):
         check_range("patch", focus.patch, rows * cols)
-    maker = STEPS[scene.step]
-    return ((scene.aside and maker.aside) or maker).make(seen, focus), focus
+    return _maker(scene).make(seen, focus), focus
+
+
+def _maker(scene: Scene) -> StepMaker:
+    return (scene.aside and STEPS[scene.step].aside) or STEPS[scene.step]
 
 
 def inside(seen: Explanation, scene: Scene) -> Iterator[Reply]:
@@ -64,14 +71,25 @@ def inside(seen: Explanation, scene: Scene) -> Iterator[Reply]:
     yield {**vars(step), "source": source, "grid": seen.grid, "outline": outline}
 
 
-def export_step(seen: Explanation, scene: Scene) -> Iterator[Reply]:
+def step_slide(seen: Explanation, scene: Scene) -> "Figure":
+    """Draws a step with all that the page says about it, and with the settings of its sliders in the heading."""
     from vitdemo.figures.drawing import draw  # matplotlib can wait until it is needed
+
+    (step, focus), config = _step(seen, scene), seen.model.vit.config
+    layer = f"layer {focus.layer + 1} of {config.depth}"
+    settings = {"layer": layer, "depth": layer, "head": f"head {focus.head + 1} of {config.heads}"}
+    chosen = [settings[name] for name in _maker(scene).depends_on if name in settings]
+    heading = " · ".join([step.title, captions.setup(seen), *chosen])
+    sentences = step.sentences if scene.step else []  # those of the overview only say where to point and click
+    formula = "      ".join([*step.formula.splitlines(), step.shapes]).strip()
+    text = " ".join([*sentences, *seen.model.assumptions, captions.credit_note(seen)]).strip()
+    return draw(step.figure, heading, seen.image, seen.grid, focus.patch, text, formula)
+
+
+def export_step(seen: Explanation, scene: Scene) -> Iterator[Reply]:
     from vitdemo.figures.export import figure_bytes
 
-    step, focus = _step(seen, scene)
-    text = " ".join([*(step.sentences if scene.step else []), *seen.model.assumptions])
-    figure = draw(step.figure, f"{seen.model.title}: {step.title}", seen.image, seen.grid, focus.patch, text)
-    yield {"file": encode(figure_bytes(figure, scene.export))}
+    yield {"file": encode(figure_bytes(step_slide(seen, scene), scene.export))}
 
 
 QUESTIONS = {"inside": Question(inside), "export_step": Question(export_step, passes=100)}
