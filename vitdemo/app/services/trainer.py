@@ -22,6 +22,7 @@ from vitdemo.training import worker
 
 TICK = 0.1  # seconds between looks at what a run is waiting for
 ENDED_EARLY = "Training ended early: it ran out of time or memory, or failed. Its last save is kept."
+OUT_OF_TIME = f"Training reached this server’s time limit of {limits.TRAINING_MINUTES} minutes, and was stopped."
 
 
 @dataclass
@@ -146,17 +147,21 @@ def _check_wanted(training: Training) -> None:
 def _run_worker(training: Training) -> None:
     """Past its time it is told to stop and save, and a little later it is killed."""
     stop_at = time.monotonic() + 60 * limits.TRAINING_MINUTES + limits.TRAINING_GRACE
+    is_out_of_time = False
     with worker.start(training.job_file) as process:
         reader = threading.Thread(target=_read_state, args=(process.stdout, training), daemon=True)
         reader.start()
         while process.returncode is None:
             with suppress(subprocess.TimeoutExpired):
                 process.wait(TICK)
-            if time.monotonic() > stop_at:
+            if time.monotonic() > stop_at and not training.is_stopped:
+                is_out_of_time = True
                 training.stop()
             if training.is_deleted or time.monotonic() > stop_at + limits.TRAINING_GRACE:
                 process.kill()
         reader.join(5)
+    if is_out_of_time:
+        training.state.setdefault("error", OUT_OF_TIME)
     if process.returncode:
         training.state.setdefault("error", ENDED_EARLY)
 

@@ -75,6 +75,16 @@
 
 /** @typedef {{ name: string, training: number, held_out: number, right: number | null }} ClassCount */
 
+/** @typedef {{ recipe: string, per_class: number, epochs: number }} LessonRun */
+
+/**
+ * From training/lesson.py.
+ * @typedef {object} Lesson
+ * @property {number} planned The number of runs.
+ * @property {(LessonRun & { accuracy: number, pictures: number })[]} results
+ * @property {(LessonRun & { percent: number }) | null} [under_way]
+ */
+
 /**
  * From app/tabs/train.py. Once it has saved, a run is a model too.
  * @typedef {object} RunState
@@ -85,7 +95,7 @@
  * @property {string | null} [error]
  * @property {string} [status] What it is waiting for.
  * @property {Point[]} history
- * @property {{ planned: number, results: { recipe: string, per_class: number, epochs: number, accuracy: number, pictures: number }[] }} [lesson]
+ * @property {Lesson} [lesson]
  * @property {ClassCount[]} [counts]
  * @property {string[]} [cautions]
  * @property {string[]} [left_out]

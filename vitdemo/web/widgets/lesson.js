@@ -2,16 +2,18 @@
 import { element, percent, setText } from "../viewer/dom.js";
 import { Chart } from "./chart.js";
 
-/** @typedef {NonNullable<import("../core/types.js").Run["lesson"]>} Lesson */
+/** @import { Lesson } from "../core/types.js" */
 
+/** @type {Record<string, string>} */
 const NAMES = { cnn: "CNN", vit: "ViT" };
 
-/** @param {Lesson} lesson @param {boolean} isTraining */
-export function lessonStatus({ results, planned }, isTraining) {
+/** @param {Lesson} lesson @param {boolean} isTraining @param {string | null} [error] Why it ended early. */
+export function lessonStatus({ results, planned, under_way }, isTraining, error) {
   if (results.length === planned) return "Finished.";
-  return isTraining
-    ? `Training ${results.length + 1} of ${planned}…`
-    : `Stopped after ${results.length} of ${planned} runs.`;
+  if (error) return `${error} ${results.length} of the lesson’s ${planned} runs had finished.`;
+  if (!isTraining || !under_way) return `Stopped after ${results.length} of ${planned} runs.`;
+  const what = `the ${NAMES[under_way.recipe]} on ${under_way.per_class} pictures a class`;
+  return `Training ${results.length + 1} of ${planned}: ${what}, ${under_way.percent}% done.`;
 }
 
 /** Returns the function that draws one. @param {HTMLElement} box */

@@ -10,16 +10,20 @@ import { lessonStatus } from "./lesson.js";
 export function runStatus({ training, error, history, finished, counts, status, lesson }, isStopping, serverError) {
   const last = history.at(-1);
   if (training && serverError) return `${serverError.message} Training may have ended. Its last save is kept.`;
-  if (error) return error;
+  if (error && lesson) return lessonStatus(lesson, training, error);
+  if (error) return last ? `${error} ${scoreAt(last)}` : error;
   if (isStopping) return "Stopping, and saving…";
   if (status) return status;
   if (lesson) return lessonStatus(lesson, training);
   if (!last && training) return counts ? "Learning these classes…" : "Reading the pictures…";
   if (!last) return "It was interrupted before its first save.";
-  const score = `It gets ${percent(last.val_accuracy)} of ${last.val_pictures} held-out pictures right.`;
+  const score = scoreAt(last);
   if (training) return `Training, ${Math.round(100 * last.used)}% done. ${score}`;
   return finished ? `Finished. ${score}` : `Stopped. ${score}`;
 }
+
+/** @param {import("../core/types.js").Point} save */
+const scoreAt = (save) => `It gets ${percent(save.val_accuracy)} of ${save.val_pictures} held-out pictures right.`;
 
 /**
  * A class with its pictures, and once the run has ended, its own score.
