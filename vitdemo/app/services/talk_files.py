@@ -1,24 +1,32 @@
 """A talk as one file: its scenes, and the speaker's own photos. docs/talks.md has the format."""
 
 import base64
+import codecs
 import hashlib
 import io
-import json
 import os
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 from urllib.parse import parse_qs
 
 from PIL import Image
 from pydantic import BaseModel, Field, ValidationError
+from pydantic_core import from_json
 
 from vitdemo.app.services import limits
+from vitdemo.app.services.refusals import check_json_size
 from vitdemo.errors import InputError
+from vitdemo.pictures.limits import BoundedFile
 
 FORMAT = 1
 TOUR = Path(__file__).parents[1] / "tour.talk"
 _OWN_PHOTO = "own:"
+_MOST_VALUES = 10_000  # the largest talk that the limits allow has about 700, which leaves room for notes added by hand
+
+Photos = Annotated[
+    dict[Annotated[str, Field(pattern=r"^own:[\w-]{1,80}$")], str], Field(max_length=limits.TALK_PHOTOS)
+]  # files in base 64, by the names that the scenes use
 
 
 class TalkScene(BaseModel):
@@ -33,12 +41,16 @@ class TalkScene(BaseModel):
 class Talk(BaseModel):
     vitdemo_talk: int  # the format
     scenes: list[TalkScene] = Field(min_length=1, max_length=limits.TALK_SCENES)
-    photos: dict[Annotated[str, Field(pattern=r"^own:[\w-]{1,80}$")], str] = Field({}, max_length=limits.TALK_PHOTOS)
+    photos: Photos = {}  # JPEG, for the page to show
+    exact_photos: Photos = {}  # PNG, for the model, whose answer a JPEG would change. Without one it gets the JPEG.
 
     @cached_property
     def digest(self) -> str:
-        """A browser keeps its changes to the host's talk under this, apart from any other talk."""
-        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:16]
+        """A browser keeps its changes to the host's talk under this, apart from any other talk.
+
+        It must stay the same from release to release, so it covers only the fields that the first one had.
+        """
+        return hashlib.sha256(self.model_dump_json(exclude={"exact_photos"}).encode()).hexdigest()[:16]
 
     @property
     def models(self) -> list[str]:
@@ -63,31 +75,48 @@ def read_talk(content: bytes) -> Talk:
     if len(content) > limits.TALK_FILE:
         raise InputError(f"A talk may be {limits.TALK_FILE // limits.MB} MB at most.")
     try:
-        fields = json.loads(content)
+        content = _as_utf8(content)
+        check_json_size(content, _MOST_VALUES, "A talk")
+        fields = from_json(content)
         if (number := fields["vitdemo_talk"]) > FORMAT:
             raise InputError(f"This talk was saved by a newer vitdemo (format {number}). Upgrade to open it.")
         talk = Talk.model_validate(fields)
     except InputError:
         raise
     except ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(f"This talk is not sound: {'.'.join(map(str, first['loc']))[:80]}: {first['msg']}.") from error
-    except (ValueError, TypeError, KeyError, RecursionError) as error:
+        first = error.errors(include_url=False, include_input=False)[0]
+        field = ".".join(str(part)[:40] for part in first["loc"])
+        raise InputError(f"This talk is not sound: {field}: {first['msg']}.") from error
+    except (ValueError, TypeError, KeyError) as error:
         raise InputError("This is not a talk that vitdemo saved, or it is cut short.") from error
     _check_photos(talk)
     return talk
+
+
+def _as_utf8(content: bytes) -> bytes:
+    """An editor may have saved the file with a byte order mark, or as UTF-16."""
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return content.decode("utf-16").encode()
+    return content.removeprefix(codecs.BOM_UTF8)
 
 
 def _check_photos(talk: Talk) -> None:
     for number, scene in enumerate(talk.scenes, 1):
         if any(name.startswith(_OWN_PHOTO) and name not in talk.photos for name in scene.values("example", "second")):
             raise InputError(f"The photo of scene {number} is not in the talk’s file.")
-    for number, photo in enumerate(talk.photos.values(), 1):
-        try:
-            content = base64.b64decode(photo, validate=True)
-            with Image.open(io.BytesIO(content), formats=["JPEG"]) as header:
-                is_sound = header.width * header.height <= limits.TALK_PHOTO_PIXELS
-        except (ValueError, OSError, Image.DecompressionBombError):
-            is_sound = False
-        if not is_sound:
-            raise InputError(f"Photo {number} of the talk is damaged, or is no JPEG of up to 4 megapixels.")
+    for file_format, photos in (("JPEG", talk.photos), ("PNG", talk.exact_photos)):
+        for number, photo in enumerate(photos.values(), 1):
+            if not _is_picture(photo, file_format):
+                megapixels = limits.TALK_PHOTO_PIXELS // 10**6
+                raise InputError(
+                    f"Photo {number} of the talk is damaged, or is no {file_format} of up to {megapixels} megapixels."
+                )
+
+
+def _is_picture(photo: str, file_format: str) -> bool:
+    try:
+        file: Any = BoundedFile(io.BytesIO(base64.b64decode(photo, validate=True)))
+        with Image.open(file, formats=[file_format]) as header:
+            return header.width * header.height <= limits.TALK_PHOTO_PIXELS
+    except (ValueError, OSError, Image.DecompressionBombError):
+        return False

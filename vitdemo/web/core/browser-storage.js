@@ -1,5 +1,5 @@
-// A visitor's latest photos and their talk, kept in the browser so that they survive a reload. If the browser refuses,
-// they do not.
+// A visitor's latest photos and their talk, kept in the browser so that they survive a reload. The browser may refuse,
+// because its disk is full or its user has forbidden it.
 
 const STORE = "photos";
 const MOST = 220; // a full gallery, and the latest other photos
@@ -13,14 +13,19 @@ function done(request) {
   });
 }
 
-/** @template T @param {(store: IDBObjectStore) => Promise<T>} use */
+/** Resolves to undefined if the browser refuses. @template T @param {(store: IDBObjectStore) => Promise<T>} use */
 async function withStore(use) {
   try {
     const opening = indexedDB.open("vitdemo");
     opening.onupgradeneeded = () =>
       opening.result.createObjectStore(STORE, { keyPath: "name" }).createIndex("time", "time");
     const database = await done(opening);
-    return await use(database.transaction(STORE, "readwrite").objectStore(STORE)).finally(() => database.close());
+    const transaction = database.transaction(STORE, "readwrite");
+    // A full disk shows only when the transaction ends, after each of its requests has succeeded.
+    const committed = new Promise((oncomplete, onabort) => Object.assign(transaction, { oncomplete, onabort }));
+    const used = use(transaction.objectStore(STORE));
+    const [result] = await Promise.all([used, committed]).finally(() => database.close());
+    return result;
   } catch {
     return undefined;
   }
@@ -39,8 +44,9 @@ export async function savedPhoto(name) {
   return saved ? new Blob([saved.content]) : undefined;
 }
 
-/** With no time, it is never old. @param {string} name @param {object} talk */
-export const saveTalk = (name, talk) => withStore((store) => done(store.put({ name, talk })));
+/** Returns whether the browser has stored it. It has no time, so it never expires. @param {string} name @param {object} talk */
+export const saveTalk = async (name, talk) =>
+  Boolean(await withStore(async (store) => done(store.put({ name, talk }))));
 
 /** @param {string} name @returns {Promise<import("./talks.js").Talk | undefined>} */
 export const savedTalk = async (name) => (await withStore((store) => done(store.get(name))))?.talk;

@@ -1,20 +1,21 @@
 // From a scene to the server's answers.
 import { bitmap, setAttribute } from "../viewer/dom.js";
 import { Maps } from "../viewer/maps.js";
-import { dismiss, report, showProgress } from "./notices.js";
+import { dismiss, report, showError, showProgress } from "./notices.js";
 import { Query } from "./query.js";
-import { brokenOff, Refusal, Unavailable } from "./transport.js";
+import { brokenOff, LoggedOut, Refusal, Unavailable } from "./transport.js";
 
 /** @import { Request } from "./requests.js" */
 /** @import { Store } from "./store.js" */
 /** @import { Reply } from "./transport.js" */
 
 /**
- * Yields each reply: those that were fetched ahead, and then the server's.
+ * Yields each reply: those that were recorded or fetched ahead, and then the server's.
  * @param {Store} store @param {string} question @param {Request} request @param {AbortSignal} [signal]
  * @returns {AsyncGenerator<Reply>}
  */
 export async function* replies(store, question, request, signal) {
+  if (store.recording) return yield* await store.recording.repliesTo(question, request);
   const known = store.ahead.repliesTo(question, request);
   if (known) return yield* known;
   const guessed = store.ahead.firstReplyTo(question, request);
@@ -45,7 +46,7 @@ async function* fromTheServer(store, question, request, signal, maySendAgain = t
       } else {
         dismiss(subject);
         hasAnswered = true;
-        yield reply;
+        yield frozen(reply);
       }
     }
     if (!hasAnswered) throw brokenOff();
@@ -58,6 +59,12 @@ async function* fromTheServer(store, question, request, signal, maySendAgain = t
   } finally {
     dismiss(subject);
   }
+}
+
+/** A reply may be cached, shown again and exported, so no widget may change it. @template T @param {T} value */
+function frozen(value) {
+  if (typeof value === "object" && value !== null) Object.values(Object.freeze(value)).forEach(frozen);
+  return value;
 }
 
 /** @param {Error} error @returns {never} */
@@ -87,16 +94,18 @@ export const imageOf = (store, request) => store.pictures.image(request.picture)
 export async function askForMaps(store, question, request, signal) {
   const stream = replies(store, question, request, signal);
   const result = (await stream.next()).value;
+  const kind = result.is_features ? "features" : request.view?.kind; // Compare shows those for a model with no classes
   const maps = new Maps(result, async (other, view) => {
     try {
-      return await ask(store, other, { ...request, view: { ...request.view, ...view } });
+      return await ask(store, other, { ...request, view: { ...request.view, kind, ...view } });
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       report(error);
       return null;
     }
   });
-  readToTheEnd(stream).then((last) => maps.finish(last?.patch_maps));
+  const finished = readToTheEnd(stream).then((last) => maps.finish(last?.patch_maps));
+  if (store.recording?.source.hasEveryLayer) await finished.then(() => maps.fetchEveryLayer());
   await maps.decodePartner();
   return { maps, picture: await (result.picture ? bitmap(result.picture) : imageOf(store, request)) };
 }
@@ -124,11 +133,13 @@ export function follow(store, { request, draw, ...options }) {
 
   function update() {
     query.want(request());
-    if (query.error instanceof Unavailable) showProgress(query, `${query.error.message} Trying again…`);
+    if (query.error instanceof LoggedOut) showError(query.error.message, LoggedOut);
+    else if (query.error instanceof Unavailable) showProgress(query, `${query.error.message} Trying again…`);
     else dismiss(query);
     draw(query);
   }
 
+  store.recording?.queries.push(query);
   store.subscribe(update);
   return { query, update };
 }

@@ -1,5 +1,5 @@
 // What each part of the page asks the server for a scene. Nothing here sends anything.
-import { allSetups, isClassMap, modelOf, phrasesOf, showsPhrases } from "./scene.js";
+import { isClassMap, modelOf, phrasesOf, showsPhrases } from "./scene.js";
 
 /** @import { Edits, GridChoice, ModelSetup, Scene, View } from "./scene.js" */
 /** @typedef {{ scene: Scene, catalogue: import("./types.js").Catalogue }} Situation The store is one. */
@@ -117,20 +117,4 @@ export function stepRequest(store) {
     layer: needs.includes("layer") || needs.includes("depth") ? layerOfStep(store) : null,
   };
   return { ...basics(store), step, aside, view, seed: needs.includes("seed") ? seed : 0 };
-}
-
-/** All that the page asks in order to show a scene. @param {Situation} store @returns {[string, Request][]} */
-export function questionsOf(store) {
-  const { tab, panel } = store.scene;
-  /** @type {[string, Request][]} */
-  const questions = [];
-  if (tab === "explore") questions.push(["show", mapRequest(store)]);
-  if (tab === "explore" && isFine(store)) questions.push(["sharpen", fineRequest(store)]);
-  if (tab === "inside") questions.push(["inside", stepRequest(store)]);
-  if (tab === "compare") {
-    for (const place of allSetups(store.scene).keys()) questions.push(["column", columnRequest(store, place)]);
-  }
-  if (panel === "test") questions.push(["deletion", deletionRequest(store)]);
-  if (panel === "sweep") questions.push(["sweep", sweepRequest(store)]);
-  return questions;
 }

@@ -23,8 +23,8 @@ export class Store {
   folder = null;
   foldersOpened = 0;
   ahead = new Ahead(this);
-  /** An exported talk has no server, and can show only what it has the answers for. */
-  isRecording = false;
+  /** @type {import("./recording.js").Recording | null} Set if the page has no server. It then writes no history. */
+  recording = null;
 
   /** @param {Setup} setup @param {import("./transport.js").Transport} transport */
   constructor(setup, transport) {
@@ -62,11 +62,6 @@ export class Store {
     return this.#memory.preview(this.scene, changes, this.catalogue);
   }
 
-  /** An exported talk can show only its own scenes. @param {Scene} scene */
-  canShow(scene) {
-    return !this.isRecording || (scene.presenting && this.ahead.has(scene));
-  }
-
   /** Calls the listeners, after a change that is no part of the scene. */
   redraw() {
     this.#set(this.scene);
@@ -75,17 +70,9 @@ export class Store {
   /** @param {Scene} scene In place of all of the present one. */
   open(scene) {
     if (same(scene, this.scene)) return;
-    if (!this.canShow(scene)) {
-      showError("This file has only the talk’s own scenes. The app computes others.");
-      this.redraw(); // a slider goes back
-      return;
-    }
-    if (isNewStep(this.scene, scene)) {
-      dismiss("error");
-      pushScene(scene, this.catalogue);
-    } else {
-      replaceScene(scene, this.catalogue);
-    }
+    const isStep = isNewStep(this.scene, scene);
+    if (isStep) dismiss("error");
+    if (!this.recording) (isStep ? pushScene : replaceScene)(scene, this.catalogue);
     this.#set(scene);
   }
 
@@ -147,7 +134,7 @@ export class Store {
 
   /** A change that the visitor did not make is no step for Back. @param {Scene} scene */
   #correct(scene) {
-    if (!same(scene, this.scene)) replaceScene(scene, this.catalogue);
+    if (!this.recording && !same(scene, this.scene)) replaceScene(scene, this.catalogue);
     this.#set(scene);
   }
 

@@ -1,38 +1,48 @@
-// A talk as one HTML file: the page itself, with the answers that its scenes need in place of a server.
-import { isOwn } from "./scene.js";
-import { base64Of, sceneOf } from "./talks.js";
+// A talk as one HTML file: the page itself, with the answers that its widgets asked for in place of a server.
+import { Rehearsal } from "./rehearsal.js";
+import { base64Of } from "./talks.js";
+
+const MOST_MEGABYTES = 200; // a browser cannot hold a text that is much longer
 
 /**
- * tabs/recorded.js plays it.
- * @param {import("./store.js").Store} store @param {import("./runs.js").Runs} runs @param {import("./talks.js").Talk} talk
+ * Returns the file, which tabs/recorded.js plays.
+ * @param {import("./rehearsal.js").Original} original @param {import("./talks.js").Talk} talk
+ * @param {(text: string, fraction: number) => void} onProgress
  */
-export async function talkAsHtml(store, runs, talk) {
-  const scenes = talk.scenes.map(({ query }, place) => {
-    const { scene, problems } = sceneOf(store, query);
-    if (problems.length) throw new Error(`Scene ${place + 1}: ${problems.join(" ")}`);
-    return scene;
-  });
-  for (const scene of scenes) await store.ahead.prepare(scene, new AbortController().signal);
+export async function talkAsHtml(original, talk, onProgress) {
+  const { setup, transport } = original.store;
+  const { answers, files, pictures } = await rehearse(original, talk, onProgress);
+  /** @type {Record<string, string>} */
+  const photos = {};
+  for (const [name, { blob }] of pictures) photos[name] = await base64Of(blob);
 
-  const photos = { ...talk.photos };
-  for (const { picture } of scenes) {
-    if (!isOwn(picture)) photos[picture] ??= await base64Of(await store.pictures.blob(picture));
-  }
-  const named = talk.scenes.map(({ query }) => query).join();
-  const showsNewestRun = scenes.some(({ tab, train }) => tab === "train" && !train.run);
-  const shownRuns = runs.list.filter((run) => named.includes(run.name) || (showsNewestRun && run === runs.list.at(-1)));
-  /** @type {Record<string, unknown>} */
-  const files = {
-    runs: shownRuns.map((run) => ({ ...run, title: run.title.replace(/^\d+\. /, ""), training: false })),
-  };
-  for (const { name } of shownRuns.filter(({ is_saved }) => is_saved))
-    files[`runs/${name}`] = await store.transport.json(`runs/${name}`);
-  const answers = [...new Set(scenes.flatMap((scene) => store.ahead.keysOf(scene)))].map((key) => [
-    key,
-    store.ahead.answers.get(key),
-  ]);
-
-  const data = JSON.stringify({ setup: store.setup, talk: { scenes: talk.scenes, photos }, answers, files });
-  const [before, after] = (await (await store.transport.blob("talk-page")).text()).split('id="talk">null');
+  const data = JSON.stringify({ setup, talk: { scenes: talk.scenes, photos }, answers: [...answers], files });
+  const [before, after] = (await (await transport.blob("talk-page")).text()).split('id="talk">null');
   return new Blob([before, 'id="talk">', data.replaceAll("<", "\\u003c"), after]);
+}
+
+/** @type {(...parameters: Parameters<typeof talkAsHtml>) => Promise<Rehearsal>} */
+async function rehearse(original, talk, onProgress) {
+  const rehearsal = new Rehearsal(original, talk, { hasEveryLayer: true, signal: new AbortController().signal });
+  let letters = 0;
+  try {
+    for (const [place, { query }] of talk.scenes.entries()) {
+      const fraction = place / talk.scenes.length;
+      const answersBefore = rehearsal.answers.size;
+      onProgress("Making the HTML…", fraction);
+      rehearsal.onWait = (error) => onProgress(`${error.message} Trying again…`, fraction);
+      const problems = await rehearsal.play(query);
+      if (problems.length) throw new Error(`Scene ${place + 1}: ${problems.join(" ")}`);
+      letters += JSON.stringify([...rehearsal.answers].slice(answersBefore)).length;
+      if (letters > MOST_MEGABYTES * 2 ** 20) {
+        throw new Error(
+          `The HTML may be ${MOST_MEGABYTES} MB, which scene ${place + 1} exceeds. Remove scenes with small patches, ` +
+            "which take the most room, or split the talk.",
+        );
+      }
+    }
+  } finally {
+    rehearsal.close();
+  }
+  return rehearsal;
 }

@@ -13,9 +13,16 @@ export class Refusal extends Error {
 /** The network, a proxy or a busy server stood in the way. Asking again may help. */
 export class Unavailable extends Error {}
 
+/** The server no longer knows the login, as after a restart. Asking again helps only once the visitor has logged in. */
+export class LoggedOut extends Unavailable {
+  constructor() {
+    super("You are logged out. Reload the page to log in.");
+  }
+}
+
 /** @typedef {Record<string, any>} Reply */
 
-const WORTH_ANOTHER_TRY = [401, 408, 503];
+const WORTH_ANOTHER_TRY = [408, 503];
 const LOOPBACK = ["localhost", "127.0.0.1", "[::1]"];
 const LOCAL_ROUND_TRIP = 30; // milliseconds at most
 const WORTH_A_PROGRESS_BAR = 500_000; // bytes
@@ -42,6 +49,8 @@ export class Transport {
       await this.reconnect();
       response = await this.#send(path, options);
     }
+    // Reconnecting needs a login too, so our routes stay away until there is one. Gradio's own route tells.
+    if (response.status === 404 && (await this.#send("../login_check", {})).status === 401) throw new LoggedOut();
     if (!response.ok) throw await errorOf(response);
     return response;
   }
@@ -140,6 +149,7 @@ function parseReply(line) {
 /** A proxy's own error page is never shown. @param {Response} response */
 async function errorOf(response) {
   const { status } = response;
+  if (status === 401) return new LoggedOut();
   const reply = await response.json().catch(() => null);
   if (typeof reply?.error === "string") {
     return WORTH_ANOTHER_TRY.includes(status) ? new Unavailable(reply.error) : new Refusal(reply.error, reply);

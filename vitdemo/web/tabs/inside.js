@@ -86,7 +86,9 @@ export function insideTab(page, { store, file }) {
   function onPoint(focus) {
     const before = shown().scene;
     const scene = focus && isFigureCurrent() ? store.preview(changesFor(focus)) : null;
-    pointed = scene && store.canShow(scene) ? { over: store.scene, scene } : null;
+    // An exported talk has no other answers than those of its own scenes.
+    const canShow = scene && (!store.recording || same(stepRequest({ ...shown(), scene }), stepRequest(store)));
+    pointed = canShow ? { over: store.scene, scene } : null;
     if (!same(shown().scene, before)) update();
   }
 

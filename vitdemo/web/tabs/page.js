@@ -8,6 +8,7 @@ import { dismiss, noticeBox, showProgress } from "../core/notices.js";
 import { Runs, visitorSecret } from "../core/runs.js";
 import { TABS, undoing } from "../core/scene.js";
 import { Store } from "../core/store.js";
+import { keptTalk } from "../core/talks.js";
 import { Transport } from "../core/transport.js";
 import { followVisiblePart } from "../core/visible-part.js";
 import { setOverlays, setPalettes } from "../viewer/colours.js";
@@ -22,6 +23,8 @@ import { exploreTab } from "./explore.js";
 import { insideTab } from "./inside.js";
 import { trainTab } from "./train.js";
 
+export { openRecording } from "../core/recording.js"; // for core/rehearsal.js, which loads this module in a frame
+
 /** @typedef {{ store: Store, runs: Runs, file: HTMLInputElement, player: TalkPlayer }} App */
 /** @typedef {(event: KeyboardEvent) => boolean} KeyHandler It returns whether it used the key. */
 
@@ -35,16 +38,19 @@ const STARTERS = { explore: exploreTab, compare: compareTab, inside: insideTab, 
  */
 export async function start({ element: host, server }, api, setup) {
   const root = /** @type {HTMLElement} */ (host.querySelector(".page"));
+  const markup = root.outerHTML;
   const store = new Store(setup, new Transport(api, visitorSecret(), () => server.connect(null)));
   store.transport.onSending = (body, fraction) =>
     fraction < 1 ? showProgress(body, "Sending…", fraction) : dismiss(body);
   const runs = new Runs(store);
   const runsKnown = runs.refresh();
+  const talk = runsKnown.then(() => keptTalk(store)); // its scenes may name runs
   if (String(presentQuery()).includes("run-") || setup.talks.hosts) await runsKnown;
   store.openPresentEntry();
+  await Promise.allSettled([store.scene.slide && talk]); // the scene may show one of its photos
 
   const app = showPage(root, store, runs, () => talks.add());
-  const talks = new TalkMenu(app, parts(root));
+  const talks = new TalkMenu({ store, runs, markup, moduleAddress: import.meta.url }, app.player, parts(root), talk);
   acceptFiles(app, setup.is_whole_page ? document.documentElement : root, (file) => talks.open(file));
   addEventListener("popstate", () => store.openPresentEntry());
   addEventListener("pagehide", () => store.pictures.forgetOthers());

@@ -1,35 +1,55 @@
 // Starts an exported talk: the page itself, with recorded answers in place of a server.
-import { Runs } from "../core/runs.js";
-import { Store } from "../core/store.js";
+import { keyOf } from "../core/ahead.js";
+import { showError } from "../core/notices.js";
+import { openRecording } from "../core/recording.js";
 import { pinPhotos, sceneOf } from "../core/talks.js";
-import { Refusal, Transport } from "../core/transport.js";
+import { sleep } from "../viewer/dom.js";
 import { followColourScheme } from "../viewer/standalone.js";
 import { showPage } from "./page.js";
 
 /**
  * What core/talk-export.js writes.
- * @typedef {object} Recording
+ * @typedef {object} Exported
  * @property {import("../core/types.js").Setup} setup
  * @property {import("../core/talks.js").Talk} talk Its photos include the examples.
  * @property {[string, import("../core/transport.js").Reply[]][]} answers
  * @property {Record<string, unknown>} files By their paths on the server.
  */
 
-/** @param {HTMLElement} root @param {Recording} recording */
+const NOT_RECORDED = "This file has only the talk’s own scenes. The app computes others.";
+const PAUSE_BETWEEN_LOOKS = 15; // milliseconds
+
+/** @param {HTMLElement} root @param {Exported} exported */
 export async function playRecording(root, { setup, talk, answers, files }) {
-  const transport = new Transport("data:,", "", async () => {});
-  transport.request = async (path) => {
-    if (!Object.hasOwn(files, path))
-      throw new Refusal("This file has only the talk’s own scenes. The app has the rest.");
-    return new Response(JSON.stringify(files[path]));
-  };
-  const store = new Store({ ...setup, is_whole_page: true }, transport);
-  const runs = new Runs(store);
-  store.isRecording = true;
-  store.ahead.answers = new Map(answers);
-  pinPhotos(store, talk.photos);
+  const recorded = new Map(answers);
+  const { store, runs, recording } = await openRecording(setup, {
+    repliesTo: async (question, request) => recorded.get(keyOf(question, request)) ?? takeBack(),
+    fileAt: async (path) => files[path] ?? takeBack(),
+    pictures: new Map(),
+    hasEveryLayer: true,
+  });
+  /** The latest scene that the file is known to have all the answers for. */
+  let lastWhole = sceneOf(store, talk.scenes[0].query).scene;
+
+  /** Undoes the choice that led to a question with no recorded answer. @returns {Promise<never>} */
+  async function takeBack() {
+    await null; // the change of the scene is still under way
+    store.open(lastWhole);
+    showError(NOT_RECORDED);
+    throw new Error(NOT_RECORDED);
+  }
+
+  pinPhotos(store, talk);
   followColourScheme();
-  await runs.refresh();
-  store.open(sceneOf(store, talk.scenes[0].query).scene);
-  showPage(root, store, runs).player.play(talk);
+  store.open(lastWhole);
+  const { player } = showPage(root, store, runs);
+  store.subscribe(async () => {
+    const { scene } = store;
+    if (scene.slide !== lastWhole.slide) lastWhole = scene;
+    do await sleep(PAUSE_BETWEEN_LOOKS);
+    while (recording.isBusy && store.scene === scene);
+    if (store.scene === scene) lastWhole = scene;
+  });
+  player.offer(talk);
+  player.play("own");
 }

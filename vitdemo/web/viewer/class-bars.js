@@ -1,5 +1,5 @@
 // A bar for each class. The rows stay in place as the answer changes, so that a click is not lost to a camera's next frame.
-import { element, percent, press, setText } from "./dom.js";
+import { directionOf, element, percent, press, setAttribute, setText } from "./dom.js";
 
 /** @import { ClassRow } from "./maps.js" */
 
@@ -28,6 +28,7 @@ export class ClassBars {
       row.classList.toggle("target", each.index === target);
       row.classList.toggle("against", each.index === against);
       setText(name, each.label);
+      setAttribute(name, "dir", directionOf(each.label));
       name.title = each.label;
       setText(change, Math.abs(points) < 0.05 ? "" : `${points < 0 ? "▼" : "▲"} ${Math.abs(points).toFixed(1)}`);
       change.title = change.textContent ? "The change from the untouched picture, in points" : "";

@@ -95,6 +95,19 @@ export function setText(node, text) {
   node.textContent = text;
 }
 
+const RIGHT_TO_LEFT = /[\p{sc=Arabic}\p{sc=Hebrew}\p{sc=Syriac}\p{sc=Thaana}\p{sc=Nko}\p{sc=Adlam}]/u;
+
+/**
+ * Returns the direction in which most of a text's words are written, for its `dir` attribute. The browser's own "auto"
+ * goes by the first letter, which is wrong for a Persian sentence that begins with "ViT".
+ * @param {string} text
+ */
+export function directionOf(text) {
+  const words = text.split(/\s+/).filter((word) => /\p{L}/u.test(word));
+  const rightToLeft = words.filter((word) => RIGHT_TO_LEFT.test(word)).length;
+  return rightToLeft > 0 && 2 * rightToLeft >= words.length ? "rtl" : "ltr";
+}
+
 /** @param {Element} node @param {string} name @param {string} value */
 export function setAttribute(node, name, value) {
   if (node.getAttribute(name) !== value) node.setAttribute(name, value);

@@ -77,7 +77,7 @@ export class Maps {
     this.layers = this.plain.layers;
     this.hasPatchMaps = result.target === null;
     this.patches = result.grid[0] * result.grid[1];
-    this.#byLayer = result.patch_maps ?? [];
+    this.#byLayer = [...(result.patch_maps ?? [])]; // a copy, since layers are decoded in place
     this.#isWaiting = Boolean(result.more) && !result.patch_maps;
     this.#ask = ask;
   }
@@ -90,7 +90,7 @@ export class Maps {
 
   /** The reply has ended, with the maps that it promised or without them. @param {(string | null)[]} [patchMaps] */
   finish(patchMaps = []) {
-    this.#byLayer = patchMaps;
+    this.#byLayer = [...patchMaps];
     this.#isWaiting = false;
     this.onChange();
   }
@@ -113,6 +113,13 @@ export class Maps {
     return this.#fetch("maps_of_layer", { layer }, (maps) => {
       this.#byLayer[layer] = maps;
     });
+  }
+
+  /** Fetches all the maps that are missing, after which no gesture needs a request. */
+  async fetchEveryLayer() {
+    for (const layer of this.layers.keys()) {
+      if (this.hasPatchMaps && !this.#byLayer[layer]) await this.fetchLayer(layer);
+    }
   }
 
   /** Fetch one patch's map in every layer, for the filmstrip. @param {number} patch */

@@ -1,133 +1,181 @@
 // The speaker's list of scenes: to add to, reorder, play, save and export. The browser keeps it over a reload.
 
-import { savedTalk, saveTalk } from "../core/browser-storage.js";
-import { dismiss, report, showProgress } from "../core/notices.js";
-import { familyOf } from "../core/scene.js";
+import { saveTalk } from "../core/browser-storage.js";
+import { dismiss, report, showError, showProgress } from "../core/notices.js";
+import { familyOf, same } from "../core/scene.js";
 import { talkAsHtml } from "../core/talk-export.js";
-import { capture, tidied } from "../core/talks.js";
-import { button, closesOutside, download, element, setText } from "../viewer/dom.js";
+import { TalkPreparation } from "../core/talk-preparation.js";
+import { capture, EMPTY_TALK, pinPhotos, readTalk, storageName, tidied, withPhotosRenamed } from "../core/talks.js";
+import { button, closesOutside, directionOf, download, element, setText } from "../viewer/dom.js";
 
 /** @import { Talk } from "../core/talks.js" */
 
+const NOT_KEPT = "This browser refuses to store the talk, so a reload would lose it. Save it as a file, under Talk.";
+
 export class TalkMenu {
-  /** @type {Talk} */
-  #talk = { scenes: [], photos: {} };
+  #talk = EMPTY_TALK;
   /** @type {Promise<unknown>} Scenes are added in the order of the clicks. */
   #turn;
-  /** Its name is also the one under which the browser keeps the talk. */
+  /** Whether the talk has changes that are neither in the browser's storage nor in a file. */
+  #isOnlyInMemory = false;
   #otherTabs;
+  #original;
+  #preparation;
 
-  /** @param {Omit<import("../tabs/page.js").App, "file">} app @param {Record<string, any>} page */
-  constructor({ store, runs, player }, page) {
-    this.store = store;
-    this.runs = runs;
+  /**
+   * @param {import("../core/rehearsal.js").Original} original
+   * @param {import("./talk-player.js").TalkPlayer} player
+   * @param {Record<string, any>} page
+   * @param {Promise<Talk>} kept The talk to begin with.
+   */
+  constructor(original, player, page, kept) {
+    this.store = original.store;
     this.player = player;
     this.page = page;
-    this.#otherTabs = new BroadcastChannel(`talk${store.setup.talks.hosts ?? ""}`);
-    this.#otherTabs.onmessage = ({ data }) => {
-      this.#talk = data;
-      this.#draw();
-    };
-    player.onProgress = () => this.#drawProgress();
+    this.#original = original;
+    this.#preparation = new TalkPreparation(original);
+    this.#preparation.onProgress = () => this.#drawStatus();
+    this.#otherTabs = new BroadcastChannel(storageName(this.store));
+    this.#otherTabs.onmessage = ({ data }) => this.#show(data);
+    player.onPlay = (talk) => this.#preparation.prepare(talk);
     page.addScene.onclick = () => this.add();
     page.playTalk.onclick = () => this.#play(0);
     page.saveTalk.onclick = () => this.#save();
-    page.exportTalk.onclick = () =>
-      this.#export()
-        .catch(report)
-        .finally(() => dismiss(this));
+    page.exportTalk.onclick = () => this.#export();
     page.openTalk.onclick = () => page.talkFile.click();
     page.talkFile.onchange = () => {
       if (page.talkFile.files.length) this.open(page.talkFile.files[0]).catch(report);
       page.talkFile.value = "";
     };
+    addEventListener("beforeunload", (event) => {
+      if (this.#isOnlyInMemory) event.preventDefault(); // the browser then asks before it leaves
+    });
     closesOutside(page.talk);
-    this.#turn = this.#begin().catch(report);
+    this.#turn = kept.then((talk) => this.#begin(talk)).catch(report);
     this.#draw();
   }
 
-  /** The scene on screen. */
+  /** Adds the scene on screen. */
   add() {
     const { store } = this;
-    const { scenes, photos } = store.setup.talks;
+    const { scenes, photos, bytes } = store.setup.talks;
     const title = this.#titleFor();
     const { scene } = store;
     this.#turn = this.#turn
       .then(async () => {
-        const captured = await capture(store, scene, this.#talk.photos);
-        if (this.#talk.scenes.length >= scenes || Object.keys(captured.photos).length > photos) {
-          throw new Error(`A talk has room for ${scenes} scenes and ${photos} photos.`);
+        const { query, ...allPhotos } = await capture(store, scene, this.#talk);
+        const talk = { scenes: [...this.#talk.scenes, { title, query }], ...allPhotos };
+        const hasRoom = talk.scenes.length <= scenes && Object.keys(talk.photos).length <= photos;
+        if (!hasRoom || this.#asFile(talk).size > bytes) {
+          throw new Error(`A talk has room for ${scenes} scenes, ${photos} photos and ${bytes / 2 ** 20} MB.`);
         }
-        this.#set({ scenes: [...this.#talk.scenes, { title, query: captured.query }], photos: captured.photos });
+        this.#set(talk);
       })
       .catch(report);
   }
 
   /** @param {File} file */
   async open(file) {
-    const { setup, transport } = this.store;
+    const { setup, transport, pictures } = this.store;
     if (file.size > setup.talks.bytes) throw new Error(`A talk may be ${setup.talks.bytes / 2 ** 20} MB at most.`);
-    await transport.request("talk", { method: "POST", body: file });
-    const { scenes, photos = {} } = JSON.parse(await file.text());
-    const isAnother = this.#talk.scenes.length > 0 && JSON.stringify(scenes) !== JSON.stringify(this.#talk.scenes);
+    await transport.request("talk", { method: "POST", body: file }); // the server checks it
+    const opened = await readTalk(file);
+    await this.#turn;
+    const isAnother = this.#talk.scenes.length > 0 && !same(opened.scenes, this.#talk.scenes);
     if (isAnother && !confirm("Replace the talk that this browser has? What you have not saved of it is lost.")) return;
-    this.#set({ scenes, photos });
-    this.player.play(this.#talk);
+    const isTaken = (/** @type {string} */ name) =>
+      pictures.pinned.has(name) && this.#talk.photos[name] !== opened.photos[name];
+    this.#set(withPhotosRenamed(opened, isTaken));
+    this.player.play("own");
   }
 
-  async #begin() {
-    const { setup, transport } = this.store;
-    const saved = await savedTalk(this.#otherTabs.name);
-    this.#talk = saved ?? (setup.talks.hosts ? await transport.json("talks") : this.#talk);
-    this.#draw();
-    if (!this.#talk.scenes.length) return;
-    if (setup.talks.hosts && !location.search) this.player.play(this.#talk);
-    else if (setup.talks.hosts || this.store.scene.presenting) this.player.resume(this.#talk);
+  /** @param {Talk} talk */
+  #begin(talk) {
+    const { setup, scene } = this.store;
+    this.#show(talk);
+    if (!talk.scenes.length || scene.slide?.talk === "tour") return;
+    if (setup.talks.hosts && !location.search) this.player.play("own");
+    else if (!scene.slide) this.player.joinFromLink();
+    if (setup.talks.hosts || scene.presenting) this.#preparation.prepare(talk);
   }
 
-  #keep() {
-    saveTalk(this.#otherTabs.name, this.#talk);
+  async #keep() {
     this.#otherTabs.postMessage(this.#talk);
+    const isKept = await saveTalk(storageName(this.store), this.#talk);
+    if (!isKept && !this.#isOnlyInMemory) showError(NOT_KEPT, NOT_KEPT);
+    this.#isOnlyInMemory = !isKept;
+    this.#drawStatus();
   }
 
   #titleFor() {
     const { scene, model, catalogue } = this.store;
     const shown = { explore: familyOf(catalogue, scene.view.kind), inside: `step ${scene.inside.step}` }[scene.tab];
-    return `${model.title}: ${shown ?? scene.tab}`;
+    return `${model.title}: ${shown ?? scene.tab}`.slice(-this.store.setup.talks.letters);
+  }
+
+  /** Takes a change that was made in this tab. @param {Talk} talk */
+  #set(talk) {
+    this.#show(tidied(talk));
+    this.#keep();
+    this.#preparation.prepare(this.#talk);
   }
 
   /** @param {Talk} talk */
-  #set(talk) {
-    this.#talk = tidied(talk);
-    this.#keep();
-    this.player.prepare(this.#talk);
+  #show(talk) {
+    this.#talk = talk;
+    pinPhotos(this.store, talk);
+    this.player.offer(talk);
     this.#draw();
   }
 
   /** @param {number} place */
   #play(place) {
     this.page.talk.open = false;
-    this.player.play(this.#talk, place);
+    this.player.play("own", place);
     this.player.fillTheScreen();
   }
 
+  /** @param {Talk} talk */
+  #asFile(talk) {
+    return new Blob([JSON.stringify({ vitdemo_talk: this.store.setup.talks.format, ...talk })]);
+  }
+
   #save() {
-    const file = new Blob([JSON.stringify({ vitdemo_talk: this.store.setup.talks.format, ...this.#talk })]);
-    if (file.size > this.store.setup.talks.bytes)
-      report(new Error("The talk is too large to open again. Remove some photos."));
-    else download(file, "my.talk");
+    const file = this.#asFile(this.#talk);
+    if (file.size > this.store.setup.talks.bytes) {
+      showError("The talk is too large to open again. Remove some photos.");
+      return;
+    }
+    download(file, "my.talk");
+    this.#isOnlyInMemory = false;
+    this.#drawStatus();
   }
 
   async #export() {
-    showProgress(this, "Making the HTML…");
-    download(await talkAsHtml(this.store, this.runs, this.#talk), "my-talk.html");
+    const subject = {};
+    try {
+      const file = await talkAsHtml(this.#original, this.#talk, (text, done) => showProgress(subject, text, done));
+      download(file, "my-talk.html");
+    } catch (error) {
+      report(error);
+    }
+    dismiss(subject);
   }
 
-  /** @param {number} place @param {number} step */
+  /** The focus goes along with the scene. @param {number} place @param {-1 | 1} step */
   #move(place, step) {
     const scenes = [...this.#talk.scenes];
     scenes.splice(place + step, 0, ...scenes.splice(place, 1));
     this.#set({ ...this.#talk, scenes });
+    const [, up, down] = this.page.scenes.children[place + step].querySelectorAll("button");
+    (step < 0 ? [up, down] : [down, up]).find((arrow) => !arrow.disabled).focus();
+  }
+
+  /** The focus goes to the scene that takes its place. @param {number} place */
+  #remove(place) {
+    this.#set({ ...this.#talk, scenes: this.#talk.scenes.filter((_, other) => other !== place) });
+    const row = this.page.scenes.children[place] ?? this.page.scenes.lastElementChild;
+    (row?.lastElementChild ?? this.page.addScene).focus();
   }
 
   #draw() {
@@ -137,14 +185,15 @@ export class TalkMenu {
       const title = element("input", {
         type: "text",
         value: scene.title,
+        dir: directionOf(scene.title),
         maxlength: this.store.setup.talks.letters,
         "aria-label": `Title of scene ${number}`,
       });
       title.oninput = () => {
         scene.title = title.value;
+        title.dir = directionOf(title.value);
       };
       title.onchange = () => this.#keep();
-      const remove = () => this.#set({ ...this.#talk, scenes: scenes.filter((other) => other !== scene) });
       return element(
         "li",
         { class: "row" },
@@ -155,21 +204,22 @@ export class TalkMenu {
           "aria-label": `Move scene ${number} down`,
           disabled: number === scenes.length,
         }),
-        button("✕", remove, { "aria-label": `Remove scene ${number}` }),
+        button("✕", () => this.#remove(place), { "aria-label": `Remove scene ${number}` }),
       );
     });
     this.page.scenes.replaceChildren(...rows);
     for (const name of ["playTalk", "saveTalk", "exportTalk"]) this.page[name].disabled = !scenes.length;
     setText(this.page.talkTitle, scenes.length ? `Talk (${scenes.length})` : "Talk");
-    this.#drawProgress();
+    this.#drawStatus();
   }
 
-  #drawProgress() {
+  #drawStatus() {
     const count = this.#talk.scenes.length;
-    const progress = `Computed ahead: ${Math.min(this.player.ready, count)} of ${count} scenes.`;
-    setText(
-      this.page.talkStatus,
-      count ? progress : "Add scenes from any tab, here or with the key T. Your own photos are saved with them.",
-    );
+    const progress = `Computed ahead: ${this.#preparation.countReady(this.#talk)} of ${count} scenes.`;
+    const usual = count
+      ? progress
+      : "Add scenes from any tab, here or with the key T. Your own photos are saved with them.";
+    setText(this.page.talkStatus, this.#isOnlyInMemory ? `${usual} ${NOT_KEPT}` : usual);
+    this.page.talkStatus.classList.toggle("note", this.#isOnlyInMemory);
   }
 }

@@ -1,23 +1,24 @@
-// The presenter view of every tab, and the bar that steps through a talk in it.
+// The presenter view of every tab, and the bar that steps through a talk in it. The place in the talk is part of the
+// scene, so Back, Forward and a reload bring back each scene with its own title.
 import { dismiss, report, showError } from "../core/notices.js";
 import { same } from "../core/scene.js";
-import { pinPhotos, sceneOf } from "../core/talks.js";
-import { clamp, setText } from "../viewer/dom.js";
+import { sceneOf } from "../core/talks.js";
+import { clamp, directionOf, setAttribute, setText } from "../viewer/dom.js";
 
+/** @import { Slide } from "../core/scene.js" */
 /** @import { Talk } from "../core/talks.js" */
 
 /** @type {Record<string, number>} */
 const CLICKER = { PageDown: 1, ArrowRight: 1, PageUp: -1, ArrowLeft: -1 };
 
 export class TalkPlayer {
-  /** @type {Talk | null} */
-  #playing = null;
-  #place = 0;
-  #preparing = new AbortController();
+  /** @type {(talk: Talk) => void} Called when a talk begins or goes on, so that its scenes can be computed ahead. */
+  onPlay = () => {};
+  /** @type {Partial<Record<Slide["talk"], Talk>>} */
+  #talks = {};
+  /** @type {Promise<unknown> | null} */
+  #tourArrival = null;
   #wasPresenting = false;
-  /** Of the talk that was last prepared: how many of its scenes need no request. */
-  ready = 0;
-  onProgress = () => {};
 
   /** @param {import("../core/store.js").Store} store @param {HTMLElement} root @param {Record<string, any>} page */
   constructor(store, root, page) {
@@ -26,66 +27,87 @@ export class TalkPlayer {
     this.page = page;
     page.present.onclick = () => this.#present(true);
     page.leave.onclick = () => this.#present(false);
-    page.previous.onclick = () => this.#show(this.#place - 1);
-    page.following.onclick = () => this.#show(this.#place + 1);
-    page.leave.hidden = store.isRecording;
+    page.previous.onclick = () => this.#step(-1);
+    page.following.onclick = () => this.#step(1);
+    page.leave.hidden = Boolean(store.recording);
     document.addEventListener("fullscreenchange", () => {
       if (!document.fullscreenElement && !this.#playing) this.#present(false);
     });
-    store.subscribe(() => this.#draw());
+    store.subscribe(() => {
+      if (store.scene.slide?.talk === "tour") this.#fetchTour(); // after a reload
+      this.#draw();
+    });
   }
 
-  /** Loads its models and computes its scenes, in order. @param {Talk} talk */
-  async prepare(talk) {
-    this.#preparing.abort();
-    this.#preparing = new AbortController();
-    const { signal } = this.#preparing;
-    /** @type {string[]} */
-    const faults = [];
-    pinPhotos(this.store, talk.photos);
-    this.ready = 0;
-    for (const [place, { query }] of talk.scenes.entries()) {
-      const { scene, problems } = sceneOf(this.store, query);
-      await this.store.ahead.prepare(scene, signal).catch((error) => problems.push(error.message));
-      if (signal.aborted) return;
-      faults.push(...problems.map((problem) => `Scene ${place + 1}: ${problem}`));
-      this.ready += 1;
-      this.onProgress();
-    }
-    if (faults.length) showError(faults.slice(0, 3).join(" "), "talk");
+  /** The talk on screen and the place in it, or null. The speaker may have moved or removed the scene since. */
+  get #playing() {
+    const { slide } = this.store.scene;
+    const scenes = slide && this.#talks[slide.talk]?.scenes;
+    if (!slide || !scenes) return null;
+    const isInPlace = scenes[slide.place]?.query === slide.query;
+    const place = isInPlace ? slide.place : scenes.findIndex(({ query }) => query === slide.query);
+    return place < 0 ? null : { name: slide.talk, scenes, place };
   }
 
-  /** @param {Talk} talk */
-  play(talk, place = 0) {
-    this.prepare(talk);
-    this.#playing = talk;
-    this.#show(place);
+  /** Sets the speaker's own talk. @param {Talk} talk */
+  offer(talk) {
+    this.#talks.own = talk;
+    this.#draw();
   }
 
-  /** Goes on with the talk if the scene on screen is one of its own, as after a reload. @param {Talk} talk */
-  resume(talk) {
-    const place = talk.scenes.findIndex(({ query }) => same(sceneOf(this.store, query).scene, this.store.scene));
-    if (place < 0) this.prepare(talk);
-    else this.play(talk, place);
+  /** @param {Slide["talk"]} name */
+  play(name, place = 0) {
+    const talk = this.#talks[name];
+    if (!talk) return;
+    this.#show(name, talk.scenes, place);
+    this.onPlay(talk);
   }
 
-  playTour() {
-    this.store.transport.json("talks?tour").then((tour) => this.play(tour), report);
+  /** Plays the speaker's talk from the scene on screen, if a link has led to one of its scenes. */
+  joinFromLink() {
+    const { store } = this;
+    const place = this.#talks.own?.scenes.findIndex(({ query }) => same(sceneOf(store, query).scene, store.scene));
+    if (place !== undefined && place >= 0) this.play("own", place);
+  }
+
+  async playTour() {
+    await this.#fetchTour();
+    this.play("tour");
   }
 
   /** Returns whether it used the key. @param {KeyboardEvent} event */
   clickerKey({ key, shiftKey }) {
     if (!this.#playing || shiftKey || !Object.hasOwn(CLICKER, key)) return false;
-    this.#show(this.#place + CLICKER[key]);
+    this.#step(CLICKER[key]);
     return true;
   }
 
   /** For keys that the tab has not used. @param {KeyboardEvent} event */
   key({ key }) {
     const { presenting } = this.store.scene;
-    const toggles = !this.store.isRecording && (key.toLowerCase() === "p" || (key === "Escape" && presenting));
+    const toggles = !this.store.recording && (key.toLowerCase() === "p" || (key === "Escape" && presenting));
     if (toggles) this.#present(!presenting);
     return toggles;
+  }
+
+  /** Without it, the view fills the window. */
+  fillTheScreen() {
+    document.documentElement.requestFullscreen?.().catch(() => {});
+  }
+
+  #fetchTour() {
+    this.#tourArrival ??= this.store.transport.json("talks?tour").then(
+      (tour) => {
+        this.#talks.tour = tour;
+        this.#draw();
+        if (this.#playing?.name === "tour") this.onPlay(tour);
+      },
+      (error) => {
+        this.#tourArrival = null;
+        report(error);
+      },
+    );
+    return this.#tourArrival;
   }
 
   /** @param {boolean} presenting */
@@ -94,38 +116,37 @@ export class TalkPlayer {
     if (presenting) this.fillTheScreen();
   }
 
-  /** Without it, the view fills the window. */
-  fillTheScreen() {
-    document.documentElement.requestFullscreen?.().catch(() => {});
+  /** @param {number} step */
+  #step(step) {
+    const playing = this.#playing;
+    if (playing) this.#show(playing.name, playing.scenes, playing.place + step);
   }
 
-  /** @param {number} place */
-  #show(place) {
-    if (!this.#playing) return;
-    this.#place = clamp(place, 0, this.#playing.scenes.length - 1);
-    const { scene, problems } = sceneOf(this.store, this.#playing.scenes[this.#place].query);
-    this.store.open(scene);
+  /** @param {Slide["talk"]} name @param {Talk["scenes"]} scenes @param {number} wanted */
+  #show(name, scenes, wanted) {
+    const place = clamp(wanted, 0, scenes.length - 1);
+    const { query } = scenes[place];
+    const { scene, problems } = sceneOf(this.store, query);
+    this.store.open({ ...scene, slide: { talk: name, place, query } });
     if (problems.length) showError(problems.join(" "), "talk");
     else dismiss("talk");
-    this.#draw();
   }
 
   #draw() {
     const { presenting } = this.store.scene;
     const { page } = this;
-    if (this.#wasPresenting && !presenting) {
-      this.#playing = null;
-      if (document.fullscreenElement) document.exitFullscreen();
-    }
+    const playing = this.#playing;
+    if (this.#wasPresenting && !presenting && document.fullscreenElement) document.exitFullscreen();
     this.#wasPresenting = presenting;
     this.root.classList.toggle("on-stage-now", presenting);
-    this.root.classList.toggle("talking", Boolean(this.#playing));
+    this.root.classList.toggle("talking", Boolean(playing));
     page.bar.hidden = !presenting;
-    if (!this.#playing) return;
-    const { scenes } = this.#playing;
-    setText(page.sceneTitle, scenes[this.#place].title);
-    setText(page.sceneNumber, `${this.#place + 1} / ${scenes.length}`);
-    page.previous.disabled = this.#place === 0;
-    page.following.disabled = this.#place === scenes.length - 1;
+    if (!playing) return;
+    const { scenes, place } = playing;
+    setText(page.sceneTitle, scenes[place].title);
+    setAttribute(page.sceneTitle, "dir", directionOf(scenes[place].title));
+    setText(page.sceneNumber, `${place + 1} / ${scenes.length}`);
+    page.previous.disabled = place === 0;
+    page.following.disabled = place === scenes.length - 1;
   }
 }
