@@ -182,7 +182,7 @@ def _possible_contents(items: Items, places: list[int]) -> Iterator[tuple[Any, l
     lists = [value for value in (*attributes, *arrays) if isinstance(value, list | tuple | range) and value]
     index_lists = [each for each in lists if len(each) == length and all(isinstance(one, Integral) for one in each)]
     inner_sets = [value for value in attributes if _is_dataset_object(value)]
-    inner_sets += [ConcatDataset(each) for each in lists if all(map(_is_dataset_object, each))]
+    inner_sets += [ConcatDataset(list[Any](each)) for each in lists if all(map(_is_dataset_object, each))]
     for inner in inner_sets:
         for indices in index_lists:
             if min(indices) >= 0 and max(indices) < len(inner):

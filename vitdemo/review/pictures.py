@@ -55,13 +55,12 @@ class Reader:
     def map(self, work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
         return map_over_cores(work, items, self.model.device) if self.on_all_cores and items else map(work, items)
 
-    def logits(self, pictures: Sequence[LabelledPicture]) -> Iterator[list[Tensor | InputError]]:
-        """A batch at a time: each picture's scores, or what is wrong with it."""
+    def batches(self, items: Sequence[T]) -> list[Sequence[T]]:
         size = max(1, BATCH_PATCHES // math.prod(self.model.grid_at(self.model.patch_size)))
-        batches = [pictures[first : first + size] for first in range(0, len(pictures), size)]
-        return self.map(self._logits_of, batches)
+        return [items[first : first + size] for first in range(0, len(items), size)]
 
-    def _logits_of(self, batch: Sequence[LabelledPicture]) -> list[Tensor | InputError]:
+    def logits(self, batch: Sequence[LabelledPicture]) -> list[Tensor | InputError]:
+        """Returns each picture's logits, or what is wrong with it."""
         answers, by_grid = dict[int, Tensor | InputError](), dict[tuple[int, int], dict[int, Tensor]]()
         for place, picture in enumerate(batch):
             try:

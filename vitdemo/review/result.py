@@ -81,7 +81,8 @@ class Review(Evaluation):
         if self.scores.logits is not None:
             return self.scores.logits
         logits = torch.empty(len(self.pictures), len(self.classes))
-        for place, result in enumerate(chain.from_iterable(self.reader.logits(self.pictures))):
+        batches = self.reader.map(self.reader.logits, self.reader.batches(self.pictures))
+        for place, result in enumerate(chain.from_iterable(batches)):
             if isinstance(result, InputError):
                 raise InputError(f"A picture can no longer be read. {self.pictures[place].name}: {result}")
             logits[place] = result

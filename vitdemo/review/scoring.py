@@ -3,7 +3,7 @@
 All logits of 10,000 pictures and 21,843 classes would take 870 MB, so they are kept only while they are few.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import torch
@@ -52,17 +52,14 @@ class Scorer:
 
     def steps(self) -> Iterator[int]:
         """Yields, after each batch, how many pictures have had their turn."""
-        order, done = shuffled(len(self.pictures), 0).tolist(), 0
-        for results in self.reader.logits([self.pictures[place] for place in order]):
-            scored = {}
-            for place, result in zip(order[done : done + len(results)], results, strict=True):
-                if isinstance(result, InputError):
-                    self.failures.append(f"{self.pictures[place].name}: {result}")
-                else:
-                    scored[place] = result
-            if scored:
-                self._record(list(scored), torch.stack(list(scored.values())))
-            done += len(results)
+        batches, done = self.reader.batches(shuffled(len(self.pictures), 0).tolist()), 0
+        for places, scores, failures in self.reader.map(self._score_batch, batches):
+            for column, values in zip(self._scores, scores or (), strict=False):
+                if column is not None:
+                    column[places] = values
+            self._is_scored[places] = True
+            self.failures += failures
+            done += len(places) + len(failures)
             yield done
 
     def so_far(self) -> tuple[list[LabelledPicture], Scores]:
@@ -72,14 +69,24 @@ class Scorer:
         scores = Scores._make([*(column[places] for column in columns), None if logits is None else logits[places]])
         return [self.pictures[place] for place in places.tolist()], scores
 
-    def _record(self, places: list[int], logits: Tensor) -> None:
+    def _score_batch(self, batch: Sequence[int]) -> tuple[list[int], Scores | None, list[str]]:
+        """Returns the places that could be read, their scores, and a line for each of the others.
+
+        This runs on a worker thread, so that no logits pile up while they wait for the caller.
+        """
+        results = dict(zip(batch, self.reader.logits([self.pictures[place] for place in batch]), strict=True))
+        read = {place: result for place, result in results.items() if isinstance(result, Tensor)}
+        failures = [f"{self.pictures[place].name}: {results[place]}" for place in batch if place not in read]
+        if not read:
+            return [], None, failures
+        places, logits = list(read), torch.stack(list(read.values()))
         is_true = self._counted_as == self._labels[places, None]  # [pictures, classes]
         true_logits = logits.masked_fill(~is_true, -torch.inf)
-        scores = self._scores
-        scores.top_classes[places] = logits.argmax(dim=1)
-        scores.confidences[places] = self.reader.model.probabilities(logits).amax(dim=1)
-        scores.true_classes[places] = true_logits.argmax(dim=1)
-        scores.losses[places] = logits.logsumexp(dim=1) - true_logits.logsumexp(dim=1)
-        if scores.logits is not None:
-            scores.logits[places] = logits
-        self._is_scored[places] = True
+        scores = Scores(
+            top_classes=logits.argmax(dim=1),
+            confidences=self.reader.model.probabilities(logits).amax(dim=1),
+            true_classes=true_logits.argmax(dim=1),
+            losses=logits.logsumexp(dim=1) - true_logits.logsumexp(dim=1),
+            logits=None if self._scores.logits is None else logits,
+        )
+        return places, scores, failures
