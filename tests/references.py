@@ -7,6 +7,15 @@ import torch
 import torch.nn.functional as F
 from torch.autograd import grad
 
+from tests.conftest import close
+from vitdemo.maps.registry import CLASS_MAPS
+
+METHODS = ("vitdemo", *CLASS_MAPS[1:])
+
+
+def same_map(got, expected):
+    close(got, expected.detach(), 1e-3 * float(expected.detach().abs().max()))
+
 
 def reference_map(method, network, seen, index):
     """[rows, cols], for an explanation at the model's own size."""

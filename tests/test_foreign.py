@@ -1,7 +1,8 @@
 """Bring your own ViT."""
 
-import json
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import timm
 import torch
@@ -11,21 +12,19 @@ from torch.nn.utils import prune
 
 import vitdemo
 from tests.conftest import DOG, PAIR, close, model, write_classes
-from tests.references import reference_map
-from tests.test_why import METHODS, same_map
-from vitdemo.app.routes import QUESTIONS
-from vitdemo.app.services.scene import Scene
-from vitdemo.app.tabs.inside import STEPS
+from tests.foreign_models import load, random_model, trained, with_head
+from tests.questions import COSTLY, answer_every_question
+from tests.references import METHODS, reference_map, same_map
 from vitdemo.loading import hub
-from vitdemo.maps.registry import CLASS_MAPS, KINDS
+from vitdemo.loading.load import load_plain
 
 FAMILIES = {
     "distilled": ("deit_tiny_distilled_patch16_224", {}),
-    "deit3": ("deit3_small_patch16_224", {}),
+    "deit3": ("deit3_small_patch16_224", {"img_size": 112}),
     "dino": ("vit_small_patch16_224.dino", {}),
-    "dinov2": ("vit_small_patch14_reg4_dinov2", {"img_size": 224}),
-    "clip tower": ("vit_base_patch32_clip_quickgelu_224.openai", {}),
-    "clip classifier": ("vit_base_patch32_clip_224.openai_ft_in1k", {}),
+    "dinov2": ("vit_small_patch14_reg4_dinov2", {"img_size": 112}),
+    "clip tower": ("vit_base_patch32_clip_quickgelu_224.openai", {"embed_dim": 96}),
+    "clip classifier": ("vit_base_patch32_clip_224.openai_ft_in1k", {"embed_dim": 96}),
     "mean, no class token": (
         "vit_tiny_patch16_224",
         {"class_token": False, "global_pool": "avg", "num_classes": 7},
@@ -34,23 +33,6 @@ FAMILIES = {
     "not square": ("vit_tiny_patch16_224", {"img_size": (96, 160)}),
     "384": ("vit_tiny_patch16_384", {}),
 }
-
-
-def random_model(name, options):
-    torch.manual_seed(0)
-    theirs = timm.create_model(name, depth=2, **options).eval().requires_grad_(False)
-    for weight in theirs.parameters():  # as trained weights, and unlike fresh ones, every part matters
-        weight += torch.randn_like(weight) * (0.3 if weight.ndim == 1 else 0.03)
-    return theirs
-
-
-def answer_every_question(seen):
-    asked = [("column", 0, "rollout"), *(("inside", step, "rollout") for step in range(len(STEPS)))]
-    asked += [("show", 0, kind) for kind in KINDS if seen.model.labels or kind not in CLASS_MAPS]
-    for question, step, kind in asked:
-        scene = Scene(picture="", model="", step=step, view=vitdemo.View(kind))
-        for reply in QUESTIONS[question].answer(seen, scene):
-            json.dumps(reply, allow_nan=False)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -71,7 +53,7 @@ def test_family_matches_timm_and_every_tab_works(family):
     else:
         with pytest.raises(vitdemo.InputError, match="no classes"):
             seen.class_map()
-    answer_every_question(vitdemo.explain(ours, PAIR, 32))
+    answer_every_question(vitdemo.explain(ours, PAIR, 32), but=COSTLY)
 
 
 NEWER = {
@@ -95,9 +77,40 @@ def test_newer_parts_match_timm_and_every_tab_works(family):
     close(seen.features().flatten(0, 1), expected, 1e-3)
     if ours.labels:
         close(seen.probabilities, theirs(seen.pixels[None])[0].softmax(-1), 1e-4)
-    answer_every_question(vitdemo.explain(ours, PAIR, 32))
+    answer_every_question(vitdemo.explain(ours, PAIR, 32), but=COSTLY)
     without_positions = (vitdemo.Edits(positions=False, shuffle=seed) for seed in (None, 1))
     close(*(seen.edited(edits).features().mean((0, 1)) for edits in without_positions), 1e-3)
+
+
+@pytest.mark.parametrize(
+    "family",
+    [
+        pytest.param(family, marks=[] if family in ("not square", "dinov3") else [pytest.mark.slow])
+        for family in FAMILIES | NEWER
+    ],
+)
+def test_a_family_answers_the_costly_questions_too(family):
+    name, options = (FAMILIES | NEWER)[family]
+    ours = load(random_model(name, {"img_size": 112} | options))
+    answer_every_question(vitdemo.explain(ours, PAIR, 32))
+
+
+@pytest.mark.parametrize("family", ["eva-02", "rotary, columns first", "dinov3, gated"])
+def test_a_tensor_of_another_size_gets_timms_rotary_positions(family):
+    name, options = NEWER[family]
+    theirs = random_model(name, options | {"dynamic_img_size": True})
+    ours = load(theirs)
+    for rows, cols in ((5, 5), (20, 6)):
+        pixels = torch.randn(3, rows * ours.patch_size, cols * ours.patch_size)
+        close(vitdemo.explain(ours, pixels, normalised=True).logits, theirs(pixels[None])[0], 1e-3)
+
+
+def test_a_catalogue_model_resizes_positions_as_timm_does_for_tensors_only():
+    theirs = timm.create_model("vit_tiny_patch16_224.augreg_in21k_ft_in1k", pretrained=True, dynamic_img_size=True)
+    of_photo = vitdemo.explain(model(), Image.open(PAIR).resize((400, 150)))
+    of_tensor = vitdemo.explain(model(), of_photo.pixels, normalised=True)
+    close(of_tensor.logits, theirs.eval()(of_photo.pixels[None])[0].detach(), 1e-3)
+    close(vitdemo.explain(model(), of_photo.image).logits, of_photo.logits)
 
 
 def test_dinov3_matches_timm_on_a_wide_grid():
@@ -156,14 +169,6 @@ def test_a_family_can_be_taught_classes(family, tmp_path):
     assert vitdemo.evaluate(vitdemo.load(tmp_path / "run"), data, on="training").accuracy == 1
 
 
-def with_head(head):
-    theirs = random_model("vit_tiny_patch16_224", {})
-    theirs.head = head
-    for norm in (part for part in head.modules() if isinstance(part, nn.BatchNorm1d)):
-        norm.running_mean += 0.5
-    return theirs
-
-
 class OwnHead(nn.Module):
     def __init__(self):
         super().__init__()
@@ -204,7 +209,7 @@ HEADS = {  # and how its owner gets probabilities from its output
 def test_a_head_gives_its_own_answers_however_it_is_wrapped(name):
     make, to_probabilities = HEADS[name]
     theirs = with_head(make()).train()
-    seen = vitdemo.explain(vitdemo.load(theirs, "fp32", device="cpu"), DOG)
+    seen = vitdemo.explain(load(theirs, task="binary" if name == "one logit" else None), DOG)
     close(seen.probabilities, to_probabilities(theirs.eval()(seen.pixels[None])[0]).detach())
     assert seen.class_map(0, "chefer").any()
 
@@ -261,18 +266,71 @@ def test_a_hook_that_changes_the_answer_and_broken_weights_are_named():
         (2, {1: "dog", 0: "cat"}, ("cat", "dog")),
         (2, {"1": "dog", "0": "cat"}, ("cat", "dog")),
         (2, {"0": 1, "1": 0}, ("1", "0")),
-        (1, ["ill"], ("not ill", "ill")),
+        (2, {"dog": "1", "cat": "0"}, ("cat", "dog")),
+        (2, {"cat": 0, "dog": 1}.keys(), ("cat", "dog")),
+        (2, {"dog": 1, "cat": 0}.items(), ("cat", "dog")),
+        (2, {"0": ["n01440764", "tench"], "1": ["n01443537", "goldfish"]}, ("tench", "goldfish")),
+        (2, np.array([b"cat", b"dog"]), ("cat", "dog")),
+        (2, torch.tensor([3, 7]), ("3", "7")),
+        (2, SimpleNamespace(names=["cat", "dog"], int2str=str), ("cat", "dog")),
+        (2, {0: "LABEL_0", 1: "LABEL_1"}, ("class 0", "class 1")),
+        (3, {"0": "1", "1": "2", "2": "0"}, None),
         (1, ["well", "ill"], ("well", "ill")),
         *((2, wrong, None) for wrong in ({1: "cat", 2: "dog"}, {"cat", "dog"}, "ab", ["one"], 2)),
     ],
 )
 def test_labels_are_in_index_order_or_refused(outputs, labels, expected):
-    theirs = timm.create_model("vit_tiny_patch16_224", depth=1, num_classes=outputs)
+    theirs = trained(num_classes=outputs, depth=1, img_size=32)
     if expected:
         assert vitdemo.load(theirs, labels=labels).labels == expected
     else:
         with pytest.raises(vitdemo.InputError, match=r"[Ll]abels"):
             vitdemo.load(theirs, labels=labels)
+
+
+def test_a_single_output_is_refused_until_something_says_that_it_is_a_logit():
+    theirs = trained(num_classes=1)
+    for options in ({}, {"labels": ["age"]}):
+        with pytest.raises(vitdemo.InputError, match=r'regression.*task="binary"'):
+            load(theirs, **options)
+    for options, labels in [
+        ({"task": "binary"}, ("class 0", "class 1")),
+        ({"task": "binary", "labels": ["ill"]}, ("not ill", "ill")),
+        ({"multi_label": True, "labels": ["ill"]}, ("not ill", "ill")),
+        ({"labels": iter(["well", "ill"])}, ("well", "ill")),
+    ]:
+        explanation = vitdemo.explain(load(theirs, **options), DOG)
+        assert explanation.model.labels == labels
+        close(explanation.probabilities[1], theirs(explanation.pixels[None])[0, 0].sigmoid())
+    assert load(load(theirs, task="binary")).has_one_logit
+    assert len(load_plain(theirs).labels) == 1  # it can still be a backbone to fine-tune
+
+
+@pytest.mark.parametrize(
+    ("head", "task", "named"),
+    [
+        (nn.Linear(192, 3), "binary", "is for a model with one output"),
+        (nn.Linear(192, 1), "ranking", "no task 'ranking'"),
+        (nn.Sequential(nn.Linear(192, 1), nn.Softmax(1)), "binary", "softmax of a single output"),
+    ],
+)
+def test_a_task_that_does_not_fit_is_refused(head, task, named):
+    with pytest.raises(vitdemo.InputError, match=named):
+        load(with_head(head), task=task)
+
+
+def test_1000_unnamed_classes_are_imagenets_only_if_the_model_answers_so():
+    theirs = timm.create_model("vit_tiny_patch16_224.augreg_in21k_ft_in1k", pretrained=True)
+    assert load(nn.Sequential(theirs)).labels == model().labels
+    for weight in theirs.head.parameters():  # the same model, with its classes in another order
+        weight.data = weight.data.roll(500, dims=0)
+    for own in (load(theirs), load(trained(num_classes=1000))):
+        assert not own.has_class_names and own.labels[2] == "class 2"
+
+
+def test_a_misspelt_name_gets_the_nearest():
+    with pytest.raises(vitdemo.InputError, match="nearest of timm’s names are “vit_tiny_patch16_224”"):
+        vitdemo.load("vit_tiny_path16_224")
 
 
 def test_other_things_than_models_are_named():

@@ -12,20 +12,15 @@ import torch
 import torchvision
 from safetensors.torch import save_file
 from torch import nn
+from typer.testing import CliRunner
 
 import vitdemo
-from tests.conftest import DOG, close, model
-from tests.test_foreign import random_model, with_head
-from tests.test_runs import FORMAT_2
-from tests.test_transformers import assert_same_answer, load, stirred
+from tests.conftest import DOG, close, model, write_classes
+from tests.foreign_models import ARCHITECTURE, assert_same_answer, load, random_model, trained, with_head
+from vitdemo.cli import app
 
-ARCHITECTURE = "test_vit"  # one of timm's, and tiny
+FORMAT_2 = Path(__file__).parent / "fixtures/run-format-2"
 FIXTURE = Path(__file__).parent / "fixtures/model-format-1"
-
-
-def trained(**options):
-    torch.manual_seed(0)
-    return stirred(timm.create_model(ARCHITECTURE, **{"num_classes": 3} | options))
 
 
 def prefixed(prefix, weights):
@@ -63,16 +58,47 @@ def test_weights_as_training_scripts_save_them(way, tmp_path):
 def test_the_sizes_come_from_the_weights(options, tmp_path):
     theirs = trained(**options).half()
     save_file(theirs.state_dict(), tmp_path / "model.safetensors")
-    seen = vitdemo.explain(load(tmp_path / "model.safetensors", architecture=ARCHITECTURE), DOG)
+    task = "binary" if theirs.num_classes == 1 else None
+    seen = vitdemo.explain(load(tmp_path / "model.safetensors", architecture=ARCHITECTURE, task=task), DOG)
     logits = theirs.float()(seen.pixels[None])[0]
     close(seen.probabilities[-1], logits.sigmoid()[0] if len(logits) == 1 else logits.softmax(0)[-1])
 
 
+@pytest.mark.slow
 def test_torchvisions_weights(tmp_path):
     theirs = torchvision.models.vit_b_32(image_size=64, num_classes=4).eval()
     nn.init.normal_(theirs.heads.head.weight, std=0.05)
     torch.save(theirs.half().state_dict(), tmp_path / "a.pt")
     assert_same_answer(load(tmp_path / "a.pt", architecture="vit_b_32"), theirs.float())
+
+
+def test_a_checkpoints_record_is_used_unless_the_caller_says_otherwise(tmp_path):
+    file, weights = tmp_path / "last.pth.tar", trained(num_classes=1).state_dict()
+    args = argparse.Namespace(model=ARCHITECTURE, mean=[0.25], std=None, crop_pct=None, interpolation="", bce_loss=True)
+    torch.save({"arch": ARCHITECTURE, "args": args, "state_dict": weights}, file)
+    ours = load(file)
+    assert ours.has_one_logit and not ours.is_preprocessing_assumed
+    assert (ours.preprocessing.mean, ours.preprocessing.std) == ((0.25,) * 3, trained().pretrained_cfg["std"])
+
+    lightning = {"state_dict": weights, "hyper_parameters": {"mean": [120] * 3, "std": [60] * 3, "classes": ["a", "b"]}}
+    torch.save(lightning, file)
+    with pytest.raises(vitdemo.InputError, match="divide those for bytes"):
+        load(file, architecture=ARCHITECTURE)
+    ours = load(file, architecture=ARCHITECTURE, preprocessing=vitdemo.Preprocessing(0.4, 0.2))
+    assert ours.labels == ("a", "b") and ours.preprocessing.mean == (0.4,) * 3
+
+
+def test_weights_that_need_other_options_or_another_library_say_so(tmp_path):
+    args = argparse.Namespace(model=ARCHITECTURE, model_kwargs={"checkpoint_path": str(tmp_path / "other.pth")})
+    for saved, named in [
+        (trained(init_values=0.1).state_dict(), r"blocks\.0\.ls1\.gamma.*other options"),
+        (trained(qkv_bias=False).state_dict(), r"qkv\.bias.*other options"),
+        ({"args": args, "state_dict": trained().state_dict()}, "the options “checkpoint_path”"),
+        ({"model": {"net.vit.embeddings.patch_embeddings.projection.weight": torch.ones(1)}}, "a Transformers model"),
+    ]:
+        torch.save(saved, tmp_path / "a.pth")
+        with pytest.raises(vitdemo.InputError, match=named):
+            load(tmp_path / "a.pth", architecture=ARCHITECTURE)
 
 
 def test_no_code_in_a_file_is_run(tmp_path):
@@ -108,6 +134,23 @@ def test_a_file_that_does_not_fit_says_why(tmp_path):
         load("tests/mistyped")
 
 
+def test_a_single_output_on_the_command_line_and_in_the_app(tmp_path):
+    theirs = trained(num_classes=1)
+    timm.models._hub.save_for_hf(theirs, tmp_path / "mine", model_config={"label_names": ["ill"]})
+    command = ["explain", str(DOG), "--model", str(tmp_path / "mine"), "--json", "--precision", "fp32"]
+    assert "--task binary" in str(CliRunner().invoke(app, command).exception)
+    predictions = json.loads(CliRunner().invoke(app, [*command, "--task", "binary"]).stdout)["predictions"]
+    expected = theirs(vitdemo.explain(load(theirs, task="binary"), DOG).pixels[None]).sigmoid().item()
+    assert {each["label"]: each["probability"] for each in predictions}["ill"] == pytest.approx(expected, abs=1e-3)
+    with pytest.raises(vitdemo.InputError, match="regression"):
+        vitdemo.create_app([tmp_path / "mine"])
+
+    photos = write_classes(tmp_path / "photos", count=1)
+    command = ["adapt", str(tmp_path / "mine"), str(photos), "--out", str(tmp_path / "adapters"), "--steps", "1"]
+    assert CliRunner().invoke(app, [*command, "--task", "binary"]).exit_code == 0
+    assert load(tmp_path / "adapters").labels == ("not ill", "ill")
+
+
 def test_a_folder_of_timms(tmp_path):
     theirs = trained()
     timm.models._hub.save_for_hf(theirs, tmp_path, model_config={"label_names": ["x", "y", "z"]})
@@ -122,7 +165,7 @@ SAVED = {
     "multi-label": lambda: load(
         with_head(nn.Sequential(nn.Linear(192, 5), nn.GELU(), nn.Linear(5, 3))), multi_label=True
     ),
-    "rotary": lambda: load(random_model("eva02_tiny_patch14_224", {"num_classes": 1}), labels=["ill"]),
+    "rotary": lambda: load(random_model("eva02_tiny_patch14_224", {"num_classes": 1}), labels=["ill"], task="binary"),
 }
 
 
@@ -159,3 +202,10 @@ def test_format_1_opens():
     ours = load(FIXTURE)
     assert ours.labels == ("ant", "bee", "cow") and ours.multi_label and ours.assumptions
     close(vitdemo.explain(ours, DOG).probabilities, torch.tensor([0.473, 0.4224, 0.5109]), 1e-3)
+
+
+def test_format_1_opens_with_a_margin_no_final_norm_and_its_librarys_positions():
+    """The expected scores are those of the CLIPForImageClassification that the folder was saved from."""
+    ours, tensor = load(f"{FIXTURE}-optional-keys"), torch.linspace(-1, 1, 3 * 24 * 50).view(3, 24, 50)
+    close(vitdemo.explain(ours, DOG, frame="crop").logits, torch.tensor([-3.3212, -4.1479, -2.3773]), 1e-3)
+    close(vitdemo.explain(ours, tensor, normalised=True).logits, torch.tensor([-0.1624, 8.1003, 3.9373]), 1e-3)

@@ -87,6 +87,7 @@ def test_an_explanation_shows_itself(browser, has_scripts):
             assert "evidence for “</script><b>" in frame.locator(".caption").inner_text()
 
 
+@pytest.mark.slow
 def test_the_example_notebook_runs(tmp_path):
     notebook = nbformat.read(ROOT / "docs/own-model.ipynb", as_version=4)
     nbclient.NotebookClient(notebook, timeout=200, resources={"metadata": {"path": tmp_path}}).execute()

@@ -13,12 +13,11 @@ from torch import nn
 
 import vitdemo
 from tests.conftest import DOG, PAIR, close
-from tests.references import hooked_grad_cam, transformers_maps
-from tests.test_foreign import answer_every_question
-from tests.test_why import same_map
+from tests.foreign_models import SMALL, assert_same_answer, load, stirred
+from tests.questions import COSTLY, answer_every_question
+from tests.references import hooked_grad_cam, same_map, transformers_maps
 from vitdemo.loading import hub
 
-SMALL = {"num_hidden_layers": 3, "hidden_size": 32, "num_attention_heads": 2, "intermediate_size": 48}
 NAMES = {"id2label": {0: "ant", 1: "bee", 2: "cow"}, "image_size": 56, "patch_size": 14}
 FAMILIES = {
     "vit": ("ViTForImageClassification", {}),
@@ -33,30 +32,11 @@ FAMILIES = {
 }
 
 
-def stirred(network):
-    """As trained weights, and unlike fresh ones, every part matters."""
-    for weight in network.eval().requires_grad_(False).parameters():
-        weight += torch.randn_like(weight) * (0.3 if weight.ndim == 1 else 0.1)
-    return network
-
-
 def small_model(family="vit"):
     torch.manual_seed(0)
     name, options = FAMILIES[family]
     kind = getattr(transformers, name)
     return stirred(kind(kind.config_class(**SMALL | NAMES | options)))
-
-
-def load(source, **options):
-    return vitdemo.load(source, "fp32", device="cpu", **options)
-
-
-def assert_same_answer(ours, theirs):
-    seen = vitdemo.explain(ours, PAIR, frame="crop")
-    output = theirs(seen.pixels[None])
-    logits = getattr(output, "logits", output)[0].detach().float()
-    close(seen.probabilities, logits.sigmoid() if ours.multi_label else logits.softmax(0), 1e-4)
-    return seen
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -68,7 +48,7 @@ def test_a_family_gives_its_own_answers_as_an_object_and_from_a_folder(family, t
         seen = assert_same_answer(ours, theirs)
         assert ours.labels == ("ant", "bee", "cow") and ours.multi_label == ("multi" in family)
         assert "normalisation is assumed" in repr(ours)
-    answer_every_question(seen)
+    answer_every_question(seen, but=COSTLY)
 
 
 @pytest.mark.parametrize("family", ["vit", "deit with teacher", "dinov2 with registers"])
@@ -103,6 +83,7 @@ def test_a_folder_brings_its_own_preprocessing(family, processor, options, tmp_p
     assert not ours.assumptions and not load(type(theirs).from_pretrained(tmp_path)).assumptions
 
 
+@pytest.mark.slow
 def test_real_weights_by_their_name_on_the_hub():
     name, picture = "google/vit-base-patch16-224", Image.open(DOG).crop((0, 60, 512, 400))
     seen = vitdemo.explain(load(name), picture)
@@ -114,6 +95,7 @@ def test_real_weights_by_their_name_on_the_hub():
     assert seen.top(1)[0].label == theirs.config.id2label[int(logits.argmax())]
 
 
+@pytest.mark.slow
 def test_real_dinov2_gives_its_own_features():
     seen = vitdemo.explain(load("hf-hub:facebook/dinov2-small"), PAIR, frame="crop")
     theirs = transformers.AutoModel.from_pretrained(hub.cached("facebook/dinov2-small").parent)
@@ -170,6 +152,63 @@ def test_what_cannot_be_run_is_named(tmp_path):
     theirs.vit.layers[1].mlp.register_forward_hook(lambda _, __, output: 2 * output)
     with pytest.raises(vitdemo.InputError, match=r"vit\.layers\.1 gives other numbers"):
         load(theirs)
+
+
+def test_clips_classifier_reads_the_patches_without_the_final_norm():
+    config = transformers.CLIPConfig(vision_config=SMALL | {"image_size": 56, "patch_size": 14}, num_labels=3)
+    theirs = stirred(transformers.CLIPForImageClassification(config))
+    answer_every_question(assert_same_answer(load(theirs), theirs), but=COSTLY)
+
+
+def test_a_classifier_that_was_replaced_without_its_config(tmp_path):
+    theirs = small_model()
+    theirs.classifier = nn.Linear(32, 5)
+    theirs.save_pretrained(tmp_path)
+    for source in (theirs, tmp_path):
+        assert not assert_same_answer(load(source), theirs).model.has_class_names
+    theirs.classifier = nn.Sequential(nn.Dropout(), nn.Linear(32, 5))
+    theirs.save_pretrained(tmp_path)
+    with pytest.raises(vitdemo.InputError, match=r"classifier .* was replaced by other layers"):
+        load(tmp_path)
+
+
+def test_the_config_says_what_the_outputs_mean():
+    def with_config(outputs, **settings):
+        theirs = small_model()
+        theirs.classifier = nn.Linear(32, outputs)
+        theirs.config.update({"id2label": {0: "ill"}} | settings)
+        return theirs
+
+    assert load(with_config(1, problem_type="multi_label_classification")).labels == ("not ill", "ill")
+    assert load(with_config(1, id2label={0: "well", 1: "ill"})).labels == ("well", "ill")
+    assert load(with_config(1, problem_type="regression"), task="binary").has_one_logit  # Transformers sets it unasked
+    for theirs in (
+        with_config(1),
+        with_config(1, problem_type="regression"),
+        with_config(4, problem_type="regression"),
+    ):
+        with pytest.raises(vitdemo.InputError, match="regression"):
+            load(theirs)
+
+
+def test_a_processor_that_cannot_be_copied_needs_the_callers_preprocessing(tmp_path):
+    small_model("dinov2").save_pretrained(tmp_path)
+    transformers.BitImageProcessor(size={"shortest_edge": 56}, do_center_crop=False).save_pretrained(tmp_path)
+    with pytest.raises(vitdemo.InputError, match=r"different sizes.*preprocessing="):
+        load(tmp_path)
+    assert load(tmp_path, preprocessing=vitdemo.Preprocessing(0.25, 0.5)).preprocessing.mean == (0.25,) * 3
+
+
+@pytest.mark.parametrize("resample", [Image.Resampling.NEAREST, Image.Resampling.LANCZOS])
+def test_rarer_ways_to_resize_agree_but_for_rounding(resample, tmp_path):
+    processor = transformers.ViTImageProcessor(size={"height": 56, "width": 56}, resample=resample)
+    for part in (small_model(), processor):
+        part.save_pretrained(tmp_path)
+    picture = Image.open(PAIR).resize((201, 131))
+    difference = (
+        vitdemo.explain(load(tmp_path), picture).pixels - processor(picture, return_tensors="pt").pixel_values[0]
+    )
+    assert difference.abs().mean() < 0.005
 
 
 def test_preprocessing_replaces_only_what_is_given():

@@ -1,20 +1,21 @@
 """SigLIP and CLIP, whose classes are phrases."""
 
 import json
-import subprocess
 
 import pytest
+import tokenizers
 import torch
 import transformers
 from PIL import Image
 from playwright.sync_api import expect
+from typer.testing import CliRunner
 
 import vitdemo
-from benchmarks.common import VITDEMO
 from benchmarks.harness import ask, call, settled
 from tests.conftest import DOG, PAIR, PARROT, close, model
-from tests.test_foreign import answer_every_question
-from tests.test_transformers import SMALL, load, stirred
+from tests.foreign_models import SMALL, assert_same_answer, load, stirred
+from tests.questions import COSTLY, answer_every_question
+from vitdemo.cli import app
 from vitdemo.loading import hub
 from vitdemo.loading.catalogue import CATALOGUE
 
@@ -22,6 +23,56 @@ PHRASES = ["a cat", "a goldfish", "a dog"]
 CLIP = "vit_base_patch32_clip_224.openai"
 
 
+def save_tiny_model(kind, folder):
+    """Saves a random CLIP or SigLIP, and returns it with its tokenizer. Like SigLIP 2's, that keeps capital letters."""
+    words = ["[unknown]", "[end]", "this", "is", "a", "photo", "of", ".", "cat", "goldfish", "dog"]
+    splitter = tokenizers.Tokenizer(tokenizers.models.WordLevel({word: i for i, word in enumerate(words)}, words[0]))
+    splitter.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    splitter.post_processor = tokenizers.processors.TemplateProcessing("$A [end]", special_tokens=[("[end]", 1)])
+    tokenizer = transformers.TokenizersBackend(tokenizer_object=splitter, pad_token="[end]", model_max_length=16)
+    text = SMALL | {"vocab_size": len(words), "max_position_embeddings": 16, "bos_token_id": 0, "eos_token_id": 1}
+    torch.manual_seed(0)
+    vision = SMALL | {"image_size": 64, "patch_size": 16}
+    theirs = stirred(kind(kind.config_class(text_config=text, vision_config=vision, projection_dim=8)))
+    for part in (theirs, tokenizer):
+        part.save_pretrained(folder)
+    return theirs, tokenizer
+
+
+@pytest.fixture(scope="module")
+def tiny_siglip(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("siglip")
+    save_tiny_model(transformers.SiglipModel, folder)
+    return load(folder)
+
+
+def test_capital_letters_change_only_the_labels(tiny_siglip):
+    lower, upper = (vitdemo.explain(tiny_siglip, DOG, classes=each) for each in ("a dog, a cat", "A Dog, a CAT"))
+    close(upper.logits, lower.logits)
+    assert upper.model.labels == ("A Dog", "a CAT") and lower.logits[0] != lower.logits[1]
+
+
+def test_one_phrase_alone_has_a_fit_and_every_question_has_an_answer(tiny_siglip):
+    explanation = vitdemo.explain(tiny_siglip, PAIR, classes="a cat")
+    close(explanation.fit, explanation.with_classes(PHRASES).fit[:1])
+    answer_every_question(explanation)
+
+
+def test_a_subclass_with_a_classifier_has_its_own_classes_and_no_text():
+    class Classifier(transformers.CLIPModel):
+        def __init__(self, config):
+            super().__init__(config)
+            self.fc = torch.nn.Linear(8, 3)
+
+        def forward(self, pixel_values):
+            return self.fc(self.visual_projection(self.vision_model(pixel_values).pooler_output))
+
+    config = transformers.CLIPConfig(text_config=SMALL, vision_config=SMALL | {"image_size": 64}, projection_dim=8)
+    theirs = stirred(Classifier(config))
+    assert not assert_same_answer(load(theirs), theirs).model.text
+
+
+@pytest.mark.slow
 def test_siglip_gives_transformers_probabilities():
     ours, entry = model("siglip-b16"), CATALOGUE["siglip-b16"]
     assert (ours.config, ours.preprocessing) == (entry.config, entry.preprocessing)
@@ -36,14 +87,16 @@ def test_siglip_gives_transformers_probabilities():
     assert not ours.labels
 
 
+@pytest.mark.slow
 def test_each_phrase_has_its_own_map_and_one_alone_has_a_fit():
     seen = vitdemo.explain(model("siglip-b16"), PAIR, classes=PHRASES)
     assert seen.class_map("a cat").argmax() % 14 < 7 <= seen.class_map("a goldfish").argmax() % 14
     cat, bus = (seen.with_classes([phrase]) for phrase in ("a cat", "a bus"))
     assert cat.class_map().argmax() % 14 < 7 and cat.fit > 100 * bus.fit
-    answer_every_question(vitdemo.explain(model("siglip-b16"), PAIR, 56, classes="a cat"))
+    answer_every_question(vitdemo.explain(model("siglip-b16"), PAIR, 56, classes="a cat"), but=COSTLY)
 
 
+@pytest.mark.slow
 def test_new_phrases_rerun_only_the_text_side():
     ours, passes = model("siglip-b16"), []
     edited = vitdemo.explain(ours, DOG, 56, classes=PHRASES).edited(vitdemo.Edits(erased=(1, 2)))
@@ -55,6 +108,7 @@ def test_new_phrases_rerun_only_the_text_side():
     )
 
 
+@pytest.mark.slow
 def test_a_folders_names_are_its_phrases():
     assert vitdemo.evaluate(model("siglip-b16"), {"a_dog": [DOG], "a_parrot": [PARROT]}).accuracy == 1
 
@@ -68,9 +122,9 @@ def test_a_folders_names_are_its_phrases():
         ({"classes": ["a"], "template": "no place"}, "in the place of the phrase"),
     ],
 )
-def test_phrases_that_cannot_be_read_are_refused(options, named):
+def test_phrases_that_cannot_be_read_are_refused(options, named, tiny_siglip):
     with pytest.raises(vitdemo.InputError, match=named):
-        vitdemo.explain(model("siglip-b16"), DOG, **options)
+        vitdemo.explain(tiny_siglip, DOG, **options)
 
 
 def test_only_a_text_model_takes_classes():
@@ -78,32 +132,29 @@ def test_only_a_text_model_takes_classes():
         vitdemo.explain(model(), DOG, classes=PHRASES)
 
 
+@pytest.mark.slow
 def test_clip_by_its_name_has_the_activation_that_it_was_trained_with():
     seen = vitdemo.explain(load(CLIP), DOG, classes=PHRASES)
     assert seen.model.config.activation == "quick_gelu" and seen.top(1)[0].label == "a dog" and seen.fit[2] > 0.24
 
 
-def test_clip_from_transformers_and_saved_again(tmp_path):
-    torch.manual_seed(0)
-    config = transformers.CLIPConfig(text_config=SMALL, vision_config=SMALL | {"image_size": 64}, projection_dim=8)
-    theirs = stirred(transformers.CLIPModel(config))
-    tokenizer = transformers.TokenizersBackend(
-        tokenizer_file=str(hub.snapshot(f"timm/{CLIP}").fetch_file("tokenizer.json")), pad_token="<|endoftext|>"
-    )
-    for part in (theirs, tokenizer):
-        part.save_pretrained(tmp_path / "theirs")
+@pytest.mark.parametrize("kind", [transformers.CLIPModel, transformers.SiglipModel])
+def test_a_model_from_transformers_and_saved_again(kind, tmp_path):
+    theirs, tokenizer = save_tiny_model(kind, tmp_path / "theirs")
     load(tmp_path / "theirs").save(tmp_path / "ours")
     seen = vitdemo.explain(load(tmp_path / "ours"), DOG, classes=PHRASES, template="{}")
-    logits = theirs(
-        **tokenizer(PHRASES, padding=True, return_tensors="pt"), pixel_values=seen.pixels[None]
-    ).logits_per_image
-    close(seen.probabilities, logits[0].softmax(0), 1e-4)
+    tokens = tokenizer(PHRASES, padding="max_length", return_tensors="pt").input_ids
+    close(seen.logits, theirs(tokens, seen.pixels[None]).logits_per_image[0], 1e-4)
+    smaller = torch.randn(1, 3, 32, 48)
+    of_tensor = vitdemo.explain(seen.model, smaller[0], normalised=True).with_classes(PHRASES, "{}")
+    close(of_tensor.logits, theirs(tokens, smaller, interpolate_pos_encoding=True).logits_per_image[0], 1e-4)
 
-    command = [*VITDEMO, "explain", DOG, "--model", tmp_path / "ours", "--classes", "a cat, a dog", "--json"]
-    predictions = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["predictions"]
+    command = ["explain", str(DOG), "--model", str(tmp_path / "ours"), "--classes", "a cat, a dog", "--json"]
+    predictions = json.loads(CliRunner().invoke(app, command).stdout)["predictions"]
     assert {each["label"] for each in predictions} == {"a cat", "a dog"} and "fit" in predictions[0]
 
 
+@pytest.mark.slow
 def test_typing_classes_on_the_page(visit, client):
     page = visit("?model=siglip-b16&example=dog&patch=16")
     box, rows = page.locator(".explore .phrases"), page.locator(".explore .class .name")

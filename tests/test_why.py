@@ -14,20 +14,13 @@ from PIL import Image
 import vitdemo
 from benchmarks.baseline import HookedViT
 from tests.conftest import DOG, GOLDFISH, PAIR, TABBY, close, model
-from tests.references import reference_map
+from tests.references import METHODS, reference_map, same_map
 from vitdemo import Edits
 from vitdemo.loading.catalogue import CATALOGUE
 from vitdemo.maps.linearised_pass import LinearisedPass
-from vitdemo.maps.registry import CLASS_MAPS
 from vitdemo.model.building import make_vit
 from vitdemo.model.class_search import find_classes
-from vitdemo.model.config import ViTConfig
-
-METHODS = ("vitdemo", *CLASS_MAPS[1:])
-
-
-def same_map(got, expected):
-    close(got, expected.detach(), 1e-3 * float(expected.detach().abs().max()))
+from vitdemo.model.config import HeadStep, ViTConfig
 
 
 @pytest.fixture
@@ -48,10 +41,14 @@ def test_the_benchmarks_chefer_is_the_same(seen):
 def choices_of_config():
     """One config for each choice that ViTConfig offers."""
     for field in fields(ViTConfig):
-        if get_origin(field.type) is Literal and field.name != "stem":
+        if get_origin(field.type) is Literal:
             yield from ({field.name: choice} for choice in get_args(field.type))
         elif field.type is bool and field.name != "class_token":
             yield {field.name: not field.default}
+    yield {"class_token": False, "pool": "mean"}
+    yield {"stem": "resnet", "stem_blocks": (1, 1)}
+    yield {"registers": 2}
+    yield from ({"head_layers": (8, step)} for step in get_args(HeadStep))
 
 
 @pytest.mark.parametrize("choice", list(choices_of_config()), ids=str)

@@ -77,7 +77,8 @@ def explain(
         with device_lock(model.device):
             shown, pixels, grid = prepare(ready, picture, size, frame, normalised)
             kept = store.add_picture(shown) if store else shown
-            explanation = Explanation(ready, kept, pixels, grid, size, edits or Edits(), list_store=store)
+            to_run = ready.for_tensors(grid) if normalised and size == model.patch_size else ready
+            explanation = Explanation(to_run, kept, pixels, grid, size, edits or Edits(), list_store=store)
             if store and ready.is_vit:
                 explanation.rollout()  # it is remembered, so that the most common question needs no second pass
         return explanation

@@ -29,11 +29,23 @@ def prepare(model: Model, image: Source, patch_size: int, frame: Frame, normalis
     )
 
 
+def _without_margin(model: Model, pixels: Tensor) -> Tensor:
+    """Cuts off the rows and columns that fill no whole patch, where the model's own library ignores them."""
+    height, width = pixels.shape[1:]
+    margin = height % model.patch_size, width % model.patch_size
+    whole = height - margin[0], width - margin[1]
+    is_own_input = (whole, margin) == (model.config.input_size, model.preprocessing.margin)
+    drops_any_margin = model.library_resizing and model.library_resizing.drops_margin and all(whole)
+    return pixels[:, : whole[0], : whole[1]] if is_own_input or drops_any_margin else pixels
+
+
 def _from_normalised(model: Model, array: Source, patch_size: int) -> Prepared:
     """The numbers go in as they are, if they make whole patches. They have been framed already."""
     given, channels = channels_first(array) if isinstance(array, Array) else None, len(model.preprocessing.mean)
     if given is None or not given.is_floating_point() or len(given) != channels:
         raise InputError(f"With normalised=True, a picture is a tensor of floats, [{channels}, height, width].")
+    if patch_size == model.patch_size:
+        given = _without_margin(model, given)
     picture = to_picture((255 * model.preprocessing.undo(given)).round().clamp(0, 255).byte())
     _, resized, grid = model.prepare(picture, patch_size, "whole")
     (rows, rows_over), (cols, cols_over) = (divmod(length, patch_size) for length in given.shape[1:])

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from vitdemo.cli.options import Device
+from vitdemo.cli.options import Device, Task
 from vitdemo.errors import InputError
 from vitdemo.text import printable
 
@@ -21,6 +21,7 @@ def adapt(
     steps: Annotated[int, Option(min=1, help="Each takes 16 new crops of the photos.")] = 500,
     seed: int = 0,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the adapters that are in --out.")] = False,
+    task: Task = None,
     device: Device = None,
 ) -> None:
     """Make small adapters that suit a model to patch sizes larger than its own."""
@@ -35,7 +36,7 @@ def adapt(
 
     fit_threads()
     source = source_of(Path(model)) if is_adapter_folder(Path(model)) else model
-    teacher = vitdemo.load(source, device=device)
+    teacher = vitdemo.load(source, task=task, device=device)
     sizes, rng = coarse_sizes(teacher), random.Random(seed)
     if out.resolve() == Path(source).resolve():
         raise InputError(f"A folder called {out} would hide the model of that name. Choose another for --out.")

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from vitdemo.cli.options import MODEL_HELP, Device
+from vitdemo.cli.options import MODEL_HELP, Device, Task
 from vitdemo.cli.training import Data
 from vitdemo.errors import InputError
 from vitdemo.text import printable
@@ -27,6 +27,7 @@ def evaluate(
         Literal["unseen", "training"], Option(help="The pictures that the model did not learn from, or those it did.")
     ] = "unseen",
     precision: Annotated[Literal["auto", "fp32"], Option()] = "auto",
+    task: Task = None,
     device: Device = None,
 ) -> None:
     """Find a model’s accuracy and mistakes on pictures that are new to it: of the test split, else val, else all."""
@@ -38,7 +39,7 @@ def evaluate(
     if out:
         check_report_name(out)
     fit_threads()
-    result = vitdemo.evaluate(vitdemo.load(model, precision, device=device), data, on=on, progress=True)
+    result = vitdemo.evaluate(vitdemo.load(model, precision, task=task, device=device), data, on=on, progress=True)
     list_left_out(result.left_out)
     if not as_json:
         lines = [class_line(*score) for score in result.class_scores()]

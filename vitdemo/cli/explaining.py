@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 from typer import Argument, Option
 
-from vitdemo.cli.options import MODEL_HELP, Device
+from vitdemo.cli.options import MODEL_HELP, Device, Task
 from vitdemo.errors import InputError, check_range
 from vitdemo.figures import Format
 from vitdemo.maps.registry import KINDS, Look
@@ -58,6 +58,7 @@ def explain(
         Literal["whole", "crop"], Option(help="All of the picture, or the weights’ evaluation crop.")
     ] = "whole",
     precision: Annotated[Literal["auto", "fp32"], Option()] = "auto",
+    task: Task = None,
     device: Device = None,
 ) -> None:
     """Print the classes of pictures, and save their maps."""
@@ -71,7 +72,7 @@ def explain(
 
     files, passed_over = plan_inputs(images)
     list_left_out(passed_over)
-    loaded = vitdemo.load(model, precision, device=device)
+    loaded = vitdemo.load(model, precision, task=task, device=device)
     if classes or template:
         loaded = loaded.with_classes(",".join(classes or ()), template)
     elif loaded.text and not loaded.labels and not out:

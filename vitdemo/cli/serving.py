@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from vitdemo.cli.options import MODEL_HELP, Device
+from vitdemo.cli.options import MODEL_HELP, Device, Task
 from vitdemo.errors import InputError
 from vitdemo.text import printable
 
@@ -34,23 +34,29 @@ def serve(
     share: Annotated[bool, Option("--share", help="Also get a public link, through Gradio’s tunnel.")] = False,
     root_path: Annotated[str | None, Option(help="The sub-path at which a proxy serves the app, such as /vit.")] = None,
     browser: Annotated[bool, Option(help="Open the page.")] = True,
+    task: Task = None,
     device: Device = None,
 ) -> None:
     """Serve the app."""
     if context.invoked_subcommand:
         has_auth_option = auth and auth != os.environ.get("VITDEMO_AUTH")
-        if any([port, host, model, device, examples, talk, has_auth_option, share, root_path]):
+        if any([port, host, model, task, device, examples, talk, has_auth_option, share, root_path]):
             raise InputError(f"Put the options after “{context.invoked_subcommand}”.")
         return
     user, _, password = (auth or "").partition(":")
     if auth is not None and not (user and password):
         raise InputError("--auth takes a name and a password with a colon between them.")
+    if task and not model:
+        raise InputError("--task describes a model of your own, so it needs --model too.")
     from vitdemo.app.tuning import tune_process
 
     tune_process()  # before torch is imported
     from vitdemo.app.blocks import create_app
+    from vitdemo.loading.catalogue import CATALOGUE
+    from vitdemo.loading.load import load
 
-    create_app(model, examples, talk=talk, device=device).launch(
+    models = [load(name, task=task, device=device) if task and name not in CATALOGUE else name for name in model or ()]
+    create_app(models or None, examples, talk=talk, device=device).launch(
         server_name=host,
         server_port=port,
         auth=(user, password) if auth else None,

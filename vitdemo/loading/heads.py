@@ -26,6 +26,10 @@ class UnknownPart(Exception):
     """Its message says what a part of their model does that ours cannot."""
 
 
+class ProbesNotRead(UnknownPart):
+    """Their head answers without reading the probes, so it takes its input from an earlier place."""
+
+
 class Linear(NamedTuple):
     weight: Tensor  # [out, in]
     bias: Tensor
@@ -56,7 +60,7 @@ def probes(width: int) -> Tensor:
 def linear_from(answers: Tensor, width: int, what: str) -> Linear:
     """The linear layer that gives these answers to `probes(width)`."""
     if len(answers) != 1 + width + CHECKS:
-        raise UnknownPart(f"{what} does not read the ViT’s last tokens")
+        raise ProbesNotRead(f"{what} does not read the ViT’s last tokens")
     answers = answers.detach().reshape(len(answers), -1).float()
     bias, expected = answers[0].clone(), answers[-CHECKS:]
     weight = (answers[1:-CHECKS] - bias).T.contiguous()

@@ -4,22 +4,36 @@ The module for each library says where the parts stand. This one copies them, me
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 
 from vitdemo.errors import InputError
-from vitdemo.loading.heads import ENDINGS, Activation, Head, HeadProbe, Linear, UnknownPart, linear_from, probes
+from vitdemo.loading.class_names import answers_as_imagenet
+from vitdemo.loading.heads import (
+    ENDINGS,
+    Activation,
+    Head,
+    HeadProbe,
+    Linear,
+    ProbesNotRead,
+    UnknownPart,
+    linear_from,
+    probes,
+)
+from vitdemo.loading.single_output import as_binary
 from vitdemo.model.building import build, make_vit
 from vitdemo.model.config import ViTConfig
-from vitdemo.model.labels import default_labels, names_in_order
+from vitdemo.model.labels import imagenet_labels, numbered_labels
 from vitdemo.model.loaded import Model
+from vitdemo.model.positions import LibraryResizing
 from vitdemo.model.text_tower import TextTower
 from vitdemo.model.vit import ViT
-from vitdemo.pictures.framing import Preprocessing
+from vitdemo.pictures.framing import Preprocessing, Size
 
 Weights = dict[str, Tensor]
 
@@ -30,16 +44,43 @@ class Source:
 
     config: ViTConfig  # with no classes
     weights: Callable[[], Weights]  # of all but the head, under our names
+    embedding: nn.Module  # the part that cuts the pixels into patches
     blocks: Sequence[nn.Module]
-    last_part: nn.Module  # the head reads its output: all tokens, or one vector
+    final_parts: Sequence[nn.Module]  # after the blocks, those that it has of: a norm, attention pooling, a norm
     has_head: bool
     preprocessing: Preprocessing
+    resizing: LibraryResizing
     is_preprocessing_assumed: bool = False
-    labels: Sequence[str] = ()
+    preprocessing_fault: str | None = None  # why the preprocessing that was saved with it could not be copied
+    names: list[tuple[str, ...]] = field(default_factory=list)  # each list of class names that it records, best first
     multi_label: bool = False
+    is_regressor: bool = False
     text: TextTower | None = None
-    remarks: tuple[str, ...] = ()
     run: Callable[[Tensor], Any] | None = None  # if the whole model needs more than pixels, such as text
+
+    @property
+    def last_part(self) -> nn.Module:
+        """The head reads this part's output, which is all tokens or one vector."""
+        return [*self.blocks, *self.final_parts][-1]
+
+    def with_own_head(self) -> "Source":
+        """Returns the description for a model whose owner has added a head to it."""
+        return replace(self, config=replace(self.config, head_layers=()), has_head=True, text=None, run=None)
+
+    def without_last_part(self) -> "Source":
+        """Returns the description for a head that skips the last of the final parts."""
+        config = self.config
+        if config.norm_after_pool or config.pool != "attention":
+            config = replace(config, norm_after_pool=False, final_norm=False)
+        else:
+            config = replace(config, pool="mean")
+        return replace(self, config=config, final_parts=self.final_parts[:-1])
+
+
+def whole_patches(size: Size, patch_size: int) -> tuple[Size, Size | None]:
+    """Splits an input size into the part that is whole patches and the margin, if any, that a ViT never reads."""
+    margin = size[0] % patch_size, size[1] % patch_size
+    return (size[0] - margin[0], size[1] - margin[1]), margin if any(margin) else None
 
 
 @contextmanager
@@ -55,34 +96,56 @@ def refusing(name: str) -> Iterator[None]:
 
 def import_model(theirs: nn.Module, source: Source, name: str) -> Model:
     """`theirs` is a twin of their whole model. The ViT that `source` describes may be only a part of it."""
+    try:
+        network, ending = _copy_network(theirs, source)
+    except UnknownPart as error:  # one broken weight spoils every measurement, so it is the cause to name
+        for path, tensor in theirs.state_dict().items():
+            if isinstance(tensor, Tensor) and not tensor.isfinite().all():
+                raise UnknownPart(f"its {path} holds values that are not numbers (NaN or infinity)") from error
+        raise
+    count = network.config.classes
+    if source.is_regressor and count > 1:
+        raise UnknownPart("it was trained for regression, and its outputs are no classes")
+    if count == 1 and ending in ("softmax", "log_softmax"):
+        raise UnknownPart("it takes the softmax of a single output, which is the same for every picture")
+    names = next((each for each in source.names if len(each) == count), None)
+    model = Model(
+        name,
+        name.replace("\\", "/").rstrip("/").rpartition("/")[2],
+        network,
+        source.preprocessing,
+        names or numbered_labels(count),
+        multi_label=count > 0 and (source.multi_label or ending == "sigmoid"),
+        is_preprocessing_assumed=source.is_preprocessing_assumed,
+        preprocessing_fault=source.preprocessing_fault,
+        library_resizing=source.resizing,
+        text=source.text,
+    )
+    if count == 1 and not source.is_regressor:
+        if no_and_yes := next((each for each in source.names if len(each) == 2), None):
+            return replace(as_binary(model), labels=no_and_yes)
+        return as_binary(model) if model.multi_label else model
+    if not names and answers_as_imagenet(model):
+        model.labels = imagenet_labels()
+    return model
+
+
+def _copy_network(theirs: nn.Module, source: Source) -> tuple[ViT, str | None]:
+    """Returns our ViT with their weights, and the function that their head ends in, if any."""
     config, run = source.config, source.run or theirs
-    pixels = torch.randn(1, config.channels, *config.input_size, generator=torch.Generator().manual_seed(0))
+    (height, width), (below, beside) = config.input_size, source.preprocessing.margin or (0, 0)
+    pixels = torch.randn(1, config.channels, height + below, width + beside, generator=torch.Generator().manual_seed(0))
     observed = _observe(run, source, pixels)  # first, since this brings pruned weights up to date
     weights, head = source.weights(), Head()
     if source.has_head:
-        head = _measure_head(run, source, pixels)
-        config, head_weights = _as_our_head(config, head, reads_tokens=observed[source.last_part].ndim == 3)
+        source, head = _find_head(run, source, pixels, observed)
+        config, head_weights = _as_our_head(source.config, head, reads_tokens=observed[source.last_part].ndim == 3)
         weights |= head_weights
+    elif source.last_part not in observed:
+        raise UnknownPart("its forward method does not lead from a picture through the whole ViT")
     ours = _built(config, weights)
-    _compare(ours, pixels, source, observed, head, theirs)
-
-    has_one_logit = config.classes == 1
-    if has_one_logit:
-        ours = _with_no_and_yes(ours)
-    count = ours.config.classes
-    is_named = len(source.labels) == count or (has_one_logit and len(source.labels) == 1)
-    return Model(
-        name,
-        name.replace("\\", "/").rstrip("/").rpartition("/")[2],
-        ours,
-        source.preprocessing,
-        names_in_order(source.labels, count, has_one_logit) if is_named else default_labels(count),
-        multi_label=not has_one_logit and count > 0 and (source.multi_label or head.ending == "sigmoid"),
-        is_preprocessing_assumed=source.is_preprocessing_assumed,
-        has_one_logit=has_one_logit,
-        text=source.text,
-        remarks=source.remarks,
-    )
+    _compare(ours, pixels[..., :height, :width], source, observed, head, theirs)
+    return ours, head.ending
 
 
 def layer(name: str, part: Any) -> Weights:
@@ -133,20 +196,46 @@ def _run(run: Callable[[Tensor], Any], pixels: Tensor) -> Any:
 
 
 def _observe(run: Callable[[Tensor], Any], source: Source, pixels: Tensor) -> dict[nn.Module | None, Tensor]:
-    """What each of their blocks and their last part give for these pixels; and under None, their answer."""
+    """What each of their blocks and final parts gives for these pixels; and under None, their answer."""
     observed: dict[nn.Module | None, Tensor] = {}
 
     def keep(part: nn.Module, _: Any, output: Any) -> None:
         observed[part] = (output[0] if isinstance(output, tuple) else output).detach()
 
-    hooks = [part.register_forward_hook(keep) for part in (*source.blocks, source.last_part)]
+    def check_pixels(_: nn.Module, given: Any) -> None:
+        if given and not _agree(pixels, given[0].detach()):
+            raise UnknownPart(
+                "it changes the pixels before its ViT reads them, as a Normalize or a Resize layer does. Give the "
+                "model without that step, and its normalisation as preprocessing=vitdemo.Preprocessing(mean, std)"
+            )
+
+    hooks = [part.register_forward_hook(keep) for part in (*source.blocks, *source.final_parts)]
+    hooks.append(source.embedding.register_forward_pre_hook(check_pixels))
     output = _run(run, pixels)
     answer = _scores(output) if source.has_head else None
     for hook in hooks:
         hook.remove()
-    if source.last_part not in observed or (source.has_head and not isinstance(answer, Tensor)):
+    if source.blocks[-1] not in observed or (source.has_head and not isinstance(answer, Tensor)):
         raise UnknownPart("its forward method does not lead from a picture through the whole ViT to scores")
     return observed | ({} if answer is None else {None: answer.detach()})
+
+
+def _find_head(
+    run: Callable[[Tensor], Any], source: Source, pixels: Tensor, observed: dict[nn.Module | None, Tensor]
+) -> tuple[Source, Head]:
+    """Measures the head from the last part that it reads. CLIPForImageClassification skips the final norm."""
+    while source.final_parts:
+        if source.last_part in observed:
+            with suppress(ProbesNotRead):
+                return source, _measure_head(run, source, pixels)
+            # The part runs although nothing reads it, so it must be kept from working on the probes.
+            vars(source.last_part)["forward"] = partial(_constant, observed[source.last_part])
+        source = source.without_last_part()
+    return source, _measure_head(run, source, pixels)
+
+
+def _constant(value: Tensor, *_: Any, **__: Any) -> Tensor:
+    return value
 
 
 def _measure_head(run: Callable[[Tensor], Any], source: Source, pixels: Tensor) -> Head:
@@ -159,10 +248,8 @@ def _measure_head(run: Callable[[Tensor], Any], source: Source, pixels: Tensor) 
         first, others = probe.send(2 * config.width)[:, None].chunk(2, dim=-1)
         return torch.cat([first, others.expand(-1, config.prefix + 1, -1)] if config.class_token else [others], dim=1)
 
-    hook = source.last_part.register_forward_hook(send)
-    with probe:
+    with source.last_part.register_forward_hook(send), probe:
         output = _run(run, pixels)
-    hook.remove()
     return probe.finish(_scores(output))
 
 
@@ -203,15 +290,6 @@ def _built(config: ViTConfig, weights: Weights) -> ViT:
         if not weights[key].isfinite().all():
             raise UnknownPart(f"its {key} holds values that are not numbers")
     return cast(ViT, build(config, {key: weights[key].detach().contiguous() for key in wanted})).eval()
-
-
-def _with_no_and_yes(ours: ViT) -> ViT:
-    """One output is the logit z of a yes. The softmax of (-z / 2, z / 2) is (1 - sigmoid(z), sigmoid(z))."""
-    weights = {
-        key: torch.cat([-tensor, tensor]) / 2 if key.startswith(("head.", "head_dist.")) else tensor
-        for key, tensor in ours.state_dict().items()
-    }
-    return cast(ViT, build(replace(ours.config, classes=2), weights)).eval()
 
 
 @torch.no_grad()

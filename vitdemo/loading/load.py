@@ -7,7 +7,7 @@ import re
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 import torch
 from safetensors.torch import load_file
@@ -21,17 +21,20 @@ from vitdemo.loading.catalogue import CATALOGUE, DEFAULT_MODEL
 from vitdemo.loading.modules import from_module
 from vitdemo.loading.saved_models import is_saved_model, open_model
 from vitdemo.loading.saved_runs import Run
+from vitdemo.loading.single_output import as_binary, has_bare_output
 from vitdemo.model.acceleration import accelerate, can_pack, pack
 from vitdemo.model.building import build
 from vitdemo.model.cnn import CNNConfig
 from vitdemo.model.config import ViTConfig
 from vitdemo.model.hardware import choose_device, cpu_has_bf16
-from vitdemo.model.labels import Labels, default_labels, names_in_order
+from vitdemo.model.labels import Labels, imagenet_labels, names_in_order, read_labels
 from vitdemo.model.loaded import Model, Precision
+from vitdemo.model.positions import LibraryResizing
 from vitdemo.pictures.framing import Preprocessing
 from vitdemo.text import quoted
 
 ModelSource = str | os.PathLike[str] | nn.Module | Model | Run
+Task = Literal["binary"]
 
 
 @torch.inference_mode(False)  # weights made in that mode could not serve a class map
@@ -42,6 +45,7 @@ def load(
     labels: Labels | None = None,
     preprocessing: Preprocessing | None = None,
     architecture: str | None = None,
+    task: Task | None = None,
     multi_label: bool = False,
     device: str | torch.device | None = None,
     progress: Progress | None = None,
@@ -49,23 +53,50 @@ def load(
     """Load a model by its name, from a folder or a file, or from a module of timm, Transformers or torchvision.
 
     Weights are downloaded the first time. `labels` names the classes of a model that you fine-tuned, and
-    `preprocessing` gives its normalisation. `architecture` names that of a bare file of weights. With `multi_label`,
-    each class has a sigmoid of its own. "auto" precision is bf16 products on a CPU that has them, and fp32 elsewhere.
+    `preprocessing` gives its normalisation. `architecture` names that of a bare file of weights. `task="binary"` says
+    that a single output is the logit of a yes. With `multi_label`, each class has a sigmoid of its own. "auto"
+    precision is bf16 products on a CPU that has them, and fp32 elsewhere.
     """
     check_choice("precision", precision, get_args(Precision))
     check_type(preprocessing, Preprocessing | None, "Give preprocessing as vitdemo.Preprocessing(mean=…, std=…).")
+    if task is not None:
+        check_choice("task", task, get_args(Task))
+    names = None if labels is None else read_labels(labels)
     device = choose_device(device)
     model = load_plain(source, progress, architecture)
-    if labels is not None:
-        model.labels = names_in_order(labels, len(model.labels), model.has_one_logit)
+    if has_bare_output(model) and (task == "binary" or multi_label or len(names or ()) == 2):
+        model = as_binary(model)
+    if task == "binary" and len(model.labels) != 2:
+        raise InputError(
+            f"The task “binary” is for a model with one output, and {model.title} has {len(model.labels)}."
+        )
     if preprocessing:
-        model.preprocessing, model.is_preprocessing_assumed = preprocessing.over(model.preprocessing), False
+        model.preprocessing = preprocessing.over(model.preprocessing)
+        model.is_preprocessing_assumed, model.preprocessing_fault = False, None
+    check_unambiguous(model)
+    if names is not None:
+        model.labels = names_in_order(names, len(model.labels), model.has_one_logit)
     if multi_label and not model.has_one_logit:
         model.class_index(0)  # refuses a model with no classifier
         model.multi_label = True
     if not model.adapters.by_size:
         model.adapters = shipped_adapters(model)
     return make_ready(model, precision, device)
+
+
+def check_unambiguous(model: Model) -> None:
+    """Refuses a model from `load_plain` whose answers would rest on a guess. It can still be downloaded or trained."""
+    if has_bare_output(model):
+        raise InputError(
+            f"{model.title} has a single output, which could be the logit of a yes or the value of a regression. "
+            'If it is a logit, load it with task="binary", or with --task binary on the command line. '
+            "vitdemo does not explain regression models."
+        )
+    if model.preprocessing_fault:
+        raise InputError(
+            f"vitdemo cannot copy the preprocessing of {model.title}: {model.preprocessing_fault}. To use it with "
+            "the nearest that vitdemo has, load it with preprocessing=vitdemo.Preprocessing(mean, std)."
+        )
 
 
 def make_ready(model: Model, precision: Precision, device: torch.device) -> Model:
@@ -113,6 +144,7 @@ def load_plain(source: ModelSource, progress: Progress | None = None, architectu
     raise InputError(
         f"There is no model {name!r}: choose from {', '.join(CATALOGUE)}, or give a model’s folder or file, "
         "the name of one of timm’s ViTs, or owner/name on the Hugging Face Hub."
+        + (_timm_import().suggestion(name) if re.fullmatch(r"\w+_[\w.]+", name) else "")
     )
 
 
@@ -139,7 +171,9 @@ def _from_catalogue(name: str, progress: Progress | None) -> Model:
         return replace(transformers_files.from_folder(name, place), title=entry.title)
     weights = load_file(place)
     network = _fitted(entry.config, weights, f"The weights of {entry.repository} do not fit {entry.title}.")
-    return Model(name, entry.title, network, entry.preprocessing, default_labels(entry.config.classes))
+    labels = imagenet_labels() if entry.config.classes else ()
+    resizing = LibraryResizing() if isinstance(entry.config, ViTConfig) else None
+    return Model(name, entry.title, network, entry.preprocessing, labels, library_resizing=resizing)
 
 
 def _from_path(name: str, progress: Progress | None) -> Model:
@@ -151,7 +185,8 @@ def _from_path(name: str, progress: Progress | None) -> Model:
     if (path / "adapter_config.json").is_file() and not (path / "config.json").exists():
         raise InputError(f"{name} has a LoRA alone. Load it with PEFT, and give the model to vitdemo.load.")
     library = _library_of(path / "config.json")
-    if not library and (inner := sorted(each.parent.name for each in path.glob("*/config.json"))):
+    inner = sorted(each.parent.name for each in path.glob("[!.]*/config.json"))
+    if inner and not (path / "config.json").exists():
         raise InputError(f"{name} is no model itself. Give one of the folders in it: {quoted(inner)}.")
     if library == "transformers":
         return transformers_files.from_folder(name, path)
@@ -162,7 +197,7 @@ def _from_hub(name: str, progress: Progress | None) -> Model | None:
     """None if the name is neither a repository's nor one of timm's."""
     repository = re.sub("^hf[-_]hub:", "", name)
     if not hub.is_repository(repository):
-        is_timms = re.fullmatch(r"[\w.-]+", name) and _timm_import().timm.is_model(name)
+        is_timms = re.fullmatch(r"[\w.-]+", name) and _timm_import().is_name(name)
         return _timm_import().from_name(name, progress) if is_timms else None
     looks_like_a_path = Path(name).parent.is_dir() or name.lower().endswith(weights_files.SUFFIXES)
     if repository == name and looks_like_a_path and not hub.cached(name, "config.json"):  # it is not sent to the Hub
@@ -183,12 +218,14 @@ def _library_of(config: Path) -> str | None:
         keys = json.loads(config.read_bytes()).keys()
     except (OSError, ValueError, AttributeError, RecursionError):
         return None
-    return "timm" if "architecture" in keys else "transformers" if "model_type" in keys else None
+    return "transformers" if "model_type" in keys else "timm" if "architecture" in keys else None
 
 
 def _with_adapters(folder: str, progress: Progress | None) -> Model:
     model = load_plain(source_of(Path(folder)), progress)
-    return replace(model, name=folder, adapters=read_adapters(Path(folder), model))
+    # The adapters were made for a model that loaded, so a single output was taken as a logit then.
+    model = as_binary(model) if has_bare_output(model) else model
+    return replace(model, name=folder, preprocessing_fault=None, adapters=read_adapters(Path(folder), model))
 
 
 def _from_run(run: Run, name: str) -> Model:

@@ -20,6 +20,7 @@ from vitdemo.model.building import build
 from vitdemo.model.cnn import CNNConfig
 from vitdemo.model.config import ViTConfig
 from vitdemo.model.loaded import Model
+from vitdemo.model.positions import Interpolation, LibraryResizing, RotaryResizing
 from vitdemo.model.text_tower import TextTower
 from vitdemo.pictures.fingerprints import Fingerprints, Learned
 from vitdemo.pictures.framing import Preprocessing
@@ -36,6 +37,14 @@ class TextRecord(BaseModel):
     bias: float | None
 
 
+class ResizingRecord(BaseModel):
+    """A `LibraryResizing`, whose table is the tensor "library/table" if it has one."""
+
+    interpolation: Interpolation
+    rotary: RotaryResizing
+    drops_margin: bool
+
+
 class ModelRecord(BaseModel):
     format: int = FORMAT
     vit: ViTConfig | None = None  # or
@@ -50,6 +59,7 @@ class ModelRecord(BaseModel):
     remembers_all: bool  # whether the tensors "learned/…" have every picture that it learned from here
     adapter_sizes: list[int]
     text: TextRecord | None
+    library_resizing: ResizingRecord | None = None
 
 
 def is_saved_model(folder: Path) -> bool:
@@ -61,16 +71,20 @@ def save_model(model: Model, folder: Path, overwrite: bool) -> None:
     _check_destination(folder, overwrite)
     has_adapters = model.adapters.digest == weights_digest(model.network)
     adapters = model.adapters.by_size if has_adapters else {}
+    resizing = model.library_resizing
     record = ModelRecord(
         vit=model.vit.config if model.is_vit else None,
         cnn=model.config if isinstance(model.config, CNNConfig) else None,
         remembers_all=model.learned.is_complete,
         adapter_sizes=list(adapters),
         text=TextRecord(scale=model.text.scale, bias=model.text.bias) if model.text else None,
+        library_resizing=ResizingRecord.model_validate(resizing, from_attributes=True) if resizing else None,
         **{name: getattr(model, name) for name in _AS_THEY_ARE},
     )
     groups = {"model": model.network.state_dict(), "learned": vars(model.learned.pictures)}
     groups |= {f"adapter-{size}": changes for size, changes in adapters.items()}
+    if resizing and resizing.table is not None:
+        groups["library"] = {"table": resizing.table}
     tensors = {
         f"{group}/{name}": tensor.detach().cpu().contiguous().clone()
         for group, named in groups.items()
@@ -126,10 +140,12 @@ def _model_of(record: ModelRecord, name: str, folder: Path) -> Model:
         raise InputError(f"The model in {name} has not as many classes as it has labels.")
     network = build(config, groups["model"])
     by_size = {size: groups[f"adapter-{size}"] for size in record.adapter_sizes}
+    resizing, table = record.library_resizing, groups.get("library", {}).get("table")
     return Model(
         name,
         folder.resolve().name,
         network,
+        library_resizing=LibraryResizing(**vars(resizing), table=table) if resizing else None,
         learned=Learned(Fingerprints(**groups["learned"]), record.remembers_all),
         adapters=Adapters(weights_digest(network), by_size),
         text=_text_tower(record.text, folder / TEXT) if record.text else None,

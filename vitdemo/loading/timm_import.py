@@ -1,7 +1,9 @@
 """Where the parts of timm's ViTs stand: the plain family, and EVA's, to which DINOv3 belongs."""
 
 import json
+import re
 from dataclasses import replace
+from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,14 +16,17 @@ from torch import Tensor, nn
 from vitdemo.errors import InputError
 from vitdemo.files.downloads import Progress
 from vitdemo.loading import hub
+from vitdemo.loading.class_names import recorded_names
 from vitdemo.loading.heads import UnknownPart
-from vitdemo.loading.importing import Source, Weights, joined, layer, refusing
+from vitdemo.loading.importing import Source, Weights, joined, layer, refusing, whole_patches
 from vitdemo.loading.modules import find_vit, from_module
 from vitdemo.loading.open_clip import with_text_tower
 from vitdemo.model.config import ViTConfig
-from vitdemo.model.labels import names_in_order
+from vitdemo.model.labels import imagenet_labels
 from vitdemo.model.loaded import Model
+from vitdemo.model.positions import LibraryResizing
 from vitdemo.pictures.framing import Preprocessing
+from vitdemo.text import quoted
 
 # The parts that ours has too, by timm's class names.
 _KNOWN = {
@@ -32,8 +37,25 @@ _KNOWN = {
 }  # fmt: skip
 _LINEAR_LAYERS = {"qkv", "proj", "q_proj", "k_proj", "v_proj", "fc1", "fc1_g", "fc1_x", "fc2"}  # these may be wrapped
 _TOKENS_AND_POSITIONS = ("cls_token", "dist_token", "reg_token", "pos_embed")
+# Norms that ours lacks, by their places, and the option of timm's that adds each.
+_OPTIONAL_NORMS = {
+    "attn.q_norm": "qk_norm",
+    "attn.norm": "scale_attn_norm",
+    "patch_embed.norm": "embed_norm_layer",
+}
 _CLIP_CONFIG = "open_clip_config.json"
 _BACKBONE = (*_TOKENS_AND_POSITIONS, "patch_embed", "norm_pre", "blocks", "norm", "attn_pool", "fc_norm", "rope")
+
+
+def is_name(name: str) -> bool:
+    """Whether timm has this architecture. Names that would make it open a folder or the Hub do not count."""
+    return bool(re.fullmatch(r"[\w.-]+", name)) and timm.is_model(name)
+
+
+def suggestion(misspelt: str) -> str:
+    """Returns a sentence with the nearest of timm's names, or nothing if none is near."""
+    near = get_close_matches(misspelt.partition(".")[0][:100], timm.list_models(), n=3, cutoff=0.8)
+    return f" The nearest of timm’s names are {quoted(near)}." if near else ""
 
 
 def from_name(name: str, progress: Progress | None) -> Model:
@@ -53,7 +75,8 @@ def from_repository(name: str, snapshot: hub.Snapshot) -> Model:
 def _from_snapshot(name: str, source: str, snapshot: hub.Snapshot) -> Model:
     if hub.CLIP_WEIGHTS in snapshot.files:
         snapshot.fetch(_CLIP_CONFIG, "tokenizer.json")
-    return _with_weights(name, source, snapshot.fetch_weights(hub.TIMM_WEIGHTS))
+    is_timms_own = snapshot.repository.startswith("timm/")
+    return _with_weights(name, source, snapshot.fetch_weights(hub.TIMM_WEIGHTS), is_timms_own)
 
 
 def from_folder(name: str, folder: Path) -> Model:
@@ -70,7 +93,7 @@ def _checked_sketch(name: str, source: str) -> Any:
     return sketch
 
 
-def _with_weights(name: str, source: str, file: Path) -> Model:
+def _with_weights(name: str, source: str, file: Path, is_timms_own: bool = False) -> Model:
     options: dict[str, Any] = {"pretrained_cfg_overlay": {"source": "", "file": str(file), "custom_load": False}}
     both_towers = None
     if file.name == hub.CLIP_WEIGHTS and file.with_name(_CLIP_CONFIG).is_file():
@@ -78,6 +101,8 @@ def _with_weights(name: str, source: str, file: Path) -> Model:
     if both_towers and both_towers.get("quick_gelu"):  # timm would give these weights the exact GELU
         options["act_layer"] = "quick_gelu"
     theirs = create(name, source, pretrained=True, **options)
+    if is_timms_own and theirs.num_classes == len(imagenet_labels()):
+        theirs.pretrained_cfg.setdefault("label_names", imagenet_labels())
     model = from_module(theirs, name)
     model.is_preprocessing_assumed = False  # it was saved with these weights
     if both_towers and not model.labels and file.with_name("tokenizer.json").is_file():
@@ -108,16 +133,20 @@ def describe(theirs: Any) -> Source:
     # A model that was given other classes or channels has been trained since timm recorded its preprocessing.
     outputs = getattr(theirs.head, "out_features", None) if has_own_parts else published.get("num_classes")
     is_as_published = outputs == published.get("num_classes") and config.channels == len(data["mean"])
-    last_parts: Any = (theirs.fc_norm, getattr(theirs, "attn_pool", None), theirs.norm)
+    final_parts: Any = (theirs.norm, getattr(theirs, "attn_pool", None), theirs.fc_norm)
+    _, margin = whole_patches(theirs.patch_embed.img_size, config.patch_size)
+    spreads_angles = getattr(getattr(theirs, "rope", None), "ref_feat_shape", None) is not None
     return Source(
         config,
         partial(_weights, theirs, config),
+        theirs.patch_embed,
         list(theirs.blocks),
-        next((part for part in last_parts if _is_there(part)), theirs.norm),
+        list(filter(_is_there, final_parts)),
         has_head,
-        Preprocessing(mean, std, data["crop_pct"], data["crop_mode"], data["interpolation"]),
+        Preprocessing(mean, std, data["crop_pct"], data["crop_mode"], data["interpolation"], margin=margin),
+        LibraryResizing("antialiased", rotary="stretch" if spreads_angles else "extend"),
         is_preprocessing_assumed=not is_as_published,
-        labels=_labels(published, outputs),
+        names=_names(published, outputs),
     )
 
 
@@ -129,11 +158,14 @@ def _config(theirs: Any) -> ViTConfig:
     """Of all but the head."""
     _check_parts(theirs)
     embed, block = theirs.patch_embed, theirs.blocks[0]
-    (height, width), patch_size = embed.img_size, embed.feat_ratio()
+    patch_size = embed.feat_ratio()
+    (height, width), margin = whole_patches(embed.img_size, patch_size)
     backbone = getattr(embed, "backbone", None)
     channels = next(part for part in embed.modules() if isinstance(part, nn.Conv2d)).in_channels
-    if height % patch_size or width % patch_size or len(set(embed.patch_size)) > 1 or channels not in (1, 3):
-        raise UnknownPart("its input is not a grey or colour picture of whole square patches")
+    if len(set(embed.patch_size)) > 1 or channels not in (1, 3):
+        raise UnknownPart("its input is not a grey or colour picture in square patches")
+    if margin and (backbone is not None or embed.dynamic_img_pad):
+        raise UnknownPart("its input is not whole patches, and it has a CNN in front or was made with dynamic_img_pad")
     has_class_token, is_gated = theirs.cls_token is not None, type(block.mlp).__name__ != "Mlp"
     pools: dict[str, Any] = {"map": "attention", "avg": "mean"}
     config = ViTConfig(
@@ -157,6 +189,7 @@ def _config(theirs: Any) -> ViTConfig:
         prefix_positions=not theirs.no_embed_class,
         input_norm=_is_there(theirs.norm_pre),
         norm_after_pool=_is_there(theirs.fc_norm),
+        final_norm=_is_there(theirs.norm) or _is_there(theirs.fc_norm),
         layer_scale=_gains(block) is not None,
         qkv_bias=getattr(block.attn.qkv, "bias", None) is not None or hasattr(block, "gamma_1"),
         activation="gelu" if is_gated else _activation(block.mlp.act),
@@ -172,14 +205,21 @@ def _check_parts(theirs: Any) -> None:
     for path, module in theirs.named_modules():
         steps = path.split(".")
         is_checked_apart = steps[0] not in _BACKBONE or "backbone" in steps or _LINEAR_LAYERS.intersection(steps)
-        is_misplaced = path.endswith(("attn.q_norm", "attn.k_norm", "attn.norm")) and _is_there(module)
-        if is_misplaced or not (is_checked_apart or type(module).__name__ in _KNOWN):
+        options = [option for place, option in _OPTIONAL_NORMS.items() if path.endswith(place)]
+        if path.endswith("mlp.norm") and type(theirs.get_submodule(path.removesuffix(".norm"))).__name__ == "Mlp":
+            options.append("scale_mlp_norm")
+        if options and _is_there(module):
+            raise UnknownPart(f"it has a norm at {path}, as timm’s option {options[0]} adds")
+        if not (is_checked_apart or type(module).__name__ in _KNOWN):
             unknown.setdefault(type(module).__name__, path)
     if unknown:
         raise UnknownPart(f"it has {', '.join(f'{kind} (at {path})' for kind, path in unknown.items())}")
-    pools_all_tokens = theirs.global_pool == "avg" and getattr(theirs, "pool_include_prefix", False)
-    if theirs.global_pool not in ("token", "avg", "map", "") or pools_all_tokens:
-        raise UnknownPart(f"it pools by “{theirs.global_pool}”")
+    if theirs.global_pool not in ("token", "avg", "map", ""):
+        raise UnknownPart(f"it pools by “{theirs.global_pool}” (global_pool)")
+    if theirs.global_pool == "avg" and getattr(theirs, "pool_include_prefix", False) and theirs.num_prefix_tokens:
+        raise UnknownPart("it pools by the mean of the class token and the patches (pool_include_prefix)")
+    if theirs.global_pool == "map" and not getattr(theirs, "pool_include_prefix", True) and theirs.num_prefix_tokens:
+        raise UnknownPart("it has a class token or registers, which its attention pooling leaves out (global_pool)")
 
 
 def _activation(act: nn.Module) -> Any:
@@ -253,11 +293,13 @@ def _is_clip_projection(theirs: Any) -> bool:
     return is_as_published and not names_them
 
 
-def _labels(published: dict[str, Any], count: int | None) -> tuple[str, ...]:
-    names, descriptions = published.get("label_names") or (), published.get("label_descriptions") or {}
-    if names:
-        names = names_in_order(names, len(names))
-        return tuple(str(descriptions.get(name, name) if isinstance(descriptions, dict) else name) for name in names)
+def _names(published: dict[str, Any], count: int | None) -> list[tuple[str, ...]]:
+    """Returns the class names that timm's record gives or implies, with their descriptions in place of codes."""
+    descriptions = published.get("label_descriptions")
+    described = (
+        {str(code): str(words) for code, words in descriptions.items()} if isinstance(descriptions, dict) else {}
+    )
+    found = [tuple(described.get(name, name) for name in names) for names in recorded_names(published.get)]
     if count != 1000 and (subset := timm.data.infer_imagenet_subset({"num_classes": count})):
-        return tuple(words.split(",")[0] for words in timm.data.ImageNetInfo(subset).label_descriptions())
-    return ()
+        found.append(tuple(words.split(",")[0] for words in timm.data.ImageNetInfo(subset).label_descriptions()))
+    return found

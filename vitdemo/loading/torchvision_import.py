@@ -9,6 +9,7 @@ from vitdemo.loading.catalogue import IMAGENET
 from vitdemo.loading.heads import UnknownPart
 from vitdemo.loading.importing import Source, Weights, layer
 from vitdemo.model.config import ViTConfig
+from vitdemo.model.positions import LibraryResizing
 from vitdemo.pictures.framing import Preprocessing
 
 ARCHITECTURES = {  # by their width and patch size
@@ -41,7 +42,17 @@ def describe(theirs: Any) -> Source:
     )
     has_head = any(True for _ in theirs.heads.parameters())
     preprocessing = _published_transform(theirs, channels)
-    return Source(config, partial(_weights, theirs), blocks, theirs.encoder.ln, has_head, preprocessing, True)
+    return Source(
+        config,
+        partial(_weights, theirs),
+        theirs.conv_proj,
+        blocks,
+        [theirs.encoder.ln],
+        has_head,
+        preprocessing,
+        LibraryResizing("corner_aligned"),  # as in its `interpolate_embeddings`
+        is_preprocessing_assumed=True,
+    )
 
 
 def _published_transform(theirs: Any, channels: int) -> Preprocessing:

@@ -7,12 +7,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from vitdemo.errors import DownloadError, InputError
 from vitdemo.loading import hub
 from vitdemo.loading.catalogue import CLIP, HALVES, IMAGENET
 from vitdemo.loading.heads import UnknownPart
+from vitdemo.loading.image_processors import convert_processor, open_processor
 from vitdemo.loading.importing import refusing
 from vitdemo.loading.modules import from_module
 from vitdemo.model.loaded import Model
@@ -22,6 +23,7 @@ from vitdemo.text import quoted
 PROCESSOR, TOKENIZER = "preprocessor_config.json", "tokenizer_config.json"
 _VOCABULARIES = ("tokenizer.json", "spiece.model", "tokenizer.model", "vocab.json", "merges.txt")
 SIGLIP_FILES = ("config.json", PROCESSOR, TOKENIZER, "tokenizer.json", hub.WEIGHTS)  # all that the catalogue's needs
+TIMM_WRAPPER = "timm_wrapper"  # the model type under which Transformers runs any of timm's models
 _FAMILIES = {"dinov2_with_registers": "dinov2", "siglip_vision_model": "siglip", "clip_vision_model": "clip"}
 _USUAL = {  # what each family's published weights have
     "vit": Preprocessing(*HALVES, 1, "squash", "bilinear"),
@@ -30,14 +32,13 @@ _USUAL = {  # what each family's published weights have
     "siglip": Preprocessing(*HALVES, 1, "squash", "bicubic"),
     "clip": Preprocessing(*CLIP, 1, "center_floor", "bicubic"),
 }
-_RESAMPLING = ("nearest", "lanczos", "bilinear", "bicubic", "box", "hamming")  # by Pillow's numbers
 _DINOV2_SIDE = 224  # as its published processors have it. Its config has the size of its position table.
 
 
 def check_model_type(model_type: Any) -> str:
     """Returns its family."""
     family = _FAMILIES.get(model_type, model_type)
-    if family not in _USUAL:
+    if family not in (*_USUAL, TIMM_WRAPPER):
         raise UnknownPart(f"it is a “{model_type}”; of Transformers’ models it runs ViT, DeiT, DINOv2, SigLIP and CLIP")
     return family
 
@@ -61,9 +62,19 @@ def from_folder(name: str, folder: Path) -> Model:
     architecture = str((saved.get("architectures") or [""])[0])
     is_classifier = re.fullmatch(r"\w+ForImageClassification\w*|\w+VisionModel\w*", architecture)
     kind = getattr(transformers, architecture, None) if is_classifier else transformers.AutoModel
-    with reading(name):
-        theirs, report = (kind or transformers.AutoModelForImageClassification).from_pretrained(
-            folder, local_files_only=True, trust_remote_code=False, output_loading_info=True
+    kind = kind or transformers.AutoModelForImageClassification
+    theirs, report = _open(name, kind, folder)
+    if outputs := [shape[0] for key, shape, _ in report["mismatched_keys"] if key.endswith("classifier.weight")]:
+        # The classifier was replaced and the config was left as it was, so its names are those of the old classes.
+        theirs.config.id2label = {index: f"LABEL_{index}" for index in range(outputs[0])}
+        theirs.config.label2id = None
+        theirs, report = _open(name, kind, folder, config=theirs.config)
+    if misfits := sorted(key for key, *_ in report["mismatched_keys"]):
+        raise InputError(f"In the weights of {name}, {quoted(misfits)} have other shapes than its config.json says.")
+    if any("classifier" in key for key in report["missing_keys"]) and report["unexpected_keys"]:
+        raise InputError(
+            f"The classifier of {name} was replaced by other layers, {quoted(sorted(report['unexpected_keys']))}. "
+            "Build the model with your own code, and give that to vitdemo.load."
         )
     if missing := sorted(key for key in report["missing_keys"] if not re.search("pooler|mask_token", key)):
         raise InputError(f"The weights of {name} lack {quoted(missing)}, which would be left random.")
@@ -72,7 +83,23 @@ def from_folder(name: str, folder: Path) -> Model:
             f"The weights of {name} have {quoted(unused)}, which a {type(theirs).__name__} has not. "
             "Build the model with your own code, and give that to vitdemo.load."
         )
-    return from_module(theirs, name)
+    model = from_module(theirs, name)
+    if saved.get("pretrained_cfg"):  # timm's record, which is the image processor of a wrapped model
+        model.is_preprocessing_assumed = False
+    return model
+
+
+def _open(name: str, kind: Any, folder: Path, **options: Any) -> tuple[Any, dict[str, Any]]:
+    """Returns the model, and a report of the weights that were missing, were unused or had other shapes."""
+    with reading(name):
+        return kind.from_pretrained(
+            folder,
+            local_files_only=True,
+            trust_remote_code=False,
+            output_loading_info=True,
+            ignore_mismatched_sizes=True,
+            **options,
+        )
 
 
 @contextmanager
@@ -112,6 +139,12 @@ def _folder_with(place: str, *group: str) -> Path | None:
     return None
 
 
+def place_of(config: Any) -> str:
+    """Returns the folder that a model in memory came from, or its repository at the commit that it came from."""
+    place, commit = config.name_or_path, getattr(config, "_commit_hash", None)
+    return f"{place}@{commit}" if commit and hub.is_repository(place) and not Path(place).is_dir() else place
+
+
 def tokenizer_of(place: str) -> Any:
     import transformers
 
@@ -121,37 +154,29 @@ def tokenizer_of(place: str) -> Any:
         return transformers.AutoTokenizer.from_pretrained(folder, local_files_only=True, trust_remote_code=False)
 
 
-def preprocessing_of(place: str, family: str, config: Any) -> tuple[Preprocessing, Size, bool, tuple[str, ...]]:
-    """That of a model from this folder or repository; its input's size; whether it is assumed; and any remarks."""
-    import transformers
+class ModelInput(NamedTuple):
+    preprocessing: Preprocessing
+    size: Size  # of the pixels that the model gets, which need not be whole patches
+    is_assumed: bool  # no image processor was used, so these are its family's usual values
+    fault: str | None = None  # why its image processor could not be used
 
-    size = (config.image_size,) * 2 if isinstance(config.image_size, int) else tuple(config.image_size)
-    usual, channels = _USUAL[family], config.num_channels
-    folder = _folder_with(place, PROCESSOR) or _folder_with(place, "processor_config.json")
-    if not folder:
-        if family == "dinov2" and min(size) > _DINOV2_SIDE:
-            size = (_DINOV2_SIDE // config.patch_size * config.patch_size,) * 2
-        return replace(usual, mean=usual.mean[:channels], std=usual.std[:channels]), size, True, ()
-    with reading(f"the image processor of {place}"):
-        theirs = transformers.AutoImageProcessor.from_pretrained(folder, local_files_only=True, trust_remote_code=False)
-    resized = theirs.size if theirs.do_resize else {}
-    is_squashed = bool(resized.get("height")) or not resized
-    given = theirs.crop_size if theirs.do_center_crop else resized
-    output = (given["height"], given["width"]) if given.get("height") else size
-    fraction = output[0] / (resized.get("height") or resized.get("shortest_edge") or output[0])
-    unit = 255 * theirs.rescale_factor if theirs.do_rescale else 255  # what a full byte is when it is normalised
-    mean, std = (
-        tuple(
-            value / unit for value in ([*values] * 3 if isinstance(values, list | tuple) else [values] * 3)[:channels]
-        )
-        for values in ((theirs.image_mean, theirs.image_std) if theirs.do_normalize else (0, 1))
-    )
-    mode = "squash" if is_squashed else "center_floor"
-    preprocessing = Preprocessing(
-        mean, std, fraction, mode, _RESAMPLING[int(theirs.resample)], "torch"
-    )  # as by default
-    whole_patches = output[0] - output[0] % config.patch_size, output[1] - output[1] % config.patch_size
-    size = size if family in ("siglip", "clip") else whole_patches  # the others can take any size
-    crops_evenly = not resized.get("width") or abs(output[1] / resized["width"] - fraction) < 0.005
-    remark = f"Its processor’s resizing cannot be copied exactly. Pictures are brought to {size[0]} × {size[1]}."
-    return preprocessing, size, False, () if output == size and crops_evenly else (remark,)
+
+def configured_size(config: Any) -> Size:
+    return (config.image_size,) * 2 if isinstance(config.image_size, int) else tuple(config.image_size)
+
+
+def input_of(place: str, family: str, config: Any) -> ModelInput:
+    """Finds out how pictures are prepared for a model that came from this folder or repository."""
+    size = configured_size(config)
+    usual, channels, fault = _USUAL[family], config.num_channels, None
+    if folder := _folder_with(place, PROCESSOR) or _folder_with(place, "processor_config.json"):
+        with reading(f"the image processor of {place}"):
+            processor = open_processor(folder)
+        try:
+            with quietly():
+                return ModelInput(*convert_processor(processor, size, channels, family == "dinov2"), is_assumed=False)
+        except UnknownPart as error:
+            fault = str(error)
+    if family == "dinov2" and min(size) > _DINOV2_SIDE:
+        size = (_DINOV2_SIDE // config.patch_size * config.patch_size,) * 2
+    return ModelInput(replace(usual, mean=usual.mean[:channels], std=usual.std[:channels]), size, True, fault)

@@ -1,5 +1,6 @@
 """Where the parts of Transformers' ViTs stand: ViT, DeiT, DINOv2, SigLIP and CLIP."""
 
+import copy
 import math
 from dataclasses import replace
 from functools import partial
@@ -10,9 +11,18 @@ import torch.nn.functional as F
 from torch import nn
 
 from vitdemo.loading.heads import UnknownPart
-from vitdemo.loading.importing import Source, Weights, joined, layer
-from vitdemo.loading.transformers_files import check_model_type, preprocessing_of, tokenizer_of
+from vitdemo.loading.importing import Source, Weights, joined, layer, whole_patches
+from vitdemo.loading.modules import transformers_class
+from vitdemo.loading.transformers_files import (
+    TIMM_WRAPPER,
+    check_model_type,
+    configured_size,
+    input_of,
+    place_of,
+    tokenizer_of,
+)
 from vitdemo.model.config import ViTConfig
+from vitdemo.model.positions import LibraryResizing
 from vitdemo.model.text_tower import TextTower
 
 _ACTIVATIONS: dict[str, Any] = {
@@ -42,30 +52,64 @@ def name_of(theirs: Any) -> str:
 
 def describe(theirs: Any) -> Source:
     family = check_model_type(theirs.config.model_type)
-    if getattr(theirs.config, "problem_type", None) == "regression" and theirs.config.num_labels:
-        raise UnknownPart("it was trained for regression, and its outputs are no classes")
+    if family == TIMM_WRAPPER:  # a ViT in it would have been found first
+        raise UnknownPart(f"it wraps timm’s {theirs.config.architecture}, which is no plain ViT")
     tower = getattr(theirs, "vision_model", theirs.base_model)
-    has_head = "ForImageClassification" in "".join(kind.__name__ for kind in type(theirs).mro())
-    has_head = has_head and theirs.config.num_labels > 0
-    preprocessing, size, is_assumed, remarks = preprocessing_of(theirs.config.name_or_path, family, tower.config)
-    config = _config(tower, family, size, has_head)
-    last_part = tower.head if config.pool == "attention" else _part(tower, "layernorm", "post_layernorm")
-    names = [theirs.config.id2label.get(index, "") for index in range(theirs.config.num_labels)] if has_head else []
+    convolution = next(part for part in tower.embeddings.modules() if isinstance(part, nn.Conv2d))
+    if len(set(convolution.kernel_size)) > 1 or convolution.in_channels not in (1, 3):
+        raise UnknownPart("its input is not a grey or colour picture in square patches")
+    given = input_of(place_of(theirs.config), family, tower.config)
+    size, margin = whole_patches(given.size, convolution.kernel_size[0])
+    config = _config(tower, family, size, convolution)
+    library_class: Any = transformers_class(theirs)
+    has_classifier = any("classifier" in name for name, _ in theirs.named_parameters())
     source = Source(
         config,
         partial(_weights, tower, config),
+        tower.embeddings,
         _blocks(tower),
-        last_part,
-        has_head,
-        preprocessing,
-        is_assumed,
-        labels=() if all(str(name).startswith("LABEL_") for name in names) else names,
-        multi_label=getattr(theirs.config, "problem_type", None) == "multi_label_classification",
-        remarks=remarks,
+        [_part(tower, "layernorm", "post_layernorm"), *([tower.head] if config.pool == "attention" else [])],
+        has_classifier,
+        replace(given.preprocessing, margin=margin),
+        _resizing(tower, config),
+        given.is_assumed,
+        given.fault,
     )
-    if family in ("vit", "deit") and config.position_rows != tower.embeddings.position_embeddings.shape[1]:
-        source.run = partial(theirs, interpolate_pos_encoding=True)  # as it must have been trained
+    if given.size != configured_size(tower.config) and family != "dinov2":  # it must have been trained with this option
+        tower.embeddings.register_forward_pre_hook(_with_interpolation, with_kwargs=True)
+    if has_classifier or _has_added_weights(theirs, library_class):
+        return source.with_own_head()
     return _with_text(source, theirs, tower) if hasattr(theirs, "text_model") else source
+
+
+def _has_added_weights(theirs: Any, library_class: type) -> bool:
+    """Whether `theirs` is of a subclass that has layers of its own beside those of the library's class."""
+    if type(theirs) is library_class:
+        return False
+    with torch.device("meta"):
+        usual = {name.partition(".")[0] for name, _ in library_class(copy.deepcopy(theirs.config)).named_parameters()}
+    return any(name.partition(".")[0] not in usual for name, _ in theirs.named_parameters())
+
+
+def _with_interpolation(_: nn.Module, args: Any, kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    return args, kwargs | {"interpolate_pos_encoding": True}
+
+
+def _table(embeddings: Any) -> torch.Tensor:
+    """Returns the position table as it is stored, [1, rows, D]."""
+    has_layer = hasattr(embeddings, "position_embedding")
+    return embeddings.position_embedding.weight[None] if has_layer else embeddings.position_embeddings
+
+
+def _resizing(tower: Any, config: ViTConfig) -> LibraryResizing:
+    """Our table is fitted to the processor's size. If theirs has another grid, other sizes must start from theirs."""
+    rows, cols = (length // config.patch_size for length in configured_size(tower.config))
+    table = _table(tower.embeddings)[0, -rows * cols :].detach().unflatten(0, (rows, cols))
+    return LibraryResizing(
+        "antialiased" if tower.config.model_type == "dinov2_with_registers" else "bicubic",
+        drops_margin=True,
+        table=None if (rows, cols) == config.grid else table.clone(),
+    )
 
 
 def _part(module: nn.Module, *names: str) -> Any:
@@ -80,17 +124,12 @@ def _blocks(tower: nn.Module) -> list[Any]:
     return list(_part(tower, "layers", "layer"))
 
 
-def _config(tower: Any, family: str, size: tuple[int, int], has_head: bool) -> ViTConfig:
+def _config(tower: Any, family: str, size: tuple[int, int], convolution: nn.Conv2d) -> ViTConfig:
     """Of all but the head."""
     theirs, blocks = tower.config, _blocks(tower)
-    convolution = next(part for part in tower.embeddings.modules() if isinstance(part, nn.Conv2d))
     patch_size, is_gated = convolution.kernel_size[0], getattr(theirs, "use_swiglu_ffn", False)
-    if len(set(convolution.kernel_size)) > 1 or convolution.in_channels not in (1, 3):
-        raise UnknownPart("its input is not a grey or colour picture in square patches")
-    if any(length % patch_size for length in size):
-        raise UnknownPart(f"its input of {size[0]} × {size[1]} pixels is not whole patches of {patch_size}")
     if not is_gated and theirs.hidden_act not in _ACTIVATIONS:
-        raise UnknownPart(f"its activation is {theirs.hidden_act}")
+        raise UnknownPart(f"its activation is {theirs.hidden_act} (hidden_act)")
     config = ViTConfig(
         image_size=size[0],
         image_width=None if size[0] == size[1] else size[1],
@@ -108,7 +147,7 @@ def _config(tower: Any, family: str, size: tuple[int, int], has_head: bool) -> V
         norm_eps=theirs.layer_norm_eps,
     )
     if family == "siglip":
-        return replace(config, class_token=False, pool="attention" if tower.use_head and not has_head else "mean")
+        return replace(config, class_token=False, pool="attention" if tower.use_head else "mean")
     if family == "dinov2":
         registers = getattr(theirs, "num_register_tokens", 0)
         return replace(config, layer_scale=True, registers=registers, table_grid=config.grid)
@@ -123,9 +162,7 @@ def _weights(tower: Any, config: ViTConfig) -> Weights:
         if hasattr(embeddings, name)
     }
     weights |= layer("patch_embed.proj", _part(embeddings, "projection", "patch_embedding"))
-    weights |= layer("norm", _part(tower, "layernorm", "post_layernorm")) | {
-        "pos_embed": _positions(embeddings, config)
-    }
+    weights |= layer("norm", _part(tower, "layernorm", "post_layernorm")) | {"pos_embed": _positions(tower, config)}
     if config.input_norm:
         weights |= layer("norm_pre", tower.pre_layrnorm)  # the spelling is Transformers'
     for number, block in enumerate(_blocks(tower)):
@@ -142,12 +179,10 @@ def _weights(tower: Any, config: ViTConfig) -> Weights:
     return weights
 
 
-def _positions(embeddings: Any, config: ViTConfig) -> torch.Tensor:
-    if hasattr(embeddings, "position_embedding"):
-        return embeddings.position_embedding.weight[None]
-    rows = config.position_rows - config.registers
-    if embeddings.position_embeddings.shape[1] == config.position_rows and not config.table_grid:
-        return embeddings.position_embeddings
+def _positions(tower: Any, config: ViTConfig) -> torch.Tensor:
+    embeddings, rows = tower.embeddings, config.position_rows - config.registers
+    if _resizing(tower, config).table is None and not config.table_grid:
+        return _table(embeddings)
     # Each family fits its table to the picture by a rule of its own. DINOv2 gives its registers no position.
     tokens = torch.empty(1, rows, config.width)
     of_class, of_patches = embeddings.interpolate_pos_encoding(tokens, *config.input_size).tensor_split([1], dim=1)
@@ -167,7 +202,7 @@ def _with_text(source: Source, theirs: Any, tower: nn.Module) -> Source:
     import transformers
 
     source = replace(source, run=tower)
-    if not (tokenizer := tokenizer_of(theirs.config.name_or_path)):
+    if not (tokenizer := tokenizer_of(place_of(theirs.config))):
         return source
     scale, own = math.exp(theirs.logit_scale), theirs.text_model.state_dict()
     is_clip, tower_weights = hasattr(theirs, "visual_projection"), source.weights

@@ -17,15 +17,21 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from vitdemo.errors import InputError
+from vitdemo.loading.checkpoint_records import CheckpointRecord
 from vitdemo.loading.importing import Weights
 from vitdemo.loading.modules import from_module
+from vitdemo.loading.single_output import as_binary, has_bare_output
 from vitdemo.model.loaded import Model
 from vitdemo.text import quoted
 
 SUFFIXES = (".pth", ".pt", ".bin", ".ckpt", ".safetensors", ".pth.tar", ".pyth")
 _WRAPPERS = re.compile(r"(?<![^.])(module|_orig_mod)\.")  # DataParallel's and torch.compile's
 _FIRST_LAYER = {"timm": "patch_embed.proj.weight", "torchvision": "conv_proj.weight"}
-_USUAL_KEYS = ("", "state_dict", "model", "model_state_dict", "model_state", "net", "teacher")  # best first
+_TRANSFORMERS_FIRST_LAYERS = ("patch_embeddings.projection.weight", "embeddings.patch_embedding.weight")
+# Best first. timm saves averaged weights as state_dict_ema, and evaluates those. The scripts that save them as
+# model_ema, such as DeiT's and torchvision's, publish the plain ones.
+_USUAL_KEYS = ("", "state_dict_ema", "state_dict", "model", "model_state_dict", "model_state", "net", "teacher")
+_INSIDE_THE_VIT = re.compile(r"(blocks|patch_embed|norm_pre|norm|fc_norm|attn_pool|encoder)\.|\w+_token$|pos_embed$")
 _DEEPEST = 3
 _NO_PART_OF_IT = re.compile(r"mask_token$|n_averaged$|(^|[./])(criterion|loss\w*)\.")
 # What scripts keep beside their weights: the options, and scores and paths from NumPy and pathlib.
@@ -46,22 +52,55 @@ _HARMLESS: list[Any] = [
 
 
 def from_file(name: str, file: Path, architecture: str | None) -> Model:
-    if not architecture:
-        raise InputError(
-            f"{file.name} holds weights alone. In Python, name their architecture as timm or torchvision does: "
-            f"vitdemo.load({file.name!r}, architecture='vit_tiny_patch16_224'). Its save(folder) then writes a folder "
-            "that every command opens."
-        )
-    found = dict(_sets_of_weights(_read(file), ""))
+    saved = _read(file)
+    found, record = dict(_sets_of_weights(saved, "")), CheckpointRecord.of(saved)
     if not found:
         raise InputError(f"{file.name} has no weights of a ViT from timm or torchvision.")
     key = min(found, key=lambda key: (*_USUAL_KEYS, key).index(key))
-    model = from_module(_filled(architecture, found[key], file.name), name)
+    if not any(name in found[key] for name in _FIRST_LAYER.values()):
+        raise InputError(
+            f"{file.name} holds the weights of a Transformers model, without its config.json. Build that model, load "
+            "these weights with load_state_dict, and give it to vitdemo.load. Or give its save_pretrained folder."
+        )
+    architecture = _architecture(architecture, record, file.name)
+    model = _with_record(from_module(_filled(architecture, found[key], record, file.name), name), record, architecture)
     note = (f"Of the sets of weights in {file.name}, {quoted(found)}, this is “{key}”.",) if len(found) > 1 else ()
     height, width = model.config.input_size
     pool = "the class token" if model.vit.config.pool == "class" else "the pooled tokens"
     shape = f"It is taken to be a plain {architecture} for {height} × {width} pixels, with one layer on {pool}."
-    return replace(model, is_preprocessing_assumed=True, remarks=(*([shape] if model.labels else []), *note))
+    return replace(model, remarks=(*([shape] if model.labels else []), *note))
+
+
+def _architecture(given: str | None, record: CheckpointRecord, file_name: str) -> str:
+    """Returns the one that was given, else the one that the file records. A recorded tag is kept."""
+    from vitdemo.loading import timm_import, torchvision_import
+
+    for recorded in record.architectures:
+        is_known = recorded in torchvision_import.ARCHITECTURES.values() or timm_import.is_name(recorded)
+        if is_known and given in (None, recorded.partition(".")[0]):
+            return recorded
+    if not given:
+        raise InputError(
+            f"{file_name} holds weights alone. In Python, name their architecture as timm or torchvision does: "
+            f"vitdemo.load({file_name!r}, architecture='vit_tiny_patch16_224'). Its save(folder) then writes a folder "
+            "that every command opens."
+        )
+    return given
+
+
+def _with_record(model: Model, record: CheckpointRecord, architecture: str) -> Model:
+    """Applies the class names and the preprocessing that the file records."""
+    by_count = {len(names): names for names in reversed(record.class_names)}
+    model.labels = by_count.get(len(model.labels), model.labels)
+    if has_bare_output(model) and (2 in by_count or record.was_trained_with_sigmoid):
+        model = as_binary(model)
+        model.labels = by_count.get(2, model.labels)
+    model.is_preprocessing_assumed = not record.has_normalisation(architecture)
+    try:
+        model.preprocessing = record.preprocessing(model.preprocessing, model.image_size)
+    except (InputError, TypeError) as error:
+        model.preprocessing_fault = f"what the file records of it cannot be used ({str(error).rstrip('.')})"
+    return model
 
 
 def _read(file: Path) -> Any:
@@ -94,7 +133,7 @@ def _sets_of_weights(saved: Any, key: str) -> Iterator[tuple[str, Weights]]:
     if not isinstance(saved, Mapping) or key.count("/") >= _DEEPEST:
         return
     tensors = {_WRAPPERS.sub("", str(name)): value for name, value in saved.items() if isinstance(value, Tensor)}
-    ends = _FIRST_LAYER.values()
+    ends = (*_FIRST_LAYER.values(), *_TRANSFORMERS_FIRST_LAYERS)
     prefixes = [name.removesuffix(end) for name in tensors for end in ends if name.endswith(end)]
     for prefix in prefixes:
         others = tuple(other for other in prefixes if other != prefix and other)
@@ -106,14 +145,22 @@ def _sets_of_weights(saved: Any, key: str) -> Iterator[tuple[str, Weights]]:
         yield from _sets_of_weights(value, f"{key}/{name}" if key else str(name))
 
 
-def _filled(architecture: str, weights: Weights, file_name: str) -> nn.Module:
+def _filled(architecture: str, weights: Weights, record: CheckpointRecord, file_name: str) -> nn.Module:
     """The architecture, with as many classes, channels and pixels as the weights have, and with those weights."""
-    network = _sketch(architecture, weights)
+    network = _sketch(architecture, weights, record)
     wanted = network.state_dict()
     extra = {name: tensor for name, tensor in weights.items() if name not in wanted and not _NO_PART_OF_IT.search(name)}
     misfits = [name for name, tensor in wanted.items() if name not in weights or weights[name].shape != tensor.shape]
     if misfits:
-        raise InputError(f"{file_name} does not fit {architecture}: it lacks {quoted(misfits)}, or has other shapes.")
+        raise InputError(
+            f"{file_name} does not fit {architecture}: it lacks {quoted(misfits)}, or has other shapes. "
+            "If it was made with other options, build it with your own code, and give that to vitdemo.load."
+        )
+    if inside := [name for name in extra if _INSIDE_THE_VIT.match(name)]:
+        raise InputError(
+            f"{file_name} has {quoted(inside)}, which {architecture} lacks unless it is made with other options. "
+            "Build the model with your own code, and give that to vitdemo.load."
+        )
     network.load_state_dict({name: weights[name].float() for name in wanted})
     if not extra:
         return network
@@ -126,7 +173,7 @@ def _filled(architecture: str, weights: Weights, file_name: str) -> nn.Module:
     return network
 
 
-def _sketch(architecture: str, weights: Weights) -> Any:
+def _sketch(architecture: str, weights: Weights, record: CheckpointRecord) -> Any:
     """With random weights, and with no head."""
     from torchvision import models
 
@@ -141,10 +188,13 @@ def _sketch(architecture: str, weights: Weights) -> Any:
             network: Any = models.get_model(architecture, image_size=side * weights["conv_proj.weight"].shape[-1])
         network.heads = nn.Identity()
         return network
-    if not re.fullmatch(r"[\w.-]+", architecture) or not timm_import.timm.is_model(architecture):
-        raise InputError(f"There is no architecture {architecture!r} in timm or torchvision.")
-    usual = timm_import.create(architecture, architecture, device="meta")
-    options: dict[str, Any] = {"num_classes": 0}
+    if not timm_import.is_name(architecture):
+        raise InputError(
+            f"There is no architecture {architecture!r} in timm or torchvision.{timm_import.suggestion(architecture)}"
+        )
+    recorded = record.timm_options() if architecture in record.architectures else {}
+    usual = timm_import.create(architecture, architecture, device="meta", **recorded)
+    options: dict[str, Any] = recorded | {"num_classes": 0}
     if getattr(usual, "pos_embed", None) is not None and "pos_embed" in weights:
         patches = weights["pos_embed"].shape[1] - (usual.pos_embed.shape[1] - usual.patch_embed.num_patches)
         if patches != usual.patch_embed.num_patches and math.isqrt(max(patches, 0)) ** 2 == patches:

@@ -41,6 +41,7 @@ class ViTConfig:
     prefix_positions: bool = True  # whether those tokens have rows in the position table
     input_norm: bool = False  # CLIP: a norm before the first block, and no patch bias
     norm_after_pool: bool = False
+    final_norm: bool = True  # without it, the head reads the tokens as they leave the last block
     layer_scale: bool = False
     qkv_bias: bool = True
     activation: Literal["gelu", "gelu_tanh", "quick_gelu", "none"] = "gelu"

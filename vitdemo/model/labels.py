@@ -1,9 +1,9 @@
 """The names of a model's classes: ImageNet's, or those that its owner gives."""
 
-from collections.abc import Iterable, Mapping, Set
+import re
+from collections.abc import ItemsView, Iterable, KeysView, Mapping, Set
 from functools import cache
 from importlib.metadata import distribution
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -51,32 +51,63 @@ def numbered_labels(count: int) -> tuple[str, ...]:
     return tuple(f"class {index}" for index in range(count))
 
 
-def default_labels(count: int) -> tuple[str, ...]:
-    """For a model that does not name its classes."""
-    return imagenet_labels() if count == 1000 else numbered_labels(count)
-
-
 def names_in_order(labels: Labels, count: int, has_one_logit: bool = False) -> tuple[str, ...]:
-    """From a list of names, or a mapping between indices and names in either direction.
+    """Returns the labels of a model with `count` classes, from any of the forms that `read_labels` takes.
 
     The owner of a model with one logit may name only its yes.
     """
-    if isinstance(labels, str | bytes | Set) or not isinstance(labels, Iterable):
-        raise InputError(f"Labels are a list of names in order, or a dict such as id2label, not {labels!r:.60}.")
-    names = tuple(map(str, _from_mapping(labels) if isinstance(labels, Mapping) else labels))
+    names = read_labels(labels)
     if has_one_logit and len(names) == 1:
-        return f"not {names[0]}", names[0]
+        return numbered_labels(2) if _are_placeholders(names) else (f"not {names[0]}", names[0])
     if len(names) != count:
         raise InputError(f"The model has {count} classes, but {len(names)} labels were given.")
-    return names
+    return numbered_labels(count) if _are_placeholders(names) else names
 
 
-def _from_mapping(labels: Mapping[Any, Any]) -> list[Any]:
-    has_text_keys = all(isinstance(key, str) for key in labels)
-    if has_text_keys and all(isinstance(value, Integral) for value in labels.values()):  # class_to_idx
-        by_index = {str(index): name for name, index in labels.items()}
-    else:  # id2label, whose indices are text once it has been through JSON
-        by_index = {str(index): name for index, name in labels.items()}
-    if set(by_index) != set(map(str, range(len(labels)))):
+def read_names(labels: Labels) -> tuple[str, ...]:
+    """Like `read_labels`, but returns nothing for placeholders such as Transformers' LABEL_0."""
+    names = read_labels(labels)
+    return () if _are_placeholders(names) else names
+
+
+def _are_placeholders(names: tuple[str, ...]) -> bool:
+    return all(re.fullmatch(r"LABEL_\d+", name) for name in names)
+
+
+def read_labels(labels: Any) -> tuple[str, ...]:
+    """Returns labels in the order of their indices.
+
+    `labels` is a list, an array, a ClassLabel of `datasets`, or a dict between indices and names in either
+    direction. Its indices may be text, as they are in JSON.
+    """
+    if hasattr(labels, "int2str"):  # a ClassLabel
+        labels = labels.names
+    if isinstance(labels, Mapping | ItemsView):
+        return _from_mapping(dict(labels))
+    is_unordered = isinstance(labels, Set) and not isinstance(labels, KeysView)
+    if isinstance(labels, str | bytes) or is_unordered or not isinstance(labels, Iterable):
+        raise InputError(f"Labels are a list of names in order, or a dict such as id2label, not {labels!r:.60}.")
+    return tuple(map(_as_text, labels))
+
+
+def _as_text(value: Any) -> str:
+    if hasattr(value, "tolist"):  # an element of an array or a tensor
+        value = value.tolist()
+    if isinstance(value, list | tuple) and len(value) == 2 and re.fullmatch(r"n\d{8}", str(value[0])):
+        value = value[1]  # imagenet_class_index.json has WordNet's code and then the name
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+
+
+def _from_mapping(labels: dict[Any, Any]) -> tuple[str, ...]:
+    """The indices are the side that counts from 0. If both sides do, they are the side that is not text."""
+    indices, readings = [str(index) for index in range(len(labels))], []
+    for numbers, names in ((labels.keys(), labels.values()), (labels.values(), labels.keys())):
+        by_index = dict(zip(map(_as_text, numbers), map(_as_text, names), strict=True))
+        if by_index.keys() == set(indices):
+            is_text = all(isinstance(number, str) for number in numbers)
+            readings.append((is_text, tuple(by_index[index] for index in indices)))
+    if not readings:
         raise InputError(f"A dict of labels must pair each index from 0 to {len(labels) - 1} with one name.")
-    return [by_index[str(index)] for index in range(len(labels))]
+    if len(set(readings)) > 1 and readings[0][0] == readings[1][0]:
+        raise InputError("In this dict of labels, either the keys or the values could be the indices. Give a list.")
+    return min(readings)[1]

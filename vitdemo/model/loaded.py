@@ -20,6 +20,7 @@ from vitdemo.model.cnn import CNNConfig
 from vitdemo.model.config import ViTConfig
 from vitdemo.model.cost import gigaflops
 from vitdemo.model.labels import numbered_labels
+from vitdemo.model.positions import LibraryResizing, PositionFitter
 from vitdemo.model.query_scaling import sharpened
 from vitdemo.model.text_tower import TextTower, as_phrases
 from vitdemo.model.trace import Keep, Trace
@@ -43,6 +44,8 @@ class Model:
     is_run: bool = False  # trained here
     multi_label: bool = False  # each class has a probability of its own, and any number of them may be true
     is_preprocessing_assumed: bool = False  # its source does not record it
+    preprocessing_fault: str | None = None  # why the one that its source records cannot be copied; `load` then asks
+    library_resizing: LibraryResizing | None = None  # None for a model that was trained here
     remarks: tuple[str, ...] = ()  # on other choices that loading had to make
     has_one_logit: bool = False  # its owner's model has one output, and its two classes are no and yes
     learned: Learned = field(default_factory=Learned)  # what is known of its training pictures
@@ -132,6 +135,21 @@ class Model:
         model.network, model.bare = network, bare
         return model
 
+    def for_tensors(self, grid: Grid) -> "Model":
+        """Returns the model to run on a normalised tensor that has this grid of patches of the trained size.
+
+        The caller expects the answer of the model's own library, so the positions are resized as they are there.
+        Photos get our own rule, which is more accurate: see `fit_positions`.
+        """
+        if not self.library_resizing or grid == self.grid_at(self.patch_size):
+            return self
+        if self.untyped:
+            return self.untyped.for_tensors(grid)._with_head(self.labels, self.vit.head)
+        model, network = copy.copy(self), copy.copy(self.vit)
+        network._modules = network._modules | {"fit_positions": PositionFitter(network.config, self.library_resizing)}
+        model.network, model.bare = network, self.bare or self
+        return model
+
     def with_classes(self, classes: Iterable[str] | str, template: str | None = None) -> "Model":
         """A model that shares all weights with this one, and whose classes are these phrases."""
         if not self.text:
@@ -169,7 +187,8 @@ class Model:
         picture = small = self.preprocessing.in_its_colours(picture)
         if frame == "crop":
             enlarged = grid[0] * pixels_a_patch, grid[1] * pixels_a_patch
-            small = self.preprocessing.model_crop(picture, enlarged if patch_size < self.patch_size else size)
+            cropped = enlarged if patch_size < self.patch_size else size
+            small = self.preprocessing.enlarged(cropped[0] / size[0]).model_crop(picture, cropped)
             picture = self.preprocessing.shown_crop(picture, size)
         elif not self.has_fixed_grid:
             grid = whole_grid(*picture.size, grid[0])

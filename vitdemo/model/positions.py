@@ -1,6 +1,8 @@
 """Position tables: the fixed sin-cos one, and any table on a grid that it was not made for."""
 
 import math
+from dataclasses import dataclass
+from typing import Literal
 
 import torch
 import torch.nn.functional as F
@@ -8,6 +10,9 @@ from torch import Tensor, nn
 
 from vitdemo.model.config import ViTConfig
 from vitdemo.pictures.framing import Grid
+
+Interpolation = Literal["antialiased", "bicubic", "corner_aligned"]  # all three are bicubic
+RotaryResizing = Literal["extend", "stretch"]  # on another grid, the angles keep their step, or keep their range
 
 
 def sincos_positions(grid: Grid, width: int) -> Tensor:
@@ -19,21 +24,43 @@ def sincos_positions(grid: Grid, width: int) -> Tensor:
     return torch.cat([angles.sin(), angles.cos()], dim=-1).flatten(1)[:, :width]
 
 
+@dataclass(frozen=True, eq=False)
+class LibraryResizing:
+    """How the library that a model came from runs it on pixels of another size. The defaults are timm's."""
+
+    interpolation: Interpolation = "antialiased"
+    rotary: RotaryResizing = "extend"
+    drops_margin: bool = False  # whether it runs on a size that is not whole patches, and ignores the rest
+    table: Tensor | None = None  # [rows, cols, D]: the patches' positions in the library, if ours are a resized copy
+
+    def resize(self, table: Tensor, grid: Grid) -> Tensor:
+        """Interpolates [rows, cols, D] to `grid`."""
+        planes = table.permute(2, 0, 1)[None].float().cpu()  # MPS lacks this interpolation
+        aligns, antialiases = self.interpolation == "corner_aligned", self.interpolation == "antialiased"
+        resized = F.interpolate(planes, grid, mode="bicubic", align_corners=aligns, antialias=antialiases)
+        return resized[0].permute(1, 2, 0)
+
+
 class PositionFitter(nn.Module):
     """From a table for the grid of training, [1, rows, D], to a row for each token on any grid, [T, D].
 
     Rows in front of the patches' belong to the class token and its like. Those that have no row get zeros.
     """
 
-    def __init__(self, config: ViTConfig) -> None:
+    def __init__(self, config: ViTConfig, library: LibraryResizing | None = None) -> None:
         super().__init__()
         self.trained, self.prefix = config.table_grid or config.grid, config.prefix
         self.stretches = config.table_grid is not None
+        self.library = library  # if it is given, its rule replaces ours
 
     def forward(self, table: Tensor, grid: Grid) -> Tensor:
         in_front, patches = table[0].tensor_split([-math.prod(self.trained)])
-        fitted = torch.cat([in_front, fit_positions(patches, self.trained, grid, self.stretches)])
-        return F.pad(fitted, (0, 0, self.prefix - len(in_front), 0))
+        if self.library:
+            theirs = patches.unflatten(0, self.trained) if self.library.table is None else self.library.table
+            patches = self.library.resize(theirs, grid).flatten(0, 1).to(table)
+        else:
+            patches = fit_positions(patches, self.trained, grid, self.stretches)
+        return F.pad(torch.cat([in_front, patches]), (0, 0, self.prefix - len(in_front), 0))
 
 
 def fit_positions(table: Tensor, trained: Grid, grid: Grid, stretches: bool = False) -> Tensor:
@@ -49,6 +76,5 @@ def fit_positions(table: Tensor, trained: Grid, grid: Grid, stretches: bool = Fa
     top, left = (trained[0] - rows) // 2, (trained[1] - cols) // 2
     block = table.unflatten(0, trained)[top : top + rows, left : left + cols]
     if (rows, cols) != grid:
-        planes = block.permute(2, 0, 1)[None].float().cpu()  # MPS lacks this interpolation
-        block = F.interpolate(planes, grid, mode="bicubic", antialias=True)[0].permute(1, 2, 0).to(table)
+        block = LibraryResizing().resize(block, grid).to(table)
     return block.flatten(0, 1)

@@ -11,19 +11,23 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from vitdemo.model.config import ViTConfig
+from vitdemo.model.positions import LibraryResizing
 from vitdemo.pictures.framing import Grid
 
 
-def rotary_angles(config: ViTConfig, grid: Grid) -> Tensor:
+def rotary_angles(config: ViTConfig, grid: Grid, library: LibraryResizing | None = None) -> Tensor:
     """[T, D/H/2]: half of the angles follow the row, and half the column. The class token and its like have zeros."""
     waves = config.width // config.heads // 4
     frequencies = config.rotary_base ** -(torch.arange(waves) / waves)
     if config.rotary == "by_picture":  # two turns from edge to edge, however many patches there are
         along = [4 * math.pi * ((torch.arange(count) + 0.5) / count - 0.5) for count in grid]
-    else:  # more patches than in training stand closer together
-        steps = (
-            config.rotary_scale * min(1, trained / count) for trained, count in zip(config.grid, grid, strict=True)
-        )
+    else:
+        spacings = [trained / count for trained, count in zip(config.grid, grid, strict=True)]
+        if library is None:  # more patches than in training stand closer together, but fewer stand no farther apart
+            spacings = [min(1, spacing) for spacing in spacings]
+        elif library.rotary == "extend":
+            spacings = [1, 1]
+        steps = (config.rotary_scale * spacing for spacing in spacings)
         along = [step * torch.arange(count).float() for step, count in zip(steps, grid, strict=True)]
     angles = torch.cartesian_prod(*along)[:, :, None] * frequencies  # [N, 2, waves]
     return F.pad(angles.flatten(1), (0, 0, config.prefix, 0))

@@ -38,7 +38,8 @@ class TextTower:
         if not isinstance(template, str) or "{}" not in template:
             raise InputError("A template is a sentence with {} in the place of the phrase.")
         with torch.inference_mode(False), torch.no_grad():
-            rows = self.scale * self._directions([template.replace("{}", phrase) for phrase in phrases])
+            # All of these models learned from lower case, but SigLIP 2's tokenizer leaves that to its caller.
+            rows = self.scale * self._directions([template.replace("{}", phrase).lower() for phrase in phrases])
             head = nn.Linear(rows.shape[1], len(rows), device="meta")
             head.load_state_dict({"weight": rows, "bias": rows.new_full([len(rows)], self.bias or 0)}, assign=True)
         return head.requires_grad_(False)

@@ -24,7 +24,8 @@ def is_as_in_the_paper(config: ViTConfig) -> bool:
     other_positions = config.position != "learned" or not config.prefix_positions or config.table_grid
     other_parts = config.rotary != "none" or config.mlp != "plain" or config.input_norm
     other_blocks = config.norm_place != "pre" or config.layer_scale or config.dropout or config.drop_path
-    other_head = config.pool != "class" or config.norm_after_pool or not config.classes or config.head_layers
+    other_norm = config.norm_after_pool or not config.final_norm
+    other_head = config.pool != "class" or other_norm or not config.classes or config.head_layers
     return not (other_tokens or other_positions or other_parts or other_blocks or other_head)
 
 
@@ -91,7 +92,7 @@ class VariantViT(ViT):
 
         self.blocks = Encoder(VariantBlock(config, layer) for layer in range(config.depth))
 
-        self.norm = nn.Identity() if config.norm_after_pool else make_norm(config)
+        self.norm = make_norm(config) if config.final_norm and not config.norm_after_pool else nn.Identity()
         self.fc_norm = make_norm(config) if config.norm_after_pool else nn.Identity()
         if config.pool == "attention":
             self.attn_pool = AttentionPool(config)
@@ -108,7 +109,8 @@ class VariantViT(ViT):
         config, grid = self.config, grid or self.config.grid
         x = self.embed(pixels, grid, positions)
         recorder = Recorder(config, grid, keep, x)
-        angles = rotary_angles(config, grid).to(x.device) if positions and config.rotary != "none" else None
+        has_angles = positions and config.rotary != "none"
+        angles = rotary_angles(config, grid, self.fit_positions.library).to(x.device) if has_angles else None
         for block in self.blocks:
             x, attended = block(x, recorder.tokens_needed(block) if block is self.blocks[-1] else None, angles)
             recorder.add(block, x, attended)

@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor
 
-from vitdemo.errors import InputError, check_choice
+from vitdemo.errors import InputError, check_choice, check_range
 
 Frame = Literal["whole", "crop"]
 Grid = tuple[int, int]  # (rows, cols)
@@ -28,6 +28,7 @@ class Preprocessing:
     crop_mode: str | None = None  # "center"; "center_floor", as Transformers rounds it; "squash" ignores the shape
     interpolation: str | None = None
     resized_by: str | None = None  # "pillow", or "torch", which rounds some pixels the other way
+    margin: Size | None = None  # the crop's last rows and columns, which fill no whole patch and are cut off
 
     def __post_init__(self) -> None:
         try:
@@ -45,6 +46,8 @@ class Preprocessing:
         object.__setattr__(self, "std", tuple(std.tolist()))
         if self.crop_fraction is not None and not 0.25 <= self.crop_fraction <= 4:
             raise InputError("The crop fraction must be from 0.25 to 4.")
+        for length in self.margin or ():
+            check_range("margin", length, 256)
         check_choice("crop mode", self.crop_mode or "center", CROP_MODES)
         check_choice("way to resize", self.resized_by or "pillow", ("pillow", "torch"))
         kinds = tuple(kind.name.lower() for kind in Image.Resampling)
@@ -58,6 +61,12 @@ class Preprocessing:
         given = {name: value for name, value in vars(self).items() if value is not None}
         given["mean"], given["std"] = (self.mean * 3)[:channels], (self.std * 3)[:channels]
         return replace(own, **given)
+
+    def enlarged(self, zoom: float) -> "Preprocessing":
+        """Returns the preprocessing that keeps the same part of a picture for an input `zoom` times as large."""
+        if not self.margin:
+            return self
+        return replace(self, margin=(round(zoom * self.margin[0]), round(zoom * self.margin[1])))
 
     @property
     def squeezes_all(self) -> bool:
@@ -77,6 +86,8 @@ class Preprocessing:
         kind = self.interpolation or "bicubic"
         if self.resized_by == "torch" and kind in ("bilinear", "bicubic"):
             return to_picture(F.interpolate(to_tensor(picture)[None], (height, width), mode=kind, antialias=True)[0])
+        if self.resized_by == "torch" and kind == "nearest":
+            return to_picture(F.interpolate(to_tensor(picture)[None], (height, width), mode="nearest-exact")[0])
         return picture.resize((width, height), Image.Resampling[kind.upper()])
 
     def normalise(self, pixels: Tensor) -> Tensor:
@@ -110,6 +121,8 @@ class Preprocessing:
 
     def _crop(self, picture: Image.Image, size: Size) -> tuple[int, int, int, int]:
         """The width and height that the picture is scaled to, and the crop's left and top there."""
+        below, beside = self.margin or (0, 0)
+        size = size[0] + below, size[1] + beside
         height, width = (math.floor(length / (self.crop_fraction or 1) + 1e-9) for length in size)
         if self.crop_mode != "squash" and height == width:
             width, height = (int(width * side / min(picture.size)) for side in picture.size)

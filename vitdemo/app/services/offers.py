@@ -13,7 +13,7 @@ from vitdemo.app.services import limits
 from vitdemo.errors import InputError, check_choice
 from vitdemo.loading import hub
 from vitdemo.loading.catalogue import CATALOGUE, DEFAULT_MODEL, GROUPS
-from vitdemo.loading.load import ModelSource, load, load_plain
+from vitdemo.loading.load import ModelSource, check_unambiguous, load, load_plain
 from vitdemo.model.cnn import CNNConfig
 from vitdemo.model.config import ViTConfig
 from vitdemo.model.loaded import Model
@@ -109,6 +109,7 @@ def _named_offer(given: ModelSource, device: str | None) -> tuple[str, Offer]:
         source = model = given if isinstance(given, Model) else load(given, device=device)
     else:
         model = load_plain(given)
+        check_unambiguous(model)
         source = model.name
     name = model.name
     if Path(name).exists() or Path(name).is_absolute():  # visitors see no more of a path than its end

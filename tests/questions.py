@@ -1,0 +1,45 @@
+"""Asks an explanation all that the page can ask, without a server."""
+
+import json
+
+import vitdemo
+from vitdemo.app.routes import QUESTIONS
+from vitdemo.app.services.scene import Scene
+from vitdemo.app.tabs.inside import STEPS
+from vitdemo.maps.registry import CLASS_MAPS, KINDS
+
+# These draw with matplotlib or run many passes, so they take longer than all the others together.
+COSTLY = ("export", "export_step", "export_sweep", "sweep", "sharpen", "deletion")
+NEED_CLASSES = ("search", "deletion")
+
+
+def scenes_for(question, has_classes):
+    """Returns the choices to ask a question with. A question that is not named here gets the default scene."""
+    kinds = [kind for kind in KINDS if has_classes or kind not in CLASS_MAPS]
+    return {
+        "show": [{"view": vitdemo.View(kind)} for kind in kinds],
+        "maps_of_layer": [{"view": vitdemo.View(kind, layer=1)} for kind in ("rollout", "features")],
+        "maps_of_patch": [{"view": vitdemo.View(kind, patch=1)} for kind in ("rollout", "attention", "features")],
+        "sharpen": [{"view": vitdemo.View("class" if has_classes else "rollout", fine=True)}],
+        "search": [{"search": ""}, {"search": "a"}],
+        "inside": [
+            {"step": number, "aside": aside}
+            for number, step in enumerate(STEPS)
+            for aside in ([False, True] if step.aside else [False])
+        ],
+        "export_step": [{"step": 0, "export": "svg"}],
+        "export": [{"export": "svg"}],
+        "export_sweep": [{"export": "svg"}],
+    }.get(question, [{}])
+
+
+def answer_every_question(explanation, but=()):
+    """Each question must have a reply, and each reply must be valid JSON with finite numbers."""
+    has_classes = bool(explanation.model.labels)
+    for name, question in QUESTIONS.items():
+        if name in but or (name in NEED_CLASSES and not has_classes):
+            continue
+        for choices in scenes_for(name, has_classes):
+            replies = list(question.answer(explanation, Scene(picture="", model="", **choices)))
+            assert replies, name
+            json.dumps(replies, allow_nan=False)

@@ -1,0 +1,75 @@
+"""Reads what a training script recorded beside its weights: the architecture, the preprocessing and the classes."""
+
+import argparse
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from vitdemo.errors import InputError
+from vitdemo.loading.class_names import recorded_names
+from vitdemo.pictures.framing import Preprocessing
+from vitdemo.text import quoted
+
+_SETTINGS_KEYS = ("config", "hparams", "hyper_parameters", "args")  # the later wins
+# The options of timm's ViTs that a file may set. Others, such as `checkpoint_path`, would make timm open other files.
+_TIMM_OPTIONS = {
+    "act_layer", "class_token", "depth", "dynamic_img_pad", "dynamic_img_size", "embed_dim", "fc_norm", "final_norm",
+    "global_pool", "img_size", "in_chans", "init_values", "mlp_ratio", "no_embed_class", "norm_layer", "num_heads",
+    "patch_size", "pool_include_prefix", "pos_embed", "pre_norm", "proj_bias", "qk_norm", "qkv_bias", "reg_tokens",
+}  # fmt: skip
+_ONLY_FOR_TRAINING = ("drop_rate", "drop_path_rate", "weight_init", "fix_init")  # by their endings
+
+
+@dataclass(frozen=True)
+class CheckpointRecord:
+    """The keys are those of timm's train.py, torchvision's reference script and Lightning's hyperparameters."""
+
+    settings: dict[str, Any]
+
+    @classmethod
+    def of(cls, saved: Any) -> "CheckpointRecord":
+        settings = dict(saved) if isinstance(saved, Mapping) else {}
+        for key in _SETTINGS_KEYS:
+            inner = settings.get(key)
+            inner = vars(inner) if isinstance(inner, argparse.Namespace) else inner
+            settings.update(inner if isinstance(inner, Mapping) else {})
+        return cls(settings)
+
+    @property
+    def architectures(self) -> list[str]:
+        """The names that could be its architecture's. timm's `model` has the tag of the weights that it began with."""
+        return [name for key in ("model", "arch", "model_name") if isinstance(name := self.settings.get(key), str)]
+
+    @property
+    def class_names(self) -> list[tuple[str, ...]]:
+        return list(recorded_names(self.settings.get))
+
+    @property
+    def was_trained_with_sigmoid(self) -> bool:
+        return self.settings.get("bce_loss") is True
+
+    def timm_options(self) -> dict[str, Any]:
+        """Returns the options that the script gave to `timm.create_model`."""
+        given = self.settings.get("model_kwargs")
+        options = dict(given) if isinstance(given, Mapping) else {}
+        options = {key: value for key, value in options.items() if not str(key).endswith(_ONLY_FOR_TRAINING)}
+        if unknown := [str(key) for key in options if key not in _TIMM_OPTIONS]:
+            raise InputError(
+                f"This model was made with the options {quoted(unknown)}, which vitdemo does not take from a file. "
+                "Build the model with your own code, and give that to vitdemo.load."
+            )
+        return options | ({"global_pool": self.settings["gp"]} if self.settings.get("gp") else {})
+
+    def has_normalisation(self, architecture: str) -> bool:
+        """timm's script records None where it used the mean and the std of the architecture that it names."""
+        if not {"mean", "std"} <= self.settings.keys():
+            return False
+        return architecture in self.architectures or all(self.settings[key] is not None for key in ("mean", "std"))
+
+    def preprocessing(self, usual: Preprocessing, image_size: int) -> Preprocessing:
+        """Returns the architecture's `usual` preprocessing, with all that is recorded in its place."""
+        get: Any = self.settings.get
+        mean, std = (getattr(usual, key) if get(key) is None else get(key) for key in ("mean", "std"))
+        fraction = image_size / get("val_resize_size", 0) if get("val_resize_size") else get("crop_pct")
+        recorded = Preprocessing(mean, std, fraction or None, get("crop_mode") or None, get("interpolation") or None)
+        return recorded.over(usual)

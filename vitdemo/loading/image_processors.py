@@ -1,0 +1,99 @@
+"""Converts an image processor of Transformers to our preprocessing, and checks the result on probe pictures."""
+
+from collections.abc import Iterator
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+from torch import Tensor
+
+from vitdemo.errors import InputError
+from vitdemo.loading.heads import UnknownPart
+from vitdemo.pictures.framing import CROP_MODES, Preprocessing, Size, to_tensor
+
+_RESAMPLING = ("nearest", "lanczos", "bilinear", "bicubic", "box", "hamming")  # by Pillow's numbers
+_STEPS_THAT_WE_HAVE = ("do_resize", "do_center_crop", "do_rescale", "do_normalize", "do_convert_rgb")
+_PROBE_SHAPES = ((1.31, 1.93), (2.17, 1.43))  # a wide and a tall picture, as multiples of the model's height and width
+_MOST_DIFFERENCE = 2.5  # of 255 levels. Pillow and torch round differently when they resize.
+
+
+def open_processor(folder: Path) -> Any:
+    """Older releases of Transformers saved the name of a class, such as ViTFeatureExtractor, that is now gone."""
+    import transformers  # it takes seconds
+
+    settings, _ = transformers.ImageProcessingMixin.get_image_processor_dict(folder, local_files_only=True)
+    saved_class = str(settings.get("image_processor_type"))
+    if saved_class.endswith("FeatureExtractor"):
+        return getattr(transformers, saved_class.replace("FeatureExtractor", "ImageProcessor")).from_dict(settings)
+    return transformers.AutoImageProcessor.from_pretrained(folder, local_files_only=True, trust_remote_code=False)
+
+
+def convert_processor(processor: Any, size: Size, channels: int, takes_any_shape: bool) -> tuple[Preprocessing, Size]:
+    """Returns the preprocessing that gives the processor's pixels, and the height and width of those pixels.
+
+    `size` is the input size in the model's config. If the model `takes_any_shape`, it runs on all that its processor
+    gives. Raises UnknownPart if no preprocessing of ours agrees with the processor.
+    """
+    pictures = [_noise((round(size[0] * down), round(size[1] * across)), channels) for down, across in _PROBE_SHAPES]
+    outputs = [_run(processor, picture, channels) for picture in pictures]
+    if outputs[0].shape != outputs[1].shape:
+        if takes_any_shape:
+            raise UnknownPart(f"its {type(processor).__name__} gives pictures of different shapes different sizes")
+        pictures = [_noise(size, channels)]  # in its own library, the model runs only on pictures of this shape
+        outputs = [_run(processor, pictures[0], channels)]
+    output_size = (outputs[0].shape[1], outputs[0].shape[2])
+
+    def difference(ours: Preprocessing) -> float:
+        crops = (to_tensor(ours.model_crop(picture, output_size)) for picture in pictures)
+        return max(
+            float((255 * ours.undo(theirs) - crop).abs().max()) for theirs, crop in zip(outputs, crops, strict=True)
+        )
+
+    try:
+        best = min(_candidates(processor, output_size, channels), key=difference)
+    except InputError as error:
+        raise UnknownPart(
+            f"its {type(processor).__name__} has a mean, a std or a crop out of the usual range"
+        ) from error
+    if difference(best) > _MOST_DIFFERENCE:
+        raise UnknownPart(f"its {type(processor).__name__} prepares pictures in another way ({_unusual(processor)})")
+    return best, output_size
+
+
+def _noise(size: Size, channels: int) -> Image.Image:
+    """In noise, a crop that is off by one pixel shows everywhere. Middle values keep resizing from clipping."""
+    values = np.random.default_rng(0).integers(64, 192, (*size, channels), np.uint8)
+    return Image.fromarray(values.repeat(3 // channels, axis=2))
+
+
+def _run(processor: Any, picture: Image.Image, channels: int) -> Tensor:
+    try:
+        return processor(picture, return_tensors="pt")["pixel_values"][0, :channels].float()
+    except Exception as error:  # wrong settings can fail anywhere in it
+        raise UnknownPart(f"its {type(processor).__name__} fails on a picture ({str(error)[:200]})") from error
+
+
+def _candidates(processor: Any, output_size: Size, channels: int) -> Iterator[Preprocessing]:
+    """Yields what the processor's settings could mean, the likeliest first. Its classes read them in different ways."""
+    full_byte = 255 * processor.rescale_factor if processor.do_rescale else 255
+    statistics = (processor.image_mean, processor.image_std) if processor.do_normalize else (0, 1)
+    mean, std = (tuple(np.resize(values, channels) / full_byte) for values in statistics)
+    resized = (processor.do_resize and processor.size) or {}
+    fractions = [output_size[0] / (resized.get("height") or resized.get("shortest_edge") or output_size[0])]
+    if crop_pct := getattr(processor, "crop_pct", None):
+        fractions += [crop_pct, fractions[0] * crop_pct]
+    modes = ["center_floor" if resized.get("shortest_edge") else "squash", *CROP_MODES]
+    interpolations = [_RESAMPLING[int(processor.resample or 0)], "bicubic"]  # torch lacks some, and uses bicubic
+    for values in dict.fromkeys(product(fractions, modes, interpolations, ["torch", "pillow"])):
+        yield Preprocessing(mean, std, *values)
+
+
+def _unusual(processor: Any) -> str:
+    """Names the settings that are the likeliest cause of a difference."""
+    settings = processor.to_dict()
+    steps = [key for key, value in settings.items() if key.startswith("do_") and value]
+    others = [key for key in steps if key not in _STEPS_THAT_WE_HAVE]
+    sizes = [key for key in ("do_resize", "size", "crop_size", "crop_pct", "rescale_offset") if key in settings]
+    return ", ".join(f"{key}={settings[key]}" for key in others or sizes)

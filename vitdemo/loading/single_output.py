@@ -1,0 +1,28 @@
+"""A model with a single output, which is either the logit of a yes or a regressor's value."""
+
+from dataclasses import replace
+
+import torch
+
+from vitdemo.model.building import build
+from vitdemo.model.labels import names_in_order, numbered_labels
+from vitdemo.model.loaded import Model
+
+
+def has_bare_output(model: Model) -> bool:
+    """Whether the model has one output, and nothing has said yet what that output means."""
+    return len(model.labels) == 1 and not model.text and not model.is_run
+
+
+def as_binary(model: Model) -> Model:
+    """Returns a model with two classes, no and yes, for a model whose one output is the logit z of a yes.
+
+    The softmax of (-z / 2, z / 2) is (1 - sigmoid(z), sigmoid(z)), so the probabilities are the owner's.
+    """
+    weights = {
+        key: torch.cat([-tensor, tensor]) / 2 if key.startswith(("head.", "head_dist.")) else tensor
+        for key, tensor in model.vit.state_dict().items()
+    }
+    network = build(replace(model.vit.config, classes=2), weights).eval()
+    labels = names_in_order(model.labels, 2, has_one_logit=True) if model.has_class_names else numbered_labels(2)
+    return replace(model, network=network, labels=labels, multi_label=False, has_one_logit=True)
