@@ -1,6 +1,7 @@
 """Saved runs. Each fixture is its format as released: it is never written again."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -9,8 +10,6 @@ import pytest
 import vitdemo
 from tests.conftest import write_classes
 from vitdemo import InputError, Run
-from vitdemo.files.disk import UNFINISHED
-from vitdemo.loading import saved_runs
 from vitdemo.training.data.shapes import draw
 
 FORMAT_1 = Path(__file__).parent / "fixtures" / "run-format-1"
@@ -56,24 +55,26 @@ def test_a_run_is_never_overwritten_unasked(tmp_path):
     assert len(list(run.iterdir())) == 5
 
 
-@pytest.mark.parametrize("fatal_write", range(5, 10))
-def test_killed_in_any_write_it_opens_and_resumes(tmp_path, monkeypatch, fatal_write):
-    data, write, writes = write_classes(tmp_path / "data"), saved_runs.write_whole, []
+def test_killed_at_any_step_of_a_save_it_opens_and_resumes(tmp_path, monkeypatch):
+    data, run, killed, has_saved = write_classes(tmp_path / "data"), tmp_path / "run", [], []
 
-    def dying(path, content):
-        writes.append(path)
-        if len(writes) > fatal_write:
-            path.with_name(f".killed{UNFINISHED}").write_bytes(content[:20])
-            patch.setattr(saved_runs, "tidy", id)  # a killed process tidies nothing
-            raise KeyboardInterrupt
-        write(path, content)
+    def copying_first(step):
+        def call(*arguments):
+            if len(has_saved) == 1:  # each copy is what a kill during the second save would leave
+                killed.append(shutil.copytree(run, tmp_path / f"killed-{len(killed)}"))
+            return step(*arguments)
 
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(saved_runs, "write_whole", dying)
-        vitdemo.train(data, tmp_path / "run", epochs=3, **TINY)
-    assert vitdemo.load(tmp_path / "run").labels == ("blue", "red")
-    assert vitdemo.train(data, tmp_path / "run", resume=True).record.finished
-    assert len(list((tmp_path / "run").iterdir())) == 5
+        return call
+
+    with monkeypatch.context() as patch:
+        for name in ("fsync", "replace"):
+            patch.setattr(os, name, copying_first(getattr(os, name)))
+        vitdemo.train(data, run, epochs=3, listener=vitdemo.Listener(on_report=has_saved.append), **TINY)
+    assert len(killed) >= 8
+    for folder in killed:
+        assert vitdemo.load(folder).labels == ("blue", "red")
+        assert vitdemo.train(data, folder, resume=True).record.finished
+        assert len(list(folder.iterdir())) == 5
 
 
 @pytest.mark.parametrize(

@@ -122,7 +122,7 @@ def test_runs_make_way_only_where_the_disk_is_temporary(store):
 
 def test_half_written_files_are_swept_and_no_others(store):
     folder = shutil.copytree(FORMAT_1, store.home("a" * 16) / "run-1")
-    for name in ("weights-00000000.safetensors", ".0000.unfinished"):
+    for name in ("weights-00000000.safetensors", ".00000000.unfinished"):
         (folder / name).touch()
     store.sweep()
     assert len(list(folder.iterdir())) == 6  # another server may be saving it right now

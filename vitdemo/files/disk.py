@@ -1,12 +1,14 @@
 """Writing files so that a fault gives a clear message and leaves nothing half written."""
 
 import os
+import re
 import secrets
+import shutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO, TypeVar
+from typing import TypeVar
 
 import platformdirs
 
@@ -30,10 +32,9 @@ def writing_to(path: Path) -> Iterator[None]:
         raise DiskError(f"Cannot write {path}: {error.strerror or error}.") from error
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file to write to. It takes the place of `path` only once it is whole."""
-    with writing_to(path):
+def write_whole(path: Path, data: bytes, shown_as: Path | None = None) -> None:
+    """Writes a file that takes the place of `path` only once it is whole. An error names `shown_as`, if given."""
+    with writing_to(shown_as or path):
         target = path.resolve()
         if target.exists() and not target.is_file():
             raise DiskError(f"Cannot write {path}: it is not an ordinary file.")
@@ -41,7 +42,9 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         unfinished = target.with_name(f".{secrets.token_hex(4)}{UNFINISHED}")
         try:
             with unfinished.open("xb") as file:
-                yield file
+                with suppress(OSError):  # a private file stays private, where there is one and the disk has modes
+                    shutil.copymode(target, unfinished)
+                file.write(data)
                 file.flush()
                 os.fsync(file.fileno())
             patiently(lambda: unfinished.replace(target))
@@ -50,9 +53,9 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
                 unfinished.unlink()
 
 
-def write_whole(path: Path, data: bytes) -> None:
-    with replacing(path) as file:
-        file.write(data)
+def is_unfinished(path: Path) -> bool:
+    """Whether `write_whole` left this file behind, because its process was killed."""
+    return bool(re.fullmatch(rf"\.[0-9a-f]{{8}}\{UNFINISHED}", path.name))
 
 
 def patiently(action: Callable[[], T]) -> T:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save
 
 from vitdemo.errors import InputError
-from vitdemo.files.disk import write_whole, writing_to
+from vitdemo.files.saved_folders import check_writable, saved_path, saving, visible_names
 from vitdemo.loading.catalogue import CATALOGUE
 from vitdemo.model.adapters import Adapters, adaptable_weights, weights_digest
 from vitdemo.model.loaded import Model
@@ -31,32 +30,37 @@ class AdapterRecord(BaseModel):
 
 
 def is_adapter_folder(path: Path) -> bool:
-    return (path / RECORD).is_file() and not (path / "config.json").exists()
+    return saved_path(path, RECORD, RECORD).is_file() and not (path / "config.json").exists()
 
 
 def check_destination(folder: Path, overwrite: bool) -> None:
-    """Before the work is done, and not after."""
+    """Refuses a folder that adapters may not be saved in. Call it before they are made."""
+    check_writable(folder)
     if is_adapter_folder(folder):
         if not overwrite:
             raise InputError(f"{folder} has adapters already. Choose another folder, or add --overwrite.")
-    elif folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    elif visible_names(folder):
         raise InputError(f"{folder} holds other things. Choose a new or empty folder.")
-    with writing_to(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
 
 
 def save_adapters(folder: Path, source: str, adapters: Adapters, recipe: dict[str, Any]) -> None:
-    """The record comes last, so a folder that has one is whole."""
-    (folder / RECORD).unlink(missing_ok=True)
-    for size, changes in adapters.by_size.items():
-        write_whole(folder / f"{size}.safetensors", save({name: change.half() for name, change in changes.items()}))
     is_path = source not in CATALOGUE and Path(source).exists()
     model = _seen_from(folder.resolve(), Path(source).resolve()) if is_path else source
     record = AdapterRecord(
         model=model, is_path=is_path, digest=adapters.digest, sizes=[*adapters.by_size], recipe=recipe
     )
-    write_whole(folder / RECORD, f"{record.model_dump_json(indent=2)}\n".encode())
+    try:
+        earlier_sizes = _read_record(folder).sizes if is_adapter_folder(folder) else []
+    except InputError:  # adapters whose record is damaged can be overwritten too
+        earlier_sizes = record.sizes
+    content = f"{record.model_dump_json(indent=2)}\n".encode()
+    with saving(folder, RECORD, content, replaces=[*map(_file_name, earlier_sizes)]) as staging:
+        for size, changes in adapters.by_size.items():
+            (staging / _file_name(size)).write_bytes(save({name: change.half() for name, change in changes.items()}))
+
+
+def _file_name(size: int) -> str:
+    return f"{size}.safetensors"
 
 
 def _seen_from(folder: Path, path: Path) -> str:
@@ -80,7 +84,7 @@ def read_adapters(folder: Path, model: Model) -> Adapters:
     if record.digest != weights_digest(model.network):
         raise InputError(f"The adapters in {folder} were made for other weights than {model.title} now has.")
     try:
-        by_size = {size: load((folder / f"{size}.safetensors").read_bytes()) for size in record.sizes}
+        by_size = {size: load(saved_path(folder, RECORD, _file_name(size)).read_bytes()) for size in record.sizes}
     except (OSError, SafetensorError) as error:
         raise InputError(f"An adapter in {folder} is missing or damaged.") from error
     shapes = {name: weight.shape for name, weight in adaptable_weights(model.vit).items()}
@@ -100,7 +104,7 @@ def shipped_adapters(model: Model) -> Adapters:
 
 def _read_record(folder: Path) -> AdapterRecord:
     try:
-        fields = json.loads((folder / RECORD).read_text("utf-8"))
+        fields = json.loads(saved_path(folder, RECORD, RECORD).read_text("utf-8"))
         if (number := fields["format"]) <= FORMAT:
             return AdapterRecord.model_validate(fields)
     except (ValueError, TypeError, KeyError) as error:

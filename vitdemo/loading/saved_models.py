@@ -1,9 +1,8 @@
 """The folder that `model.save()` writes. docs/own-model.md has the format."""
 
 import json
-import secrets
-import shutil
-from functools import partial
+import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from safetensors.torch import load_file, save
 from torch import Tensor
 
 from vitdemo.errors import InputError
-from vitdemo.files.disk import patiently, writing_to
+from vitdemo.files.saved_folders import check_writable, saved_path, saving, visible_names
 from vitdemo.loading.saved_runs import Text
 from vitdemo.loading.transformers_files import quietly, reading, tokenizer_of
 from vitdemo.model.adapters import Adapters, weights_digest
@@ -27,6 +26,11 @@ from vitdemo.pictures.framing import Preprocessing
 
 FORMAT = 1
 RECORD, TENSORS, TEXT = "vitdemo-model.json", "weights.safetensors", "text"
+_TEXT_FILE = re.compile(  # what Transformers writes for a text tower and its tokenizer
+    r"(config|tokenizer|tokenizer_config|special_tokens_map|added_tokens|vocab)\.json"
+    r"|model\.safetensors|(spiece|tokenizer)\.model|merges\.txt|chat_template\.jinja"
+    r"|\.DS_Store|\._.*"  # and what macOS adds
+)
 _AS_THEY_ARE = (
     "preprocessing", "is_preprocessing_assumed", "labels", "multi_label", "has_one_logit", "remarks", "is_run",
 )  # fmt: skip
@@ -63,11 +67,10 @@ class ModelRecord(BaseModel):
 
 
 def is_saved_model(folder: Path) -> bool:
-    return (folder / RECORD).is_file()
+    return saved_path(folder, RECORD, RECORD).is_file()
 
 
 def save_model(model: Model, folder: Path, overwrite: bool) -> None:
-    """Everything is written beside the folder first, so a failed save loses nothing."""
     _check_destination(folder, overwrite)
     has_adapters = model.adapters.digest == weights_digest(model.network)
     adapters = model.adapters.by_size if has_adapters else {}
@@ -90,37 +93,46 @@ def save_model(model: Model, folder: Path, overwrite: bool) -> None:
         for group, named in groups.items()
         for name, tensor in named.items()
     }
-    target = folder.resolve()
-    fresh = target.with_name(f".{secrets.token_hex(4)}.unfinished")
+    with saving(folder, RECORD, record.model_dump_json(indent=1).encode(), _saved_names(folder)) as staging:
+        (staging / TENSORS).write_bytes(save(tensors))
+        if model.text:
+            _save_text_tower(model.text, staging / TEXT)
+
+
+def _save_text_tower(text: TextTower, folder: Path) -> None:
     try:
-        with writing_to(folder):
-            fresh.mkdir(parents=True)
-            (fresh / TENSORS).write_bytes(save(tensors))
-            if model.text:
-                with quietly():
-                    model.text.network.save_pretrained(fresh / TEXT)
-                    model.text.tokenizer.save_pretrained(fresh / TEXT)
-            (fresh / RECORD).write_text(record.model_dump_json(indent=1), "utf-8")
-            target.mkdir(exist_ok=True)
-            shutil.rmtree(target / TEXT, ignore_errors=True)
-            for name in (TEXT, TENSORS, RECORD):
-                if (fresh / name).exists():
-                    patiently(partial((fresh / name).replace, target / name))
-    finally:
-        shutil.rmtree(fresh, ignore_errors=True)
+        with quietly():
+            text.network.save_pretrained(folder)
+            text.tokenizer.save_pretrained(folder)
+    except OSError:
+        raise
+    except Exception as error:  # safetensors and tokenizers report a full disk with classes of their own
+        raise OSError(str(error)) from error
+
+
+def _saved_names(folder: Path) -> list[str]:
+    """Returns what an earlier save put in the folder. A text/ with anything of the user's in it is not among that."""
+    if not is_saved_model(folder):
+        return []
+    with suppress(ValueError, KeyError, TypeError):  # the record is damaged
+        has_text = json.loads(saved_path(folder, RECORD, RECORD).read_bytes())["text"]
+        if has_text and all(_TEXT_FILE.fullmatch(file.name) for file in saved_path(folder, RECORD, TEXT).glob("*")):
+            return [TENSORS, TEXT]
+    return [TENSORS]
 
 
 def _check_destination(folder: Path, overwrite: bool) -> None:
+    check_writable(folder)
     if is_saved_model(folder):
         if not overwrite:
             raise InputError(f"{folder} has a model already. Choose another folder, or pass overwrite=True.")
-    elif folder.exists() and (not folder.is_dir() or any(not file.name.startswith(".") for file in folder.iterdir())):
+    elif visible_names(folder):
         raise InputError(f"{folder} holds other things. Choose a new or empty folder.")
 
 
 def open_model(name: str, folder: Path) -> Model:
     try:
-        saved = json.loads((folder / RECORD).read_bytes())
+        saved = json.loads(saved_path(folder, RECORD, RECORD).read_bytes())
         if saved["format"] > FORMAT:
             raise InputError(f"{name} was saved by a newer vitdemo (format {saved['format']}). Upgrade to open it.")
         return _model_of(ModelRecord.model_validate(saved), name, folder)
@@ -132,7 +144,7 @@ def open_model(name: str, folder: Path) -> Model:
 
 def _model_of(record: ModelRecord, name: str, folder: Path) -> Model:
     groups: dict[str, dict[str, Tensor]] = {}
-    for key, tensor in load_file(folder / TENSORS).items():
+    for key, tensor in load_file(saved_path(folder, RECORD, TENSORS)).items():
         group, _, own_name = key.partition("/")
         groups.setdefault(group, {})[own_name] = tensor if group == "model" else tensor.clone()
     config = record.vit or record.cnn
@@ -148,7 +160,7 @@ def _model_of(record: ModelRecord, name: str, folder: Path) -> Model:
         library_resizing=LibraryResizing(**vars(resizing), table=table) if resizing else None,
         learned=Learned(Fingerprints(**groups["learned"]), record.remembers_all),
         adapters=Adapters(weights_digest(network), by_size),
-        text=_text_tower(record.text, folder / TEXT) if record.text else None,
+        text=_text_tower(record.text, saved_path(folder, RECORD, TEXT)) if record.text else None,
         **{field: getattr(record, field) for field in _AS_THEY_ARE},
     )
 

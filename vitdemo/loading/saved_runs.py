@@ -1,6 +1,7 @@
 """A training run on disk: config.json, and the safetensors files that it names. docs/training.md has the format.
 
-A save writes files under new names and then replaces config.json, so a run is whole at every moment.
+Each save gives its files new names, and config.json moves into place last. So the folder is whole at every moment,
+and can be read, copied or zipped while it trains.
 """
 
 import json
@@ -33,7 +34,8 @@ from torch import Tensor
 
 from vitdemo.errors import InputError
 from vitdemo.files.archives import check_method, open_zip
-from vitdemo.files.disk import UNFINISHED, patiently, replacing, write_whole
+from vitdemo.files.disk import is_unfinished, patiently
+from vitdemo.files.saved_folders import check_writable, saving, settled, visible_names
 from vitdemo.model.cnn import SMALL, CNNConfig
 from vitdemo.model.config import ViTConfig
 from vitdemo.pictures.fingerprints import Fingerprints, Learned
@@ -157,21 +159,20 @@ class Run:
         """Parts that are not given stay as they are."""
         self.record.parameters = sum(tensor.numel() for tensor in parts["weights"].values())
         files = self.record.files | {part: f"{part}-{secrets.token_hex(4)}.safetensors" for part in parts}
-        try:
+        record = self.record.model_copy(update={"format": FORMAT, "files": files})
+        with saving(self.path, CONFIG, record.model_dump_json(indent=1).encode()) as staging:
             for part, tensors in parts.items():
                 plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-                write_whole(self.path / files[part], safetensors.torch.save(plain))
-            self.record.format, self.record.files = FORMAT, files
-            write_whole(self.path / CONFIG, self.record.model_dump_json(indent=1).encode())
-        finally:
-            tidy(self.path)
+                (staging / files[part]).write_bytes(safetensors.torch.save(plain))
+        self.record.format, self.record.files = FORMAT, files
+        tidy(self.path)
 
     def copy_to(self, folder: Path) -> None:
-        with _reading(self.path) as source:
+        content = self.record.model_dump_json(indent=1).encode()
+        with _reading(self.path) as source, saving(folder, CONFIG, content) as staging:
             for name in self.record.files.values():
-                with (source / name).open("rb") as original, replacing(folder / name) as copy:
+                with (source / name).open("rb") as original, (staging / name).open("wb") as copy:
                     shutil.copyfileobj(original, copy)
-        write_whole(folder / CONFIG, self.record.model_dump_json(indent=1).encode())
 
     def sizes(self) -> dict[Part, int]:
         """The bytes of each part."""
@@ -181,10 +182,10 @@ class Run:
 
 def tidy(folder: Path) -> None:
     """Delete what config.json does not name: the files of an earlier save, or of one that failed."""
-    with suppress(OSError, InputError):
+    with suppress(OSError, InputError), settled(folder, CONFIG):
         wanted = Run.open(folder).record.files.values() if (folder / CONFIG).exists() else ()
         for file in list(folder.iterdir()):
-            if file.name.endswith(UNFINISHED) or (re.match(_PART_FILE, file.name) and file.name not in wanted):
+            if is_unfinished(file) or (re.match(_PART_FILE, file.name) and file.name not in wanted):
                 with suppress(OSError):  # Windows keeps a file that is being read; the next save gets it
                     file.unlink()
         folder.rmdir()  # if nothing is left
@@ -192,14 +193,12 @@ def tidy(folder: Path) -> None:
 
 def check_free(folder: Path, overwrite: bool) -> None:
     """Refuse a folder that holds a run, unless told to overwrite it, or that holds anything else."""
-    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    if not existing.is_dir() or not os.access(existing, os.W_OK):
-        raise InputError(f"Cannot save a run in {folder}: {existing} is not a folder that you can write in.")
+    check_writable(folder)
     if (folder / CONFIG).exists():
         Run.open(folder)  # another program's config.json is never replaced
         if not overwrite:
             raise InputError(f"{folder} already holds a run. Choose another folder, or resume or overwrite it.")
-    elif any(not (file.name.startswith(".") or re.match(_PART_FILE, file.name)) for file in folder.glob("*")):
+    elif not all(re.match(_PART_FILE, name) for name in visible_names(folder)):
         raise InputError(f"{folder} holds other files. Choose an empty or new folder for the run.")
 
 

@@ -66,25 +66,26 @@ class ApiFiles:
         return file.parent.parent == self._folder and bool(re.fullmatch(r"result-\w+", file.parent.name))
 
     def sweep(self) -> None:
-        entries = [*self._strays, *(self._folder.glob("*") if self._folder else [])]
-        for entry in entries:
-            with suppress(FileNotFoundError):
-                if time.time() - entry.stat().st_mtime <= limits.API_UPLOAD_SECONDS:
+        """Deletes what is old. A file that Windows keeps locked is left for the next sweep."""
+        for entry in [*self._strays, *(self._folder.glob("*") if self._folder else [])]:
+            with suppress(OSError):
+                if entry.exists() and time.time() - entry.stat().st_mtime <= limits.API_UPLOAD_SECONDS:
                     continue
                 if entry.is_dir():
-                    shutil.rmtree(entry)
+                    shutil.rmtree(entry, ignore_errors=True)
                 else:
-                    entry.unlink()
-            self._strays.discard(entry)
+                    entry.unlink(missing_ok=True)
+                self._strays.discard(entry)
         if self._folder:
-            with suppress(FileNotFoundError):
+            with suppress(OSError):
                 self._written = sum(file.stat().st_size for file in self._folder.rglob("*"))
 
     def close(self) -> None:
         self._closed.set()
         self._cleanup.close()
         for stray in list(self._strays):
-            stray.unlink(missing_ok=True)
+            with suppress(OSError):
+                stray.unlink()
 
     def _keep_sweeping(self) -> None:
         while not self._closed.wait(SWEEP_SECONDS):
