@@ -41,6 +41,7 @@ except vitdemo.InputError as error:
 """
 
 
+@pytest.mark.slow
 def test_a_cpu_without_bf16_never_computes_in_it(tmp_path):
     capped = {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2", "VITDEMO_DEVICE": "cpu"}
     command = [sys.executable, "-c", WITHOUT_BF16, write_classes(tmp_path / "data"), tmp_path / "run"]
@@ -82,12 +83,37 @@ def test_a_gpu_that_is_seen_but_fails_gives_way_to_the_cpu(monkeypatch):
         assert hardware.choose_device().type == "cpu"
 
 
+def test_training_leaves_the_hosts_random_numbers_alone(tmp_path, monkeypatch):
+    seeded = []
+    for module in (torch.cuda, torch.xpu):  # torch.manual_seed calls these, whether or not there is such a device
+        monkeypatch.setattr(module, "manual_seed_all", seeded.append)
+    data, before = write_classes(tmp_path / "data"), torch.get_rng_state()
+    run = vitdemo.train(data, tmp_path / "run", epochs=2, dropout=0.1, device="cpu", **TINY)
+    for method, epochs in (("head", None), ("full", 1)):
+        vitdemo.finetune(data, tmp_path / method, run, method, epochs=epochs, device="cpu")
+    assert not seeded and torch.equal(torch.get_rng_state(), before)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+def test_training_on_a_gpu_restores_its_generator(tmp_path):
+    before = torch.cuda.get_rng_state()
+    vitdemo.train(write_classes(tmp_path / "data"), tmp_path / "run", epochs=2, dropout=0.1, device="cuda", **TINY)
+    assert torch.equal(torch.cuda.get_rng_state(), before)
+
+
 def test_on_mps_a_hybrid_does_not_train_channels_last(monkeypatch):
     network, moves = make_vit(RECIPES["hybrid"].model), []
     monkeypatch.setattr(network, "to", lambda device, memory_format: moves.append(memory_format) or network)
     monkeypatch.setattr(torch, "autocast", lambda *_: None)  # it would ask the system about MPS
     OptimiserStep(network, RECIPES["hybrid"], Processes(torch.device("mps")), mixed=True)
     assert moves == [torch.contiguous_format]
+
+
+def test_a_run_is_saved_where_load_looks_for_it_under_the_home_folder(tmp_path, monkeypatch):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    vitdemo.train(write_classes(tmp_path / "data"), "~/run", epochs=1, **TINY)
+    assert vitdemo.load("~/run").labels == ("blue", "red")
 
 
 def test_saves_survive_a_reader_as_on_windows(tmp_path, monkeypatch):
@@ -109,6 +135,7 @@ def test_saves_survive_a_reader_as_on_windows(tmp_path, monkeypatch):
     assert Run.open(tmp_path / "run").record.finished and vitdemo.load(tmp_path / "run").labels == ("blue", "red")
 
 
+@pytest.mark.slow
 def test_any_name_prints_on_a_windows_code_page_and_commands_no_terminal(tmp_path):
     (tmp_path / "猫\x1b[2J.jpg").write_bytes(DOG.read_bytes())
     options = {"cwd": ROOT, "env": os.environ | {"PYTHONIOENCODING": "cp1252"}, "capture_output": True}

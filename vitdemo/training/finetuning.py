@@ -23,6 +23,7 @@ from vitdemo.training.evaluation import Evaluation
 from vitdemo.training.from_scratch import MINUTES, describe
 from vitdemo.training.loop import Listener, fit
 from vitdemo.training.optimiser_step import OptimiserStep
+from vitdemo.training.randomness import restoring_generators
 from vitdemo.training.recipes import Budget, Recipe
 from vitdemo.training.ridge import fit_ridge
 from vitdemo.training.snapshots import add_snapshot
@@ -53,7 +54,7 @@ def finetune(
     "head" solves for a new head on the frozen model. "quick" first adapts the model briefly, if a head
     alone does badly. "full" begins with a solved head, and then trains every weight for the budget.
     """
-    out, listener, started = Path(out), listener or Listener(), time.monotonic()
+    out, listener, started = Path(out).expanduser(), listener or Listener(), time.monotonic()
     check_choice("method", method, get_args(Method))
     if method != "full" and (minutes, epochs, learning_rate) != (None, None, None):
         raise InputError(f"A budget and a learning rate belong to the method “full”, not “{method}”.")
@@ -83,7 +84,7 @@ def finetune(
     listener.on_start(record)
 
     run = Run(out, record)
-    with join_processes(device) as processes, torch.random.fork_rng(devices=[]):
+    with join_processes(device) as processes, restoring_generators(processes.device):
         if may_adapt:
             backbone, features = _adapt_if_needed(backbone, train, recipe, processes, listener)
         else:

@@ -22,6 +22,7 @@ from vitdemo.training.distributed import join_processes
 from vitdemo.training.initialisation import initialise_mimetically
 from vitdemo.training.loop import Listener, fit
 from vitdemo.training.optimiser_step import OptimiserStep
+from vitdemo.training.randomness import restoring_generators, seed_generators
 from vitdemo.training.recipes import RECIPES, Budget, Recipe
 
 PREPROCESSING = Preprocessing((0.5, 0.5, 0.5), (0.25, 0.25, 0.25), 1, "squash", "bicubic")
@@ -48,7 +49,7 @@ def train(
 
     `resume` goes on from the last save in `out` with that run's settings; a budget given with it is the new total.
     """
-    out, listener, device = Path(out), listener or Listener(), choose_device(device)
+    out, listener, device = Path(out).expanduser(), listener or Listener(), choose_device(device)
     check_choice("precision", precision or "auto", ("auto", "fp32"))
     budget = Budget(minutes, epochs) if (minutes, epochs) != (None, None) else None
     run = Run.open(out) if resume else None
@@ -88,8 +89,8 @@ def train(
     run.record.counts = class_counts(pictures, val)
     listener.on_start(run.record)
 
-    with join_processes(device) as processes, torch.random.fork_rng(devices=[]):
-        torch.manual_seed(chosen.seed)
+    with join_processes(device) as processes, restoring_generators(processes.device):
+        seed_generators(chosen.seed, processes.device)
         network = make_network(config)
         if resume:
             network.load_state_dict(run.tensors("weights"))

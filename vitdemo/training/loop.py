@@ -20,6 +20,7 @@ from vitdemo.shuffling import shuffled
 from vitdemo.training.data.decoding import Decoded
 from vitdemo.training.evaluation import Evaluation, run_over
 from vitdemo.training.optimiser_step import OptimiserStep, augment
+from vitdemo.training.randomness import seed_generators
 from vitdemo.training.recipes import Budget
 from vitdemo.training.snapshots import add_snapshot
 
@@ -101,7 +102,7 @@ def fit(
     while used < 1:
         pixels, labels = next(batches)
         pixels = augment(pixels, recipe, torch.Generator().manual_seed(_mix(recipe.seed, step)))
-        torch.manual_seed(_mix(recipe.seed, step, processes.rank))  # for Dropout and DropPath
+        seed_generators(_mix(recipe.seed, step, processes.rank), processes.device)  # for Dropout and DropPath
         tally += optimiser.gradients(
             train.preprocessing.normalise(pixels.to(processes.device)), labels.to(processes.device)
         )
