@@ -26,6 +26,7 @@ with server(*APP) as running, http(running.url) as client:
 """
 
 
+@pytest.mark.slow
 def test_installed_from_git_it_serves_on_loopback_and_keeps_runs_over_a_restart(tmp_path, visit):
     clone = tmp_path / "clone"
     shutil.copytree(ROOT, clone, ignore=shutil.ignore_patterns(".*", "*.egg-info", "build", "node_modules", "runs"))
@@ -50,6 +51,9 @@ def test_installed_from_git_it_serves_on_loopback_and_keeps_runs_over_a_restart(
         check=True,
     )
     assert (tmp_path / "site/vitdemo/examples/CREDITS.md").exists()
+    (installed,) = tmp_path.glob("site/vitdemo-*.dist-info")
+    assert re.search("License-Expression: MIT AND .*CC-BY.*adapters", (installed / "METADATA").read_text("utf-8"))
+    assert "non-commercial" in (installed / "licenses/vitdemo/adapters/README.md").read_text("utf-8")
     command, owner = (
         (tmp_path / "site/bin/vitdemo", "--no-browser", "--model", "vit-ti16", "--model", FORMAT_1),
         {"X-Visitor": "a" * 20},
@@ -74,6 +78,7 @@ def test_installed_from_git_it_serves_on_loopback_and_keeps_runs_over_a_restart(
         assert len(ask(client, "show", model=name, visitor="a" * 20)["classes"]) == 2
 
 
+@pytest.mark.slow
 def test_a_zero_gpu_space_with_the_real_spaces_package():
     with zero_gpu_scheduler() as (url, asked):
         space = {"SYSTEM": "spaces", "SPACE_ID": "owner/vitdemo", "CPU_CORES": "2", "NO_PROXY": "127.0.0.1"}
@@ -114,6 +119,7 @@ def test_the_front_matter_agrees_with_the_code():
     assert re.search(r"sdk_version: (\d+\.\d+)", front)[1] in (ROOT / "requirements.txt").read_text()
 
 
+@pytest.mark.slow
 def test_with_the_network_really_gone():
     if not shutil.which("unshare") or subprocess.run(["unshare", "-rn", "true"]).returncode:
         pytest.skip("needs a network namespace")
