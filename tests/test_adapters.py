@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -10,11 +9,12 @@ import timm
 import torch
 import torch.nn.functional as F
 from PIL import Image
+from typer.testing import CliRunner
 
 import vitdemo
-from benchmarks.common import VITDEMO
 from tests.conftest import DOG, PAIR, close, model
 from vitdemo.app.services.picture_store import EXAMPLES_FOLDER
+from vitdemo.cli import app
 from vitdemo.figures.captions import size_note
 from vitdemo.loading.adapter_folders import SHIPPED
 from vitdemo.loading.catalogue import CATALOGUE
@@ -31,7 +31,7 @@ def divergence(loaded, pictures, size, adapted):
 
 
 def adapt(*arguments):
-    return subprocess.run([*VITDEMO, "adapt", *map(str, arguments)], capture_output=True, text=True)
+    return CliRunner().invoke(app, ["adapt", *map(str, arguments)])
 
 
 @pytest.mark.parametrize("shape", [(300, 300), (480, 270), (270, 480)])
@@ -91,12 +91,12 @@ def test_they_go_with_the_weights_and_not_with_the_name():
 
 def test_adapt_makes_a_folder_that_opens_as_a_model(tmp_path):
     done = adapt("hybrid-ti", EXAMPLES_FOLDER, "--out", tmp_path / "mine", "--steps", 12)
-    assert done.returncode == 0 and "CREDITS.md" in done.stderr
+    assert done.exit_code == 0 and "CREDITS.md" in done.stderr
     loaded = vitdemo.load(tmp_path / "mine")
     assert loaded.labels == model("hybrid-ti").labels
     assert divergence(loaded, PHOTOS, 56, True) < divergence(loaded, PHOTOS, 56, False)
-    assert "--overwrite" in adapt("hybrid-ti", EXAMPLES_FOLDER, "--out", tmp_path / "mine").stderr
-    assert "holds other things" in adapt("hybrid-ti", EXAMPLES_FOLDER, "--out", tmp_path).stderr
+    assert "--overwrite" in str(adapt("hybrid-ti", EXAMPLES_FOLDER, "--out", tmp_path / "mine").exception)
+    assert "holds other things" in str(adapt("hybrid-ti", EXAMPLES_FOLDER, "--out", tmp_path).exception)
 
 
 @pytest.fixture

@@ -89,6 +89,7 @@ def test_a_picture_is_never_replaced_by_its_figure(tmp_path):
     assert Image.open(path).size == Image.open(DOG).size
 
 
+@pytest.mark.slow
 def test_ctrl_c_keeps_the_run_and_it_evaluates(tmp_path):
     data = write_classes(tmp_path / "data")
     with subprocess.Popen(

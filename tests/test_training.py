@@ -174,6 +174,7 @@ def torchrun(*arguments):
     return subprocess.run(command, cwd=ROOT, check=True, capture_output=True, text=True).stdout
 
 
+@pytest.mark.slow
 def test_two_processes_get_the_gradients_of_one(tmp_path):
     from tests.two_gradients import gradients
 
@@ -182,6 +183,7 @@ def test_two_processes_get_the_gradients_of_one(tmp_path):
         close(torch.load(tmp_path / f"{rank}.pt"), gradients(Processes(torch.device("cpu"))))
 
 
+@pytest.mark.slow
 def test_a_run_under_torchrun_learns_and_saves_once(tmp_path):
     output = torchrun(
         "vitdemo",

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import huggingface_hub
-from huggingface_hub import constants
+from huggingface_hub import HfApi, constants
 from huggingface_hub.errors import OfflineModeIsEnabled, RevisionNotFoundError
 from safetensors import SafetensorError, safe_open
 from tqdm import tqdm
@@ -130,7 +130,7 @@ def snapshot(repository: str, progress: Progress | None = None, unless_cached: S
         return Snapshot(repository, commit, files_here, progress)
     with downloading(repository, Path(constants.HF_HUB_CACHE)):
         try:
-            info = huggingface_hub.model_info(name, revision=revision, timeout=constants.HF_HUB_ETAG_TIMEOUT)
+            info = HfApi().model_info(name, revision=revision, timeout=constants.HF_HUB_ETAG_TIMEOUT)
         except Exception as error:  # the network and the Hub each fail in their own way
             if not files_here or isinstance(error, RevisionNotFoundError):
                 raise
