@@ -72,6 +72,16 @@ def test_training(recipe, tmp_path):
     assert scores[0] > 0.4 and abs(scores[0] - scores[1]) < 0.02
 
 
+def test_a_data_set_of_gpu_tensors():
+    pixels, labels = torch.rand(4, 3, 224, 224), torch.arange(4)
+    on_gpu = vitdemo.load("vit-ti16", device="cuda")
+    reviews = [
+        vitdemo.evaluate(on_gpu, torch.utils.data.TensorDataset(pixels.to(device), labels.to(device)))
+        for device in ("cpu", "cuda")
+    ]
+    assert reviews[0].to_dict() == reviews[1].to_dict()
+
+
 @pytest.mark.parametrize("method", ["head", "full"])
 def test_fine_tuning(method, tmp_path):
     data = {"dogs": ["dog", "spaniels", "cat-and-goldfish"], "things": ["car", "shuttle", "balloon"]}

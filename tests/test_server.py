@@ -50,6 +50,7 @@ def test_any_map_as_numbers_as_a_picture_and_tested(app):
     answer = api.predict(picture, "vit-ti16", 56, target="tabby", options=options, api_name="/compute_map")["map"]
     bare = vitdemo.explain(seen.model, PAIR, 56, adapted=False)
     close(torch.tensor(answer["values"]), bare.class_map("tabby", fine=True, against="goldfish"), 1e-2)
+    assert api.predict(picture, "vit-ti16", 56, target=0, api_name="/compute_map")["map"]["class"]["index"] == 0
     assert api.predict(picture, "resnet50", api_name="/compute_map")["map"]["kind"] == "class"
     assert Image.open(api.predict(picture, "vit-ti16", target="goldfish", api_name="/draw_map")).size == (1920, 1080)
     tested = api.predict(picture, "vit-ti16", 32, target="goldfish", api_name="/test_map")

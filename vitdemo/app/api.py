@@ -55,7 +55,7 @@ class _Arguments(Bounded):
     model: str | None = None
     patch_size: int | None = None
     kind: str | None = None
-    target: str | None = None
+    target: int | str | None = None
     file_format: str | None = None
     words: Search | None = None
 
@@ -85,7 +85,7 @@ def add_endpoints(backend: Backend) -> None:
         model: str,
         patch_size: int | None = None,
         kind: str | None = None,
-        target: str | None = None,
+        target: int | str | None = None,
         options: Any = None,
         request: gr.Request | None = None,
     ) -> dict[str, Any]:
@@ -106,7 +106,7 @@ def add_endpoints(backend: Backend) -> None:
         model: str,
         patch_size: int | None = None,
         kind: str | None = None,
-        target: str | None = None,
+        target: int | str | None = None,
         options: Any = None,
         file_format: str = "png",
         request: gr.Request | None = None,
@@ -129,7 +129,7 @@ def add_endpoints(backend: Backend) -> None:
         model: str,
         patch_size: int | None = None,
         kind: str | None = None,
-        target: str | None = None,
+        target: int | str | None = None,
         options: Any = None,
         request: gr.Request | None = None,
     ) -> dict[str, Any]:
@@ -166,10 +166,12 @@ def add_endpoints(backend: Backend) -> None:
     image.preprocess = lambda payload: payload and payload.path  # Gradio's own leaves a temporary file behind
     model = gr.Textbox(backend.offers.default, label="model", visible=False)
     picture_inputs = [image, model, gr.Number(label="patch_size", precision=0, visible=False)]
-    kind, target, words = (gr.Textbox(label=name, visible=False) for name in ("kind", "target", "words"))
+    kind, words = (gr.Textbox(label=name, visible=False) for name in ("kind", "words"))
     options: Any = gr.Textbox(label="options", visible=False)
     options.preprocess = lambda payload: payload  # an object, or its JSON
     file_format = gr.Textbox("png", label="format", visible=False)
+    target: Any = gr.Textbox(label="target", visible=False)
+    target.preprocess = lambda payload: payload  # an index stays a number, since a class may be named "2"
     map_inputs = [*picture_inputs, kind, target, options]
     every_input: list[Any] = [*map_inputs, file_format, words]
     for component in every_input:  # Gradio would download a URL that it found in any input
@@ -238,7 +240,7 @@ async def _run(
 
 
 async def _read_options(
-    dispatcher: Dispatcher, model: str, kind: str | None, target: str | None, options: Any
+    dispatcher: Dispatcher, model: str, kind: str | None, target: int | str | None, options: Any
 ) -> _Options:
     text = (options or "{}") if isinstance(options, str) else json.dumps(options or {})
     check_json_size(text, limits.REQUEST_VALUES)
@@ -257,7 +259,7 @@ async def _read_options(
     )
     view_options = {name: getattr(typed.view, name) for name in _VIEW_OPTIONS if name in given}
     loaded = await dispatcher.model(dispatcher.offers[model].source)
-    typed.view = View.from_options(loaded, kind or None, target=target or None, **view_options)
+    typed.view = View.from_options(loaded, kind or None, target=None if target == "" else target, **view_options)
     return typed
 
 

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from vitdemo.errors import InputError
 from vitdemo.review.labelled import LabelledPicture
 from vitdemo.review.matching import Match
 from vitdemo.review.pictures import Reader
