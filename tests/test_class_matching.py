@@ -85,6 +85,7 @@ def test_where_numbers_are_all_there_is_the_review_says_so():
     named, imagenet = always_answering(1, ["ant", "bee"]), always_answering(0, imagenet_labels())
     for model, data, labels, note in [
         (named, numbered([1, 0]), [1, 0], "0 is “ant”, 1 is “bee”."),
+        (named, numbered([1, 1, 0], categories=["bee", "bee", "ant"]), [1, 1, 0], "0 is “ant”, 1 is “bee”."),
         (named, {"1": one, "0": one}, [1, 0], "0 is “ant”, 1 is “bee”."),
         (imagenet, {"207": one, "0001": one}, [207, 1], "1 is “goldfish”, 207 is “golden retriever”."),
         (always_answering(0, 3), numbered([2]), [2], "the model’s numbers."),

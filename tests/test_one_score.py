@@ -231,6 +231,8 @@ def test_a_data_set_that_renumbers_its_classes_is_scored_by_number_and_says_so(t
     for dataset in (ImageFolder(data.whole, None, numbers.__getitem__), Renumbering(ImageFolder(data.whole))):
         review = vitdemo.evaluate(model, dataset)
         assert review.accuracy == count / len(data.pairs) and f"0 is “{data.names[0]}”" in review.notes[0]
+    only_the_first_class = Subset(ImageFolder(data.whole, None, {0: 0}.__getitem__), [0, 1])
+    assert vitdemo.evaluate(model, only_the_first_class).accuracy == 1
 
 
 def test_a_random_transform_is_refused_in_any_part(tmp_path):

@@ -16,7 +16,8 @@ _NUMBERS_BY_NAME = ("class_to_idx", "label2id", "label_to_idx")
 def classes_in_attributes(dataset: Any) -> dict[int, DataClass]:
     """Returns the class for each number, or an empty dict if the data set does not name its classes."""
     holder = dataset.reader if hasattr(getattr(dataset, "reader", None), "class_to_idx") else dataset  # timm's
-    listed = next(filter(None, (_names_by_number(getattr(holder, key, None)) for key in _NAMES_BY_NUMBER)), {})
+    lists = (_names_by_number(getattr(holder, key, None)) for key in _NAMES_BY_NUMBER)
+    listed = next((each for each in lists if each and not _has_a_name_for_each_item(each, dataset)), {})
     numbers = next(filter(None, (_numbers_by_name(getattr(holder, key, None)) for key in _NUMBERS_BY_NAME)), {})
     mapped = defaultdict(list)
     for name, number in numbers.items():
@@ -40,6 +41,11 @@ def as_whole_number(value: Any) -> int | None:
     if isinstance(value, Tensor | np.ndarray | np.generic) and all(length == 1 for length in value.shape):
         value = value.item()
     return int(value) if isinstance(value, int) or (isinstance(value, float) and value.is_integer()) else None
+
+
+def _has_a_name_for_each_item(names: dict[int, list[str]], dataset: Any) -> bool:
+    """An attribute such as `categories` may be a column of the data, and not its list of classes."""
+    return len(names) == len(dataset) and len({first for first, *_ in names.values()}) < len(names)
 
 
 def _names_by_number(found: Any) -> dict[int, list[str]]:

@@ -63,8 +63,9 @@ class Items:
         dataset, classes = self.dataset, classes_in_attributes(self.dataset)
         if target_transform := getattr(dataset, "target_transform", None):
             # One that changes the numbers was written to give the model's own, and the names no longer apply.
-            if all(as_whole_number(target_transform(number)) == number for number in classes):
-                self.classes = classes
+            with suppress(LookupError):  # it may know only some of the classes
+                if all(as_whole_number(target_transform(number)) == number for number in classes):
+                    self.classes = classes
             return
         self.classes = classes
         # Only of torchvision's own folders is it sure that the list of samples has the labels that the items will have.
