@@ -54,7 +54,7 @@ class Scorer:
         batches, done = self.reader.batches(shuffled(len(self.pictures), 0).tolist()), 0
         for places, scores, failures in self.reader.map(self._score_batch, batches):
             for column, values in zip(self._scores, scores or (), strict=False):
-                if column is not None:
+                if column is not None and values is not None:
                     column[places] = values
             self._is_scored[places] = True
             self.failures += failures
