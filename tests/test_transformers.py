@@ -211,6 +211,16 @@ def test_rarer_ways_to_resize_agree_but_for_rounding(resample, tmp_path):
     assert difference.abs().mean() < 0.005
 
 
+def test_evaluate_gives_the_librarys_answers_for_tensors_of_another_size():
+    theirs, pixels = small_model(), torch.randn(8, 3, 28, 42)
+    theirs.vit.embeddings.position_embeddings.normal_(std=5)
+    sureness, answers = theirs(pixels, interpolate_pos_encoding=True).logits.softmax(1).max(1)
+    all_wrong = torch.utils.data.TensorDataset(pixels, (answers + 1) % 3)
+    review = vitdemo.evaluate(load(theirs), all_wrong, normalised=True)
+    close(torch.tensor([each.probability for each in review.mistakes()]), sureness.sort(descending=True).values, 1e-3)
+    close(review.explain(review.mistakes()[0]).probabilities.max(), sureness.max(), 1e-4)
+
+
 def test_preprocessing_replaces_only_what_is_given():
     theirs = small_model()
     ours = load(theirs, preprocessing=vitdemo.Preprocessing(mean=[0.1, 0.2, 0.3], std=torch.tensor(0.25)))

@@ -50,7 +50,8 @@ class Reader:
         return Prepared(crop, pixels, model.grid_at(model.patch_size))
 
     def explain(self, picture: LabelledPicture) -> Explanation:
-        return Explanation(self.model, *self.prepare(picture), self.model.patch_size, self.edits)
+        shown, pixels, grid = self.prepare(picture)
+        return Explanation(self.model.for_tensors(grid), shown, pixels, grid, self.model.patch_size, self.edits)
 
     def map(self, work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
         return map_over_cores(work, items, self.model.device) if self.on_all_cores and items else map(work, items)
@@ -74,5 +75,6 @@ class Reader:
             edited = torch.stack(
                 [self.edits.apply(pixels, EditGrid(grid, self.model.patch_size)) for pixels in group.values()]
             )
-            answers.update(zip(group, self.model.logits(edited, grid).float().cpu(), strict=True))
+            model = self.model.for_tensors(grid)  # only normalised tensors come on another grid than the model's own
+            answers.update(zip(group, model.logits(edited, grid).float().cpu(), strict=True))
         return [answers[place] for place in range(len(batch))]
