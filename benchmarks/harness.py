@@ -25,6 +25,20 @@ SAVE_DATA = (
     "Object.defineProperty(navigator, 'connection', { value: { saveData: true } })"  # so nothing is fetched ahead
 )
 SLOW_LINK = {"offline": False, "latency": 100, "downloadThroughput": 10e6 / 8, "uploadThroughput": 5e6 / 8}
+# This list replaces Playwright's. The first three start processes for each window, and double the cost of a visit.
+UNUSED_FEATURES = (
+    "WebUIOmniboxPopup",
+    "WebUIOmniboxAimPopup",
+    "SpareRendererForSitePerProcess",
+    "AimEnabled",
+    "HttpsUpgrades",
+    "LensOverlay",
+    "MediaRouter",
+    "NetworkTimeServiceQuerying",
+    "OptimizationHints",
+    "PaintHolding",
+    "PreconnectToSearch",
+)
 
 
 class Server(NamedTuple):
@@ -78,6 +92,7 @@ def chromium():
         "--disable-sync",
         "--disable-quic",
         "--no-proxy-server",
+        f"--disable-features={','.join(UNUSED_FEATURES)}",
         f"--host-resolver-rules=MAP {PUBLIC_NAME} 127.0.0.1",
     )
     camera = ("--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream")

@@ -2,7 +2,6 @@ import json
 import sys
 import time
 from functools import cache
-from urllib.parse import urlparse
 
 import pillow_heif
 import pytest
@@ -13,6 +12,7 @@ from PIL import Image
 import vitdemo
 from benchmarks import harness
 from benchmarks.harness import API
+from tests.pages import Visits
 from vitdemo.app.services.picture_store import EXAMPLES_FOLDER
 
 settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
@@ -84,29 +84,22 @@ def browser():
 
 @pytest.fixture
 def visit(browser, app):
-    """Opens the app in a new browser profile. Any script error, or a request to another host, fails the test."""
-    contexts, problems = [], []
+    """Opens the app in a new browser profile. A script error, or a request to another host, fails the test."""
+    with Visits(browser, app.url) as visits:
+        yield visits.open
 
-    def open_page(
-        query="", url=app.url, before=id, ready='[role=tabpanel][aria-busy="false"]', metered=True, **options
-    ):
-        """`before` is called with the page before it is waited for. On a `metered` link it fetches nothing ahead."""
-        contexts.append(browser.new_context(**{"viewport": {"width": 1280, "height": 720}, **options}))
-        if metered:
-            contexts[-1].add_init_script(harness.SAVE_DATA)
-        page = contexts[-1].new_page()
-        page.set_default_timeout(60_000)
-        page.on("pageerror", lambda error: problems.append(error.stack))
-        page.on(
-            "request",
-            lambda request: urlparse(request.url).netloc in ("", urlparse(url).netloc) or problems.append(request.url),
-        )
-        page.goto(url + query)
-        before(page)
-        page.wait_for_selector(ready)
-        return page
 
-    yield open_page
-    for context in contexts:
-        context.close()
-    assert not problems
+@pytest.fixture(scope="module")
+def shared_visits(browser, app):
+    with Visits(browser, app.url) as visits:
+        yield visits
+
+
+@pytest.fixture
+def revisit(shared_visits):
+    """Opens a scene in a page that the tests of one file share, which costs a tenth of `visit`.
+
+    It suits a test that leaves nothing behind but its scene: no photo, notice, listener or route.
+    """
+    yield shared_visits.open_again
+    shared_visits.assert_no_problems()

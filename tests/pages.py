@@ -1,6 +1,8 @@
 """Helpers for the tests that drive the page in a browser. The `visit` fixture in conftest.py opens the page."""
 
-from benchmarks.harness import settled
+from urllib.parse import urlparse
+
+from benchmarks.harness import SAVE_DATA, settled
 
 STAGE, FILE = ".explore .stage canvas", ".explore [type=file]"
 PHONE = {"viewport": {"width": 390, "height": 740}, "has_touch": True, "is_mobile": True}
@@ -9,6 +11,70 @@ UNLABELLED = """() => [...document.querySelectorAll(".vd :is(button, input, sele
     control.getClientRects().length
     && !(control.ariaLabel || control.labels?.length || (control.matches("button") && control.textContent.trim()))
 ).map((control) => control.outerHTML)"""
+READY = '[role=tabpanel][aria-busy="false"]:not([hidden])'
+# A script that opens a link in the page as Forward does, without loading the page again.
+OPEN_LINK = """(query) => {
+    history.pushState(null, "", `/${query}`);
+    dispatchEvent(new PopStateEvent("popstate"));
+    document.activeElement.blur();
+    scrollTo(0, 0);
+}"""
+
+
+class Visits:
+    """Opens pages, watches them for script errors and for requests to other hosts, and closes them at the end."""
+
+    def __init__(self, browser, url):
+        self.browser, self.url = browser, url
+        self.contexts, self.problems, self.shared_pages = [], [], {}
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for context in self.contexts:
+            context.close()
+        self.assert_no_problems()
+
+    def assert_no_problems(self):
+        problems, self.problems = self.problems, []
+        assert not problems, problems
+
+    def open(self, query="", url=None, before=id, ready=READY, metered=False, **options):
+        """Calls `before` with the page, and then waits for the selector `ready`.
+
+        The page fetches likely clicks ahead, as it does for a visitor. A test that counts, holds or blocks requests
+        passes `metered=True`, which turns that off.
+        """
+        url = url or self.url
+        context = self.browser.new_context(**{"viewport": {"width": 1280, "height": 720}, **options})
+        self.contexts.append(context)
+        if metered:
+            context.add_init_script(SAVE_DATA)
+        page = context.new_page()
+        page.set_default_timeout(60_000)
+        page.on("pageerror", lambda error: self.problems.append(error.stack))
+        hosts = ("", urlparse(url).netloc)
+        page.on("request", lambda request: urlparse(request.url).netloc in hosts or self.problems.append(request.url))
+        page.goto(url + query)
+        before(page)
+        page.wait_for_selector(ready)
+        return page
+
+    def open_again(self, query="", **options):
+        """Opens the scene in the page that was opened with the same options, if there is one."""
+        page = self.shared_pages.get(key := repr(sorted(options.items())))
+        if page is None:
+            return self.shared_pages.setdefault(key, self.open(query, **options))
+        return open_link(page, query)
+
+
+def open_link(page, query):
+    """Opens another scene in the same page, and waits for its answer."""
+    page.mouse.move(1, 1)
+    page.evaluate(OPEN_LINK, query)
+    page.wait_for_selector(READY)
+    return page
 
 
 def drawn(page, canvas=STAGE):

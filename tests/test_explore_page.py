@@ -9,14 +9,14 @@ from playwright.sync_api import expect
 import vitdemo
 from benchmarks.harness import settled
 from tests.conftest import DOG, PAIR, model
-from tests.pages import STAGE, click, colours, drawn, fits, point, upload
+from tests.pages import STAGE, click, colours, drawn, fits, open_link, place, point, upload
 from tests.test_images import saved
 from vitdemo.figures.colours import palette
 from vitdemo.figures.payload import view_levels
 
 
 def test_upload_model_patch_size_layer_and_pointing(visit):
-    page = visit()
+    page = visit(metered=True)
     expect(page.locator(".explore .class").first).to_contain_text("lorikeet")
     expect(page.locator(".arithmetic")).to_have_text("14 × 14 = 196 patches + [CLS]")
     assert fits(page)
@@ -55,8 +55,8 @@ def test_upload_model_patch_size_layer_and_pointing(visit):
     assert not requests
 
 
-def test_a_fine_grid_fetches_a_layer_when_it_is_wanted(visit):
-    page = visit("?model=vit-ti16&patch=8")
+def test_a_fine_grid_fetches_a_layer_when_it_is_wanted(revisit):
+    page = revisit("?model=vit-ti16&patch=8")
     with page.expect_request("**/ask/maps_of_layer"):
         point(page, 0.5, 0.5)
     expect(page.locator(".explore .caption")).to_contain_text("outlined patch")
@@ -82,17 +82,19 @@ def test_awkward_files_and_failures_leave_the_page_working(visit):
     assert drawn(page) == before
 
 
-@pytest.mark.parametrize(
-    ("event", "field"), [("DragEvent('drop'", "dataTransfer"), ("ClipboardEvent('paste'", "clipboardData")]
-)
-def test_drop_and_paste(visit, event, field):
-    page = visit()
-    page.evaluate(f"""async () => {{
-        const data = new DataTransfer();
-        data.items.add(new File([await (await fetch("/gradio_api/vitdemo/example?name=dog")).blob()], "dog.jpg"));
-        document.body.dispatchEvent(new {event}, {{ {field}: data, bubbles: true, cancelable: true }}));
-    }}""")
-    expect(page.locator(".explore .class").first).to_contain_text("golden retriever")
+def test_drop_and_paste(visit):
+    page = visit("?model=vit-ti16")
+    for event, field, example, answer in [
+        ("DragEvent('drop'", "dataTransfer", "dog", "golden retriever"),
+        ("ClipboardEvent('paste'", "clipboardData", "balloon", "balloon"),
+    ]:
+        page.evaluate(f"""async () => {{
+            const data = new DataTransfer();
+            const photo = await (await fetch("/gradio_api/vitdemo/example?name={example}")).blob();
+            data.items.add(new File([photo], "photo.jpg"));
+            document.body.dispatchEvent(new {event}, {{ {field}: data, bubbles: true, cancelable: true }}));
+        }}""")
+        expect(page.locator(".explore .class").first).to_contain_text(answer)
 
 
 def test_why_trust_and_what_if(visit):
@@ -138,8 +140,8 @@ def test_why_trust_and_what_if(visit):
     expect(first.locator(".name")).to_have_text(answer)
 
 
-def test_a_link_reopens_the_scene_and_a_wrong_one_says_so(visit):
-    page = visit("?example=car&model=vit-ti16&patch=28&view=classic&layer=3")
+def test_a_link_reopens_the_scene_and_a_wrong_one_says_so(visit, revisit):
+    page = revisit("?example=car&model=vit-ti16&patch=28&view=classic&layer=3")
     expect(page.locator(".explore .caption")).to_contain_text(re.compile("By layer 3.*attention alone"))
     page.keyboard.press("ArrowRight")
     expect(page).to_have_url(re.compile(r"\?example=car&model=vit-ti16&patch=28&view=classic&layer=4$"))
@@ -148,8 +150,8 @@ def test_a_link_reopens_the_scene_and_a_wrong_one_says_so(visit):
     expect(page.locator(".explore")).to_have_attribute("data-layer", "12")
 
 
-def test_presenting_by_keys_alone(visit):
-    page = visit()
+def test_presenting_by_keys_alone(revisit):
+    page = revisit()
     for key in ("p", "e", "PageDown", "s", "l"):
         page.keyboard.press(key)
     expect(page.locator("[data-part=scene]")).to_have_text("ViT-S/16 · patch size 28 · layer 1 of 12")
@@ -157,6 +159,7 @@ def test_presenting_by_keys_alone(visit):
     assert page.locator(STAGE).bounding_box()["height"] > 540
     page.keyboard.press("?")
     expect(page.get_by_role("dialog", name="Keys")).to_be_visible()
+    page.keyboard.press("Escape")
 
 
 def test_the_live_camera(visit):
@@ -166,10 +169,11 @@ def test_the_live_camera(visit):
     expect(page.locator(".arithmetic")).to_contain_text("12 × 16")
     click(page, "Take this photo")
     expect(page.get_by_role("button", name="Live camera")).to_be_visible()
+    expect(page.locator(".sources .mine")).to_have_attribute("aria-pressed", "true")
 
 
-def test_exported_html_works_with_no_server(visit, browser, tmp_path):
-    page = visit("?layer=7")
+def test_exported_html_works_with_no_server(revisit, browser, tmp_path):
+    page = revisit("?layer=7")
     page.locator(".explore").get_by_text("Export").click()
     with page.expect_download() as download:
         page.get_by_role("button", name="Interactive HTML").click()
@@ -188,3 +192,45 @@ def test_exported_html_works_with_no_server(visit, browser, tmp_path):
         assert drawn(page, ".stage canvas") != before
         page.goto((tmp_path / "names.html").as_uri())
         expect(page.locator(".class .name").first).to_have_text("</script><b>bold</b>")
+
+
+def test_a_photo_that_requires_a_credit_has_one_wherever_it_is_shown(revisit):
+    page = revisit("?model=vit-ti16&patch=56&example=dog&second=spaniels")
+    credit = page.get_by_role("link", name=re.compile("Aitzol Berasategi, CC BY 4.0"))
+    expect(credit).to_be_hidden()
+    for query in ("", "&tab=inside", "&tab=compare&beside=vit-ti16*32", "&present=on"):
+        open_link(page, f"?model=vit-ti16&patch=56&example=spaniels{query}")
+        expect(credit).to_be_in_viewport(ratio=1)
+        assert fits(page)
+    open_link(page, "?model=vit-ti16&patch=56&example=dog&second=spaniels&view=features")
+    expect(credit).to_have_attribute("href", "https://creativecommons.org/licenses/by/4.0/")
+
+
+def test_the_value_on_the_deletion_curves_is_of_the_picture_shown(revisit):
+    seen = vitdemo.explain(model("vit-ti16", "auto"), DOG, 32)
+    unlikely = seen.top(3)[-1]
+    *_, curves = vitdemo.View("class", target=unlikely.index).deletion_steps(seen)
+    page = revisit(f"?model=vit-ti16&example=dog&patch=32&view=class&class={unlikely.index}&panel=test")
+    expect(page.locator(".test")).to_contain_text("Gap:", timeout=30_000)
+    plot, value, whole = page.locator(".test .plot"), page.locator(".test .readout"), drawn(page)
+    height = plot.bounding_box()["height"]
+    heights = plot.locator("polyline").evaluate_all("lines => lines.map((line) => line.getBBox().height)")
+    assert unlikely.probability < 0.1 and max(heights) > (height - 38) / 3  # the curves do not lie on the floor
+
+    for order, name in (("most", "brightest first"), ("least", "darkest first")):
+        page.get_by_label("Order of erasing").select_option(order)
+        for y in (0.1, 0.9):  # whichever curve is nearest
+            point(page, 0.34, y, ".test .plot")
+            step = int(page.get_by_label("Share of patches erased").input_value())
+            said, number = value.inner_text().removesuffix("%").split(": ")
+            assert said == name and step > 0
+            assert float(number) == pytest.approx(100 * curves.probabilities[order][step], rel=0.2, abs=0.05)
+    page.mouse.move(1, 1)
+    plot.dispatch_event("click", dict(zip(("clientX", "clientY"), place(page, 0.6, 0.5, ".test .plot"), strict=True)))
+    assert value.is_visible() and drawn(page) != whole  # a tap, after which no pointer leaves
+    page.keyboard.press("e")
+    expect(page).to_have_url(re.compile("example=balloon"))
+    settled(page)
+    expect(page.locator(".test")).to_contain_text("Gap:", timeout=30_000)
+    expect(value).to_be_hidden()
+    expect(page.get_by_label("Share of patches erased")).to_have_value("0")

@@ -80,7 +80,7 @@ def test_a_pair_exports(file_format):
 
 
 def test_on_the_page_pointing_needs_no_request_and_finds_the_other_picture(visit):
-    page = visit("?example=dog")
+    page = visit("?example=dog", metered=True)
     page.get_by_label("Model").first.select_option("dinov2-s")
     expect(page.get_by_role("button", name="Features")).to_have_attribute("aria-pressed", "true")
     page.get_by_label("Beside it: spaniels").click()

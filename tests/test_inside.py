@@ -2,14 +2,16 @@
 
 import base64
 import math
+import re
 
 import pytest
 from playwright.sync_api import expect
 
 import vitdemo
 from benchmarks.harness import ROOT, ask, open_tab, settled
+from benchmarks.screen import read_screen, scene_of
 from tests.conftest import DOG, PARROT, model
-from tests.pages import fits, point
+from tests.pages import fits, place, point
 from tests.test_anatomy import leaves
 from vitdemo.app.services.scene import Scene
 from vitdemo.app.tabs.inside import STEPS, inside
@@ -69,7 +71,8 @@ def test_the_digits_of_attention_work_out_by_hand(name, layer, head):
 
 
 @pytest.mark.parametrize(
-    ("name", "has_class_token", "reads"), [("vit-ti16", True, "class token"), ("siglip-b16", False, "average")]
+    ("name", "has_class_token", "reads"),
+    [("vit-ti16", True, "class token"), pytest.param("siglip-b16", False, "average", marks=pytest.mark.slow)],
 )
 def test_the_diagram_and_step_3_are_true_of_the_model(name, has_class_token, reads):
     seen = vitdemo.explain(model(name), PARROT, 56, classes=None if has_class_token else ["a bird", "a car"])
@@ -85,8 +88,8 @@ def test_a_class_name_in_a_chart_is_no_formula():
 
 
 @pytest.mark.parametrize("screen", SCREENS)
-def test_no_step_is_cut_off_or_has_a_serious_fault_of_accessibility(visit, screen):
-    page = visit("?tab=inside&model=vit-ti16&example=cat-and-goldfish", **SCREENS[screen])
+def test_no_step_is_cut_off_or_has_a_serious_fault_of_accessibility(revisit, screen):
+    page = revisit("?tab=inside&model=vit-ti16&example=cat-and-goldfish", **SCREENS[screen])
     page.add_script_tag(path=ROOT / "node_modules/axe-core/axe.min.js")
     faults = []
     for step, maker in enumerate(STEPS):
@@ -119,6 +122,35 @@ def test_pointing_follows_a_token_and_each_part_opens_its_step_even_when_transla
     expect(page.locator(".inside pre")).to_contain_text("to_patches(features, grid)")
     page.locator(".inside [aria-label='Patch size']").select_option("56")
     expect(page.locator(".shapes")).to_contain_text("[9408, 384]")
+
+
+def test_a_click_keeps_a_patch_or_a_layer_and_pointing_keeps_nothing(revisit):
+    page, picture = revisit("?tab=inside&model=vit-ti16&patch=56&step=2"), ".inside .canvas-box canvas"
+    captions = page.locator(".inside .figures")
+    page.mouse.click(*place(page, 0.3, 0.1, picture))
+    point(page, 0.9, 0.9, picture)
+    expect(captions).to_contain_text("Patch 16")
+    page.mouse.move(1, 1)
+    expect(captions).to_contain_text("Patch 2")
+    for step, figure in [(1, ".sequence canvas"), (6, ".cells .frame"), (0, ".sequence canvas")]:
+        page.locator(".inside .diagram button").nth(step).click()
+        expect(page.locator(".inside")).to_have_attribute("data-step", str(step))
+        point(page, 0.6, 0.6, f".inside {figure}")
+        assert read_screen(page) and scene_of(page)["step-patch"] == "1"
+    page.mouse.click(*place(page, 0.7, 0.5, ".inside .sequence canvas"))
+    expect(page).not_to_have_url(re.compile("step-patch=1&"))
+
+    page.get_by_role("button", name="9 Answer").click()
+    expect(page.locator(".inside")).to_have_attribute("data-step", "9")
+    dial, chart = page.locator(".inside [data-part=layer]"), ".inside .plot"
+    point(page, 0.02, 0.5, chart)
+    expect(dial).to_have_value("1")
+    expect(page.locator(f"{chart} .readout")).to_contain_text(": ")  # the name of the curve
+    page.mouse.move(1, 1)
+    expect(dial).to_have_value("12")
+    assert read_screen(page) and "layer" not in scene_of(page)
+    page.mouse.click(*place(page, 0.02, 0.5, chart))
+    expect(page).to_have_url(re.compile("&layer=1&"))
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ def assert_right(page):
 
 
 def test_looks_and_values_need_no_request(visit):
-    page, requests = visit(PAIR_AT_32), []
+    page, requests = visit(PAIR_AT_32, metered=True), []
     read_screen(page)
     page.on("request", lambda request: requests.append(request.url))
     for look in ("Spotlight", "Photo", "Heat"):
@@ -33,8 +33,8 @@ def test_looks_and_values_need_no_request(visit):
     assert not requests
 
 
-def test_fine_follows_the_plain_map_and_can_be_abandoned(visit):
-    page, held = visit(PAIR_AT_32), []
+def test_fine_follows_the_plain_map_and_can_be_abandoned(revisit):
+    page, held = revisit(PAIR_AT_32), []
     plain = drawn(page)
     page.route("**/ask/sharpen", lambda route: held.append(route))
     with page.expect_request("**/ask/sharpen"):
@@ -55,8 +55,8 @@ def test_fine_follows_the_plain_map_and_can_be_abandoned(visit):
     assert_right(page)
 
 
-def test_one_class_rather_than_another(visit):
-    page = visit("?example=cat-and-goldfish&view=class")
+def test_one_class_rather_than_another(revisit):
+    page = revisit("?example=cat-and-goldfish&view=class")
     page.get_by_label("Rather than which class").click()
     page.locator(".found:visible").get_by_text("tabby cat").click()
     expect(page.locator(".explore .caption")).to_contain_text("“goldfish” rather than “tabby cat”")
@@ -67,8 +67,8 @@ def test_one_class_rather_than_another(visit):
     expect(page).not_to_have_url(re.compile("against"))
 
 
-def test_one_switch_shows_the_bare_weights(visit):
-    page = visit(PAIR_AT_32)
+def test_one_switch_shows_the_bare_weights(revisit):
+    page = revisit(PAIR_AT_32)
     note, switch = page.locator("[data-part=sizeNote]"), page.locator(".explore").get_by_label("Bare weights")
     expect(note).to_contain_text("adapter")
     switch.check()

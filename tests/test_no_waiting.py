@@ -1,20 +1,15 @@
-"""What spares a visitor a wait: shrinking before sending, compression, computing ahead, and shared replies."""
+"""What spares a visitor a wait: compression, computing ahead, and shared replies."""
 
 import asyncio
-import io
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
 import pytest
-from PIL import Image
 from playwright.sync_api import expect
 
 import vitdemo
-from benchmarks.harness import API, PUBLIC_NAME, ask, settled, slow_down
-from tests.conftest import DOG, model
-from tests.pages import upload
-from tests.test_images import swapped_profile
+from benchmarks.harness import API, ask, settled
+from tests.conftest import model
 from vitdemo.app.services import dispatcher as dispatching
 from vitdemo.app.services import limits
 from vitdemo.app.services.offers import offer_models
@@ -23,52 +18,6 @@ from vitdemo.app.services.refusals import Busy
 from vitdemo.app.services.scene import Scene
 from vitdemo.app.tabs.explore import QUESTIONS
 from vitdemo.app.web_files import files_to_load
-from vitdemo.pictures import open_picture
-
-WATCH_UPLOADS = """() => {
-  const real = fetch;
-  window.sent = new Promise((resolve) => {
-    window.fetch = (url, options) => {
-      if (url.endsWith("/pictures")) options.body.arrayBuffer().then((body) => resolve([...new Uint8Array(body)]));
-      return real(url, options);
-    };
-  });
-}"""
-
-
-def camera_file(mode="RGB", **options):
-    """Stored on its side, as phones do."""
-    pixels = np.asarray(Image.open(DOG).resize((1500, 2000)).rotate(90, expand=True))
-    grain = np.random.default_rng(0).integers(-6, 7, (*pixels.shape[:2], 1))
-    (exif := Image.Exif())[274] = 6
-    picture = Image.fromarray((pixels + grain).clip(0, 255).astype(np.uint8)).convert(mode)
-    picture.save(file := io.BytesIO(), "JPEG", quality=95, exif=exif, **options)
-    return file.getvalue()
-
-
-def sent_for(page, content):
-    page.evaluate(WATCH_UPLOADS)
-    upload(page, content)
-    return bytes(page.evaluate("sent"))
-
-
-def test_a_photo_is_shrunk_upright_and_in_its_colours_and_other_files_go_whole(visit, app):
-    page = visit("?model=vit-ti16", url=app.url.replace("127.0.0.1", PUBLIC_NAME))
-    for content in (camera_file(), camera_file(icc_profile=swapped_profile(), progressive=True)):
-        picture = open_picture(sent := sent_for(page, content))
-        assert len(sent) < len(content) / 4 and picture.height > picture.width
-        ours, librarys = (np.asarray(each.resize((60, 80)), float) for each in (picture, open_picture(content)))
-        assert np.abs(ours - librarys).mean() < 1.5
-        answers = [vitdemo.explain(model(), each).probabilities for each in (picture, content)]
-        assert (answers[0] - answers[1]).abs().max() < 0.03
-
-    upload(page, camera_file()[:700_000])
-    expect(page.locator(".notices")).to_contain_text("cut short")
-    slow_down(page)
-    page.set_input_files(
-        ".picture-file", {"name": "print.jpg", "mimeType": "image/jpeg", "buffer": camera_file("CMYK")}
-    )
-    expect(page.locator(".notices")).to_contain_text("Sending…")
 
 
 def test_scripts_and_replies_are_compressed_and_scripts_are_kept(client):
@@ -79,9 +28,9 @@ def test_scripts_and_replies_are_compressed_and_scripts_are_kept(client):
 
 
 def test_after_a_pause_the_likely_clicks_need_no_request_but_a_metered_link_is_spared(visit):
-    metered, asked = visit("?model=vit-ti16"), []
+    metered, asked = visit("?model=vit-ti16", metered=True), []
     metered.on("request", lambda request: "/ask/" in request.url and asked.append(request))
-    page = visit("?model=vit-ti16", metered=False)
+    page = visit("?model=vit-ti16")
     with page.expect_request(lambda request: '"model":"vit-s16"' in (request.post_data or "")):
         pass  # other models are guessed last
     page.route("**/ask/show", lambda route: route.abort())

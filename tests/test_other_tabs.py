@@ -36,7 +36,7 @@ def test_train_stop_reload_download_and_explore(visit, tmp_path):
     page.get_by_role("button", name="Train", exact=True).click()
     expect(page.locator(".notices")).to_contain_text("choose from 1, 2, 4")
     page.get_by_label("Heads", exact=True).last.fill("4")
-    page.get_by_label("Train for").select_option("5 min")
+    page.get_by_label("Train for").select_option("1 min")
     page.get_by_role("button", name="Train", exact=True).click()
     expect(page.locator(".counts li").first).to_have_text("disc above 1500 to learn from, 100 held out", timeout=60_000)
     page.wait_for_function("document.querySelector('[data-part=moment]').max >= 1")
@@ -66,7 +66,7 @@ def test_train_stop_reload_download_and_explore(visit, tmp_path):
     open_tab(other, "Train")
     expect(other.locator(".train .empty")).to_be_visible()
     other.set_input_files(".train [data-part=file]", download.value.path())
-    expect(other.locator(".runs button")).to_have_text("1. vit on shapes, heads 4, 5 min")
+    expect(other.locator(".runs button")).to_have_text("1. vit on shapes, heads 4, 1 min")
 
 
 def test_own_classes_from_files_and_the_camera(visit, tmp_path):

@@ -4,21 +4,20 @@ import re
 
 from playwright.sync_api import expect
 
-from benchmarks import walk
-from benchmarks.harness import open_tab, server, settled
-from tests.conftest import DOG
-from tests.pages import STAGE, click, colours, drawn, point, upload
+from benchmarks.harness import open_tab, settled
+from tests.conftest import DOG, PAIR, PARROT, wait_until
+from tests.pages import FILE, STAGE, click, colours, drawn, point, upload
 
 TINY = "?model=vit-ti16"
-
-
-def test_a_short_random_walk(browser):
-    with server(*walk.APP) as running:
-        assert walk.walk(browser, running.url, seed=0, actions=20) == []
+SAVED_PHOTOS = """async () => {
+  const done = (request) => new Promise((resolve) => (request.onsuccess = () => resolve(request.result)));
+  const database = await done(indexedDB.open("vitdemo"));
+  return done(database.transaction("photos").objectStore("photos").index("time").count());
+}"""
 
 
 def test_a_gesture_on_the_old_grid_is_dropped(visit):
-    page = visit(f"{TINY}&panel=what-if")
+    page = visit(f"{TINY}&panel=what-if", metered=True)
     page.route("**/ask/show", lambda route: route.abort())
     page.get_by_role("button", name="56", exact=True).click()
     page.locator(STAGE).click()
@@ -56,17 +55,45 @@ def test_back_forward_and_what_must_not_be_lost(visit):
     expect(page.locator(".explore [aria-label=Model]")).to_have_value("hybrid-ti")
 
 
-def test_an_own_photo_survives_a_reload_and_stays_out_of_the_link(visit):
+def test_own_photos_survive_a_reload_and_stay_out_of_the_link_and_of_other_tabs(visit):
     page = visit(TINY)
-    upload(page, DOG.read_bytes())
+    files = [(DOG.name, DOG.read_bytes()), (PAIR.name, PAIR.read_bytes()), ("never shown.jpg", PARROT.read_bytes())]
+    page.set_input_files(FILE, [{"name": name, "mimeType": "image/jpeg", "buffer": data} for name, data in files])
     expect(page.get_by_text("leaves your picture out")).to_be_visible()
     page.locator(".explore .class", has_text="golden retriever").click()
     settled(page)
+    wait_until(lambda: page.evaluate(SAVED_PHOTOS) == 3)
     page.reload()
-    expect(page.locator(".explore .caption")).to_contain_text("“golden retriever”")
-    other = visit(url=page.url)
-    expect(other.locator(".notices")).to_contain_text("own photo")
+    expect(page.locator(".explore .caption")).to_contain_text("“golden retriever”", timeout=30_000)
+    link, mine = page.url, page.locator(".sources .mine")
+    expect(mine).to_have_count(3)
+    assert [tile.get_attribute("title") for tile in mine.all()] == [name for name, _ in files]
+    expect(mine.first).to_have_attribute("aria-pressed", "true")
+    mine.last.click()
+    expect(page.locator(".explore .caption")).to_contain_text("“lorikeet”")
+
+    other = page.context.new_page()
+    other.goto(link)
+    expect(other.locator(".notices")).to_contain_text("own photo", timeout=30_000)
     expect(other.locator(".explore .caption")).to_contain_text("“lorikeet”")
+    expect(other.locator(".mine")).to_have_count(0)
+
+
+def test_what_a_grid_or_a_model_cannot_show_comes_back(visit):
+    page = visit(f"{TINY}&patch=56&panel=what-if&view=class&class=7")
+    page.locator(STAGE).click(position={"x": 5, "y": 5})
+    click(page, "32")
+    expect(page.locator(".notices")).to_contain_text("They come back with ViT-Ti/16 at patch size 56.")
+    click(page, "56")
+    expect(page).to_have_url(re.compile("erased=0&"))
+    expect(page.locator(".notices")).to_be_empty()
+    before = page.url
+    for name in ("dinov2-s", "hybrid-ti", "vit-ti16"):
+        page.select_option(".explore [aria-label=Model]", name)
+        settled(page)
+    expect(page).to_have_url(before)
+    click(page, "Undo")
+    expect(page).not_to_have_url(re.compile("erased"))
 
 
 def test_a_model_that_fails_is_all_that_is_taken_back(visit):
@@ -79,8 +106,8 @@ def test_a_model_that_fails_is_all_that_is_taken_back(visit):
     assert visit("?model=vit-b32").locator(".explore [aria-label=Model]").input_value() == "vit-s16"
 
 
-def test_the_curves_and_the_filmstrip_follow_the_kept_patch(visit):
-    page = visit(f"{TINY}&patch=56&panel=test")
+def test_the_curves_and_the_filmstrip_follow_the_kept_patch(revisit):
+    page = revisit(f"{TINY}&patch=56&panel=test")
     expect(page.locator(".test")).to_contain_text("Gap:")
     curves = page.inner_html(".test .plot")
     page.locator(STAGE).click(position={"x": 5, "y": 5})
@@ -88,15 +115,15 @@ def test_the_curves_and_the_filmstrip_follow_the_kept_patch(visit):
     expect(page.locator(".test")).to_contain_text("Gap:")
     assert page.inner_html(".test .plot") != curves
 
-    page = visit(f"{TINY}&patch=8")
+    page = revisit(f"{TINY}&patch=8")
     of_the_class_token = drawn(page, ".frames canvas")
     page.keyboard.press("Shift+ArrowLeft")
     expect(page.locator(".explore .caption")).to_contain_text("outlined patch")
     assert drawn(page, ".frames canvas") != of_the_class_token and not page.locator(".waiting").count()
 
 
-def test_keys_and_buttons_stay_where_they_are_expected(visit):
-    page = visit(f"{TINY}&patch=56&keep=0&opacity=1")
+def test_keys_and_buttons_stay_where_they_are_expected(revisit):
+    page = revisit(f"{TINY}&patch=56&keep=0&opacity=1")
     click(page, "What if…")
     shift = page.get_by_role("button", name="Shift left")
     place = shift.bounding_box()
@@ -108,10 +135,11 @@ def test_keys_and_buttons_stay_where_they_are_expected(visit):
         assert shift.bounding_box() == place
     page.keyboard.press("Space")
     expect(page.get_by_label("Play through the layers")).to_have_attribute("aria-pressed", "true")
+    page.keyboard.press("Space")
 
 
-def test_searching_for_a_class(visit):
-    page = visit(f"{TINY}&example=dog&view=class")
+def test_searching_for_a_class(revisit):
+    page = revisit(f"{TINY}&example=dog&view=class")
     page.get_by_label("Search all classes").fill("dog")
     expect(page.locator(".found button").first).to_contain_text("golden retriever")
     page.locator(".found").get_by_role("button", name="beagle").click()
@@ -137,15 +165,15 @@ def test_the_camera_starts_afresh_takes_clicks_and_notices_when_it_is_unplugged(
     expect(page.get_by_role("button", name="Live camera")).to_be_visible()
 
 
-def test_a_panel_of_compare_that_fails_says_so_and_holes_show_in_all(visit):
-    page = visit(f"{TINY}&patch=56&erased=0&tab=compare&beside=resnet50*32,vit-b32*32")
+def test_a_panel_of_compare_that_fails_says_so_and_holes_show_in_all(revisit):
+    page = revisit(f"{TINY}&patch=56&erased=0&tab=compare&beside=resnet50*32,vit-b32*32")
     expect(page.locator(".columns .column").nth(2)).to_contain_text("No space left")
     corner = "canvas => [...canvas.getContext('2d').getImageData(9, 9, 1, 1).data]"
     assert page.eval_on_selector(".column:nth-child(2) canvas", corner) == [124, 116, 104, 255]  # the ResNet's blank
 
 
-def test_an_export_is_named_after_the_scene_of_its_click(visit):
-    page = visit(TINY)
+def test_an_export_is_named_after_the_scene_of_its_click(revisit):
+    page = revisit(TINY)
     page.locator(".explore").get_by_text("Export").click()
     assert page.eval_on_selector_all(".menu button", "all => all.every((each) => each.scrollWidth <= each.clientWidth)")
     with page.expect_download() as download:

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { fromQuery, KEYS, toQuery } from "../../vitdemo/web/core/address.js";
+import { showsPhrases } from "../../vitdemo/web/core/scene.js";
 import { after, catalogue, randomScenes } from "./catalogue.js";
 
 const read = (text, isPrivate) => fromQuery(new URLSearchParams(String(text)), catalogue, isPrivate);
@@ -8,10 +9,27 @@ const read = (text, isPrivate) => fromQuery(new URLSearchParams(String(text)), c
 test("every scene comes back from its address", () => {
   for (const scene of randomScenes(1500)) {
     assert.deepEqual(read(toQuery(scene, catalogue, true), true), {
-      scene: { ...scene, earlier_edits: [] },
+      scene: { ...scene, earlier_edits: [], phrases: showsPhrases(scene, catalogue) ? scene.phrases : null },
       problems: [],
     });
   }
+});
+
+test("the random scenes vary every key", () => {
+  const queries = [...randomScenes(1500)].map((scene) => toQuery(scene, catalogue));
+  for (const key of KEYS) assert.ok(new Set(queries.map((query) => query.get(key))).size > 1, key);
+});
+
+test("phrases are in a link only while they are on the screen with an example", () => {
+  const typed = [{ model: "reader", picture: "own:1" }, { phrases: ["my rash"] }];
+  const phrasesIn = (...changes) => toQuery(after(...typed, ...changes), catalogue).get("classes");
+  assert.equal(phrasesIn(), null);
+  assert.equal(phrasesIn({ model: "small" }, { picture: "parrot" }), null);
+  assert.equal(phrasesIn({ picture: "parrot" }), "my rash");
+  const beside = { compare: { setups: [{ model: "reader", patch_size: 16 }] } };
+  assert.equal(phrasesIn({ picture: "parrot", model: "small" }, beside), null);
+  assert.equal(phrasesIn({ picture: "parrot", model: "small", tab: "compare" }, beside), "my rash");
+  assert.ok(!toQuery(after(...typed, { model: "small" }), catalogue, true).has("classes"), "nor in a talk's scene");
 });
 
 test("the links of the first release open as they did", () => {

@@ -1,5 +1,6 @@
 // A small catalogue, and a source of random scenes.
 import { change, editing, firstScene, TABS, undoing } from "../../vitdemo/web/core/scene.js";
+import { LOOKS } from "../../vitdemo/web/viewer/looks.js";
 
 const vit = {
   is_vit: true,
@@ -32,6 +33,7 @@ export const catalogue = {
       classes: 2,
       class_set: "own",
     },
+    { ...vit, name: "reader", classes: 0, reads_text: true, class_set: "typed", has_fixed_grid: true },
     { ...vit, name: "cnn", patch_sizes: [32], patch_size: 32, depth: 0, heads: 0, is_vit: false, downloaded: true },
   ],
   kinds: Object.entries({
@@ -40,6 +42,7 @@ export const catalogue = {
     attention: "attention",
     class: "class",
     chefer: "class",
+    features: "features",
   }).map(([name, family]) => ({ name, family })),
   example_phrases: { dog: ["a dog", "a cat"] },
   other_phrases: ["a person"],
@@ -73,8 +76,20 @@ export function* randomScenes(count, seed = 1) {
     () => ({ view: { [pick(["layer", "patch", "head", "target"])]: number(), sinks: pick([false, true]) } }),
     () => ({ view: { opacity: pick([0, 0.6]), grid_lines: pick([false, true]) } }),
     (scene) => editing(scene, { erased: [number(), 3], shift: [number() - 2, 2], shuffle: pick([null, 0, 9]) }),
+    () => ({ view: { against: number(), fine: pick([false, true]), look: pick(LOOKS).look } }),
+    () => ({ adapted: pick([false, true]), second: pick([null, "parrot", "own:2"]) }),
+    () => ({ phrases: pick([null, ["a mug"], ["a & b", "x, y", "一只猫"]]) }),
+    () => ({ inside: { aside: pick([false, true]) } }),
+    (scene) => editing(scene, { positions: pick([false, true]) }),
     undoing,
-    () => ({ compare: { setups: [setup(), setup()], kind: pick(["rollout", "class"]), depth: 0.25, spot: [0.1, 1] } }),
+    () => ({
+      compare: {
+        setups: [setup(), setup()],
+        kind: pick(["rollout", "class", "features"]),
+        depth: 0.25,
+        spot: [0.1, 1],
+      },
+    }),
     () => ({ inside: { [pick(["step", "layer", "head", "patch", "seed"])]: number() } }),
     () => ({ train: { run: "run-1", moment: number(), hidden: ["run-1", "run-2"] } }),
   ];

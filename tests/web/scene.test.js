@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Recovery } from "../../vitdemo/web/core/recovery.js";
-import { change, editing, modelOf, UNEDITED, undoing } from "../../vitdemo/web/core/scene.js";
+import { change, editing, modelOf, phrasesOf, UNEDITED, undoing } from "../../vitdemo/web/core/scene.js";
 import { after, catalogue, randomScenes } from "./catalogue.js";
 
 const erase =
@@ -43,7 +43,8 @@ test("a stroke is one step to undo", () => {
 
 test("every scene is one that its model can show", () => {
   for (const scene of randomScenes(3000)) {
-    const { heads, depth, classes, patch_sizes } = modelOf(catalogue, scene.model);
+    const { heads, depth, patch_sizes, reads_text, ...model } = modelOf(catalogue, scene.model);
+    const classes = reads_text ? phrasesOf(scene, catalogue).length : model.classes;
     const { view, inside, compare } = scene;
     assert.ok(heads > 0 && patch_sizes.includes(scene.patch_size));
     assert.ok(Math.max(view.layer, inside.layer) < depth && Math.max(view.head, inside.head) < heads);
@@ -71,9 +72,9 @@ test("a refused picture gives back the last one, with its edits", () => {
 test("if every model is refused, the search ends, and starts no download", () => {
   const recovery = new Recovery();
   let scene = after();
-  const tried = Array.from({ length: 5 }, () => {
+  const tried = Array.from({ length: 6 }, () => {
     scene = recovery.afterRefusal(scene, "model", catalogue);
     return scene.model;
   });
-  assert.deepEqual(tried, ["hybrid", "hf-hub:owner/a,b*c@main", "run-1", "run-1", "run-1"]);
+  assert.deepEqual(tried, ["hybrid", "hf-hub:owner/a,b*c@main", "run-1", "reader", "reader", "reader"]);
 });

@@ -98,7 +98,7 @@ export class ChoiceMemory {
 /** Two scenes with the same key mean the same class by the same number. @param {Scene} scene @param {Catalogue} catalogue */
 function classesKey({ model, phrases }, catalogue) {
   const found = findModel(catalogue, model);
-  return JSON.stringify([found?.class_set, found?.reads_text && phrases]);
+  return JSON.stringify([found?.class_set, found?.classes, found?.reads_text && phrases]);
 }
 
 /**

@@ -127,7 +127,7 @@ export function phrasesOf({ phrases, picture }, { example_phrases, other_phrases
 /** Returns whether a model on show reads text, so that the phrases are on the screen. @param {Scene} scene @param {Catalogue} catalogue */
 export function showsPhrases(scene, catalogue) {
   const setups = scene.tab === "compare" ? allSetups(scene) : [scene];
-  return scene.tab !== "train" && setups.some(({ model }) => modelOf(catalogue, model).reads_text);
+  return setups.some(({ model }) => modelOf(catalogue, model).reads_text);
 }
 
 /** With tidy spaces, and each only once, as the server counts them. @param {string[]} phrases */
