@@ -100,9 +100,9 @@ JSON = st.recursive(
 )
 
 
-@given(JSON, st.sampled_from([None, 1]))
-def test_values_are_counted_exactly_without_parsing(value, indent):
-    text = json.dumps(value, indent=indent, ensure_ascii=False)
+@given(JSON, st.sampled_from([None, 1]), st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]))
+def test_values_are_counted_exactly_without_parsing(value, indent, encoding):
+    text = json.dumps(value, indent=indent, ensure_ascii=False).encode(encoding)
     check_json_size(text, count_values(value))
     with pytest.raises(InputError, match="values"):
         check_json_size(text, count_values(value) - 1)

@@ -64,7 +64,7 @@ def test_two_viewers_beside_an_image(visit):
         page.close()
 
 
-def test_a_cached_example_is_drawn_and_answers_even_after_a_restart(visit):
+def test_a_cached_example_is_drawn_and_answers_even_after_a_restart(visit, monkeypatch):
     calls = []
 
     def answer(name):
@@ -72,12 +72,13 @@ def test_a_cached_example_is_drawn_and_answers_even_after_a_restart(visit):
         return vitdemo.explain(model(), vitdemo.EXAMPLES / name), vitdemo.View("attention", layer=3, head=1)
 
     def interface():
+        monkeypatch.setattr(gr.context.Context, "id", 0)  # as in a new process: the cache's folder is named by it
         options = {"cache_examples": True, "flagging_mode": "never", "analytics_enabled": False}
         return gr.Interface(answer, "text", vitdemo.Viewer(), ["dog.jpg"], **options)
 
     for is_restarted in (False, True):
         with launched(interface) as url:
-            page = visit(url=url, ready=".no-explanation", **TALL)
+            page = visit(url=url, ready=".viewer", **TALL)
             page.get_by_role("button", name="dog.jpg").click()
             expect(page.locator(".class").first).to_contain_text("golden retriever")
             first_map = drawn(page, ".stage canvas")

@@ -1,26 +1,34 @@
 """Where the server's work runs, and what waits for what. Events hold the work, so nothing depends on its speed."""
 
 import asyncio
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from itertools import islice
 
 import pytest
 import torch
+from PIL import Image
 
 import vitdemo
-from tests.conftest import DOG, model, wait_until
+from tests.conftest import DOG, model, wait_until, write_classes
 from tests.hosts import run_async
 from vitdemo.app import viewer
 from vitdemo.app.services import model_cache, work_queues
 from vitdemo.app.services.dispatcher import Dispatcher
+from vitdemo.app.services.folder_store import Folder
 from vitdemo.app.services.lru_cache import LRUCache
 from vitdemo.app.services.offers import offer_models
 from vitdemo.app.services.picture_store import find_examples
 from vitdemo.app.services.refusals import Busy
 from vitdemo.app.services.scene import Question, Scene
 from vitdemo.app.services.work_queues import WorkQueue
-from vitdemo.app.tabs import compare, explore
+from vitdemo.app.tabs import compare, explore, review
 from vitdemo.model import hardware
+from vitdemo.pictures.fingerprints import Fingerprints, Learned, fingerprint
+from vitdemo.review import evaluating
+from vitdemo.training.data.sources import open_data
 
 
 @pytest.fixture
@@ -28,10 +36,11 @@ def dispatcher(tmp_path, monkeypatch):
     """It believes that it has three cores."""
     monkeypatch.setenv("VITDEMO_RUNS", str(tmp_path))
     monkeypatch.setattr(work_queues, "usable_cores", lambda: 3)
-    before = torch.get_num_threads()
+    offers, before = offer_models([model()], "cpu"), torch.get_num_threads()
     torch.set_num_threads(3)
-    running = Dispatcher(offer_models([model()], "cpu"), find_examples(None), "cpu", None)
+    running = Dispatcher(offers, find_examples(None), "cpu", None)
     torch.set_num_threads(before)
+    run_async(answer(running, explore.QUESTIONS["search"]))  # the one pass runs on one core, since few may be free
     yield running
     running.close()
 
@@ -80,6 +89,14 @@ def test_a_timed_question_gets_all_cores_whatever_else_is_running(dispatcher):
     assert all(compare.QUESTIONS[name].is_timed for name in ("column", "sweep", "export_sweep"))
 
 
+def test_a_shared_reply_does_not_keep_its_question(dispatcher):
+    phrases = [f"{number:0100}" for number in range(100)]
+    run_async(answer(dispatcher, explore.QUESTIONS["show"], phrases=phrases))
+    sizes = []
+    dispatcher._shared.forget(lambda key: sizes.extend(map(sys.getsizeof, key)))
+    assert sizes and max(sizes) < 200
+
+
 def test_a_model_that_is_asked_for_while_it_loads_is_loaded_once(monkeypatch):
     loads, may_end = [], threading.Event()
 
@@ -99,6 +116,14 @@ def test_a_model_that_is_asked_for_while_it_loads_is_loaded_once(monkeypatch):
         may_end.set()
         assert ahead.result() is clicked.result()
     assert loads == ["slow", "another"]
+
+
+def test_other_heavy_work_gets_a_turn_after_each_picture_that_a_review_fingerprints(tmp_path, monkeypatch):
+    splits, fingerprinted = open_data(write_classes(tmp_path, ("goldfish", "tench")), to_train=False), []
+    learned = Learned(Fingerprints.of([fingerprint(Image.open(DOG))], ["tench"]))
+    monkeypatch.setattr(evaluating, "fingerprint", lambda picture: fingerprinted.append(1) or fingerprint(picture))
+    steps = review._reviewing(Folder(tmp_path, 0, splits), replace(model(), learned=learned), is_training=False)
+    assert [len(fingerprinted) for _ in islice(steps, 12)] == list(range(1, 13))
 
 
 class UnlockedOperations(torch.overrides.TorchFunctionMode):

@@ -1,9 +1,27 @@
-"""app.py under the real `spaces` package, less the two steps of its fork that need a GPU."""
+"""A Space's program under the real `spaces` package: python -m tests.zero_gpu_app [spaces-first]
 
-import runpy
+It loads a model and makes a class map before it builds the app. Asking torch about CUDA before `spaces` is imported
+would stop a real Space from starting, so here it fails.
+"""
 
-from spaces.zero import torch as patches
+import sys
+
+import torch
+
+import vitdemo
+
+
+def refuse():
+    raise AssertionError("CUDA was asked for before `spaces` was imported.")
+
 
 if __name__ == "__main__":
-    patches.init = patches.move = lambda *_, **__: None
-    runpy.run_path("app.py", run_name="__main__")
+    if "spaces-first" in sys.argv:
+        import spaces  # noqa: F401
+    else:
+        torch.cuda.is_available = refuse
+    own = vitdemo.load("vit-ti16")
+    explanation = vitdemo.explain(own, vitdemo.EXAMPLES / "dog.jpg")
+    assert own.device.type == "cpu" and explanation.prediction().label == "golden retriever"
+    assert explanation.class_map().isfinite().all()
+    vitdemo.create_app([own, "vit-s16"]).launch()

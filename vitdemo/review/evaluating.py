@@ -1,6 +1,6 @@
 """`evaluate`: a model on labelled pictures."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -44,6 +44,8 @@ def evaluate(
     """
     check_type(model, Model, "The model must be one that vitdemo.load gave.")
     reviewer = Reviewer(Reader(model, normalised), open_splits(data, on_download), on)
+    for _ in reviewer.choosing_steps():
+        pass
     with tqdm(total=reviewer.total, unit="picture", disable=None if progress else True, leave=False) as bar:
         for done in reviewer.steps():
             bar.update(done - bar.n)
@@ -51,7 +53,10 @@ def evaluate(
 
 
 class Reviewer:
-    """Chooses the split and the pictures to score, and then scores them a batch at a time."""
+    """Chooses the split and the pictures to score, and then scores them a batch at a time.
+
+    Both take long, so both are generators: run `choosing_steps` to its end, and then `steps`.
+    """
 
     def __init__(self, reader: Reader, splits: list[Split], on: ScoredOn) -> None:
         check_choice("kind of picture to score on", on, ("unseen", "training"))
@@ -64,13 +69,17 @@ class Reviewer:
             model = replace(model, labels=match.labels)
         self._reader, self._match = replace(reader, model=model), match
         self._remarks = [*_note_on_split(split, splits), *match.notes]
-        self._left_out, known = list(labelled.left_out), []
+        self._left_out, self._known = list(labelled.left_out), list[LabelledPicture]()
         for picture in labelled.pictures:
             if picture.data_class in match.indices:
-                known.append(picture)
+                self._known.append(picture)
             else:
                 self._left_out.append(f"{picture.name}: {why_unmatched(picture.data_class, model)}")
-        self._scorer = Scorer(self._reader, self._chosen(known), match)
+
+    def choosing_steps(self) -> Iterator[float]:
+        """Yields the share of the pictures that have been compared with those that the model learned from."""
+        chosen = yield from self._choose(self._known)
+        self._scorer = Scorer(self._reader, chosen, self._match)
         self.total = len(self._scorer.pictures)
 
     def steps(self) -> Iterator[int]:
@@ -91,18 +100,20 @@ class Reviewer:
             names_are_assumed=self._names_are_assumed,
         )
 
-    def _chosen(self, pictures: list[LabelledPicture]) -> list[LabelledPicture]:
+    def _choose(self, pictures: list[LabelledPicture]) -> Generator[float, None, list[LabelledPicture]]:
         """Returns the pictures that the model has not learned from, or those that it has if they were asked for."""
         learned, wants_learned = self._reader.model.learned, self._on == "training"
         if not (learned.is_complete if wants_learned else len(learned.pictures)):
             return pictures  # nothing is known of them, or it goes by the caller's word
         readable, prints = [], []
-        for picture, found in zip(pictures, self._reader.map(self._fingerprint, pictures), strict=True):
+        results = self._reader.map(self._fingerprint, pictures)
+        for done, (picture, found) in enumerate(zip(pictures, results, strict=True), 1):
             if isinstance(found, bytes):
                 readable.append(picture)
                 prints.append(found)
             else:
                 self._left_out.append(f"{picture.name}: {found}")
+            yield done / len(pictures)
         if not readable:
             raise InputError(f"None of the pictures can be read. {self._left_out[-1]}")
         labels = [self._match.labels[self._match.indices[picture.data_class]] for picture in readable]

@@ -40,6 +40,7 @@ FOLDER_FILES = 30_000  # of any kind. The server holds the name of each for as l
 FOLDERS, FOLDERS_DISK = 32, 2048 * MB  # all visitors together
 FOLDER_SECONDS = 30 * 60  # unused, after which it is deleted
 REVIEWS_WAITING = 4
+REVIEW_VALUES = 30_000  # in the JSON of a question about one, which may list the patches of 20 erasures
 
 TRAINING_UPLOAD = 500 * MB  # a zip, a set of pictures or a run
 TRAINING_FILES = 1000

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from json import detect_encoding
 from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -67,6 +68,8 @@ def check_json_size(json: str | bytes, most_values: int, what: str = "A request"
 
     A limit on bytes is not enough. Two bytes of JSON can become a list, or an error that is described in a kilobyte.
     """
+    if isinstance(json, bytes) and (encoding := detect_encoding(json)) != "utf-8":  # Python's parser takes those too
+        json = json.decode(encoding, errors="replace")
     content = json.encode(errors="replace") if isinstance(json, str) else json
     for count, value in enumerate(_JSON_VALUE.finditer(content), 1):
         if count > most_values:

@@ -3,9 +3,9 @@
 import asyncio
 import io
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Generator, Iterator
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
@@ -15,7 +15,7 @@ from vitdemo.app.services import limits
 from vitdemo.app.services.dispatcher import Dispatcher
 from vitdemo.app.services.folder_store import Folder
 from vitdemo.app.services.picture_store import THUMBNAIL_PIXELS, thumbnail
-from vitdemo.app.services.refusals import parse
+from vitdemo.app.services.refusals import Bounded, parse
 from vitdemo.app.services.scene import Reply
 from vitdemo.errors import InputError
 from vitdemo.figures.payload import encode
@@ -37,7 +37,7 @@ PICTURES_SO_FAR = 60  # in a reply that is not the last
 MOST_VERDICTS = 20  # in a report. web/widgets/shortcuts.js sends no more.
 
 
-class Erasure(BaseModel):
+class Erasure(Bounded):
     target: int = 0  # the class of a mean map
     region: list[int] = Field([], max_length=MAX_PATCHES)  # the patches to erase
 
@@ -97,6 +97,18 @@ QUESTIONS: dict[str, Callable[[Folder, Review, Asked], Iterator[Reply]]] = {
 }
 
 
+def _choosing(reviewer: Reviewer) -> Generator[Reply, None, Reviewer]:
+    """A reply after each picture, so that other heavy work gets its turn. Most are empty."""
+    last_reply = time.monotonic()
+    for share in reviewer.choosing_steps():
+        if time.monotonic() - last_reply > SECONDS_BETWEEN_REPLIES:
+            last_reply = time.monotonic()
+            yield {"status": "Looking for pictures that the model learned from…", "fraction": share}
+        else:
+            yield {}
+    return reviewer
+
+
 def _reviewing(folder: Folder, model: Model, is_training: bool) -> Iterator[Reply | Review]:
     """A reply after each batch, of which most are empty; and at last the review."""
     reader, splits = Reader(model, on_all_cores=False), splits_from_examples(folder.splits)
@@ -105,9 +117,9 @@ def _reviewing(folder: Folder, model: Model, is_training: bool) -> Iterator[Repl
             f"The server gives {model.title} up to {limits.PHRASES} classes. For more, use the command line."
         )
     try:
-        reviewer = Reviewer(reader, splits, "training" if is_training else "unseen")
+        reviewer = yield from _choosing(Reviewer(reader, splits, "training" if is_training else "unseen"))
     except AllLearned:  # its headline says what they are
-        reviewer = Reviewer(reader, splits, "training")
+        reviewer = yield from _choosing(Reviewer(reader, splits, "training"))
     last_reply = 0.0
     for done in reviewer.steps():
         reply = {}
@@ -155,7 +167,7 @@ class ReviewRoutes:
 
     async def answer(self, question: str, body: bytes) -> AsyncIterator[Reply]:
         """The folder is reviewed first, unless it has been. Only the question "review" shows that filling in."""
-        asked, dispatcher = parse(Asked, body), self.dispatcher
+        asked, dispatcher = parse(Asked, body, limits.REVIEW_VALUES), self.dispatcher
         folder, source = self.folders.use(asked.folder), dispatcher.source(asked.model, asked.visitor)
         loading = asyncio.ensure_future(dispatcher.model(source))
         async for status in dispatcher.statuses(source, loading):
