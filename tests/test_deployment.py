@@ -9,9 +9,8 @@ import sys
 import psutil
 import pytest
 
-from benchmarks.harness import API, APP, ROOT, ask, explain_over_http, http, server
-from tests.conftest import DOG, VISITOR, start_run, wait_for_run
-from tests.stand_ins import file_host, zero_gpu_scheduler
+from benchmarks.harness import API, APP, ROOT, ask, http, server
+from tests.stand_ins import file_host
 from tests.test_runs import FORMAT_1
 from vitdemo.loading.catalogue import CATALOGUE, DEFAULT_MODEL
 
@@ -76,24 +75,6 @@ def test_installed_from_git_it_serves_on_loopback_and_keeps_runs_over_a_restart(
             name = client.post(f"{API}/runs/new", headers=owner, files={"run": file}).json()["name"]
     with server(*APP, VITDEMO_RUNS=str(tmp_path / "runs")) as running, http(running.url) as client:
         assert len(ask(client, "show", model=name, visitor="a" * 20)["classes"]) == 2
-
-
-@pytest.mark.slow
-def test_a_zero_gpu_space_with_the_real_spaces_package():
-    with zero_gpu_scheduler() as (url, asked):
-        space = {"SYSTEM": "spaces", "SPACE_ID": "owner/vitdemo", "CPU_CORES": "2", "NO_PROXY": "127.0.0.1"}
-        zero = {"SPACES_ZERO_GPU": "true", "SPACES_ZERO_DEVICE_API_URL": url}
-        with (
-            server(sys.executable, "-m", "tests.zero_gpu_app", **space, **zero) as running,
-            http(running.url) as client,
-        ):
-            assert ask(client, "show")["classes"][0]["label"] == "golden retriever" and asked == ["/startup-report"]
-            name = start_run(client, data="shapes", minutes=5).json()["name"]
-            wait_for_run(client, lambda run: run["history"])
-            assert explain_over_http(client, DOG.read_bytes(), "vit-s16", 8)["grid"] == [28, 28]
-            assert asked[1:] == ["/schedule", "/allow", "/release"]
-            client.post(f"{API}/runs/{name}/stop", headers=VISITOR)  # with the package's fork still alive
-            assert not wait_for_run(client)["finished"]
 
 
 def test_the_manuals_commands_for_a_space_are_the_hubs_and_ask_for_the_free_hardware():

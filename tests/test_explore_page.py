@@ -10,7 +10,7 @@ import vitdemo
 from benchmarks.harness import settled
 from tests.conftest import DOG, PAIR, model
 from tests.pages import STAGE, click, colours, drawn, fits, open_link, place, point, upload
-from tests.test_images import saved
+from tests.picture_files import saved
 from vitdemo.figures.colours import palette
 from vitdemo.figures.payload import view_levels
 

@@ -14,7 +14,7 @@ from benchmarks import other_browsers
 from benchmarks.harness import PUBLIC_NAME, slow_down
 from tests.conftest import DOG, model, wait_until
 from tests.pages import upload
-from tests.test_images import swapped_profile
+from tests.picture_files import swapped_profile
 from vitdemo.pictures import open_picture
 
 TINY = "?model=vit-ti16&patch=56"

@@ -22,6 +22,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     Discriminator,
+    FailFast,
     Field,
     FiniteFloat,
     NonNegativeInt,
@@ -97,10 +98,10 @@ class Record(BaseModel):
     settings: dict[str, Any]  # the recipe and the budget
     data: str  # a digest of the training pictures' names, which resuming compares
     left_out: list[Text] = []
-    history: list[Point] = []
+    history: Annotated[list[Point], FailFast()] = []  # or each wrong entry is described in nine errors
     files: dict[Part, Annotated[str, Field(pattern=_PART_FILE)]] = {}
     # Format 1 has none of these, nor a "learned" part.
-    counts: list[ClassCount] = []
+    counts: Annotated[list[ClassCount], FailFast()] = []
     remarks: list[Text] = []  # on how it was trained, for whoever reads its score
     remembers_all: bool = False  # whether "learned" has every picture that it learned from here
 
