@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -134,7 +135,7 @@ def test_a_file_that_does_not_fit_says_why(tmp_path):
         load("tests/mistyped")
 
 
-def test_a_single_output_on_the_command_line_and_in_the_app(tmp_path):
+def test_a_single_output_on_the_command_line_and_in_the_app(tmp_path, monkeypatch):
     theirs = trained(num_classes=1)
     timm.models._hub.save_for_hf(theirs, tmp_path / "mine", model_config={"label_names": ["ill"]})
     command = ["explain", str(DOG), "--model", str(tmp_path / "mine"), "--json", "--precision", "fp32"]
@@ -144,6 +145,12 @@ def test_a_single_output_on_the_command_line_and_in_the_app(tmp_path):
     assert {each["label"]: each["probability"] for each in predictions}["ill"] == pytest.approx(expected, abs=1e-3)
     with pytest.raises(vitdemo.InputError, match="regression"):
         vitdemo.create_app([tmp_path / "mine"])
+    create_app = Mock()
+    monkeypatch.setattr("vitdemo.app.tuning.tune_process", Mock())
+    monkeypatch.setattr("vitdemo.app.blocks.create_app", create_app)
+    CliRunner().invoke(app, ["serve", "--model", "vit-ti16", "--model", str(tmp_path / "mine"), "--task", "binary"])
+    published, own = create_app.call_args.args[0]
+    assert published == "vit-ti16" and own.labels == ("not ill", "ill")
 
     photos = write_classes(tmp_path / "photos", count=1)
     command = ["adapt", str(tmp_path / "mine"), str(photos), "--out", str(tmp_path / "adapters"), "--steps", "1"]

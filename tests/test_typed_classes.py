@@ -96,16 +96,16 @@ def test_each_phrase_has_its_own_map_and_one_alone_has_a_fit():
     answer_every_question(vitdemo.explain(model("siglip-b16"), PAIR, 56, classes="a cat"), but=COSTLY)
 
 
-@pytest.mark.slow
-def test_new_phrases_rerun_only_the_text_side():
-    ours, passes = model("siglip-b16"), []
-    edited = vitdemo.explain(ours, DOG, 56, classes=PHRASES).edited(vitdemo.Edits(erased=(1, 2)))
-    with ours.vit.patch_embed.register_forward_hook(lambda *_: passes.append(1)):
-        again = edited.with_classes(["a dog", "a wolf"])
-        assert again.untouched_probabilities[0] > 0.5 and not passes
-    close(
-        again.probabilities, vitdemo.explain(ours, DOG, 56, edits=edited.edits, classes="a dog, a wolf").probabilities
-    )
+def test_new_phrases_rerun_only_the_text_side(tiny_siglip):
+    passes, phrases = [], ["a dog", "a photo"]
+    with tiny_siglip.vit.patch_embed.register_forward_hook(lambda *_: passes.append(1)):
+        edited = vitdemo.explain(tiny_siglip, DOG, classes=PHRASES).edited(vitdemo.Edits(erased=(1, 2)))
+        passes.clear()
+        again = edited.with_classes(phrases)
+        untouched = again.untouched_probabilities
+        assert not passes
+    close(untouched, vitdemo.explain(tiny_siglip, DOG, classes=phrases).probabilities)
+    close(again.probabilities, vitdemo.explain(tiny_siglip, DOG, edits=edited.edits, classes=phrases).probabilities)
 
 
 @pytest.mark.slow

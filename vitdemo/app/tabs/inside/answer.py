@@ -126,7 +126,7 @@ def head(seen: Explanation, focus: Focus) -> Step:
     outcome = "Softmax turns these scores, called logits, into probabilities that add up to 100%."
     if squash == "sigmoid":
         outcome = "Each score, called a logit, is then judged by itself, so they need not add up to 100%."
-    formula = f"y = {squash}(Norm(token) · W + b)"
+    formula = f"y = {squash}({'Norm(token)' if config.final_norm else 'token'} · W + b)"
     if _is_cosine(seen):
         formula, outcome = "y = cosine(picture, phrase)", "One phrase alone gets its cosine, here in hundredths."
     return Step(
