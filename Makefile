@@ -4,7 +4,7 @@ SMALL_MODELS := vit-ti16 vit-s16 hybrid-ti dinov2-s resnet50
 ON_TWO_CORES := --numprocesses 2 --dist loadfile
 from_debian = { [ $$(id -u) = 0 ] && [ -f /etc/debian_version ] && apt-get update -qq && apt-get install -y -qq $(1); }
 
-.PHONY: run test test-all test-lowest check browser
+.PHONY: run test test-all test-lowest check browser other-browsers
 
 run: .venv/app
 	$(BIN)/vitdemo
@@ -16,7 +16,7 @@ test: check browser
 	OMP_NUM_THREADS=1 $(BIN)/pytest $(ON_TWO_CORES) -m "not slow"
 
 # The same, and then the tests that are slow by nature.
-test-all: test
+test-all: test other-browsers
 	$(BIN)/vitdemo download siglip-b16
 	OMP_NUM_THREADS=1 $(BIN)/pytest $(ON_TWO_CORES) -m slow
 
@@ -39,6 +39,11 @@ browser: .venv/tools
 	@command -v $${CHROMIUM:-chromium} || command -v chromium-browser || command -v google-chrome \
 		|| $(call from_debian,chromium) || $(BIN)/playwright install chromium
 	@command -v nginx || $(call from_debian,nginx-light) || true
+
+# Firefox and WebKit, from Debian. Without them, their tests are skipped.
+other-browsers:
+	@command -v firefox-esr || command -v firefox || $(call from_debian,firefox-esr) || true
+	@command -v WebKitWebDriver && command -v Xvfb || $(call from_debian,webkit2gtk-driver xvfb) || true
 
 # The tools that check and test the page's scripts. They need Node 18 or later.
 node_modules: package.json

@@ -49,8 +49,7 @@ READ = """() => {
     tab: tab.ariaLabel.toLowerCase(),
     viewers: (tab.matches(".compare") ? all(".column") : [tab]).map(viewer),
     words: all(words).map((node) => node.textContent),
-    // A reload brings back the visitor's photo, and not their gallery.
-    pressed: all("[aria-pressed=true]:not(.mine, .own)").map((node) => node.ariaLabel ?? node.textContent),
+    pressed: all("[aria-pressed=true]").map((node) => node.ariaLabel ?? (node.title || node.textContent)),
     values: all("select, input:is([type=range], [type=checkbox])")
       .filter((control) => !control.closest("form, .drawer, .what-if, .sequence"))
       .map((control) => (control.type === "checkbox" ? String(control.checked) : control.value)),
@@ -66,15 +65,24 @@ OWN_PHOTO = """async (name) => {
   await new Promise((resolve) => (reader.onload = resolve));
   return reader.result.split(",")[1];
 }"""
+# The page's own timer fires after those that were set before it, however busy the machine is.
+LET_THE_ADDRESS_CATCH_UP = "new Promise((resolve) => setTimeout(resolve, 400))"
+MOST_READINGS = 10
+PATIENCE = 120_000  # milliseconds
 load = cache(vitdemo.load)
 
 
 def read_screen(page):
-    """Once nothing is on its way, and the address has caught up."""
-    page.wait_for_function(SETTLED)
-    page.wait_for_timeout(400)
-    page.wait_for_function(SETTLED)
-    return page.evaluate(READ)
+    """Returns the screen once it is at rest: nothing is on its way, and neither it nor the address changes any more."""
+    before = None
+    for _ in range(MOST_READINGS):
+        page.wait_for_function(SETTLED, timeout=PATIENCE)
+        now = page.evaluate(READ), scene_of(page)
+        if now == before:
+            return now[0]
+        before = now
+        page.evaluate(LET_THE_ADDRESS_CATCH_UP)
+    raise AssertionError("The screen keeps changing by itself.")
 
 
 def scene_of(page):
@@ -83,11 +91,12 @@ def scene_of(page):
 
 
 def assert_same_screen(first, second):
-    assert {**first, "viewers": None} == {**second, "viewers": None}
+    for key in first.keys() - {"viewers"}:
+        assert first[key] == second[key], (key, first[key], second[key])
     for one, other in zip(first["viewers"], second["viewers"], strict=True):
-        assert (one["classes"], one["values"]) == (other["classes"], other["values"])
+        assert (one["classes"], one["values"]) == (other["classes"], other["values"]), (one["values"], other["values"])
         for pair in zip(one["canvases"], other["canvases"], strict=True):
-            assert _difference(*map(_pixels, pair)) < 6
+            assert (difference := _difference(*map(_pixels, pair))) < 6, difference
 
 
 def assert_librarys_answer(page, screen, runs, default_model):
@@ -154,7 +163,7 @@ def _check_explore(screen, scene, seen, look):
     if scene.get("panel") == "test" and "present" not in scene:
         *_, curves = view.deletion_steps(seen)
         [shown] = [float(words.split("Gap: ")[1].split()[0]) for words in screen["words"] if "Gap: " in words]
-        assert abs(shown - curves.gap) < 0.011
+        assert abs(shown - curves.gap) < 0.011, (shown, curves.gap)
 
 
 def _check_compare(screen, scene, first, look, explained):
@@ -201,14 +210,15 @@ def _check_train(screen, scene, runs):
 
 def _check_viewer(viewer, seen, view, maps):
     rows = class_rows(seen, view)
-    assert viewer["classes"] == [row["label"] for row in rows]
+    assert viewer["classes"] == [row["label"] for row in rows], (viewer["classes"], viewer["values"], rows)
     for shown, row in zip(viewer["values"], rows, strict=True):
-        assert abs(float(shown[:-1]) - 100 * row["probability"]) < 0.11
+        assert abs(float(shown[:-1]) - 100 * row["probability"]) < 0.11, (shown, row)
     picture = fitted_picture(seen, viewer["side"])
     for place, (canvas, levels) in enumerate(zip(viewer["canvases"], maps, strict=True)):
         look = "heat" if place and view.look == "photo" else view.look  # the filmstrip always has its maps
         unmarked = replace(view, sinks=False, patch=None, look=look, grid_lines=view.grid_lines and not place)
-        assert _difference(_pixels(canvas), np.asarray(overlay(seen, unmarked, picture, levels))) < 12
+        difference = _difference(_pixels(canvas), np.asarray(overlay(seen, unmarked, picture, levels)))
+        assert difference < 12, (place, difference)
 
 
 def _pixels(canvas):

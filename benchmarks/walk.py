@@ -16,7 +16,14 @@ from PIL import Image
 
 from benchmarks.common import row
 from benchmarks.harness import API, ROOT, chromium, drag_finger, http, server
-from benchmarks.screen import assert_librarys_answer, assert_same_screen, read_screen, scene_of
+from benchmarks.screen import (
+    LET_THE_ADDRESS_CATCH_UP,
+    PATIENCE,
+    assert_librarys_answer,
+    assert_same_screen,
+    read_screen,
+    scene_of,
+)
 from vitdemo.app.services.picture_store import EXAMPLES_FOLDER
 
 MODELS = ("vit-ti16", "hybrid-ti", "resnet50", "vit-b32")  # the last cannot be downloaded
@@ -150,9 +157,10 @@ def give_runs(url, visitor):
     return runs
 
 
-def check(page, second, runs, done):
+def check(page, second, runs):
     page.mouse.move(1, 1)
-    page.wait_for_timeout(1000 if "camera" in done[-3:] else 150)  # it takes a moment to start
+    page.evaluate(LET_THE_ADDRESS_CATCH_UP)  # and Back or Forward arrive
+    page.wait_for_selector(".camera[aria-busy=true]", state="detached")
     page.evaluate(PAUSE)
     screen = read_screen(page)
     assert_librarys_answer(page, screen, runs, MODELS[0])
@@ -171,6 +179,7 @@ def walk(browser, url, seed, actions):
     rng, visitor, faults, done = random.Random(seed), f"walker {seed:020}", [], []
     runs = give_runs(url, visitor)
     with browser.new_context(viewport=PHONE if seed % 2 else DESKTOP, has_touch=True) as context:
+        context.set_default_timeout(PATIENCE)
         context.add_init_script(f"if (location.host) localStorage.vitdemoVisitor = {visitor!r}")
         second, page = context.new_page(), context.new_page()
         page.add_init_script(BAD_NETWORK % (seed + 12345))
@@ -183,9 +192,11 @@ def walk(browser, url, seed, actions):
                 done.append(act(page, rng))
                 page.wait_for_timeout(rng.choice([0, 0, 30, 250]))
             try:
-                check(page, second, runs, done)
+                check(page, second, runs)
             except Exception:
-                faults.append(f"seed {seed}, {page.url}, after {done[-8:]}: {traceback.format_exc()}")
+                faults.append(
+                    f"seed {seed}, {page.url}, after {len(done)} actions, {done[-8:]}: {traceback.format_exc()}"
+                )
     return faults
 
 
@@ -197,7 +208,8 @@ def main(actions=2000, first_seed=0):
             print(*found, sep="\n", flush=True)
     row("actions", "faults")
     row(actions, len(faults))
+    return 1 if faults else 0
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    sys.exit(main(*map(int, sys.argv[1:])))

@@ -8,11 +8,13 @@ from playwright.sync_api import expect
 
 import vitdemo
 from benchmarks.harness import settled
+from benchmarks.screen import scene_of
 from tests.conftest import DOG, PAIR, model
 from tests.pages import STAGE, click, colours, drawn, fits, open_link, place, point, upload
 from tests.picture_files import saved
 from vitdemo.figures.colours import palette
 from vitdemo.figures.payload import view_levels
+from vitdemo.model.text_tower import as_phrases
 
 
 def test_upload_model_patch_size_layer_and_pointing(visit):
@@ -234,3 +236,19 @@ def test_the_value_on_the_deletion_curves_is_of_the_picture_shown(revisit):
     expect(page.locator(".test")).to_contain_text("Gap:", timeout=30_000)
     expect(value).to_be_hidden()
     expect(page.get_by_label("Share of patches erased")).to_have_value("0")
+
+
+def test_the_page_and_the_library_split_typed_phrases_alike(visit):
+    def offer_a_model_that_reads_text(route):  # in name only: the phrases are checked in the address
+        setup = route.fetch().json()
+        route.fulfill(json=setup | {"models": [each | {"reads_text": True} for each in setup["models"]]})
+
+    page = visit("?model=vit-ti16&patch=56", metered=True)
+    page.route("**/vitdemo/setup", offer_a_model_that_reads_text)
+    page.route("**/ask/show", lambda route: route.abort())
+    page.reload()
+    typed = "一只猫\uff0c一只狗、a bird\u060c قطة, a mug\na car"
+    page.locator(".explore .phrases").fill(typed)
+    expect(page).to_have_url(re.compile("classes="))
+    assert as_phrases(typed) == ("一只猫", "一只狗", "a bird", "قطة", "a mug", "a car")
+    assert scene_of(page)["classes"] == ",".join(as_phrases(typed))

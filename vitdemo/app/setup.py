@@ -12,7 +12,7 @@ from vitdemo.app.tabs.talks import has_tour, talk_limits
 from vitdemo.figures.colours import SIGNED_SCALE, palette
 from vitdemo.figures.payload import encode, encode_overlays
 from vitdemo.maps.registry import KINDS, map_kind
-from vitdemo.model.text_tower import as_phrases
+from vitdemo.model.text_tower import PHRASE_SEPARATORS, as_phrases
 from vitdemo.pictures.credits import CREDITS
 from vitdemo.pictures.reading import WORKING_PIXELS
 
@@ -24,6 +24,7 @@ def page_setup(dispatcher: Dispatcher, is_whole_page: bool) -> dict[str, Any]:
         "examples": list(dispatcher.pictures.examples),
         "example_phrases": {name: as_phrases(phrases) for name, phrases in EXAMPLES.items()},
         "other_phrases": as_phrases(OTHER_PHRASES),
+        "phrase_separators": PHRASE_SEPARATORS,
         "phrase_limits": {"count": limits.PHRASES, "letters": limits.PHRASE_LETTERS},
         "credits": {name: credit._asdict() for name, credit in CREDITS.items()},
         "examples_version": dispatcher.pictures.examples_version,

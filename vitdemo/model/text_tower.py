@@ -1,5 +1,6 @@
 """The text half of CLIP or SigLIP, which turns phrases into the rows of a head. Transformers has its layers."""
 
+import re
 import threading
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -74,7 +75,7 @@ class TextTower:
 def as_phrases(classes: Iterable[str] | str) -> tuple[str, ...]:
     """From a list, or from one text with commas between them. Spaces are tidied, and a repeated phrase counts once."""
     check_type(classes, Iterable, "Classes are a list of phrases.")
-    given = classes.replace("\n", ",").split(",") if isinstance(classes, str) else list(classes)
+    given = re.split(f"[{PHRASE_SEPARATORS}]", classes) if isinstance(classes, str) else list(classes)
     for phrase in given:
         check_type(phrase, str, "A class is a phrase, such as “a red mug”.")
     by_spelling: dict[str, str] = {}

@@ -6,7 +6,7 @@ const WORTH_SHRINKING = 400_000; // bytes
 const MOST_PIXELS = 60_000_000; // a phone's browser may fail at more
 const LONGEST_SIDE = 16_000;
 const MOST_HALVINGS = 3; // as in a JPEG decoder
-const QUALITY = 0.92;
+const QUALITY = 0.95;
 const FRAME_MARKERS = [0xffc0, 0xffc1, 0xffc2]; // baseline, extended and progressive
 const END_MARKER = 0xd9;
 

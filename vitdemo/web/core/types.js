@@ -44,6 +44,7 @@
  * From app/page.py.
  * @typedef {object} OtherSetup
  * @property {Record<string, { text: string, licence_url: string }>} credits For the examples whose licence requires one.
+ * @property {string} phrase_separators Each of its characters ends a typed phrase.
  * @property {string} examples_version
  * @property {string} palette
  * @property {string} signed_palette

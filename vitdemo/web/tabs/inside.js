@@ -165,6 +165,7 @@ export function insideTab(page, { store, file }) {
   });
 
   for (const [step, stop] of stops.entries()) stop.onclick = () => goTo(step);
+  page.figure.onpointerleave = () => onPoint(null); // also if the figure under the pointer has been replaced
   page.back.onclick = () => goTo(store.scene.inside.step - 1);
   page.next.onclick = () => goTo(store.scene.inside.step + 1);
   page.layer.oninput = () => store.go(changesFor({ layer: page.layer.value - 1 }));

@@ -20,6 +20,10 @@ export class Camera {
     return this.#stream !== null;
   }
 
+  get isStarting() {
+    return this.#starting !== null;
+  }
+
   /** Resolves to whether this call turned it on. It says why if it cannot. */
   async start() {
     if (this.isOn || this.#starting) return false;

@@ -53,7 +53,10 @@ export function liveCamera(store, toggle) {
       return store.go({ live: false });
     }
     const { picture, tab } = store.scene;
-    if (!(await camera.start())) return;
+    toggle.setAttribute("aria-busy", "true");
+    const hasStarted = await camera.start();
+    toggle.setAttribute("aria-busy", String(camera.isStarting));
+    if (!hasStarted) return;
     if (store.scene.picture === picture && store.scene.tab === tab) begin();
     else camera.stop(); // the visitor has moved on
   };

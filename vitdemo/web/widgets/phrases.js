@@ -14,7 +14,8 @@ export function phraseBox(store) {
     placeholder,
     "aria-label": "Classes, with commas between them",
   });
-  const typed = () => tidyPhrases(box.value.split(/[,\n]/));
+  const separator = new RegExp(`[${store.setup.phrase_separators}]`);
+  const typed = () => tidyPhrases(box.value.split(separator));
   let timer = 0;
   /** @type {string[]} Those of the scene that the box last agreed with. */
   let shown = [];
@@ -35,7 +36,7 @@ export function phraseBox(store) {
 
   box.oninput = () => {
     clearTimeout(timer);
-    timer = window.setTimeout(send, box.value.endsWith(",") ? 0 : PAUSE);
+    timer = window.setTimeout(send, separator.test(box.value.slice(-1)) ? 0 : PAUSE);
   };
   box.onkeydown = (event) => {
     if (event.key !== "Enter" || event.isComposing) return;
