@@ -176,6 +176,9 @@ def talks():
     yield case("A talk with 1.2 million photos", refused, photos=dict.fromkeys(range(1_200_000), 0))
     yield case("A talk with a photo of 80 megapixels", "megapixels", photos=photo(jpeg(8000, 10_000)))
     yield case("The same after 9 million comments", "megapixels", photos=photo(jpeg(8000, 10_000, 9_000_000)))
+    slow_headers = {f"own:{number}": photo(jpeg(8, 8, 90_000))["own:a"] for number in range(49)}
+    yield case("A talk of 50 photos with 90,000 comments each", "damaged", photos=slow_headers | photo(b""))
+    yield case("A talk with a list of 16 million notes", refused, notes=[[]] * 16_000_000)
 
 
 def training():

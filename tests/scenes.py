@@ -16,6 +16,11 @@ SHAPES = {"square": (380, 380), "wide": (400, 267), "tall": (300, 533)}
 MODELS = ("vit-ti16", "vit-ti16", "vit-ti16", "hybrid-ti", "dinov2-s")  # the cheapest is chosen most often
 BESIDE = (("vit-ti16", 28), ("vit-ti16", 56), ("hybrid-ti", 32), ("resnet50", 32))
 PATCHES = 12  # every grid here has at least so many
+# A script that opens a scene as Back does. Unlike a link, its query may name one of the visitor's own photos.
+GO_TO = """query => {
+  history.pushState({ vitdemo: { query } }, "");
+  dispatchEvent(new PopStateEvent("popstate", { state: history.state }));
+}"""
 
 
 def photo(shape):

@@ -20,17 +20,13 @@ from benchmarks.harness import settled
 from benchmarks.screen import assert_librarys_answer, read_screen, scene_of
 from tests.conftest import close
 from tests.pages import point, upload
-from tests.scenes import SHAPES, photo, random_scene
+from tests.scenes import GO_TO, SHAPES, photo, random_scene
 from vitdemo import cli
 from vitdemo.figures import FORMATS
 from vitdemo.figures.export import render
 from vitdemo.figures.payload import class_rows
 from vitdemo.maps.registry import KINDS
 
-GO_TO = """query => {
-  history.pushState({ vitdemo: { query } }, "");
-  dispatchEvent(new PopStateEvent("popstate", { state: history.state }));
-}"""
 EXPORT_LABELS = {"png": "PNG figure", "svg": "SVG figure", "pdf": "PDF figure", "gif": "GIF", "html": "Interactive"}
 
 

@@ -28,8 +28,8 @@ class BoundedFile:
     A file can have millions of those before it states its size.
     """
 
-    def __init__(self, file: BinaryIO) -> None:
-        self._file, self._reads_left = file, MAX_READS
+    def __init__(self, file: BinaryIO, most_reads: int = MAX_READS) -> None:
+        self._file, self._reads_left = file, most_reads
 
     def read(self, size: int = -1) -> bytes:
         self._reads_left -= 1

@@ -23,6 +23,7 @@ FORMAT = 1
 TOUR = Path(__file__).parents[1] / "tour.talk"
 _OWN_PHOTO = "own:"
 _MOST_VALUES = 10_000  # the largest talk that the limits allow has about 700, which leaves room for notes added by hand
+_MOST_HEADER_READS = 2000  # of each photo, whose header has a few dozen parts
 
 Photos = Annotated[
     dict[Annotated[str, Field(pattern=r"^own:[\w-]{1,80}$")], str], Field(max_length=limits.TALK_PHOTOS)
@@ -115,7 +116,7 @@ def _check_photos(talk: Talk) -> None:
 
 def _is_picture(photo: str, file_format: str) -> bool:
     try:
-        file: Any = BoundedFile(io.BytesIO(base64.b64decode(photo, validate=True)))
+        file: Any = BoundedFile(io.BytesIO(base64.b64decode(photo, validate=True)), _MOST_HEADER_READS)
         with Image.open(file, formats=[file_format]) as header:
             return header.width * header.height <= limits.TALK_PHOTO_PIXELS
     except (ValueError, OSError, Image.DecompressionBombError):

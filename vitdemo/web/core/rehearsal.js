@@ -116,13 +116,18 @@ export class Rehearsal {
   }
 }
 
-/** The browser's other runs stay out of an exported talk. @param {Talk} talk @param {Original} original */
+/**
+ * Returns the runs that the scenes show. Of the browser's others, a scene of the Train tab shows only titles and curves.
+ * @param {Talk} talk @param {Original} original
+ */
 function runsShownIn({ scenes }, { store, runs }) {
-  const queries = scenes.map(({ query }) => query);
-  const showsNewestRun = queries
-    .map((query) => sceneOf(store, query).scene)
-    .some(({ tab, train }) => tab === "train" && !train.run);
-  return runs.list
-    .filter((run) => queries.join().includes(run.name) || (showsNewestRun && run === runs.list.at(-1)))
-    .map((run) => ({ ...run, title: run.title.replace(/^\d+\. /, ""), training: false }));
+  const named = scenes.map(({ query }) => query).join();
+  const ofTrainTab = scenes.map(({ query }) => sceneOf(store, query).scene).filter(({ tab }) => tab === "train");
+  const showsNewest = ofTrainTab.some(({ train }) => !runs.list.some(({ name }) => name === train.run));
+  return runs.list.flatMap((run) => {
+    const { name, history } = run;
+    const listed = { name, history, title: run.title.replace(/^\d+\. /, ""), training: false };
+    if (named.includes(name) || (showsNewest && run === runs.list.at(-1))) return { ...run, ...listed };
+    return ofTrainTab.length ? listed : [];
+  });
 }
