@@ -247,23 +247,26 @@ def memory(running, kind):
     return int(re.search(rf"{kind}:\s+(\d+)", Path(f"/proc/{running.process.pid}/status").read_text())[1]) / 1024
 
 
-def measure(running, client, case):
-    """Returns the seconds that the refusal took, with the upload, and the MB by which the peak of memory rose."""
+def measure(running, client, case, idle):
+    """Returns the seconds that the refusal took, with the upload, and the server's peak of memory above `idle`.
+
+    `idle` is its memory before the first case, since a later one may reuse what an earlier one has freed.
+    """
     Path(f"/proc/{running.process.pid}/clear_refs").write_text("5")  # forget the peak so far
-    before, start = memory(running, "VmHWM"), time.perf_counter()
+    start = time.perf_counter()
     reply = case.send(client)
     seconds = time.perf_counter() - start
     check(case, reply)
-    return seconds, memory(running, "VmHWM") - before
+    return seconds, memory(running, "VmHWM") - idle
 
 
 def main():
     with server(*APP, "--model", MODEL) as running, http(running.url, headers=VISITOR) as client:
         ask(client, "show", model=MODEL)
         row("what", "seconds, with the upload", "MB")
-        results = []
+        results, idle = [], memory(running, "VmRSS")
         for case in cases():
-            results.append(measure(running, client, case))
+            results.append(measure(running, client, case, idle))
             row(case.name, f"{results[-1][0]:.2f}", f"{results[-1][1]:.0f}")
         seconds, megabytes = map(max, zip(*results, strict=True))
         row(f"The worst of {len(results)}", f"{seconds:.2f}", f"{megabytes:.0f}")

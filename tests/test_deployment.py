@@ -80,6 +80,7 @@ def test_installed_from_git_it_serves_on_loopback_and_keeps_runs_over_a_restart(
 def test_the_manuals_commands_for_a_space_are_the_hubs_and_ask_for_the_free_hardware():
     commands = re.findall(r"^hf .*", (ROOT / "docs/hosting.md").read_text(), re.MULTILINE)
     assert "--flavor zero-a10g" in next(command for command in commands if "create" in command)
+    assert "--private" in next(command for command in commands if "buckets create" in command)
     with file_host({}) as hub:  # it answers no POST, so a command that was understood fails there
         for command in (command for command in commands if "login" not in command):
             words = [sys.executable, "-m", "huggingface_hub.cli.hf", *command.replace("../space", "docs").split()[1:]]

@@ -135,6 +135,7 @@ def test_a_folder_or_a_zip_of_too_many_files_is_not_kept(client, app):
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the server's peak of memory from /proc")
 def test_whatever_is_past_a_limit_is_refused_in_bounded_memory(app):
     with http(app.url, headers=VISITOR) as client:
+        idle = refusals.memory(app, "VmRSS")
         for case in refusals.cases():
-            _, megabytes = refusals.measure(app, client, case)
+            _, megabytes = refusals.measure(app, client, case, idle)
             assert megabytes < 500, case.name
