@@ -108,7 +108,7 @@ def test_a_step_has_its_settings_formula_and_sentences(step, aside, settings):
         assert " ".join(words.split()) in said
 
 
-@pytest.mark.parametrize("step", [*[pytest.param(step, marks=pytest.mark.slow) for step in range(len(STEPS) - 1)], 11])
+@pytest.mark.parametrize("step", range(len(STEPS)))
 def test_nothing_covers_a_colour_scale_on_a_wide_photo(step):
     figure = step_slide(vitdemo.explain(model(), PAIR, 32), Scene(picture="", model="", step=step, view=View(layer=3)))
     FigureCanvasAgg(figure).draw()
