@@ -1,5 +1,6 @@
 // Answers that were asked for before anyone needed them, so that showing them takes no request.
 import { ask, replies } from "./questions.js";
+import { brokenOff } from "./transport.js";
 
 /** @import { Reply } from "./transport.js" */
 
@@ -51,7 +52,9 @@ export class Ahead {
   async fetchWhole(question, request, signal) {
     const all = [];
     for await (const reply of replies(this.store, question, request, signal)) all.push(reply);
-    const kept = all[0].more ? all : all.slice(-1); // without `more`, each reply replaces the one before
+    const last = all[all.length - 1];
+    if (last.more || last.done < 1) throw brokenOff(); // a proxy may end a reply early, and a part must not be kept
+    const kept = all[0].more ? all : [last]; // without `more`, each reply replaces the one before
     this.#answers.set(keyOf(question, request), kept);
     return kept;
   }

@@ -1,5 +1,5 @@
 // Computes the scenes of a talk ahead, so that stepping through them takes no request.
-import { showError } from "./notices.js";
+import { report, showError } from "./notices.js";
 import { Rehearsal } from "./rehearsal.js";
 
 /** @import { Talk } from "./talks.js" */
@@ -38,6 +38,8 @@ export class TalkPreparation {
         if (!problems.length) this.#ready.add(query);
         this.onProgress();
       }
+    } catch (error) {
+      report(error);
     } finally {
       rehearsal.close();
     }
