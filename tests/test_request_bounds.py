@@ -3,16 +3,20 @@
 import json
 import sys
 
+import httpx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from starlette.requests import Request
 
 from benchmarks import refusals
 from benchmarks.harness import API, ask, http
 from tests.conftest import VISITOR
+from tests.hosts import run_async
 from vitdemo import InputError
 from vitdemo.app import api, viewer
 from vitdemo.app.services import limits
+from vitdemo.app.services.forms import read_form
 from vitdemo.app.services.refusals import check_json_size, parse
 from vitdemo.app.services.scene import Scene
 from vitdemo.app.services.training_jobs import Job
@@ -129,6 +133,24 @@ def test_a_folder_or_a_zip_of_too_many_files_is_not_kept(client, app):
         before = set(app.folder.glob("vitdemo-*/folder-*"))
         assert "30,000 files" in client.post(f"{API}/folders/new{query}", content=body).text
         assert set(app.folder.glob("vitdemo-*/folder-*")) <= before
+
+
+def test_the_files_of_a_form_go_to_the_disk_past_a_total_and_arrive_whole(monkeypatch):
+    monkeypatch.setattr(limits, "FORM_MEMORY", 250_000)
+    contents = [bytes([number]) * 100_000 for number in range(6)]
+    sent = httpx.Request("POST", "http://unused", files=[("0", content) for content in contents])
+    parts = [{"type": "http.request", "body": part, "more_body": True} for part in sent.stream]
+    messages = iter([*parts, {"type": "http.request"}])
+
+    async def receive():
+        return next(messages)
+
+    async def read():
+        headers = [(b"content-type", sent.headers["content-type"].encode())]
+        async with read_form(Request({"type": "http", "headers": headers}, receive)) as form:
+            return [(file._in_memory, await file.read()) for file in form.getlist("0")]
+
+    assert run_async(read()) == list(zip([True] * 3 + [False] * 3, contents, strict=True))
 
 
 @pytest.mark.slow

@@ -44,6 +44,7 @@ REVIEW_VALUES = 30_000  # in the JSON of a question about one, which may list th
 
 TRAINING_UPLOAD = 500 * MB  # a zip, a set of pictures or a run
 TRAINING_FILES = 1000
+FORM_MEMORY = 300 * MB  # of those files, as they arrive; the rest go to the disk
 TRAINING_ZIP_FILES = 75_000  # MNIST has 70,000. Its classes are known only once every name has been read.
 TRAINING_MINUTES = 5
 TRAINING_GRACE = 90  # seconds to decode before, and to save after

@@ -20,6 +20,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from vitdemo.app.routing import route
 from vitdemo.app.services import limits, run_limits, training_jobs
 from vitdemo.app.services.dispatcher import Dispatcher
+from vitdemo.app.services.forms import read_form
 from vitdemo.app.services.offers import Offer
 from vitdemo.app.services.refusals import Busy, parse
 from vitdemo.errors import InputError
@@ -58,7 +59,7 @@ class TrainRoutes:
 
     async def new(self, request: Request) -> Response:
         """Takes a job and its pictures, or in the field "run" a run that was downloaded."""
-        async with request.form(max_files=limits.TRAINING_FILES, max_fields=1) as form:
+        async with read_form(request) as form:
             if isinstance(upload := form.get("run"), UploadFile):
                 folder = await self.dispatcher.slow.run(partial(self._open, _visitor(request), upload))
             else:

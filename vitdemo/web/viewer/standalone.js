@@ -14,7 +14,7 @@ import { Viewer } from "./viewer.js";
  * @property {Record<number, import("./maps.js").Result>} [of_classes] In a file: the map of each other class on show.
  * @property {string} picture
  * @property {import("./colours.js").Overlays} overlays
- * @property {Look & { kind: string, against: unknown }} view
+ * @property {Look & { kind: string, against: unknown, sinks: boolean }} view
  */
 
 export class Standalone {
