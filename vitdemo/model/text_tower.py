@@ -16,6 +16,8 @@ from vitdemo.text import is_unicode, quoted
 
 REMEMBERED = 2000  # phrases
 TOGETHER = 32
+# A line break, and the commas of Latin, Chinese, Japanese and Arabic script.
+PHRASE_SEPARATORS = "\n,\uff0c\u3001\uff64\u060c"
 # The wording that each kind was tested with by its makers.
 TEMPLATES = {"siglip": "This is a photo of {}.", "clip": "a photo of {}."}
 
