@@ -4,7 +4,10 @@ import re
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
+from functools import partial
 
+import psutil
 import pytest
 from playwright.sync_api import expect
 
@@ -53,6 +56,11 @@ counts = []
 thread.join()
 assert counts == [torch.get_num_threads()] == [before[4]]
 """
+
+
+def end(process):
+    with suppress(psutil.NoSuchProcess):
+        process.kill()
 
 
 def assert_all_is_behind_the_login(client):
@@ -131,9 +139,11 @@ def test_gradios_reload_mode(visit, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("node"), reason="Gradio renders on the server with Node")
-def test_no_upload_is_read_back_through_gradios_file_workers():
+def test_no_upload_is_read_back_through_gradios_file_workers(request):
     with server(*HOST, "with_file_workers") as running, http(running.url) as client:
         wait_until(lambda: client.get("/config").is_success)
+        for child in psutil.Process(running.process.pid).children():  # Node outlives a server that ends as it starts
+            request.addfinalizer(partial(end, child))
         [path] = client.post("/gradio_api/upload", files={"files": DOG.read_bytes()}).json()
         assert client.get(f"/gradio_api/file={path}").status_code == 403
 
