@@ -173,6 +173,7 @@ def talks():
     yield case("A talk of 101 scenes", refused, scenes=[{"title": "a", "query": ""}] * 101)
     yield case("A talk of 15 million empty scenes", refused, scenes=[{}] * 15_000_000)
     yield case("A talk with a title of 49 MB", refused, scenes=[{"title": "a" * 49 * MB, "query": ""}])
+    yield case("A talk with a photo’s name of 49 MB", refused, photos={"own:😀" + "a" * 49 * MB: ""})
     yield case("A talk with 1.2 million photos", refused, photos=dict.fromkeys(range(1_200_000), 0))
     yield case("A talk with a photo of 80 megapixels", "megapixels", photos=photo(jpeg(8000, 10_000)))
     yield case("The same after 9 million comments", "megapixels", photos=photo(jpeg(8000, 10_000, 9_000_000)))

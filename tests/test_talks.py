@@ -14,6 +14,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 import vitdemo
+from benchmarks import other_browsers
 from benchmarks.harness import API, APP, ROOT, drop_files, open_tab, server, settled
 from benchmarks.screen import SETTLED, scene_of
 from tests.conftest import DOG
@@ -57,7 +58,7 @@ def assert_plays(page):
 
 
 def test_make_reorder_save_open_and_export(visit, tmp_path):
-    page = visit("?model=vit-ti16&tab=inside&step=6&beside=vit-ti16*32")
+    page = visit("?model=vit-ti16&tab=inside&step=6&beside=vit-ti16*32", metered=True)
     second_tab = page.context.new_page()
     second_tab.goto(page.url)
     settled(second_tab, "inside")
@@ -102,7 +103,7 @@ def test_format_1_opens_from_the_command_line_and_then_needs_no_server(visit):
 
 
 def test_talks_of_earlier_releases_open_whole_and_play_with_no_request(visit, tmp_path):
-    page = visit("?model=vit-ti16&patch=56")
+    page = visit("?model=vit-ti16&patch=56", metered=True)
     page.on("dialog", lambda dialog: dialog.accept())
     (as_utf_16 := tmp_path / "edited.talk").write_text(FIXTURE.read_text("utf-8"), "utf-16")
     drop_files(page, as_utf_16)
@@ -122,7 +123,7 @@ def test_talks_of_earlier_releases_open_whole_and_play_with_no_request(visit, tm
 
 
 def test_the_tour_follows_back_and_forward_and_a_reload(visit):
-    page, scenes = visit(), read_talk_file(TOUR).scenes
+    page, scenes = visit(metered=True), read_talk_file(TOUR).scenes
     page.get_by_role("button", name="Take the tour").click()
 
     def assert_shows(place):
@@ -147,7 +148,7 @@ def test_the_tour_follows_back_and_forward_and_a_reload(visit):
 
 
 def test_a_browser_that_refuses_the_talk_says_so_and_a_title_keeps_its_direction(visit, tmp_path):
-    page = visit("?model=vit-ti16&patch=56")
+    page = visit("?model=vit-ti16&patch=56", metered=True)
     page.evaluate("""() => {
       const { put } = IDBObjectStore.prototype;
       IDBObjectStore.prototype.put = function (value) {  // as on a full disk, only the commit fails
@@ -192,6 +193,32 @@ def test_a_lost_login_is_named_and_the_talk_goes_on_after_the_next(visit, tmp_pa
         expect(page.locator(SCENE_TITLE)).to_have_text(TITLE, timeout=60_000)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["firefox", "webkit"])
+def test_other_browsers_rehearse_and_export_a_talk(name, app, tmp_path):
+    if not getattr(other_browsers, name.upper()):
+        pytest.skip(f"{name} is not installed.")
+    with getattr(other_browsers, name)() as browser:
+        browser.send("Navigate", url=f"{app.url}/?example=dog&model=vit-ti16&patch=32&keep=24&panel=test")
+        browser.wait_for(".explore .class", "retriever")
+        browser.run("""
+          HTMLAnchorElement.prototype.click = async function () {  // the download goes into the page instead
+            const file = Object.assign(document.createElement("output"), { id: "file", hidden: true });
+            file.textContent = await (await fetch(this.href)).text();
+            document.body.append(file);
+          };""")
+        browser.click(TALK_MENU)
+        browser.click("[data-part=addScene]")
+        browser.wait_for(STATUS, "1 of 1")
+        browser.click("[data-part=exportTalk]")
+        browser.wait_for("#file", "</html>")
+        html = tmp_path / "talk.html"
+        html.write_text(browser.run("return document.getElementById('file').textContent"), "utf-8")
+        browser.send("Navigate", url=html.as_uri())
+        browser.wait_for(".explore .caption", "outlined patch")
+        browser.wait_for(".explore .test", "Gap:")
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
@@ -202,6 +229,7 @@ def test_a_lost_login_is_named_and_the_talk_goes_on_after_the_next(visit, tmp_pa
         ({"exact_photos": {"own:1": b64encode(DOG.read_bytes()).decode()}}, "is no PNG"),
         ({"photos": {f"own:{number}": "" for number in range(limits.TALK_PHOTOS + 1)}}, "at most 50"),
         ({"photos": dict.fromkeys(range(20_000), 0)}, "may hold 10,000 values"),
+        ({"photos": {"own:" + "a" * 2000: ""}}, "keys of up to 1,000 bytes"),
         ({"notes": [[]] * 20_000}, "may hold 10,000 values"),
     ],
 )
@@ -310,7 +338,7 @@ def assert_one_answer(visit, page, queries, folder):
     talk = saved(page, "Save", folder / "my.talk")
 
     # Another profile has only the file. It shares the visitor's secret, since a talk does not carry runs.
-    opened = visit("?model=vit-ti16&patch=56", metered=False)
+    opened = visit("?model=vit-ti16&patch=56")
     if any("run-" in query for query in queries):
         opened.evaluate(
             "secret => { localStorage.vitdemoVisitor = secret }", page.evaluate("localStorage.vitdemoVisitor")
@@ -336,7 +364,7 @@ def assert_one_answer(visit, page, queries, folder):
 
 
 def test_the_page_a_saved_talk_and_its_html_show_one_answer(visit, tmp_path):
-    page = visit("?model=vit-ti16&patch=56", metered=False)
+    page = visit("?model=vit-ti16&patch=56")
     pictures = own_photos(page)
     queries = [f"example={pictures[1]}&model=dinov2-s&patch=28&view=features&layer=5&keep=9&second={pictures[2]}"]
     queries += [random_query(seed, picture) for seed, picture in enumerate(pictures)]
@@ -360,7 +388,7 @@ def assert_every_layer_can_be_pointed_at(page):
 
 @pytest.mark.slow
 def test_they_show_one_answer_for_every_key(visit, tmp_path):
-    page = visit("?model=vit-ti16&patch=56", metered=False)
+    page = visit("?model=vit-ti16&patch=56")
     pictures = own_photos(page)
     open_tab(page, "Train")
     zipped, runs = shutil.make_archive(tmp_path / "run", "zip", ROOT / "tests/fixtures/run-format-2"), []

@@ -15,7 +15,8 @@ Choice = Literal["picture", "second", "model", "beside", "patch"]
 Parsed = TypeVar("Parsed", bound=BaseModel)
 # A string, the start of a list or an object, or else a number or a word such as "null".
 _JSON_VALUE = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[\[{]|(?P<bare>[^\s"\[\]{},:]++)', re.DOTALL)
-_MOST_DIGITS = 100
+_COLON = re.compile(rb"\s*+:")
+_MOST_DIGITS, _LONGEST_KEY = 100, 1000
 
 
 class Bounded(BaseModel):
@@ -76,6 +77,8 @@ def check_json_size(json: str | bytes, most_values: int, what: str = "A request"
             raise InputError(f"{what} may hold {most_values:,} values. This one has more.")
         if value.end("bare") - value.start("bare") > _MOST_DIGITS:
             raise InputError(f"{what} must be JSON, with numbers of up to {_MOST_DIGITS} digits.")
+        if value.end() - value.start() > _LONGEST_KEY and _COLON.match(content, value.end()):  # each error repeats it
+            raise InputError(f"{what} must be JSON, with keys of up to {_LONGEST_KEY:,} bytes.")
 
 
 def parse(kind: type[Parsed], json: str | bytes, most_values: int = limits.REQUEST_VALUES) -> Parsed:

@@ -12,7 +12,6 @@ from urllib.parse import parse_qs
 
 from PIL import Image
 from pydantic import BaseModel, Field, ValidationError
-from pydantic_core import from_json
 
 from vitdemo.app.services import limits
 from vitdemo.app.services.refusals import check_json_size
@@ -39,8 +38,13 @@ class TalkScene(BaseModel):
         return [value for key in keys for value in fields.get(key, [])]
 
 
-class Talk(BaseModel):
+class _AnyTalk(BaseModel):
+    """What the talks of every format have."""
+
     vitdemo_talk: int  # the format
+
+
+class Talk(_AnyTalk):
     scenes: list[TalkScene] = Field(min_length=1, max_length=limits.TALK_SCENES)
     photos: Photos = {}  # JPEG, for the page to show
     exact_photos: Photos = {}  # PNG, for the model, whose answer a JPEG would change. Without one it gets the JPEG.
@@ -78,18 +82,17 @@ def read_talk(content: bytes) -> Talk:
     try:
         content = _as_utf8(content)
         check_json_size(content, _MOST_VALUES, "A talk")
-        fields = from_json(content)
-        if (number := fields["vitdemo_talk"]) > FORMAT:
-            raise InputError(f"This talk was saved by a newer vitdemo (format {number}). Upgrade to open it.")
-        talk = Talk.model_validate(fields)
-    except InputError:
-        raise
+        number = _AnyTalk.model_validate_json(content).vitdemo_talk
+    except (UnicodeError, ValidationError) as error:
+        raise InputError("This is not a talk that vitdemo saved, or it is cut short.") from error
+    if number > FORMAT:
+        raise InputError(f"This talk was saved by a newer vitdemo (format {number}). Upgrade to open it.")
+    try:
+        talk = Talk.model_validate_json(content)
     except ValidationError as error:
         first = error.errors(include_url=False, include_input=False)[0]
         field = ".".join(str(part)[:40] for part in first["loc"])
         raise InputError(f"This talk is not sound: {field}: {first['msg']}.") from error
-    except (ValueError, TypeError, KeyError) as error:
-        raise InputError("This is not a talk that vitdemo saved, or it is cut short.") from error
     _check_photos(talk)
     return talk
 

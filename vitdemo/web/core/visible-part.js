@@ -33,7 +33,8 @@ export function followVisiblePart() {
     observer.disconnect(); // observing again reports every strip afresh
     for (const strip of strips) observer.observe(strip);
     const sides = [screen.width, screen.height]; // Safari does not swap them when the phone is turned
-    const height = screen.orientation.type.startsWith("portrait") ? Math.max(...sides) : Math.min(...sides);
+    const isLandscape = screen.orientation?.type.startsWith("landscape") ?? sides[0] > sides[1]; // some WebKits lack it
+    const height = isLandscape ? Math.min(...sides) : Math.max(...sides);
     setPixels("--screen-height", SHARE_BESIDE_THE_TOOLBARS * height);
   }
   addEventListener("resize", measure);
