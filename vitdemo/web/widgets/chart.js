@@ -22,7 +22,7 @@ const COLOURS = ["#6366f1", "#e69f00", "#8b95a5", "#009e73", "#cc79a7", "#56b4e9
 const MARGIN = { left: 40, right: 14, top: 6, bottom: 32 };
 const MOST_DOTS_ON_A_LINE = 12;
 const LETTER_WIDTH = 6.5; // pixels, of a digit on an axis
-const LABEL_GAP = 6; // pixels
+const LABEL_GAP = 8; // pixels
 
 /** @param {number} number */
 export const seriesColour = (number) => COLOURS[number % COLOURS.length];
@@ -56,7 +56,7 @@ function scale(axis, values, from, to) {
  * Returns where to write each label of the x axis. Two that would touch move apart, and one that has no room is null.
  * @param {number[]} centres @param {string[]} labels
  */
-export function spreadLabels(centres, labels) {
+function spreadLabels(centres, labels) {
   const halves = labels.map((label) => (label.length * LETTER_WIDTH + LABEL_GAP) / 2);
   /** @type {(number | null)[]} */
   const places = [];
@@ -116,7 +116,8 @@ export class Chart {
     if (!this.#place) return null;
     const [across, down] = [this.#place[0] * this.#size.width, this.#place[1] * this.#size.height];
     const points = this.#drawn.flat();
-    const distances = points.map(({ x, y }) => Math.hypot(x - across, y - down));
+    const sideways = typeof this.#plot?.cursor === "number" ? 1000 : 1; // with a cursor, keep to the pointer's column
+    const distances = points.map(({ x, y }) => Math.hypot(sideways * (x - across), y - down));
     return points[distances.indexOf(Math.min(...distances))];
   }
 
@@ -156,7 +157,10 @@ export class Chart {
       bottom,
       top,
     );
-    const left = Math.max(MARGIN.left, ...y.marks.map((mark) => (mark + y.unit).length * LETTER_WIDTH + 2 * LABEL_GAP));
+    const left = Math.max(
+      MARGIN.left,
+      ...y.marks.map((mark) => (mark + y.unit).length * LETTER_WIDTH + 1.5 * LABEL_GAP),
+    );
     const x = scale(
       plot.x,
       all.map((point) => point[0]),
