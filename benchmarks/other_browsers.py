@@ -25,7 +25,7 @@ from vitdemo.app.services.picture_store import EXAMPLES_FOLDER
 FIREFOX = shutil.which("firefox-esr") or shutil.which("firefox")
 WEBKIT = shutil.which("Xvfb") and shutil.which("WebKitWebDriver")
 DOG = EXAMPLES_FOLDER / "dog.jpg"
-PATIENCE = 90  # seconds
+PATIENCE = 60  # seconds
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 # The few WebDriver commands that are used here: each one's name in Firefox's Marionette, and its path over HTTP.
 COMMANDS = {
@@ -175,7 +175,7 @@ def main_job(browser, url, exported, folder):
     browser.wait_for(".caption", "evidence for")
     browser.send("Back")
     browser.wait_for(".caption", "By layer 3")
-    for place, (selector, text) in enumerate([(".compare .layer", "Rollout"), (".inside h3", "Patches")], 2):
+    for place, (selector, text) in enumerate([(".compare .layer", "Rollout"), (".inside .whole-model", "residual")], 2):
         browser.click(f"[role=tab]:nth-child({place})")
         browser.wait_for(selector, text)
     browser.screenshot(folder, "inside")

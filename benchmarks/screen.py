@@ -48,6 +48,7 @@ READ = """() => {
   return {
     tab: tab.ariaLabel.toLowerCase(),
     viewers: (tab.matches(".compare") ? all(".column") : [tab]).map(viewer),
+    caption: tab.querySelector(".caption")?.textContent,
     words: all(words).map((node) => node.textContent),
     pressed: all("[aria-pressed=true]").map((node) => node.ariaLabel ?? (node.title || node.textContent)),
     values: all("select, input:is([type=range], [type=checkbox])")
@@ -158,9 +159,12 @@ def _check_explore(screen, scene, seen, look):
         viewer = viewer | {"canvases": viewer["canvases"][:1] + viewer["canvases"][2:]}
     _check_viewer(viewer, seen, view, [levels[layer], *(strip if len(levels) > 1 else [])])
     caption = captions.caption(seen, view, layer, view.patch is not None)
-    assert view.look == "photo" or f"{caption} {captions.sinks_note(seen, view)}".strip() in screen["words"]
+    caption = f"{caption} {captions.sinks_note(seen, view)}".strip()
+    assert view.look == "photo" or screen["caption"] == caption, (screen["caption"], caption)
+    is_test_presented = scene.get("panel") == "test" and "present" in scene  # the curves take the caption's place
+    assert (screen["caption"] in screen["words"]) != is_test_presented
     assert captions.arithmetic(seen) in screen["words"]
-    if scene.get("panel") == "test" and "present" not in scene:
+    if scene.get("panel") == "test":
         *_, curves = view.deletion_steps(seen)
         [shown] = [float(words.split("Gap: ")[1].split()[0]) for words in screen["words"] if "Gap: " in words]
         assert abs(shown - curves.gap) < 0.011, (shown, curves.gap)

@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from benchmarks.harness import open_tab, settled
@@ -69,6 +70,7 @@ def test_train_stop_reload_download_and_explore(visit, tmp_path):
     expect(other.locator(".runs button")).to_have_text("1. vit on shapes, heads 4, 1 min")
 
 
+@pytest.mark.slow  # it starts a second training process
 def test_own_classes_from_files_and_the_camera(visit, tmp_path):
     page = visit()
     open_tab(page, "Train")

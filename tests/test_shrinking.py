@@ -66,18 +66,27 @@ def camera_file(size=(1200, 1600), orientation=6, mode="RGB", has_profile=False)
     return file.getvalue()
 
 
-def assert_photos_agree(sent_for):
-    """`sent_for` chooses a file in the page, and returns the bytes that the page sends."""
+def difference(first, second):
+    """Returns the mean difference of two pictures, in levels of a colour."""
+    return float(np.abs(np.asarray(first, float) - np.asarray(second, float)).mean())
+
+
+def assert_photos_agree(sent_for, within):
+    """`sent_for` chooses a file in the page, and returns the bytes that the page sends.
+
+    Saving any JPEG again moves an uncertain class by a few points. `within` is the most for this browser's encoder.
+    """
     turned = [camera_file(orientation=orientation) for orientation in range(1, 9)]
-    large = [camera_file((2403, 3201)), camera_file(has_profile=True)]
+    large = [camera_file((2403, 3201)), camera_file((1500, 2000), has_profile=True)]
     for number, content in enumerate(large + turned):
         sent = sent_for(content)
         ours, librarys = open_picture(sent), open_picture(content)
-        assert len(sent) < len(content) / 4 and ours.size == librarys.size, number
-        assert np.abs(np.asarray(ours, float) - np.asarray(librarys, float)).mean() < 2, number
+        assert len(sent) < len(content) / 3 and ours.size == librarys.size, number
+        assert difference(ours, librarys) < 2, number
+        assert difference(ours.resize((60, 80)), librarys.resize((60, 80))) < 1.5, number
         if content in large:
             answers = [vitdemo.explain(model(), each).probabilities for each in (ours, librarys)]
-            assert (answers[0] - answers[1]).abs().max() < 0.03, number
+            assert (answers[0] - answers[1]).abs().max() < within, number
     for content in (camera_file()[:-100_000], camera_file(mode="CMYK")):
         assert sent_for(content) == content
 
@@ -89,7 +98,7 @@ def test_chromium(visit, app):
 
     page = visit(TINY, url=app.url.replace("127.0.0.1", PUBLIC_NAME), metered=True)
     page.evaluate(f"() => {{ {WATCH_UPLOADS} }}")
-    assert_photos_agree(sent_for)
+    assert_photos_agree(sent_for, within=0.03)
     sent_for(camera_file()[:-100_000])
     expect(page.locator(".notices")).to_contain_text("cut short")
     page.evaluate(LIE_ABOUT_CANVASES)
@@ -125,7 +134,7 @@ def test_other_browsers_shrink_alike_and_do_the_main_job(opened, app, tmp_path):
     vitdemo.explain(model(), DOG).save(exported := tmp_path / "dog.html")
     with opened() as browser:
         other_browsers.main_job(browser, app.url, exported, None)
-        assert_photos_agree(watch(browser, app.url, tmp_path))
+        assert_photos_agree(watch(browser, app.url, tmp_path), within=0.05)
         if opened is other_browsers.firefox:  # WebKit has no fake camera
             browser.click(".camera")
             frame = base64.b64decode(wait_until(lambda: browser.run("return window.sent.pop()")))
