@@ -45,9 +45,9 @@ def tiny_network(classes, seed=0):
     return network
 
 
-def load_tiny(network, labels=None):
+def load_tiny(network, labels=None, **options):
     preprocessing = vitdemo.Preprocessing(mean=MEAN, std=STD, crop_fraction=0.8, interpolation="bicubic")
-    return vitdemo.load(network, "fp32", labels=labels, preprocessing=preprocessing, device="cpu")
+    return vitdemo.load(network, "fp32", labels=labels, preprocessing=preprocessing, device="cpu", **options)
 
 
 def always_answering(index, labels):

@@ -89,9 +89,12 @@ def test_a_file_of_countless_parts_is_refused_before_all_are_read(monkeypatch):
             open_picture(file)
 
 
-def test_a_200_megapixel_photo_is_read():
+@pytest.mark.filterwarnings("error")
+def test_a_200_megapixel_photo_is_read(monkeypatch):
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1_000_000)
     picture = open_picture(saved(Image.new("L", (16_320, 12_240), 90), "JPEG"))
     assert picture.width < 1400 and picture.getpixel((9, 9)) == (90, 90, 90)
+    assert Image.MAX_IMAGE_PIXELS == 1_000_000  # the host's own limit is back
 
 
 @given(

@@ -106,7 +106,7 @@ def test_a_data_set_is_scored_as_it_would_be_loaded(tmp_path):
 
 
 def test_the_other_folder_is_the_no_of_one_logit(tmp_path):
-    ours = load_tiny(tiny_network(1), ["sick"])
+    ours = load_tiny(tiny_network(1), ["sick"], task="binary")
     assert vitdemo.evaluate(ours, write_classes(tmp_path, ("sick", "well"), 1)).labels.tolist() == [1, 0]
 
 

@@ -1,6 +1,11 @@
 """How large a picture may be. Its header is judged before anything is decoded."""
 
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, BinaryIO
+
+from PIL import Image
 
 from vitdemo.errors import InputError
 
@@ -9,6 +14,8 @@ MAX_SIDE = 1_000_000
 MAX_BYTES = 2**30  # decoded, which bounds pictures with deep samples
 MAX_READS = 400_000  # of one file. A PNG of 1 GB in the usual chunks of 8 KB needs as many.
 MAX_THUMBNAILS = 100  # pages of a TIFF in front of the picture itself
+
+_PILLOW_LIMIT_LOCK = threading.Lock()
 
 
 def check_size(width: int, height: int, decoded_bytes: int = 0) -> None:
@@ -20,6 +27,20 @@ def check_size(width: int, height: int, decoded_bytes: int = 0) -> None:
         raise InputError(f"The picture is more than {MAX_BYTES >> 30} GB when decoded. Save a smaller copy.")
     if not width * height:
         raise InputError("The picture has no pixels.")
+
+
+@contextmanager
+def our_pixel_limit() -> Iterator[None]:
+    """Makes Pillow accept as many pixels as we do, and then restores the limit that the host program has chosen.
+
+    Pillow applies its limit of 179 megapixels while it reads a JPEG's header, and a phone's photo can have 200.
+    """
+    with _PILLOW_LIMIT_LOCK:
+        hosts_limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MAX_PIXELS
+        try:
+            yield
+        finally:
+            Image.MAX_IMAGE_PIXELS = hosts_limit
 
 
 class BoundedFile:

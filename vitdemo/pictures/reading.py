@@ -4,7 +4,7 @@ import io
 import math
 import os
 import re
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
@@ -17,7 +17,7 @@ from vitdemo.pictures.arrays import Array, from_array
 from vitdemo.pictures.colour import code_points, to_srgb
 from vitdemo.pictures.credits import CREDIT_KEY, credit_for_file, credit_of
 from vitdemo.pictures.formats import ADVICE, HEADER_BYTES, identify
-from vitdemo.pictures.limits import BoundedFile, check_size
+from vitdemo.pictures.limits import BoundedFile, check_size, our_pixel_limit
 
 Source = str | os.PathLike[str] | bytes | BinaryIO | Image.Image | Array
 
@@ -116,7 +116,9 @@ def _open(file: BinaryIO, file_format: str) -> Image.Image:
     Image.init()
     opener = pillow_heif.HeifImageFile if file_format == "HEIF" else Image.OPEN[file_format][0]
     # Pillow reads the pixels of a packed BMP two bytes at a time, and that format has no metadata to speak of.
-    image = opener(file if file_format == "BMP" else cast(BinaryIO, BoundedFile(file)), "")
+    bounded = file if file_format == "BMP" else cast(BinaryIO, BoundedFile(file))
+    with our_pixel_limit() if file_format == "JPEG" else nullcontext():
+        image = opener(bounded, "")
     check_size(*image.size)
     return image
 
