@@ -16,12 +16,14 @@ def agreement(name, paths):
     plain, exact, quick = HookedViT(name), vitdemo.load(name, "fp32"), vitdemo.load(name)
     errors = []
     for number, path in enumerate(paths):
-        seen = vitdemo.explain(exact, path, frame="crop")
-        probabilities, maps = plain.explain_file(path) if number < 20 else (seen.probabilities, seen.rollout(False))
+        explanation = vitdemo.explain(exact, path, frame="crop")
+        probabilities, maps = (
+            plain.explain_file(path) if number < 20 else (explanation.probabilities, explanation.rollout(False))
+        )
         pairs = (
-            (probabilities, seen.probabilities),
-            (maps, seen.rollout(False)),
-            (vitdemo.explain(quick, path, frame="crop").probabilities, seen.probabilities),
+            (probabilities, explanation.probabilities),
+            (maps, explanation.rollout(False)),
+            (vitdemo.explain(quick, path, frame="crop").probabilities, explanation.probabilities),
         )
         errors.append([float((a - b).abs().max()) for a, b in pairs])
     row(name, *(f"{max(column):.2g}" for column in zip(*errors, strict=True)))

@@ -27,16 +27,19 @@ METHODS = {name: class_map_method(name).compute for name in ("vitdemo", "chefer"
 METHODS["legrad, all layers"] = partial(legrad, layers=99)
 
 
-def heat_of(seen, index, method):
-    return ClassPass(seen.model, seen.pixels, seen.grid, index).map_by(METHODS[method])
+def heat_of(explanation, index, method):
+    return ClassPass(explanation.model, explanation.pixels, explanation.grid, index).map_by(METHODS[method])
 
 
 def gaps(model, photos):
     def of_photo(photo):
-        seen = vitdemo.explain(model, photo[0], frame="crop")
-        index = seen.prediction().index
-        heats = [seen.class_map(index, fine=True), *(heat_of(seen, index, method) for method in METHODS)]
-        steps = (deletion_steps(model, seen.pixels, seen.grid, heat, index, orders=("most", "least")) for heat in heats)
+        explanation = vitdemo.explain(model, photo[0], frame="crop")
+        index = explanation.prediction().index
+        heats = [explanation.class_map(index, fine=True), *(heat_of(explanation, index, method) for method in METHODS)]
+        steps = (
+            deletion_steps(model, explanation.pixels, explanation.grid, heat, index, orders=("most", "least"))
+            for heat in heats
+        )
         return [list(curves)[-1].gap for curves in steps]
 
     fine, ours, *others = columns = list(zip(*map_over_cores(of_photo, photos, model.device), strict=True))
@@ -53,10 +56,12 @@ def stamps(name, photos, count):
     def of_photo(number):
         index = number % 2
         picture, covered = stamped(photos[number][0], KINDS[index], random.Random(number))
-        seen = vitdemo.explain(model, picture)
-        fine = on_patch_grid(seen.class_map(index, fine=True), seen.grid)
-        shares = (share_on_stamp(heat, covered) for heat in (fine, *(heat_of(seen, index, each) for each in METHODS)))
-        return seen.prediction().index == index, *shares
+        explanation = vitdemo.explain(model, picture)
+        fine = on_patch_grid(explanation.class_map(index, fine=True), explanation.grid)
+        shares = (
+            share_on_stamp(heat, covered) for heat in (fine, *(heat_of(explanation, index, each) for each in METHODS))
+        )
+        return explanation.prediction().index == index, *shares
 
     right, *shares = map(fmean, zip(*map_over_cores(of_photo, range(count), model.device), strict=True))
     fine, ours, gradcam = shares[0], shares[1], shares[1 + list(METHODS).index("gradcam")]
@@ -69,11 +74,11 @@ def halves(model, photos):
         both = Image.new("RGB", (598, 299))
         for side, (path, _) in enumerate(pair):
             both.paste(Image.open(path).resize((299, 299)), (299 * side, 0))
-        seen = vitdemo.explain(model, both)
-        cols = seen.grid[1]
+        explanation = vitdemo.explain(model, both)
+        cols = explanation.grid[1]
         return [
             fmean(
-                (int(heat_of(seen, label, method).argmax()) % cols >= cols / 2) == side
+                (int(heat_of(explanation, label, method).argmax()) % cols >= cols / 2) == side
                 for side, (_, label) in enumerate(pair)
             )
             for method in METHODS
@@ -86,13 +91,15 @@ def halves(model, photos):
 
 def times(model, photos):
     plain, paths = HookedViT(model.name), [path for path, _ in photos[:20]]
-    seen, exact = {path: vitdemo.explain(model, path) for path in paths}, vitdemo.load(model.name, "fp32")
+    explanation, exact = {path: vitdemo.explain(model, path) for path in paths}, vitdemo.load(model.name, "fp32")
     ms = race(
         paths,
         explain=lambda path: vitdemo.explain(model, path),
         timm=lambda path: plain.chefer(Image.open(path), 0),
-        fp32=lambda path: ClassPass(exact, seen[path].pixels, seen[path].grid, 0).map_by(METHODS["chefer"]),
-        **{method: lambda path, method=method: heat_of(seen[path], 0, method) for method in METHODS},
+        fp32=lambda path: ClassPass(exact, explanation[path].pixels, explanation[path].grid, 0).map_by(
+            METHODS["chefer"]
+        ),
+        **{method: lambda path, method=method: heat_of(explanation[path], 0, method) for method in METHODS},
     )
     ratios = (
         f"{ms['vitdemo'] / ms['explain']:.1f}x explain, both {model.precision}; against fp32 timm, Chefer is "

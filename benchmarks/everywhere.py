@@ -81,13 +81,13 @@ def features(app, client, photos):
         assert "error" not in reply, reply
 
     cases = {
-        "class map": (lambda seen: seen.class_map(), partial(request, "show", view={"kind": "class"})),
+        "class map": (lambda explanation: explanation.class_map(), partial(request, "show", view={"kind": "class"})),
         "deletion curves": (
-            lambda seen: seen.deletion_curves(seen.rollout()[-1]),
+            lambda explanation: explanation.deletion_curves(explanation.rollout()[-1]),
             partial(request, "deletion"),
         ),
         "attention distance": (
-            lambda seen: seen.anatomy.attention_distance,
+            lambda explanation: explanation.anatomy.attention_distance,
             partial(request, "inside", step=7),
         ),
         **{

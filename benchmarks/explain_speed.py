@@ -16,8 +16,8 @@ USUAL = ("timm with hooks, as usual", "fp32")
 
 
 def ours(model, path):
-    seen = vitdemo.explain(model, path)
-    return seen.top(5), seen.rollout()
+    explanation = vitdemo.explain(model, path)
+    return explanation.top(5), explanation.rollout()
 
 
 def contenders(name, photo):

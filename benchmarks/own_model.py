@@ -75,9 +75,12 @@ def against_the_peer(photos):
     theirs = {path: [peer.class_map(path, index, layer) for layer in (-1, -2)] for path, index in answers.items()}
 
     def gaps(path):
-        seen, index = vitdemo.explain(ours, path), answers[path]
-        heats = [seen.class_map(index), *theirs[path]]
-        steps = (deletion_steps(ours, seen.pixels, seen.grid, heat, index, orders=("most", "least")) for heat in heats)
+        explanation, index = vitdemo.explain(ours, path), answers[path]
+        heats = [explanation.class_map(index), *theirs[path]]
+        steps = (
+            deletion_steps(ours, explanation.pixels, explanation.grid, heat, index, orders=("most", "least"))
+            for heat in heats
+        )
         return [list(curves)[-1].gap for curves in steps]
 
     own, *others = columns = list(zip(*map_over_cores(gaps, list(answers), ours.device), strict=True))

@@ -12,13 +12,13 @@ from PIL import Image
 import vitdemo
 from benchmarks.baseline import HookedViT
 from benchmarks.common import labelled_photos, row
-from vitdemo.batches import explain_each
+from vitdemo.explaining.batches import explain_each
 
 WIDE, TALL = (398, 224), (224, 398)
 
 
 def top1(model, size, pictures, labels, frame="crop", adapted=True):
-    answers = explain_each(model, pictures, size, frame, lambda _, seen: seen.prediction().index, adapted)
+    answers = explain_each(model, pictures, size, frame, lambda _, explanation: explanation.prediction().index, adapted)
     return f"{100 * fmean(answer == label for answer, label in zip(answers, labels, strict=True)):.1f}"
 
 

@@ -32,10 +32,10 @@ def average_precision(heat, mask):
 
 def finding_the_object(model, paths):
     def of_photo(path):
-        seen = vitdemo.explain(model, Image.open(path).convert("RGB").resize((SIDE, SIDE)))
+        explanation = vitdemo.explain(model, Image.open(path).convert("RGB").resize((SIDE, SIDE)))
         mask = Image.open(path.parents[1] / "masks" / f"{path.stem}.png").convert("L").resize((SIDE, SIDE))
         is_object = torch.from_numpy(np.asarray(mask) > 127)
-        return [average_precision(seen.rollout(weighted)[-1], is_object) for weighted in (True, False)]
+        return [average_precision(explanation.rollout(weighted)[-1], is_object) for weighted in (True, False)]
 
     columns = zip(*map_over_cores(of_photo, paths, model.device), strict=True)
     row(model.name, "average precision", *map(mean_and_error, columns))
@@ -43,10 +43,12 @@ def finding_the_object(model, paths):
 
 def gap_and_story(model, paths):
     def of_photo(path):
-        seen = vitdemo.explain(model, path, frame="crop")
-        index, figures = seen.prediction().index, []
-        for maps in (seen.rollout(), seen.rollout(weighted=False)):
-            *_, curves = deletion_steps(model, seen.pixels, seen.grid, maps[-1], index, orders=("most", "least"))
+        explanation = vitdemo.explain(model, path, frame="crop")
+        index, figures = explanation.prediction().index, []
+        for maps in (explanation.rollout(), explanation.rollout(weighted=False)):
+            *_, curves = deletion_steps(
+                model, explanation.pixels, explanation.grid, maps[-1], index, orders=("most", "least")
+            )
             figures += [curves.gap, float(torch.corrcoef(maps[[5, 11]].flatten(1))[0, 1])]
         return figures
 
@@ -55,9 +57,9 @@ def gap_and_story(model, paths):
     row(model.name, "correlation of layers 6 and 12", *map(fmean, columns[1::2]))
 
 
-def afresh(seen):
+def afresh(explanation):
     """Without the fine maps that it remembers."""
-    return replace(seen, traced=seen.trace)
+    return replace(explanation, traced=explanation.trace)
 
 
 def fine_times(model, paths):
@@ -72,12 +74,12 @@ def fine_times(model, paths):
         rollout_first=lambda path: first_sharpening(vitdemo.explain(model, path).fine_rollout_steps()),
         rollout_fine=lambda path: vitdemo.explain(model, path).rollout(fine=True),
     )
-    seen = {path: vitdemo.explain(model, path) for path in paths}
+    explanation = {path: vitdemo.explain(model, path) for path in paths}
     ms |= race(
         paths,
-        class_map=lambda path: seen[path].class_map(),
-        class_map_first=lambda path: first_sharpening(afresh(seen[path]).fine_class_map_steps()),
-        class_map_fine=lambda path: afresh(seen[path]).class_map(fine=True),
+        class_map=lambda path: explanation[path].class_map(),
+        class_map_first=lambda path: first_sharpening(afresh(explanation[path]).fine_class_map_steps()),
+        class_map_fine=lambda path: afresh(explanation[path]).class_map(fine=True),
     )
     row("map", "plain, ms", "first sharpening", "fine")
     for name in ("rollout", "class_map"):

@@ -13,11 +13,11 @@ import vitdemo
 from vitdemo.app.services.picture_store import EXAMPLES_FOLDER
 from vitdemo.app.services.scene import Scene
 from vitdemo.app.tabs.inside import STEPS, inside
-from vitdemo.comparison import with_edits_of
+from vitdemo.explaining.comparison import with_edits_of
+from vitdemo.explaining.view import KINDS_THAT_TAKE
 from vitdemo.figures import captions
 from vitdemo.figures.overlay import fitted_picture, overlay
 from vitdemo.figures.payload import class_rows, view_levels
-from vitdemo.view import KINDS_THAT_TAKE
 
 SETTLED = """() => {
   const isShown = (node) => node.getClientRects().length > 0;
@@ -121,20 +121,20 @@ def assert_librarys_answer(page, screen, runs, default_model):
         _numbers(scene.get("erased", "")),
         scene.get("positions") != "off",
     )
-    seen = explained(example)
+    explanation = explained(example)
     if screen["tab"] == "inside":
-        return _check_inside(screen, scene, seen)
+        return _check_inside(screen, scene, explanation)
     look = {"opacity": float(scene.get("opacity", 0.6)), "look": scene.get("look", "heat")}
     look["grid_lines"] = "grid" not in scene
     if screen["tab"] == "compare":
-        return _check_compare(screen, scene, seen.edited(edits), look, explained)
+        return _check_compare(screen, scene, explanation.edited(edits), look, explained)
     has_second = "second" in scene and scene.get("view") == "features"
     _check_explore(
-        screen, scene, seen.edited(edits).paired_with(explained(scene["second"]) if has_second else None), look
+        screen, scene, explanation.edited(edits).paired_with(explained(scene["second"]) if has_second else None), look
     )
 
 
-def _check_explore(screen, scene, seen, look):
+def _check_explore(screen, scene, explanation, look):
     kind = scene.get("view", "rollout")
     choices = {
         "layer": _number(scene, "layer", -1),
@@ -152,20 +152,20 @@ def _check_explore(screen, scene, seen, look):
         **{name: value for name, value in choices.items() if kind in KINDS_THAT_TAKE[name]},
         **look,
     )
-    levels, [viewer] = view_levels(seen, view), screen["viewers"]
+    levels, [viewer] = view_levels(explanation, view), screen["viewers"]
     layer = view.shown_layer(levels)
-    strip = view_levels(seen, replace(view, patch=None)) if kind == "features" else levels
-    if seen.partner:
+    strip = view_levels(explanation, replace(view, patch=None)) if kind == "features" else levels
+    if explanation.partner:
         viewer = viewer | {"canvases": viewer["canvases"][:1] + viewer["canvases"][2:]}
-    _check_viewer(viewer, seen, view, [levels[layer], *(strip if len(levels) > 1 else [])])
-    caption = captions.caption(seen, view, layer, view.patch is not None)
-    caption = f"{caption} {captions.sinks_note(seen, view)}".strip()
+    _check_viewer(viewer, explanation, view, [levels[layer], *(strip if len(levels) > 1 else [])])
+    caption = captions.caption(explanation, view, layer, view.patch is not None)
+    caption = f"{caption} {captions.sinks_note(explanation, view)}".strip()
     assert view.look == "photo" or screen["caption"] == caption, (screen["caption"], caption)
     is_test_presented = scene.get("panel") == "test" and "present" in scene  # the curves take the caption's place
     assert (screen["caption"] in screen["words"]) != is_test_presented
-    assert captions.arithmetic(seen) in screen["words"]
+    assert captions.arithmetic(explanation) in screen["words"]
     if scene.get("panel") == "test":
-        *_, curves = view.deletion_steps(seen)
+        *_, curves = view.deletion_steps(explanation)
         [shown] = [float(words.split("Gap: ")[1].split()[0]) for words in screen["words"] if "Gap: " in words]
         assert abs(shown - curves.gap) < 0.011, (shown, curves.gap)
 
@@ -176,27 +176,27 @@ def _check_compare(screen, scene, first, look, explained):
         if setup and setup[0] == "vit-b32":  # its download fails
             assert not viewer["canvases"] and any("No space left" in words for words in screen["words"])
             continue
-        seen = (
+        explanation = (
             with_edits_of(first, explained(scene.get("example", "parrot"), unquote(setup[0]), int(setup[1])))
             if setup
             else first
         )
-        view = vitdemo.View(scene.get("compare", "rollout") if seen.model.is_vit else "class", **look)
+        view = vitdemo.View(scene.get("compare", "rollout") if explanation.model.is_vit else "class", **look)
         if "spot" in scene and not view.is_class_map:
-            (x, y), (rows, cols) = map(float, scene["spot"].split(",")), seen.grid
+            (x, y), (rows, cols) = map(float, scene["spot"].split(",")), explanation.grid
             view = replace(view, patch=min(int(y * rows), rows - 1) * cols + min(int(x * cols), cols - 1))
-        levels = view_levels(seen, view)
+        levels = view_levels(explanation, view)
         layer = max(0, int(np.ceil(float(scene.get("depth", 1)) * len(levels) - 0.02)) - 1)
-        _check_viewer(viewer, seen, view, [levels[layer]])
+        _check_viewer(viewer, explanation, view, [levels[layer]])
 
 
-def _check_inside(screen, scene, seen):
+def _check_inside(screen, scene, explanation):
     number, is_aside = _number(scene, "step") or 0, "aside" in scene
     layer = _number(scene, "step-layer", -1)
     if "depth" in ((is_aside and STEPS[number].aside) or STEPS[number]).depends_on:
-        layer = int(scene.get("layer", seen.model.config.depth)) - 1
+        layer = int(scene.get("layer", explanation.model.config.depth)) - 1
     view = vitdemo.View(layer=layer, patch=_number(scene, "step-patch"), head=_number(scene, "step-head", -1))
-    step = next(inside(seen, Scene(picture="", model="", step=number, aside=is_aside, view=view)))
+    step = next(inside(explanation, Scene(picture="", model="", step=number, aside=is_aside, view=view)))
 
     def titles(figure):
         return [figure.get("title"), *(title for child in figure.get("children", []) for title in titles(child))]
@@ -212,16 +212,16 @@ def _check_train(screen, scene, runs):
     assert screen["values"][-1] == str(min(int(scene.get("save", 1000)), len(record.history)) - 1)
 
 
-def _check_viewer(viewer, seen, view, maps):
-    rows = class_rows(seen, view)
+def _check_viewer(viewer, explanation, view, maps):
+    rows = class_rows(explanation, view)
     assert viewer["classes"] == [row["label"] for row in rows], (viewer["classes"], viewer["values"], rows)
     for shown, row in zip(viewer["values"], rows, strict=True):
         assert abs(float(shown[:-1]) - 100 * row["probability"]) < 0.11, (shown, row)
-    picture = fitted_picture(seen, viewer["side"])
+    picture = fitted_picture(explanation, viewer["side"])
     for place, (canvas, levels) in enumerate(zip(viewer["canvases"], maps, strict=True)):
         look = "heat" if place and view.look == "photo" else view.look  # the filmstrip always has its maps
         unmarked = replace(view, sinks=False, patch=None, look=look, grid_lines=view.grid_lines and not place)
-        difference = _difference(_pixels(canvas), np.asarray(overlay(seen, unmarked, picture, levels)))
+        difference = _difference(_pixels(canvas), np.asarray(overlay(explanation, unmarked, picture, levels)))
         assert difference < 12, (place, difference)
 
 

@@ -54,10 +54,10 @@ def maps(model, photos):
         both = Image.new("RGB", (598, 299))
         for side, (path, _) in enumerate(pair):
             both.paste(Image.open(path).resize((299, 299)), (299 * side, 0))
-        seen = vitdemo.explain(model, both, classes=[names[label] for _, label in pair])
-        cols = seen.grid[1]
+        explanation = vitdemo.explain(model, both, classes=[names[label] for _, label in pair])
+        cols = explanation.grid[1]
         return [
-            fmean((int(heat_of(seen, side, method).argmax()) % cols >= cols / 2) == side for side in (0, 1))
+            fmean((int(heat_of(explanation, side, method).argmax()) % cols >= cols / 2) == side for side in (0, 1))
             for method in COMPARED
         ]
 
@@ -68,10 +68,12 @@ def maps(model, photos):
     among = model.with_classes([names[label] for _, label in photos])
 
     def gaps(photo):
-        seen = vitdemo.explain(among, photo[0])
-        index = seen.prediction().index
-        test = partial(deletion_steps, among, seen.pixels, seen.grid, index=index, orders=("most", "least"))
-        return [list(test(heat_of(seen, index, method)))[-1].gap for method in COMPARED]
+        explanation = vitdemo.explain(among, photo[0])
+        index = explanation.prediction().index
+        test = partial(
+            deletion_steps, among, explanation.pixels, explanation.grid, index=index, orders=("most", "least")
+        )
+        return [list(test(heat_of(explanation, index, method)))[-1].gap for method in COMPARED]
 
     ours, *others = columns = list(zip(*map_over_cores(gaps, photos[: len(photos) // 4], model.device), strict=True))
     row("deletion gap", *map(mean_and_error, columns), f"{fmean(ours) / max(map(fmean, others)):.2f}x")

@@ -17,14 +17,14 @@ def same_map(got, expected):
     close(got, expected.detach(), 1e-3 * float(expected.detach().abs().max()))
 
 
-def reference_map(method, network, seen, index):
+def reference_map(method, network, explanation, index):
     """[rows, cols], for an explanation at the model's own size."""
-    run = Pass(network, seen.pixels, is_linearised=method == "vitdemo")
+    run = Pass(network, explanation.pixels, is_linearised=method == "vitdemo")
     heat = {"vitdemo": shares, "chefer": chefer, "legrad": legrad, "gradcam": grad_cam}[method](run, index)
-    heat = heat[..., network.num_prefix_tokens :].unflatten(-1, seen.grid).detach()
+    heat = heat[..., network.num_prefix_tokens :].unflatten(-1, explanation.grid).detach()
     if method != "vitdemo":
         return heat
-    return smoothed(sum(torch.where(seen.sinks(), layer.quantile(0.5), layer) for layer in heat))
+    return smoothed(sum(torch.where(explanation.sinks(), layer.quantile(0.5), layer) for layer in heat))
 
 
 class Pass:
@@ -58,31 +58,35 @@ class Pass:
         return network.head(self.norm(network.fc_norm, network.pool(tokens[None])[0]))
 
 
-def hooked_grad_cam(network, layer, seen, index):
+def hooked_grad_cam(network, layer, explanation, index):
     """As pytorch-grad-cam does it."""
     kept = []
     hook = layer.register_forward_hook(lambda _, __, output: kept.append(output))
-    output = network(seen.pixels[None].clone().requires_grad_())
+    output = network(explanation.pixels[None].clone().requires_grad_())
     hook.remove()
     [gradient] = grad(getattr(output, "logits", output)[0, index], kept)
-    prefix = seen.trace.prefix
-    return (kept[0][0, prefix:] @ gradient[0, prefix:].mean(0)).relu().view(seen.grid).detach()
+    prefix = explanation.trace.prefix
+    return (kept[0][0, prefix:] @ gradient[0, prefix:].mean(0)).relu().view(explanation.grid).detach()
 
 
-def transformers_maps(network, seen, index):
+def transformers_maps(network, explanation, index):
     """By method, from the outputs and hooks of Transformers' own model."""
     import transformers
 
-    network, pixels, prefix = copy.deepcopy(network), seen.pixels[None].clone().requires_grad_(), seen.trace.prefix
+    network, pixels, prefix = (
+        copy.deepcopy(network),
+        explanation.pixels[None].clone().requires_grad_(),
+        explanation.trace.prefix,
+    )
     last_norm = [part for name, part in network.named_modules() if name.endswith(("layernorm_before", "norm1"))][-1]
-    maps = {"gradcam": hooked_grad_cam(network, last_norm, seen, index)}
+    maps = {"gradcam": hooked_grad_cam(network, last_norm, explanation, index)}
 
     network.set_attn_implementation("eager")
     output = network(pixels, output_attentions=True)
     relevance = torch.eye(output.attentions[0].shape[-1])
     for attention, gradient in zip(output.attentions, grad(output.logits[0, index], output.attentions), strict=True):
         relevance = relevance + (attention * gradient)[0].relu().mean(0) @ relevance
-    maps["chefer"] = relevance[0, prefix:].view(seen.grid).detach()
+    maps["chefer"] = relevance[0, prefix:].view(explanation.grid).detach()
 
     def held_attention(_, query, key, value, *__, scaling, **___):
         return ((query @ key.mT * scaling).softmax(-1).detach() @ value).transpose(1, 2).contiguous(), None
@@ -97,8 +101,10 @@ def transformers_maps(network, seen, index):
             part.register_forward_hook(lambda _, given, __: given[0] * torch.special.ndtr(given[0]).detach())
     output = network(pixels, output_hidden_states=True)
     run = SimpleNamespace(logits=output.logits[0], states=output.hidden_states, attentions=output.hidden_states[1:])
-    layers = shares(run, index)[:, 0, prefix:].unflatten(-1, seen.grid).detach()
-    return maps | {"vitdemo": smoothed(sum(torch.where(seen.sinks(), each.quantile(0.5), each) for each in layers))}
+    layers = shares(run, index)[:, 0, prefix:].unflatten(-1, explanation.grid).detach()
+    return maps | {
+        "vitdemo": smoothed(sum(torch.where(explanation.sinks(), each.quantile(0.5), each) for each in layers))
+    }
 
 
 def shares(run, index):

@@ -9,8 +9,8 @@ from PIL import Image
 
 import vitdemo
 from tests.conftest import model
+from vitdemo.explaining.view import KINDS_THAT_TAKE
 from vitdemo.maps.registry import KINDS
-from vitdemo.view import KINDS_THAT_TAKE
 
 SHAPES = {"square": (380, 380), "wide": (400, 267), "tall": (300, 533)}
 MODELS = ("vit-ti16", "vit-ti16", "vit-ti16", "hybrid-ti", "dinov2-s")  # the cheapest is chosen most often

@@ -56,20 +56,24 @@ def test_the_shipped_ones_are_small_and_hold_no_matrices():
 def test_an_adapter_shares_the_matrices_and_leaves_the_model_alone():
     loaded = vitdemo.load("vit-ti16")
     before = [vitdemo.explain(loaded, PAIR, size, adapted=False).probabilities for size in (16, 32)]
-    seen = vitdemo.explain(loaded, PAIR, 32)
-    assert seen.adapted and "adapter" in size_note(seen) and not torch.equal(seen.probabilities, before[1])
-    assert seen.model.vit.blocks[3].mlp.fc1.weight is loaded.vit.blocks[3].mlp.fc1.weight
+    explanation = vitdemo.explain(loaded, PAIR, 32)
+    assert (
+        explanation.adapted
+        and "adapter" in size_note(explanation)
+        and not torch.equal(explanation.probabilities, before[1])
+    )
+    assert explanation.model.vit.blocks[3].mlp.fc1.weight is loaded.vit.blocks[3].mlp.fc1.weight
     assert torch.equal(vitdemo.explain(loaded, PAIR).probabilities, before[0])
-    assert torch.equal(vitdemo.explain(vitdemo.load(seen.model), PAIR).probabilities, before[0])
-    assert torch.equal(vitdemo.explain(seen.model, PAIR, 32, adapted=False).probabilities, before[1])
+    assert torch.equal(vitdemo.explain(vitdemo.load(explanation.model), PAIR).probabilities, before[0])
+    assert torch.equal(vitdemo.explain(explanation.model, PAIR, 32, adapted=False).probabilities, before[1])
 
 
 def test_all_that_is_asked_of_an_explanation_uses_its_adapter():
-    seen = vitdemo.explain(model(), DOG, 56)
-    close(seen.anatomy.logit_lens[-1], seen.probabilities, 1e-4)
-    close(seen.edited(vitdemo.Edits(shift=(224, 0))).probabilities, seen.probabilities)
-    first_point = seen.deletion_curves(seen.class_map()).probabilities["most"][0]
-    assert first_point == pytest.approx(seen.prediction().probability, abs=1e-4)
+    explanation = vitdemo.explain(model(), DOG, 56)
+    close(explanation.anatomy.logit_lens[-1], explanation.probabilities, 1e-4)
+    close(explanation.edited(vitdemo.Edits(shift=(224, 0))).probabilities, explanation.probabilities)
+    first_point = explanation.deletion_curves(explanation.class_map()).probabilities["most"][0]
+    assert first_point == pytest.approx(explanation.prediction().probability, abs=1e-4)
     for adapted in (True, False):
         assert [each.seen.adapted for each in vitdemo.compare([model(), (model(), 56)], DOG, adapted=adapted)] == [
             False,

@@ -17,12 +17,12 @@ from vitdemo.model.layers import DropPath
 
 
 @pytest.fixture(scope="module")
-def seen():
+def explanation():
     return vitdemo.explain(model(), PAIR)
 
 
-def test_the_steps_add_up_to_the_pass(seen):
-    parts, network = seen.anatomy, seen.model.vit
+def test_the_steps_add_up_to_the_pass(explanation):
+    parts, network = explanation.anatomy, explanation.model.vit
     close(
         parts.tokens[1 + 33],
         F.linear(
@@ -32,14 +32,14 @@ def test_the_steps_add_up_to_the_pass(seen):
         ),
         1e-4,
     )
-    close(parts.tokens + network.positions(seen.grid), parts.entering(0))
+    close(parts.tokens + network.positions(explanation.grid), parts.entering(0))
     steps = parts.attention_steps(4, 2, 33)
     close(steps.scores.softmax(0), steps.weights)
-    close(steps.weights[1:].view(seen.grid), seen.attention(4, 2, 33))
-    close(parts.heads(4, 33)[2], seen.attention(4, 2, 33))
+    close(steps.weights[1:].view(explanation.grid), explanation.attention(4, 2, 33))
+    close(parts.heads(4, 33)[2], explanation.attention(4, 2, 33))
     mlp = parts.mlp_steps(4)
     close(mlp.before + mlp.added, parts.entering(5), 1e-4)
-    close(parts.logit_lens[-1], seen.probabilities)
+    close(parts.logit_lens[-1], explanation.probabilities)
     close(parts.patch_lens(3)[1, 2], network.head(network.norm(parts.entering(4)[1 + 22])).softmax(0))
 
 
@@ -90,8 +90,8 @@ def test_what_depends_on_the_weights_is_computed_once(monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["positions", "filters", "heads", "distance", "lens"])
-def test_figures(seen, name):
-    figure = seen.anatomy.figure(name)
+def test_figures(explanation, name):
+    figure = explanation.anatomy.figure(name)
     assert figure._repr_png_().startswith(b"\x89PNG")
     assert len(figure.axes[0].images) + len(figure.axes[0].lines) > 0
 
@@ -105,9 +105,9 @@ def leaves(figure):
 )
 @pytest.mark.parametrize(("size", "rows", "cols"), [(16, 10, 20), (32, 5, 10)])
 def test_every_shape_shown_is_the_runs(name, width, heads, channels, size, rows, cols):
-    seen, count = vitdemo.explain(model(name), PAIR, size), rows * cols
-    steps = [next(inside(seen, Scene(picture="", model="", step=step))) for step in range(1, 12)]
-    size = max(size, seen.model.patch_size)  # smaller patches are enlarged
+    explanation, count = vitdemo.explain(model(name), PAIR, size), rows * cols
+    steps = [next(inside(explanation, Scene(picture="", model="", step=step))) for step in range(1, 12)]
+    size = max(size, explanation.model.patch_size)  # smaller patches are enlarged
     flat, tokens = int(channels * size * size), f"[{count + 1}, {width}]"
     assert [step["shapes"] for step in steps[:9]] == [
         f"[{rows * size}, {cols * size}, 3] → [{count}, {3 * size * size}]",
@@ -120,8 +120,8 @@ def test_every_shape_shown_is_the_runs(name, width, heads, channels, size, rows,
         f"{tokens} → … → {tokens}",
         f"{tokens} → [{width}] → [1000]",
     ]
-    assert f"{seen.model.parameters:,}" in steps[9]["shapes"]
-    distances = next(inside(seen, Scene(picture="", model="", step=8, aside=True)))
+    assert f"{explanation.model.parameters:,}" in steps[9]["shapes"]
+    distances = next(inside(explanation, Scene(picture="", model="", step=8, aside=True)))
     assert distances["shapes"] == f"12 × [{heads}, {count + 1}, {count + 1}] → [12, {heads}]"
     for step in steps:
         assert len(re.findall(r"\.( |$)", " ".join(step["sentences"]))) <= 3 and "def " in step["source"]

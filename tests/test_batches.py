@@ -4,7 +4,7 @@ from PIL import Image
 
 import vitdemo
 from tests.conftest import DOG, PAIR, close, model
-from vitdemo.batches import explain_each
+from vitdemo.explaining.batches import explain_each
 
 
 @pytest.fixture(autouse=True)
@@ -19,13 +19,13 @@ def two_threads():
 def test_pictures_that_share_a_pass_get_their_own_answers_in_order(name):
     dog = Image.open(DOG).convert("RGB")
     images = [PAIR, dog, b"%PDF", *(dog.rotate(turn) for turn in range(20, 200, 20))]
-    answers = [*explain_each(model(name), images, 32, "whole", lambda _, seen: seen)]
+    answers = [*explain_each(model(name), images, 32, "whole", lambda _, explanation: explanation)]
     assert "PDF" in str(answers.pop(2))
-    for image, seen in zip(images[:2] + images[3:], answers, strict=True):
+    for image, explanation in zip(images[:2] + images[3:], answers, strict=True):
         alone = vitdemo.explain(model(name), image, 32)
-        close(seen.probabilities, alone.probabilities, 1e-4)
+        close(explanation.probabilities, alone.probabilities, 1e-4)
         if name != "resnet50":
-            close(seen.rollout(), alone.rollout(), 1e-5)
+            close(explanation.rollout(), alone.rollout(), 1e-5)
     close(
         answers[3].edited(edits := vitdemo.Edits(shuffle=1)).probabilities,
         vitdemo.explain(model(name), images[4], 32, edits=edits).probabilities,

@@ -9,22 +9,27 @@ import vitdemo
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 DOG = vitdemo.EXAMPLES / "dog.jpg"
 ASKED = {
-    "probabilities": lambda seen: seen.probabilities,
-    "rollout": lambda seen: seen.rollout(),
-    "a patch's classic rollout": lambda seen: seen.rollout(weighted=False, patch=3, discard=0.5),
-    "fine rollout": lambda seen: seen.rollout(fine=True),
-    "attention": lambda seen: seen.attention(1, 0),
-    **{name: lambda seen, name=name: seen.class_map(207, name) for name in ("vitdemo", "chefer", "gradcam", "legrad")},
-    "fine class map": lambda seen: seen.class_map(207, fine=True),
-    "features": lambda seen: seen.features(),
-    "colours": lambda seen: seen.colours(),
-    "edited": lambda seen: seen.edited(vitdemo.Edits((3, 0), 1, (2,), False)).probabilities,
-    "deletion": lambda seen: torch.tensor(
-        seen.deletion_curves(torch.arange(seen.grid[0] * seen.grid[1]).view(seen.grid).float()).probabilities["most"]
+    "probabilities": lambda explanation: explanation.probabilities,
+    "rollout": lambda explanation: explanation.rollout(),
+    "a patch's classic rollout": lambda explanation: explanation.rollout(weighted=False, patch=3, discard=0.5),
+    "fine rollout": lambda explanation: explanation.rollout(fine=True),
+    "attention": lambda explanation: explanation.attention(1, 0),
+    **{
+        name: lambda explanation, name=name: explanation.class_map(207, name)
+        for name in ("vitdemo", "chefer", "gradcam", "legrad")
+    },
+    "fine class map": lambda explanation: explanation.class_map(207, fine=True),
+    "features": lambda explanation: explanation.features(),
+    "colours": lambda explanation: explanation.colours(),
+    "edited": lambda explanation: explanation.edited(vitdemo.Edits((3, 0), 1, (2,), False)).probabilities,
+    "deletion": lambda explanation: torch.tensor(
+        explanation.deletion_curves(
+            torch.arange(explanation.grid[0] * explanation.grid[1]).view(explanation.grid).float()
+        ).probabilities["most"]
     ),
-    "distance": lambda seen: seen.anatomy.attention_distance,
-    "lens": lambda seen: seen.anatomy.logit_lens,
-    "arithmetic": lambda seen: seen.anatomy.attention_steps(1, 0, 3).gathered,
+    "distance": lambda explanation: explanation.anatomy.attention_distance,
+    "lens": lambda explanation: explanation.anatomy.logit_lens,
+    "arithmetic": lambda explanation: explanation.anatomy.attention_steps(1, 0, 3).gathered,
 }
 VARIANTS = (
     "vit_small_patch14_reg4_dinov2",
@@ -56,13 +61,13 @@ def test_variants(architecture):
 
 
 def test_figures(tmp_path):
-    seen = vitdemo.explain(vitdemo.load("vit-ti16", device="cuda"), DOG)
+    explanation = vitdemo.explain(vitdemo.load("vit-ti16", device="cuda"), DOG)
     for kind in ("rollout", "class", "features"):
         for suffix in ("png", "html"):
-            seen.save(file := tmp_path / f"{kind}.{suffix}", vitdemo.View(kind))
+            explanation.save(file := tmp_path / f"{kind}.{suffix}", vitdemo.View(kind))
             assert file.stat().st_size > 10_000
     for name in ("architecture", "patches", "positions", "filters", "heads", "distance", "lens"):
-        assert seen.anatomy.figure(name).axes
+        assert explanation.anatomy.figure(name).axes
 
 
 @pytest.mark.parametrize("recipe", ["vit", "hybrid", "cnn"])

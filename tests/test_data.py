@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 
 from tests.conftest import DOG, PAIR, PARROT, write_classes
 from vitdemo import InputError
-from vitdemo.training.data import decoding
-from vitdemo.training.data.examples import Example, classes_of, hold_out
-from vitdemo.training.data.sources import open_data
-from vitdemo.training.data.splitting import for_training
+from vitdemo.data import decoding
+from vitdemo.data.examples import Example, classes_of, hold_out
+from vitdemo.data.sources import open_data
+from vitdemo.data.splitting import for_training
 from vitdemo.training.from_scratch import PREPROCESSING
 
 FASHION = Path("/usr/share/datasets/fashion-mnist")

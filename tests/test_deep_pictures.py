@@ -177,8 +177,8 @@ def test_a_file_that_is_cut_off_says_so_plainly(file_format):
 
 @pytest.mark.parametrize("size", [(100_000, 4), (4, 100_000)])
 def test_a_strip_exports_in_every_format(size):
-    seen = vitdemo.explain(model(), saved(Image.new("RGB", size, "teal")), 56)
-    assert all(len(render(seen, file_format)) > 1000 for file_format in FORMATS)
+    explanation = vitdemo.explain(model(), saved(Image.new("RGB", size, "teal")), 56)
+    assert all(len(render(explanation, file_format)) > 1000 for file_format in FORMATS)
 
 
 def test_what_is_too_long_or_too_deep_is_refused_from_its_header():

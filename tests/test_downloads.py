@@ -24,11 +24,11 @@ from tests.conftest import DOG, VISITOR, close, start_run, wait_for_run
 from tests.stand_ins import checksums, file_host, hub_host, mnist_files, push_real_weights
 from tests.tiny_models import files_of, tiny_classifier, tiny_siglip
 from vitdemo import DownloadError
+from vitdemo.data import published
+from vitdemo.data.sources import open_data
 from vitdemo.errors import DiskError
 from vitdemo.loading import hub
 from vitdemo.loading.catalogue import CATALOGUE
-from vitdemo.training.data import published
-from vitdemo.training.data.sources import open_data
 
 WEIGHTS = safetensors.torch.save({"weight": torch.arange(100_000.0)})
 # The app with the mirror in MIRROR, and the layout of threads that MPS gets.

@@ -34,7 +34,7 @@ def test_upload_model_patch_size_layer_and_pointing(visit):
     page.get_by_label("Opacity and grid").click()
     page.get_by_label("Opacity", exact=True).fill("1")
     page.wait_for_timeout(200)
-    requests, seen = [], vitdemo.explain(model("vit-ti16", "auto"), PAIR, 32)
+    requests, explanation = [], vitdemo.explain(model("vit-ti16", "auto"), PAIR, 32)
     page.on("request", lambda request: requests.append(request.url))
     page.get_by_label("Layer 5", exact=True).click()
     page.keyboard.press("ArrowLeft")
@@ -42,7 +42,7 @@ def test_upload_model_patch_size_layer_and_pointing(visit):
         if patch:
             point(page, 0.35, 0.5)
             expect(page.locator(".explore .caption")).to_contain_text("outlined patch")
-        expected = palette()[view_levels(seen, vitdemo.View(patch=patch))[3].flatten()].astype(int)
+        expected = palette()[view_levels(explanation, vitdemo.View(patch=patch))[3].flatten()].astype(int)
         for inset in (0.15, 0.85):  # near opposite corners of each patch: the map is in register
             assert (
                 abs(
@@ -209,9 +209,9 @@ def test_a_photo_that_requires_a_credit_has_one_wherever_it_is_shown(revisit):
 
 
 def test_the_value_on_the_deletion_curves_is_of_the_picture_shown(revisit):
-    seen = vitdemo.explain(model("vit-ti16", "auto"), DOG, 32)
-    unlikely = seen.top(3)[-1]
-    *_, curves = vitdemo.View("class", target=unlikely.index).deletion_steps(seen)
+    explanation = vitdemo.explain(model("vit-ti16", "auto"), DOG, 32)
+    unlikely = explanation.top(3)[-1]
+    *_, curves = vitdemo.View("class", target=unlikely.index).deletion_steps(explanation)
     page = revisit(f"?model=vit-ti16&example=dog&patch=32&view=class&class={unlikely.index}&panel=test")
     expect(page.locator(".test")).to_contain_text("Gap:", timeout=30_000)
     plot, value, whole = page.locator(".test .plot"), page.locator(".test .readout"), drawn(page)

@@ -41,11 +41,11 @@ def words_of_svg(reply):
 
 
 def test_a_figure_has_the_changes_the_searched_class_and_the_notes():
-    seen = vitdemo.explain(model(), DOG, 56, edits=EDITS)
-    said = words_of(sheet(seen, View("class", target="teapot", sinks=True)))
+    explanation = vitdemo.explain(model(), DOG, 56, edits=EDITS)
+    said = words_of(sheet(explanation, View("class", target="teapot", sinks=True)))
     assert ("▲" in said or "▼" in said) and said.count("teapot") == 2 and "attention sinks" in said
     assert "The picture is shifted 2 px left. 2 patches are erased." in said
-    assert b"2 patches are erased." in render(seen, "html")
+    assert b"2 patches are erased." in render(explanation, "html")
 
 
 @pytest.mark.parametrize("word", ["a long name ", "long" * 3])
@@ -83,11 +83,11 @@ def test_a_signed_map_has_zero_in_the_middle_and_one_scale():
 
 
 def test_no_colour_of_the_photo_shows_under_heat_and_none_of_the_map_in_the_other_looks():
-    seen = vitdemo.explain(model(), Image.new("RGB", (64, 64), "lime"), 56)
-    picture, heat = fitted_picture(seen, 64), torch.arange(0, 256, 16).view(4, 4).byte()
+    explanation = vitdemo.explain(model(), Image.new("RGB", (64, 64), "lime"), 56)
+    picture, heat = fitted_picture(explanation, 64), torch.arange(0, 256, 16).view(4, 4).byte()
 
     def drawn(**look):
-        return np.array(overlay(seen, View(grid_lines=False, **look), picture, heat)).astype(int)
+        return np.array(overlay(explanation, View(grid_lines=False, **look), picture, heat)).astype(int)
 
     assert (drawn(opacity=0) == 150).all()
     assert (drawn(look="photo") == (0, 255, 0)).all()
@@ -100,9 +100,9 @@ def test_no_colour_of_the_photo_shows_under_heat_and_none_of_the_map_in_the_othe
     [(6, False, "· layer 4 of 12 · head 2 of 3"), (7, False, "· layer 4 of 12"), (9, True, "· layer 4 of 12")],
 )
 def test_a_step_has_its_settings_formula_and_sentences(step, aside, settings):
-    seen = vitdemo.explain(model(), DOG, 56)
+    explanation = vitdemo.explain(model(), DOG, 56)
     scene = Scene(picture="", model="", step=step, aside=aside, view=View("attention", layer=3, head=1))
-    on_the_page, said = next(inside(seen, scene)), words_of(step_slide(seen, scene))
+    on_the_page, said = next(inside(explanation, scene)), words_of(step_slide(explanation, scene))
     assert f"{on_the_page['title']} · ViT-Ti/16 · patch size 56 {settings}" in said
     for words in (on_the_page["formula"], on_the_page["shapes"], *on_the_page["sentences"]):
         assert " ".join(words.split()) in said
@@ -118,10 +118,10 @@ def test_nothing_covers_a_colour_scale_on_a_wide_photo(step):
 
 
 def test_a_gif_names_both_classes_and_the_head():
-    seen = vitdemo.explain(model(), PAIR, 56)
-    said = words_of(footer(seen, View("class", target="goldfish", against="tabby"), 0, 480))
+    explanation = vitdemo.explain(model(), PAIR, 56)
+    said = words_of(footer(explanation, View("class", target="goldfish", against="tabby"), 0, 480))
     assert re.search(r"goldfish [\d.]+% against tabby cat [\d.]+%", said) and "blue ones for the second" in said
-    said = words_of(footer(seen, View("attention", head=2), 4, 480))
+    said = words_of(footer(explanation, View("attention", head=2), 4, 480))
     assert "patch size 56 · layer 5 of 12" in said and "This is head 3." in said
 
 
@@ -143,11 +143,14 @@ def test_compare_exports_the_classes_changes_layer_and_costs_of_its_panels(clien
 
 def test_every_export_credits_the_photo_whose_licence_requires_it(client):
     spaniels, credit = (vitdemo.EXAMPLES / "spaniels.jpg").read_bytes(), CREDITS["spaniels"].text
-    seen, dog = (vitdemo.explain(model(), picture, 56, edits=EDITS) for picture in (spaniels, DOG))
-    slide = step_slide(seen, Scene(picture="", model="", step=1))
-    beside = footer(dog.paired_with(seen), View("features"), 0, 640)
-    assert all(credit in words_of(each) for each in (sheet(seen, View()), footer(seen, View(), 0, 480), slide, beside))
-    assert b"Aitzol Berasategi" in render(seen, "html") and "Photo:" not in words_of(footer(dog, View(), 0, 480))
+    explanation, dog = (vitdemo.explain(model(), picture, 56, edits=EDITS) for picture in (spaniels, DOG))
+    slide = step_slide(explanation, Scene(picture="", model="", step=1))
+    beside = footer(dog.paired_with(explanation), View("features"), 0, 640)
+    assert all(
+        credit in words_of(each)
+        for each in (sheet(explanation, View()), footer(explanation, View(), 0, 480), slide, beside)
+    )
+    assert b"Aitzol Berasategi" in render(explanation, "html") and "Photo:" not in words_of(footer(dog, View(), 0, 480))
     setup = {"model": "vit-ti16", "patch_size": 56}
     reply = ask(client, "export_columns", picture="spaniels", **setup, others=[setup], export="svg")
     assert words_of_svg(reply).count(credit) == 2
@@ -168,8 +171,13 @@ def test_names_that_need_two_fonts_have_no_boxes(monkeypatch):
     for cached in (fonts._installed_fonts, fonts._families_with):
         cached.cache_clear()
     named = vitdemo.load("vit-ti16", labels=[f"金毛犬 no. {index}" for index in range(1000)])
-    seen = vitdemo.explain(named, DOG, 56)
-    chart = step_slide(seen, Scene(picture="", model="", step=9))
+    explanation = vitdemo.explain(named, DOG, 56)
+    chart = step_slide(explanation, Scene(picture="", model="", step=9))
     with warnings.catch_warnings(action="error", category=UserWarning):  # matplotlib warns of each box
-        for figure in (sheet(seen, View("class")), footer(seen, View(), 0, 480), chart, seen.anatomy.figure("lens")):
+        for figure in (
+            sheet(explanation, View("class")),
+            footer(explanation, View(), 0, 480),
+            chart,
+            explanation.anatomy.figure("lens"),
+        ):
             FigureCanvasAgg(figure).draw()

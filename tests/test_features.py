@@ -24,17 +24,20 @@ SPANIELS_FACES = ((0.3, 0.55, 0.14, 0.3), (0.55, 0.82, 0.53, 0.68))  # left, rig
 
 @pytest.mark.parametrize("picture", [DOG, PAIR])
 def test_dinov2_gives_timms_features(picture):
-    seen = vitdemo.explain(model("dinov2-s"), picture)
+    explanation = vitdemo.explain(model("dinov2-s"), picture)
     theirs = timm.create_model(CATALOGUE["dinov2-s"].weights, pretrained=True, dynamic_img_size=True).eval()
     with torch.no_grad():
-        expected = theirs.forward_features(seen.pixels[None])[0, 5:]
-    assert F.cosine_similarity(seen.features().flatten(0, 1), expected).min() > 0.9999
+        expected = theirs.forward_features(explanation.pixels[None])[0, 5:]
+    assert F.cosine_similarity(explanation.features().flatten(0, 1), expected).min() > 0.9999
 
 
 def test_a_classifiers_features_are_timms_too():
-    seen, theirs = vitdemo.explain(model(), DOG), timm.create_model(CATALOGUE["vit-ti16"].weights, pretrained=True)
-    close(seen.features().flatten(0, 1), theirs.forward_features(seen.pixels[None])[0, 1:].detach(), 1e-3)
-    close(seen.features(11), seen.features())
+    explanation, theirs = (
+        vitdemo.explain(model(), DOG),
+        timm.create_model(CATALOGUE["vit-ti16"].weights, pretrained=True),
+    )
+    close(explanation.features().flatten(0, 1), theirs.forward_features(explanation.pixels[None])[0, 1:].detach(), 1e-3)
+    close(explanation.features(11), explanation.features())
 
 
 def test_an_eye_finds_an_eye_in_another_picture():

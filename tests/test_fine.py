@@ -42,41 +42,41 @@ def test_every_four_shifts_have_every_offset():
 @pytest.mark.parametrize("options", [{}, {"weighted": False, "fusion": "max"}, {"patch": 12}])
 @pytest.mark.parametrize(("source", "size"), [("vit-ti16", 32), ("hybrid-ti", 32)])
 def test_a_fine_rollout_is_the_plain_one_sharpened(source, size, options):
-    seen = vitdemo.explain(model(source), PAIR, size)
-    plain, fine = seen.rollout(**options), seen.rollout(fine=True, **options)
-    assert fine.shape == (len(plain), 4 * seen.grid[0], 4 * seen.grid[1])
-    assert F.cosine_similarity(on_patch_grid(fine, seen.grid)[-1].flatten(), plain[-1].flatten(), dim=0) > 0.75
+    explanation = vitdemo.explain(model(source), PAIR, size)
+    plain, fine = explanation.rollout(**options), explanation.rollout(fine=True, **options)
+    assert fine.shape == (len(plain), 4 * explanation.grid[0], 4 * explanation.grid[1])
+    assert F.cosine_similarity(on_patch_grid(fine, explanation.grid)[-1].flatten(), plain[-1].flatten(), dim=0) > 0.75
     fine.zero_()  # the caller's own
-    assert seen.rollout(fine=True, **options).any()
+    assert explanation.rollout(fine=True, **options).any()
 
 
 @pytest.mark.parametrize("method", CLASS_MAPS)
 def test_a_fine_class_map_lies_on_its_class(method):
-    seen = vitdemo.explain(model("vit-s16", "auto"), PAIR, 32)
+    explanation = vitdemo.explain(model("vit-s16", "auto"), PAIR, 32)
     with torch.inference_mode():
-        heat = seen.class_map(GOLDFISH, method, fine=True)
+        heat = explanation.class_map(GOLDFISH, method, fine=True)
     assert heat.shape == (20, 40) and heat[:, 20:].sum() > heat[:, :20].sum()
 
 
 def test_a_fine_class_map_is_no_less_true_and_takes_under_16_passes():
     loaded, passes = vitdemo.load("vit-ti16"), []
     loaded.vit.register_forward_hook(lambda *_: passes.append(1))
-    seen = vitdemo.explain(loaded, DOG)
-    plain = seen.class_map()
+    explanation = vitdemo.explain(loaded, DOG)
+    plain = explanation.class_map()
     passes.clear()
-    fine = seen.class_map(fine=True)
+    fine = explanation.class_map(fine=True)
     assert len(passes) < 16
-    assert seen.deletion_curves(fine).gap > seen.deletion_curves(plain).gap - 0.02
+    assert explanation.deletion_curves(fine).gap > explanation.deletion_curves(plain).gap - 0.02
 
 
 def test_one_class_rather_than_another():
-    seen = vitdemo.explain(model("vit-s16"), PAIR)
-    heat = seen.class_map(TABBY, against="goldfish")
+    explanation = vitdemo.explain(model("vit-s16"), PAIR)
+    heat = explanation.class_map(TABBY, against="goldfish")
     assert heat[:, :10].sum() > 0 > heat[:, 10:].sum()
-    close(seen.class_map(GOLDFISH, against=TABBY), -heat, 1e-4)
-    assert View("class", target=TABBY, against=GOLDFISH).record(seen)["against"]["label"] == "goldfish"
+    close(explanation.class_map(GOLDFISH, against=TABBY), -heat, 1e-4)
+    assert View("class", target=TABBY, against=GOLDFISH).record(explanation)["against"]["label"] == "goldfish"
     with pytest.raises(vitdemo.InputError, match="against itself"):
-        seen.class_map(against=seen.prediction().index)
+        explanation.class_map(against=explanation.prediction().index)
 
 
 def test_a_cnn_can_be_fine_and_set_against():
@@ -86,8 +86,8 @@ def test_a_cnn_can_be_fine_and_set_against():
 
 @pytest.mark.parametrize("file_format", ["png", "gif", "html"])
 def test_exports_show_fine_maps_with_holes_and_a_kept_patch(file_format):
-    seen = vitdemo.explain(model(), PAIR, 56, edits=vitdemo.Edits(erased=(0,)))
-    files = {render(seen, file_format, View(patch=5, fine=fine, look="spotlight")) for fine in (False, True)}
+    explanation = vitdemo.explain(model(), PAIR, 56, edits=vitdemo.Edits(erased=(0,)))
+    files = {render(explanation, file_format, View(patch=5, fine=fine, look="spotlight")) for fine in (False, True)}
     assert len(files) == 2
 
 

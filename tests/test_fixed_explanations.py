@@ -10,7 +10,7 @@ from PIL import Image
 import vitdemo
 from tests.conftest import DOG, PAIR, close, model
 from vitdemo import Edits, View
-from vitdemo.long_lists import VALUES_KEPT
+from vitdemo.explaining.long_lists import VALUES_KEPT
 from vitdemo.model.trace import Trace
 
 FURTHER_PASSES = {

@@ -40,19 +40,19 @@ def test_family_matches_timm_and_every_tab_works(family):
     theirs = random_model(*FAMILIES[family])
     ours = vitdemo.load(theirs, "fp32", device="cpu")
     data = timm.data.resolve_model_data_config(theirs) | {"input_size": (3, *theirs.patch_embed.img_size)}
-    pixels, seen = (
+    pixels, explanation = (
         timm.data.create_transform(**data)(Image.open(PAIR))[None],
         vitdemo.explain(ours, PAIR, frame="crop"),
     )
-    close(ours.vit.norm(seen.anatomy.trace.states[-1]), theirs.forward_features(pixels), 1e-3)
+    close(ours.vit.norm(explanation.anatomy.trace.states[-1]), theirs.forward_features(pixels), 1e-3)
     assert bool(ours.labels) == (family not in ("dino", "dinov2", "clip tower"))
     if ours.labels:
-        close(seen.probabilities, theirs(pixels)[0].softmax(-1), 1e-5)
+        close(explanation.probabilities, theirs(pixels)[0].softmax(-1), 1e-5)
         for method in METHODS:
-            same_map(seen.class_map(1, method), reference_map(method, theirs, seen, 1))
+            same_map(explanation.class_map(1, method), reference_map(method, theirs, explanation, 1))
     else:
         with pytest.raises(vitdemo.InputError, match="no classes"):
-            seen.class_map()
+            explanation.class_map()
     answer_every_question(vitdemo.explain(ours, PAIR, 32), but=COSTLY)
 
 
@@ -72,14 +72,14 @@ NEWER = {
 def test_newer_parts_match_timm_and_every_tab_works(family):
     theirs = random_model(*NEWER[family])
     ours = vitdemo.load(theirs, "fp32", device="cpu")
-    seen = vitdemo.explain(ours, PAIR, frame="crop")
-    expected = theirs.forward_features(seen.pixels[None])[0, theirs.num_prefix_tokens :]
-    close(seen.features().flatten(0, 1), expected, 1e-3)
+    explanation = vitdemo.explain(ours, PAIR, frame="crop")
+    expected = theirs.forward_features(explanation.pixels[None])[0, theirs.num_prefix_tokens :]
+    close(explanation.features().flatten(0, 1), expected, 1e-3)
     if ours.labels:
-        close(seen.probabilities, theirs(seen.pixels[None])[0].softmax(-1), 1e-4)
+        close(explanation.probabilities, theirs(explanation.pixels[None])[0].softmax(-1), 1e-4)
     answer_every_question(vitdemo.explain(ours, PAIR, 32), but=COSTLY)
     without_positions = (vitdemo.Edits(positions=False, shuffle=seed) for seed in (None, 1))
-    close(*(seen.edited(edits).features().mean((0, 1)) for edits in without_positions), 1e-3)
+    close(*(explanation.edited(edits).features().mean((0, 1)) for edits in without_positions), 1e-3)
 
 
 @pytest.mark.parametrize(
@@ -115,13 +115,13 @@ def test_a_catalogue_model_resizes_positions_as_timm_does_for_tensors_only():
 
 def test_dinov3_matches_timm_on_a_wide_grid():
     theirs = random_model(*NEWER["dinov3"])
-    seen = vitdemo.explain(vitdemo.load(theirs, "fp32", device="cpu"), Image.open(PAIR).resize((400, 150)))
-    close(seen.features().flatten(0, 1), theirs.forward_features(seen.pixels[None])[0, 5:], 1e-3)
+    explanation = vitdemo.explain(vitdemo.load(theirs, "fp32", device="cpu"), Image.open(PAIR).resize((400, 150)))
+    close(explanation.features().flatten(0, 1), theirs.forward_features(explanation.pixels[None])[0, 5:], 1e-3)
 
 
 def test_without_a_class_token_a_map_is_the_mean_of_the_patches():
-    seen = vitdemo.explain(vitdemo.load(random_model(*FAMILIES["mean, no class token"]), "fp32"), DOG, 56)
-    close(seen.rollout(), torch.stack([seen.rollout(patch=patch) for patch in range(16)]).mean(0))
+    explanation = vitdemo.explain(vitdemo.load(random_model(*FAMILIES["mean, no class token"]), "fp32"), DOG, 56)
+    close(explanation.rollout(), torch.stack([explanation.rollout(patch=patch) for patch in range(16)]).mean(0))
 
 
 @pytest.mark.parametrize(
@@ -209,9 +209,9 @@ HEADS = {  # and how its owner gets probabilities from its output
 def test_a_head_gives_its_own_answers_however_it_is_wrapped(name):
     make, to_probabilities = HEADS[name]
     theirs = with_head(make()).train()
-    seen = vitdemo.explain(load(theirs, task="binary" if name == "one logit" else None), DOG)
-    close(seen.probabilities, to_probabilities(theirs.eval()(seen.pixels[None])[0]).detach())
-    assert seen.class_map(0, "chefer").any()
+    explanation = vitdemo.explain(load(theirs, task="binary" if name == "one logit" else None), DOG)
+    close(explanation.probabilities, to_probabilities(theirs.eval()(explanation.pixels[None])[0]).detach())
+    assert explanation.class_map(0, "chefer").any()
 
 
 @pytest.mark.parametrize(
@@ -245,8 +245,8 @@ def test_a_pruned_hooked_half_precision_model_gives_its_own_answers():
         lambda block, _, output: setattr(block, "kept", [output, output.retain_grad()])
     )
     theirs(torch.zeros(1, 3, 224, 224).half())
-    seen = vitdemo.explain(vitdemo.load(theirs, "fp32", device="cpu"), DOG)
-    close(seen.probabilities, theirs.float()(seen.pixels[None])[0].softmax(0).detach())
+    explanation = vitdemo.explain(vitdemo.load(theirs, "fp32", device="cpu"), DOG)
+    close(explanation.probabilities, theirs.float()(explanation.pixels[None])[0].softmax(0).detach())
 
 
 def test_a_hook_that_changes_the_answer_and_broken_weights_are_named():

@@ -39,8 +39,8 @@ TRANSLATE = """() => {
 }"""
 
 
-def step_of(seen, step, **more):
-    return next(inside(seen, Scene(picture="", model="", step=step, **more)))
+def step_of(explanation, step, **more):
+    return next(inside(explanation, Scene(picture="", model="", step=step, **more)))
 
 
 def number(text):
@@ -49,8 +49,8 @@ def number(text):
 
 @pytest.mark.parametrize(("name", "layer", "head"), [("vit-s16", 0, 0), ("vit-ti16", 7, 2), ("dinov2-s", 5, 3)])
 def test_the_digits_of_attention_work_out_by_hand(name, layer, head):
-    seen = vitdemo.explain(model(name), DOG)
-    figure = step_of(seen, 6, view=vitdemo.View(layer=layer, head=head, patch=60))["figure"]
+    explanation = vitdemo.explain(model(name), DOG)
+    figure = step_of(explanation, 6, view=vitdemo.View(layer=layer, head=head, patch=60))["figure"]
     (_, query, *keys), (_, *shown, others, gathered) = (leaf["rows"] for leaf in leaves(figure) if "rows" in leaf)
     query, total = [*map(number, query[1:4])], number(gathered[2])
     best = max(number(each[1]) for each in shown)
@@ -66,7 +66,7 @@ def test_the_digits_of_attention_work_out_by_hand(name, layer, head):
         assert sum(number(each[column]) for each in (*shown, others)) == pytest.approx(
             number(gathered[column]), abs=0.003
         )
-    strongest = float(seen.trace.layers[layer].attention[0, head, seen.trace.prefix + 60].max())
+    strongest = float(explanation.trace.layers[layer].attention[0, head, explanation.trace.prefix + 60].max())
     assert number(shown[0][3]) == pytest.approx(strongest, abs=0.001)
 
 
@@ -75,11 +75,11 @@ def test_the_digits_of_attention_work_out_by_hand(name, layer, head):
     [("vit-ti16", True, "class token"), pytest.param("siglip-b16", False, "average", marks=pytest.mark.slow)],
 )
 def test_the_diagram_and_step_3_are_true_of_the_model(name, has_class_token, reads):
-    seen = vitdemo.explain(model(name), PARROT, 56, classes=None if has_class_token else ["a bird", "a car"])
-    stages = step_of(seen, 0)["figure"]["stages"]
+    explanation = vitdemo.explain(model(name), PARROT, 56, classes=None if has_class_token else ["a bird", "a car"])
+    stages = step_of(explanation, 0)["figure"]["stages"]
     assert ("Class token" in [stage["title"] for stage in stages]) == has_class_token
-    assert stages[-1]["classes"][0]["label"] == seen.prediction().label
-    assert reads in stages[-1]["note"] and reads in step_of(seen, 3)["sentences"][-1]
+    assert stages[-1]["classes"][0]["label"] == explanation.prediction().label
+    assert reads in stages[-1]["note"] and reads in step_of(explanation, 3)["sentences"][-1]
 
 
 def test_a_class_name_in_a_chart_is_no_formula():

@@ -15,9 +15,9 @@ from PIL import Image
 from benchmarks.refusals import long_listing
 from tests.conftest import DOG, write_classes
 from vitdemo import InputError
+from vitdemo.data.examples import classes_of, summarise_left_out
+from vitdemo.data.sources import open_data
 from vitdemo.pictures import finding
-from vitdemo.training.data.examples import classes_of, summarise_left_out
-from vitdemo.training.data.sources import open_data
 
 CLASS_NAMES = [
     "cat",

@@ -149,8 +149,8 @@ def test_any_name_prints_on_a_windows_code_page_and_commands_no_terminal(tmp_pat
 def test_control_characters_leave_an_svg_valid():
     named = vitdemo.load(model(), labels=["bell\x07 \x00\ufffe--> \ud800"] * 1000)
     named.title = "\x1b"
-    seen = vitdemo.explain(named, DOG, 56)
-    assert "bell\\x07" in xml.dom.minidom.parseString(render(seen, "svg", vitdemo.View("class"))).toxml()
+    explanation = vitdemo.explain(named, DOG, 56)
+    assert "bell\\x07" in xml.dom.minidom.parseString(render(explanation, "svg", vitdemo.View("class"))).toxml()
 
 
 @pytest.fixture

@@ -32,9 +32,9 @@ packed = pytest.mark.skipif(not acceleration.can_pack(torch.device("cpu")), reas
 @pytest.mark.parametrize("name", ["vit-ti16", "vit-s16", "hybrid-ti"])
 def test_real_weights_match_timm(name):
     probabilities, maps = HookedViT(name).explain_file(PAIR)
-    seen = vitdemo.explain(model(name), PAIR, frame="crop")
-    close(seen.probabilities, probabilities, 1e-4)
-    close(seen.rollout(weighted=False), maps)
+    explanation = vitdemo.explain(model(name), PAIR, frame="crop")
+    close(explanation.probabilities, probabilities, 1e-4)
+    close(explanation.rollout(weighted=False), maps)
 
 
 @pytest.mark.parametrize("name", [name for name, entry in CATALOGUE.items() if entry.is_timms])
@@ -154,15 +154,15 @@ def test_weights_are_packed_once_and_hooks_see_every_part(monkeypatch):
 
 @pytest.mark.parametrize("size", [8, 14, 28, 32, 56])
 def test_the_model_really_gets_patches_of_that_size(size):
-    seen, own = vitdemo.explain(model(), DOG, size), vitdemo.explain(model(), DOG)
-    assert seen.grid == (224 // size,) * 2
-    assert not torch.allclose(seen.probabilities, own.probabilities, atol=1e-4)
+    explanation, own = vitdemo.explain(model(), DOG, size), vitdemo.explain(model(), DOG)
+    assert explanation.grid == (224 // size,) * 2
+    assert not torch.allclose(explanation.probabilities, own.probabilities, atol=1e-4)
     kernel = model().vit.patch_embed.proj.weight
     if size > 16:
         close(resample_kernel(kernel, size), resample_patch_embed(kernel, [size, size]), 1e-4)
-    assert seen.anatomy.patches.shape[-1] == max(size, 16)
-    moved = seen.edited(vitdemo.Edits(shift=(size, 0))).anatomy.patches  # by one patch, however it is enlarged
-    assert torch.equal(moved[1], seen.anatomy.patches[0])
+    assert explanation.anatomy.patches.shape[-1] == max(size, 16)
+    moved = explanation.edited(vitdemo.Edits(shift=(size, 0))).anatomy.patches  # by one patch, however it is enlarged
+    assert torch.equal(moved[1], explanation.anatomy.patches[0])
 
 
 @pytest.mark.parametrize("size", [8, 14])
@@ -201,18 +201,18 @@ def test_patches_are_in_reading_order(rows, cols, size):
 @pytest.mark.parametrize("size", [(1, 1), (4000, 40), (3, 9000)])
 @pytest.mark.parametrize("frame", ["whole", "crop"])
 def test_extreme_shapes(size, frame):
-    seen = vitdemo.explain(model(), Image.new("RGB", size, "teal"), frame=frame)
-    assert seen.rollout().shape == (12, *seen.grid)
-    assert float(seen.probabilities.sum()) == pytest.approx(1, abs=1e-4)
+    explanation = vitdemo.explain(model(), Image.new("RGB", size, "teal"), frame=frame)
+    assert explanation.rollout().shape == (12, *explanation.grid)
+    assert float(explanation.probabilities.sum()) == pytest.approx(1, abs=1e-4)
 
 
 def test_the_picture_shown_is_the_one_that_the_model_got():
     for frame in ("whole", "crop"):
-        seen = vitdemo.explain(model(), PAIR, frame=frame)
+        explanation = vitdemo.explain(model(), PAIR, frame=frame)
         again = model().preprocessing.normalise(
-            vitdemo.pictures.framing.to_tensor(seen.image.resize(seen.pixels.shape[:0:-1]))
+            vitdemo.pictures.framing.to_tensor(explanation.image.resize(explanation.pixels.shape[:0:-1]))
         )
-        assert (again - seen.pixels).abs().mean() < 0.01
+        assert (again - explanation.pixels).abs().mean() < 0.01
 
 
 @pytest.mark.parametrize("name", ["vit-ti16", "hybrid-ti"])
@@ -238,8 +238,8 @@ def test_threads_follow_the_quota(tmp_path, monkeypatch):
 
 
 def test_a_model_is_freed_as_soon_as_it_is_let_go():
-    seen = vitdemo.explain(vitdemo.load("vit-ti16"), DOG, 56)
-    seen.anatomy.filters()
-    network = weakref.ref(seen.model.network)
-    del seen
+    explanation = vitdemo.explain(vitdemo.load("vit-ti16"), DOG, 56)
+    explanation.anatomy.filters()
+    network = weakref.ref(explanation.model.network)
+    del explanation
     assert network() is None

@@ -60,9 +60,9 @@ def test_the_sizes_come_from_the_weights(options, tmp_path):
     theirs = trained(**options).half()
     save_file(theirs.state_dict(), tmp_path / "model.safetensors")
     task = "binary" if theirs.num_classes == 1 else None
-    seen = vitdemo.explain(load(tmp_path / "model.safetensors", architecture=ARCHITECTURE, task=task), DOG)
-    logits = theirs.float()(seen.pixels[None])[0]
-    close(seen.probabilities[-1], logits.sigmoid()[0] if len(logits) == 1 else logits.softmax(0)[-1])
+    explanation = vitdemo.explain(load(tmp_path / "model.safetensors", architecture=ARCHITECTURE, task=task), DOG)
+    logits = theirs.float()(explanation.pixels[None])[0]
+    close(explanation.probabilities[-1], logits.sigmoid()[0] if len(logits) == 1 else logits.softmax(0)[-1])
 
 
 @pytest.mark.slow

@@ -12,10 +12,10 @@ from benchmarks.harness import API, ask, settled
 from tests.conftest import model
 from vitdemo.app.services import dispatcher as dispatching
 from vitdemo.app.services import limits
-from vitdemo.app.services.offers import offer_models
 from vitdemo.app.services.picture_store import find_examples
 from vitdemo.app.services.refusals import Busy
 from vitdemo.app.services.scene import Scene
+from vitdemo.app.services.served_models import choose_served_models
 from vitdemo.app.tabs.explore import QUESTIONS
 from vitdemo.app.web_files import files_to_load
 
@@ -52,7 +52,7 @@ def test_after_a_pause_the_likely_clicks_need_no_request_but_a_metered_link_is_s
 def dispatcher(tmp_path, monkeypatch):
     monkeypatch.setenv("VITDEMO_RUNS", str(tmp_path))
     models = [model(), "vit-s16"]
-    running = dispatching.Dispatcher(offer_models(models, "cpu"), find_examples(None), "cpu", None)
+    running = dispatching.Dispatcher(choose_served_models(models, "cpu"), find_examples(None), "cpu", None)
     yield running
     running.close()
 

@@ -34,8 +34,8 @@ def test_files_lists_and_batches():
         some = vitdemo.explain(
             model(), [file, io.BytesIO(DOG.read_bytes()), pixels, pixels.numpy()[:, :, ::-1][:, :, ::-1]]
         )
-    for seen in [*some, *vitdemo.explain(model(), torch.stack([pixels, pixels]) / 255)]:
-        close(seen.probabilities, expected)
+    for explanation in [*some, *vitdemo.explain(model(), torch.stack([pixels, pixels]) / 255)]:
+        close(explanation.probabilities, expected)
     assert vitdemo.explain(model(), []) == []
 
 
@@ -59,19 +59,19 @@ def test_other_things_are_refused_with_a_pointer(wrong, named):
 
 def test_normalised_tensors_go_in_as_they_are():
     batch = torch.randn(2, 3, 224, 224, generator=torch.Generator().manual_seed(0))
-    for seen, logits in zip(
+    for explanation, logits in zip(
         vitdemo.explain(model(), batch, normalised=True), model().logits(batch, (14, 14)), strict=True
     ):
-        close(seen.probabilities, logits.softmax(0))
+        close(explanation.probabilities, logits.softmax(0))
     assert vitdemo.explain(model(), batch[0], 32, normalised=True).grid == (7, 7)
 
 
 def test_a_bare_panel():
-    seen, view = vitdemo.explain(model(), PAIR), vitdemo.View("class", target="goldfish")
+    explanation, view = vitdemo.explain(model(), PAIR), vitdemo.View("class", target="goldfish")
     axes = Figure().subplots()
-    assert seen.plot(axes, view) is axes and not axes.axison
-    assert np.array_equal(axes.images[0].get_array(), seen.overlay(view))
-    assert seen.overlay(view) != seen.overlay()
+    assert explanation.plot(axes, view) is axes and not axes.axison
+    assert np.array_equal(axes.images[0].get_array(), explanation.overlay(view))
+    assert explanation.overlay(view) != explanation.overlay()
 
 
 @pytest.mark.parametrize("has_scripts", [True, False])

@@ -20,12 +20,12 @@ from vitdemo.app.services.forms import read_form
 from vitdemo.app.services.refusals import check_json_size, parse
 from vitdemo.app.services.scene import Scene
 from vitdemo.app.services.training_jobs import Job
-from vitdemo.app.tabs.review import Asked
+from vitdemo.app.tabs.review import ReviewRequest
 
 SCENE = {"picture": "dog", "model": "vit-ti16", "patch_size": 56}
 REQUESTS = {
     Scene: SCENE,
-    Asked: {"folder": "a", "model": "b"},
+    ReviewRequest: {"folder": "a", "model": "b"},
     Job: {"kind": "train", "title": "a", "data": "shapes"},
     api._Arguments: {},
     api._Options: {},

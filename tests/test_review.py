@@ -64,9 +64,9 @@ def test_mistakes_have_their_names_and_explain_themselves(tmp_path):
     first, *others = review.mistakes()
     assert first[:3] == ("n01443537/parrot.jpg", "goldfish", "lorikeet")
     assert "lorikeet/dog <b>.jpg" in [each.file for each in others] and len(review.left_out) == 1
-    seen = review.explain(first)
-    assert seen.top(1)[0].probability == pytest.approx(first.probability, abs=1e-4)
-    assert seen.overlay() == seen.overlay(vitdemo.View("class", target="lorikeet", against="goldfish"))
+    explanation = review.explain(first)
+    assert explanation.top(1)[0].probability == pytest.approx(first.probability, abs=1e-4)
+    assert explanation.overlay() == explanation.overlay(vitdemo.View("class", target="lorikeet", against="goldfish"))
 
 
 def test_data_sets_of_torch(tmp_path):

@@ -26,7 +26,7 @@ def trace_of(attentions, grid, prefix=1, norms=None, sizes=None):
 
 
 def class_rollout(trace, weighted=False):
-    return rollout(trace, transitions(trace, weighted), trace.reader())
+    return rollout(trace, transitions(trace, weighted), trace.query_weights())
 
 
 def test_worked_by_hand():
@@ -99,9 +99,9 @@ def test_value_norms_are_those_of_what_each_head_sends():
 def test_the_map_lies_on_the_object_in_a_wide_picture():
     scene = Image.new("RGB", (1200, 300), "grey")
     scene.paste(Image.open(DOG).resize((300, 300)), (900, 0))
-    seen = vitdemo.explain(model("vit-s16"), scene)
-    heat = seen.rollout()[-1]
-    assert seen.grid == (7, 28)
+    explanation = vitdemo.explain(model("vit-s16"), scene)
+    heat = explanation.rollout()[-1]
+    assert explanation.grid == (7, 28)
     assert heat[:, 21:].mean() > 1.5 * heat[:, :21].mean()
 
 
@@ -118,22 +118,22 @@ def test_nothing_is_kept_from_one_picture_to_the_next():
 
 
 def test_sinks_are_a_few_patches_of_huge_norm():
-    seen = vitdemo.explain(model("vit-s16"), DOG)
-    norms = seen.trace.on_grid(seen.trace.states[-2][0].norm(dim=-1))
-    assert 1 <= seen.sinks().sum() <= 12
-    assert norms[seen.sinks()].mean() > 3 * norms.median()
+    explanation = vitdemo.explain(model("vit-s16"), DOG)
+    norms = explanation.trace.on_grid(explanation.trace.states[-2][0].norm(dim=-1))
+    assert 1 <= explanation.sinks().sum() <= 12
+    assert norms[explanation.sinks()].mean() > 3 * norms.median()
 
 
 @pytest.mark.parametrize(
     ("question", "valid"),
     [
-        (lambda seen: seen.attention(12), "0 to 11"),
-        (lambda seen: seen.attention(-1), "0 to 11"),
-        (lambda seen: seen.attention(0, head=3), "0 to 2"),
-        (lambda seen: seen.rollout(patch=16), "0 to 15"),
-        (lambda seen: seen.class_map(1000), "0 to 999"),
-        (lambda seen: seen.class_map("retriver"), "0 to 999"),
-        (lambda seen: seen.class_map(1, "lime"), "chefer"),
+        (lambda explanation: explanation.attention(12), "0 to 11"),
+        (lambda explanation: explanation.attention(-1), "0 to 11"),
+        (lambda explanation: explanation.attention(0, head=3), "0 to 2"),
+        (lambda explanation: explanation.rollout(patch=16), "0 to 15"),
+        (lambda explanation: explanation.class_map(1000), "0 to 999"),
+        (lambda explanation: explanation.class_map("retriver"), "0 to 999"),
+        (lambda explanation: explanation.class_map(1, "lime"), "chefer"),
     ],
 )
 def test_what_does_not_exist_is_refused_with_the_range(question, valid):

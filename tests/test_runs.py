@@ -10,7 +10,7 @@ import pytest
 import vitdemo
 from tests.conftest import write_classes
 from vitdemo import InputError, Run
-from vitdemo.training.data.shapes import draw
+from vitdemo.data.shapes import draw
 
 FORMAT_1 = Path(__file__).parent / "fixtures" / "run-format-1"
 FORMAT_2 = FORMAT_1.with_name("run-format-2")
@@ -19,8 +19,8 @@ TINY = {"width": 8, "depth": 1, "heads": 1, "patch_size": 16}
 
 def test_format_1_opens_whole_and_resumes(tmp_path):
     for source in (FORMAT_1, shutil.make_archive(tmp_path / "run", "zip", FORMAT_1.parent, FORMAT_1.name)):
-        seen = vitdemo.explain(vitdemo.load(source, "fp32"), draw("disc left", 1))
-        assert dict(zip(seen.model.labels, seen.probabilities.tolist(), strict=True)) == pytest.approx(
+        explanation = vitdemo.explain(vitdemo.load(source, "fp32"), draw("disc left", 1))
+        assert dict(zip(explanation.model.labels, explanation.probabilities.tolist(), strict=True)) == pytest.approx(
             {"rouge": 0.3724, "青": 0.6276}, abs=1e-3
         )
     saved = Run.open(FORMAT_1)

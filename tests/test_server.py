@@ -38,23 +38,25 @@ def test_explain_through_gradios_client(app):
 
 def test_any_map_as_numbers_as_a_picture_and_tested(app):
     api, picture = Client(app.url, verbose=False, analytics_enabled=False), handle_file(PAIR)
-    seen = vitdemo.explain(model("vit-ti16", "auto"), PAIR, 32)
+    explanation = vitdemo.explain(model("vit-ti16", "auto"), PAIR, 32)
     for kind in KINDS:
         target = "tabby" if kind in CLASS_MAPS else None
         answer = api.predict(picture, "vit-ti16", 32, kind, target, api_name="/compute_map")["map"]
-        close(torch.tensor(answer["values"]), vitdemo.View(kind, target=target).maps(seen)[-1], 1e-3)
+        close(torch.tensor(answer["values"]), vitdemo.View(kind, target=target).maps(explanation)[-1], 1e-3)
     options = {"layer": 2, "head": 1, "patch": 7, "erased": [3]}
     answer = api.predict(picture, "vit-ti16", 32, options=options, api_name="/compute_map")
-    close(torch.tensor(answer["map"]["values"]), seen.edited(vitdemo.Edits(erased=(3,))).attention(2, 1, 7), 1e-3)
+    close(
+        torch.tensor(answer["map"]["values"]), explanation.edited(vitdemo.Edits(erased=(3,))).attention(2, 1, 7), 1e-3
+    )
     options = {"fine": True, "against": "goldfish", "adapted": False}
     answer = api.predict(picture, "vit-ti16", 56, target="tabby", options=options, api_name="/compute_map")["map"]
-    bare = vitdemo.explain(seen.model, PAIR, 56, adapted=False)
+    bare = vitdemo.explain(explanation.model, PAIR, 56, adapted=False)
     close(torch.tensor(answer["values"]), bare.class_map("tabby", fine=True, against="goldfish"), 1e-2)
     assert api.predict(picture, "vit-ti16", 56, target=0, api_name="/compute_map")["map"]["class"]["index"] == 0
     assert api.predict(picture, "resnet50", api_name="/compute_map")["map"]["kind"] == "class"
     assert Image.open(api.predict(picture, "vit-ti16", target="goldfish", api_name="/draw_map")).size == (1920, 1080)
     tested = api.predict(picture, "vit-ti16", 32, target="goldfish", api_name="/test_map")
-    assert tested["gap"] == pytest.approx(seen.deletion_curves(seen.class_map(1), 1).gap, abs=0.01)
+    assert tested["gap"] == pytest.approx(explanation.deletion_curves(explanation.class_map(1), 1).gap, abs=0.01)
     assert api.predict("tabby", api_name="/search_classes") == [{"index": 281, "label": "tabby cat"}]
     assert api.predict(api_name="/list_models")["default"] == "vit-s16"
     for wrong, cause in (

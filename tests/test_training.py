@@ -12,9 +12,9 @@ import vitdemo
 from benchmarks.harness import ROOT
 from tests.conftest import DOG, close, write_classes
 from vitdemo import InputError, Listener, Run
+from vitdemo.data.shapes import CLASSES, draw
 from vitdemo.loading.load import load_plain
 from vitdemo.model.building import make_vit
-from vitdemo.training.data.shapes import CLASSES, draw
 from vitdemo.training.distributed import Processes
 from vitdemo.training.initialisation import initialise_mimetically
 from vitdemo.training.optimiser_step import OptimiserStep

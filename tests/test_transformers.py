@@ -45,18 +45,18 @@ def test_a_family_gives_its_own_answers_as_an_object_and_from_a_folder(family, t
     theirs.save_pretrained(tmp_path)
     for source in (theirs, tmp_path):
         ours = load(source)
-        seen = assert_same_answer(ours, theirs)
+        explanation = assert_same_answer(ours, theirs)
         assert ours.labels == ("ant", "bee", "cow") and ours.multi_label == ("multi" in family)
         assert "normalisation is assumed" in repr(ours)
-    answer_every_question(seen, but=COSTLY)
+    answer_every_question(explanation, but=COSTLY)
 
 
 @pytest.mark.parametrize("family", ["vit", "deit with teacher", "dinov2 with registers"])
 def test_class_maps_are_those_of_a_plain_reference_on_the_source(family):
     theirs = small_model(family)
-    seen = vitdemo.explain(load(theirs), PAIR, frame="crop")
-    for method, expected in transformers_maps(theirs, seen, 1).items():
-        same_map(seen.class_map(1, method), expected)
+    explanation = vitdemo.explain(load(theirs), PAIR, frame="crop")
+    for method, expected in transformers_maps(theirs, explanation, 1).items():
+        same_map(explanation.class_map(1, method), expected)
 
 
 @pytest.mark.parametrize(
@@ -77,30 +77,32 @@ def test_a_folder_brings_its_own_preprocessing(family, processor, options, tmp_p
     for size in ((200, 131), (90, 163)):
         picture = Image.open(PAIR).resize(size)
         pixels = processor(picture, return_tensors="pt").pixel_values
-        seen = vitdemo.explain(ours, picture, frame="crop")
-        close(seen.pixels, pixels[0])
-        close(seen.probabilities, theirs(pixels, interpolate_pos_encoding=True).logits[0].softmax(0), 1e-4)
+        explanation = vitdemo.explain(ours, picture, frame="crop")
+        close(explanation.pixels, pixels[0])
+        close(explanation.probabilities, theirs(pixels, interpolate_pos_encoding=True).logits[0].softmax(0), 1e-4)
     assert not ours.assumptions and not load(type(theirs).from_pretrained(tmp_path)).assumptions
 
 
 @pytest.mark.slow
 def test_real_weights_by_their_name_on_the_hub():
     name, picture = "google/vit-base-patch16-224", Image.open(DOG).crop((0, 60, 512, 400))
-    seen = vitdemo.explain(load(name), picture)
+    explanation = vitdemo.explain(load(name), picture)
     folder = hub.cached(name).parent
     theirs = transformers.AutoModelForImageClassification.from_pretrained(folder)
     with torch.no_grad():
         logits = theirs(**transformers.AutoImageProcessor.from_pretrained(folder)(picture, return_tensors="pt")).logits
-    close(seen.probabilities, logits[0].softmax(0), 1e-3)
-    assert seen.top(1)[0].label == theirs.config.id2label[int(logits.argmax())]
+    close(explanation.probabilities, logits[0].softmax(0), 1e-3)
+    assert explanation.top(1)[0].label == theirs.config.id2label[int(logits.argmax())]
 
 
 @pytest.mark.slow
 def test_real_dinov2_gives_its_own_features():
-    seen = vitdemo.explain(load("hf-hub:facebook/dinov2-small"), PAIR, frame="crop")
+    explanation = vitdemo.explain(load("hf-hub:facebook/dinov2-small"), PAIR, frame="crop")
     theirs = transformers.AutoModel.from_pretrained(hub.cached("facebook/dinov2-small").parent)
-    close(seen.features().flatten(0, 1), theirs(seen.pixels[None]).last_hidden_state[0, 1:].detach(), 2e-3)
-    assert seen.grid == (16, 16) and not seen.model.labels
+    close(
+        explanation.features().flatten(0, 1), theirs(explanation.pixels[None]).last_hidden_state[0, 1:].detach(), 2e-3
+    )
+    assert explanation.grid == (16, 16) and not explanation.model.labels
 
 
 @pytest.mark.parametrize("merge", ["merge_and_unload", "merge_adapter", "eval"])
@@ -111,8 +113,8 @@ def test_lora_counts_whether_it_is_merged_or_not(merge):
     )
     theirs = peft.get_peft_model(copy.deepcopy(plain), settings)
     theirs = getattr(theirs, merge)() or theirs
-    seen = assert_same_answer(load(theirs), theirs.eval())
-    assert not torch.allclose(seen.probabilities, vitdemo.explain(load(plain), PAIR).probabilities, atol=1e-3)
+    explanation = assert_same_answer(load(theirs), theirs.eval())
+    assert not torch.allclose(explanation.probabilities, vitdemo.explain(load(plain), PAIR).probabilities, atol=1e-3)
 
 
 def test_wrappers_and_half_precision():
@@ -235,7 +237,9 @@ def test_torchvision_with_the_transform_of_its_published_weights():
     theirs = stirred(
         torchvision.models.VisionTransformer(224, 32, 2, 12, 768, 64, num_classes=5, representation_size=9)
     )
-    seen = assert_same_answer(load(theirs), theirs)
-    close(seen.pixels, torchvision.models.ViT_B_32_Weights.DEFAULT.transforms()(Image.open(PAIR)))
-    same_map(seen.class_map(1, "gradcam"), hooked_grad_cam(theirs, theirs.encoder.layers[-1].ln_1, seen, 1))
-    assert "(0.485, 0.456, 0.406)" in seen.summary()["assumptions"][0]
+    explanation = assert_same_answer(load(theirs), theirs)
+    close(explanation.pixels, torchvision.models.ViT_B_32_Weights.DEFAULT.transforms()(Image.open(PAIR)))
+    same_map(
+        explanation.class_map(1, "gradcam"), hooked_grad_cam(theirs, theirs.encoder.layers[-1].ln_1, explanation, 1)
+    )
+    assert "(0.485, 0.456, 0.406)" in explanation.summary()["assumptions"][0]

@@ -76,22 +76,25 @@ def test_a_subclass_with_a_classifier_has_its_own_classes_and_no_text():
 def test_siglip_gives_transformers_probabilities():
     ours, entry = model("siglip-b16"), CATALOGUE["siglip-b16"]
     assert (ours.config, ours.preprocessing) == (entry.config, entry.preprocessing)
-    seen, folder = vitdemo.explain(ours, PAIR, classes=PHRASES, template="{}"), hub.cached(entry.repository).parent
+    explanation, folder = (
+        vitdemo.explain(ours, PAIR, classes=PHRASES, template="{}"),
+        hub.cached(entry.repository).parent,
+    )
     inputs = transformers.AutoProcessor.from_pretrained(folder)(
         Image.open(PAIR), PHRASES, padding="max_length", return_tensors="pt"
     )
     with torch.no_grad():
         logits = transformers.AutoModel.from_pretrained(folder)(**inputs).logits_per_image[0]
-    close(seen.probabilities, logits.softmax(0), 1e-3)
-    close(seen.fit, logits.sigmoid(), 1e-4)
+    close(explanation.probabilities, logits.softmax(0), 1e-3)
+    close(explanation.fit, logits.sigmoid(), 1e-4)
     assert not ours.labels
 
 
 @pytest.mark.slow
 def test_each_phrase_has_its_own_map_and_one_alone_has_a_fit():
-    seen = vitdemo.explain(model("siglip-b16"), PAIR, classes=PHRASES)
-    assert seen.class_map("a cat").argmax() % 14 < 7 <= seen.class_map("a goldfish").argmax() % 14
-    cat, bus = (seen.with_classes([phrase]) for phrase in ("a cat", "a bus"))
+    explanation = vitdemo.explain(model("siglip-b16"), PAIR, classes=PHRASES)
+    assert explanation.class_map("a cat").argmax() % 14 < 7 <= explanation.class_map("a goldfish").argmax() % 14
+    cat, bus = (explanation.with_classes([phrase]) for phrase in ("a cat", "a bus"))
     assert cat.class_map().argmax() % 14 < 7 and cat.fit > 100 * bus.fit
     answer_every_question(vitdemo.explain(model("siglip-b16"), PAIR, 56, classes="a cat"), but=COSTLY)
 
@@ -134,19 +137,23 @@ def test_only_a_text_model_takes_classes():
 
 @pytest.mark.slow
 def test_clip_by_its_name_has_the_activation_that_it_was_trained_with():
-    seen = vitdemo.explain(load(CLIP), DOG, classes=PHRASES)
-    assert seen.model.config.activation == "quick_gelu" and seen.top(1)[0].label == "a dog" and seen.fit[2] > 0.24
+    explanation = vitdemo.explain(load(CLIP), DOG, classes=PHRASES)
+    assert (
+        explanation.model.config.activation == "quick_gelu"
+        and explanation.top(1)[0].label == "a dog"
+        and explanation.fit[2] > 0.24
+    )
 
 
 @pytest.mark.parametrize("kind", [transformers.CLIPModel, transformers.SiglipModel])
 def test_a_model_from_transformers_and_saved_again(kind, tmp_path):
     theirs, tokenizer = save_tiny_model(kind, tmp_path / "theirs")
     load(tmp_path / "theirs").save(tmp_path / "ours")
-    seen = vitdemo.explain(load(tmp_path / "ours"), DOG, classes=PHRASES, template="{}")
+    explanation = vitdemo.explain(load(tmp_path / "ours"), DOG, classes=PHRASES, template="{}")
     tokens = tokenizer(PHRASES, padding="max_length", return_tensors="pt").input_ids
-    close(seen.logits, theirs(tokens, seen.pixels[None]).logits_per_image[0], 1e-4)
+    close(explanation.logits, theirs(tokens, explanation.pixels[None]).logits_per_image[0], 1e-4)
     smaller = torch.randn(1, 3, 32, 48)
-    of_tensor = vitdemo.explain(seen.model, smaller[0], normalised=True).with_classes(PHRASES, "{}")
+    of_tensor = vitdemo.explain(explanation.model, smaller[0], normalised=True).with_classes(PHRASES, "{}")
     close(of_tensor.logits, theirs(tokens, smaller, interpolate_pos_encoding=True).logits_per_image[0], 1e-4)
 
     command = ["explain", str(DOG), "--model", str(tmp_path / "ours"), "--classes", "a cat, a dog", "--json"]

@@ -17,8 +17,8 @@ TALL = {"viewport": {"width": 1280, "height": 1200}}
 
 
 def two_viewers():
-    def chosen(seen, event: gr.SelectData):
-        return f"{seen.grid} {event.value}"
+    def chosen(explanation, event: gr.SelectData):
+        return f"{explanation.grid} {event.value}"
 
     with gr.Blocks(analytics_enabled=False) as demo:
         photo, said = gr.Image(type="pil"), gr.Textbox(label="Chosen")
@@ -99,11 +99,11 @@ def test_a_cached_example_is_drawn_and_answers_even_after_a_restart(visit, monke
 
 
 def test_a_class_can_be_chosen_from_any_first_view(visit):
-    seen = vitdemo.explain(model(), DOG)
+    explanation = vitdemo.explain(model(), DOG)
 
     def blocks():
         with gr.Blocks(analytics_enabled=False) as demo:
-            vitdemo.Viewer((seen, vitdemo.View("classic", layer=2, patch=5, discard=0.5)))
+            vitdemo.Viewer((explanation, vitdemo.View("classic", layer=2, patch=5, discard=0.5)))
         return demo
 
     with launched(blocks) as url:

@@ -24,18 +24,18 @@ from vitdemo.model.config import HeadStep, ViTConfig
 
 
 @pytest.fixture
-def seen():
+def explanation():
     return vitdemo.explain(model(), PAIR, frame="crop")
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_each_method_is_its_plain_reference(seen, method):
+def test_each_method_is_its_plain_reference(explanation, method):
     network = timm.create_model(CATALOGUE["vit-ti16"].weights, pretrained=True).eval()
-    same_map(seen.class_map(TABBY, method), reference_map(method, network, seen, TABBY))
+    same_map(explanation.class_map(TABBY, method), reference_map(method, network, explanation, TABBY))
 
 
-def test_the_benchmarks_chefer_is_the_same(seen):
-    same_map(seen.class_map(TABBY, "chefer"), HookedViT("vit-ti16").chefer(Image.open(PAIR), TABBY))
+def test_the_benchmarks_chefer_is_the_same(explanation):
+    same_map(explanation.class_map(TABBY, "chefer"), HookedViT("vit-ti16").chefer(Image.open(PAIR), TABBY))
 
 
 def choices_of_config():
@@ -67,29 +67,33 @@ def test_in_the_linearised_pass_the_shares_add_up_to_the_score(choice):
 
 
 def test_grad_cam():
-    seen, network, kept = (
+    explanation, network, kept = (
         vitdemo.explain(model("resnet50"), PAIR),
         timm.create_model("resnet50.a1_in1k", pretrained=True).eval(),
         [],
     )
     network.layer4.register_forward_hook(lambda _, __, output: kept.append(output))
-    [gradient] = torch.autograd.grad(network(seen.pixels[None])[0, TABBY], kept)
-    same_map(seen.class_map(TABBY), (gradient.mean((2, 3), keepdim=True) * kept[0]).sum(1)[0].relu())
+    [gradient] = torch.autograd.grad(network(explanation.pixels[None])[0, TABBY], kept)
+    same_map(explanation.class_map(TABBY), (gradient.mean((2, 3), keepdim=True) * kept[0]).sum(1)[0].relu())
 
 
 @pytest.mark.parametrize("name", ["vit-s16", "resnet50"])
 def test_two_things_get_two_maps(name):
-    seen = vitdemo.explain(model(name, "auto"), PAIR)
-    cols = seen.grid[1]
-    assert seen.class_map("Tabby Cat").argmax() % cols < cols / 2 <= seen.class_map(GOLDFISH).argmax() % cols
+    explanation = vitdemo.explain(model(name, "auto"), PAIR)
+    cols = explanation.grid[1]
+    assert (
+        explanation.class_map("Tabby Cat").argmax() % cols < cols / 2 <= explanation.class_map(GOLDFISH).argmax() % cols
+    )
 
 
 def test_threads_get_what_one_by_one_gets():
-    seen = vitdemo.explain(model("vit-ti16", "auto"), PAIR)
+    explanation = vitdemo.explain(model("vit-ti16", "auto"), PAIR)
     questions = [(target, method) for target in (TABBY, GOLDFISH, 207) for method in METHODS]
     with ThreadPoolExecutor(4) as threads:
-        together = list(threads.map(lambda question: seen.class_map(*question), questions))
-    assert all(torch.equal(got, seen.class_map(*question)) for got, question in zip(together, questions, strict=True))
+        together = list(threads.map(lambda question: explanation.class_map(*question), questions))
+    assert all(
+        torch.equal(got, explanation.class_map(*question)) for got, question in zip(together, questions, strict=True)
+    )
 
 
 def test_class_maps_work_where_gradients_are_off():
@@ -107,9 +111,9 @@ def test_classes_are_found_by_the_words_that_people_use():
         model().class_index("retriever")
 
 
-def test_deletion_curves(seen):
-    heat, index = seen.class_map(), seen.prediction().index
-    curves, pixels = seen.deletion_curves(heat), seen.pixels.clone()
+def test_deletion_curves(explanation):
+    heat, index = explanation.class_map(), explanation.prediction().index
+    curves, pixels = explanation.deletion_curves(heat), explanation.pixels.clone()
     for patch in heat.flatten().topk(curves.counts[3]).indices.tolist():
         row, col = divmod(patch, 14)
         pixels[:, 16 * row : 16 * row + 16, 16 * col : 16 * col + 16] = 0
@@ -121,18 +125,24 @@ def test_deletion_curves(seen):
 @settings(max_examples=8)
 @given(st.integers(0, 2**31), st.sampled_from([16, 32, 56]))
 def test_without_positions_order_does_not_matter(seed, size):
-    seen = vitdemo.explain(model("vit-ti16", "auto"), PAIR, size, edits=Edits(erased=(1, 7, 8), positions=False))
-    close(seen.edited(Edits(shuffle=seed, erased=(1, 7, 8), positions=False)).probabilities, seen.probabilities, 1e-4)
-    assert (seen.edited(Edits(shuffle=seed)).probabilities - seen.untouched_probabilities).abs().max() > 1e-3
+    explanation = vitdemo.explain(model("vit-ti16", "auto"), PAIR, size, edits=Edits(erased=(1, 7, 8), positions=False))
+    close(
+        explanation.edited(Edits(shuffle=seed, erased=(1, 7, 8), positions=False)).probabilities,
+        explanation.probabilities,
+        1e-4,
+    )
+    assert (
+        explanation.edited(Edits(shuffle=seed)).probabilities - explanation.untouched_probabilities
+    ).abs().max() > 1e-3
 
 
 def test_edits_move_the_pixels_and_the_picture_alike():
-    seen = vitdemo.explain(model(), DOG)
-    edited = seen.edited(Edits(shift=(16, 0), erased=(15,)))
-    assert torch.equal(edited.pixels[:, :16, 16:32], seen.pixels[:, :16, :16])
+    explanation = vitdemo.explain(model(), DOG)
+    edited = explanation.edited(Edits(shift=(16, 0), erased=(15,)))
+    assert torch.equal(edited.pixels[:, :16, 16:32], explanation.pixels[:, :16, :16])
     assert not edited.pixels[:, 16:32, 16:32].any()
     assert edited.image.getpixel((edited.image.width * 3 // 28,) * 2) == (128, 128, 128)
-    assert torch.equal(edited.untouched_probabilities, seen.probabilities)
+    assert torch.equal(edited.untouched_probabilities, explanation.probabilities)
 
 
 def test_every_set_up_sees_the_same_edited_picture():

@@ -17,18 +17,18 @@ from tests.hosts import run_async
 from vitdemo.app import viewer
 from vitdemo.app.services import model_cache, work_queues
 from vitdemo.app.services.dispatcher import Dispatcher
-from vitdemo.app.services.folder_store import Folder
+from vitdemo.app.services.folder_store import UploadedFolder
 from vitdemo.app.services.lru_cache import LRUCache
-from vitdemo.app.services.offers import offer_models
 from vitdemo.app.services.picture_store import find_examples
 from vitdemo.app.services.refusals import Busy
 from vitdemo.app.services.scene import Question, Scene
+from vitdemo.app.services.served_models import choose_served_models
 from vitdemo.app.services.work_queues import WorkQueue
 from vitdemo.app.tabs import compare, explore, review
+from vitdemo.data.sources import open_data
 from vitdemo.model import hardware
-from vitdemo.pictures.fingerprints import Fingerprints, Learned, fingerprint
+from vitdemo.pictures.fingerprints import Fingerprints, TrainingFingerprints, fingerprint
 from vitdemo.review import evaluating
-from vitdemo.training.data.sources import open_data
 
 
 @pytest.fixture
@@ -36,9 +36,9 @@ def dispatcher(tmp_path, monkeypatch):
     """It believes that it has three cores."""
     monkeypatch.setenv("VITDEMO_RUNS", str(tmp_path))
     monkeypatch.setattr(work_queues, "usable_cores", lambda: 3)
-    offers, before = offer_models([model()], "cpu"), torch.get_num_threads()
+    served_models, before = choose_served_models([model()], "cpu"), torch.get_num_threads()
     torch.set_num_threads(3)
-    running = Dispatcher(offers, find_examples(None), "cpu", None)
+    running = Dispatcher(served_models, find_examples(None), "cpu", None)
     torch.set_num_threads(before)
     run_async(answer(running, explore.QUESTIONS["search"]))  # the one pass runs on one core, since few may be free
     yield running
@@ -53,7 +53,7 @@ async def answer(dispatcher, question, **scene):
 def test_a_slow_job_does_not_hold_up_a_quick_one(dispatcher):
     has_started, may_end = threading.Event(), threading.Event()
 
-    def held(seen, scene):
+    def held(explanation, scene):
         has_started.set()
         yield {"was_released": may_end.wait(60)}
 
@@ -69,7 +69,7 @@ def test_a_slow_job_does_not_hold_up_a_quick_one(dispatcher):
 
 
 def test_a_timed_question_gets_all_cores_whatever_else_is_running(dispatcher):
-    def cores(seen, scene):
+    def cores(explanation, scene):
         yield {"cores": torch.get_num_threads()}
 
     async def at_each_cost():
@@ -120,9 +120,9 @@ def test_a_model_that_is_asked_for_while_it_loads_is_loaded_once(monkeypatch):
 
 def test_other_heavy_work_gets_a_turn_after_each_picture_that_a_review_fingerprints(tmp_path, monkeypatch):
     splits, fingerprinted = open_data(write_classes(tmp_path, ("goldfish", "tench")), to_train=False), []
-    learned = Learned(Fingerprints.of([fingerprint(Image.open(DOG))], ["tench"]))
+    learned = TrainingFingerprints(Fingerprints.of([fingerprint(Image.open(DOG))], ["tench"]))
     monkeypatch.setattr(evaluating, "fingerprint", lambda picture: fingerprinted.append(1) or fingerprint(picture))
-    steps = review._reviewing(Folder(tmp_path, 0, splits), replace(model(), learned=learned), is_training=False)
+    steps = review._reviewing(UploadedFolder(tmp_path, 0, splits), replace(model(), learned=learned), is_training=False)
     assert [len(fingerprinted) for _ in islice(steps, 12)] == list(range(1, 13))
 
 

@@ -1,7 +1,7 @@
 """See how a Vision Transformer reads a picture.
 
 model = vitdemo.load("vit-s16")
-seen = vitdemo.explain(model, "cat.jpg")
+explanation = vitdemo.explain(model, "cat.jpg")
 """
 
 from importlib import import_module
@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, Any
 from vitdemo.errors import DownloadError, InputError
 
 if TYPE_CHECKING:
-    from vitdemo.anatomy import Anatomy
     from vitdemo.app.blocks import create_app
     from vitdemo.app.viewer import Viewer
-    from vitdemo.comparison import compare, sweep
-    from vitdemo.explaining import explain
-    from vitdemo.explanation import Explanation
+    from vitdemo.explaining.anatomy import Anatomy
+    from vitdemo.explaining.comparison import compare, sweep
+    from vitdemo.explaining.explain import explain
+    from vitdemo.explaining.explanation import Explanation
+    from vitdemo.explaining.view import View
     from vitdemo.loading.load import load
     from vitdemo.loading.saved_runs import Run
     from vitdemo.model.loaded import Model
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
     from vitdemo.training.finetuning import finetune
     from vitdemo.training.from_scratch import train
     from vitdemo.training.loop import Listener
-    from vitdemo.view import View
 
 _PACKAGE = Path(__file__).parent
 # The folder of the example photos. A wheel carries it inside the package; a checkout has it beside.
@@ -39,22 +39,22 @@ __all__ = [
 
 # Imported on first use: torch takes seconds, and `vitdemo --help` should not.
 _HOMES = {
-    "Anatomy": "anatomy",
+    "Anatomy": "explaining.anatomy",
     "Edits": "pictures.edits",
-    "Explanation": "explanation",
+    "Explanation": "explaining.explanation",
     "Listener": "training.loop",
     "Model": "model.loaded",
     "Preprocessing": "pictures.framing",
     "Run": "loading.saved_runs",
-    "View": "view",
+    "View": "explaining.view",
     "Viewer": "app.viewer",
-    "compare": "comparison",
+    "compare": "explaining.comparison",
     "create_app": "app.blocks",
     "evaluate": "review.evaluating",
-    "explain": "explaining",
+    "explain": "explaining.explain",
     "finetune": "training.finetuning",
     "load": "loading.load",
-    "sweep": "comparison",
+    "sweep": "explaining.comparison",
     "train": "training.from_scratch",
 }
 

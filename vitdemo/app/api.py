@@ -17,15 +17,15 @@ from vitdemo.app.services.dispatcher import Dispatcher
 from vitdemo.app.services.refusals import Bounded, check_json_size, parse
 from vitdemo.app.services.scene import BoundedEdits, Phrase, Phrases, Search
 from vitdemo.errors import InputError, check_choice
-from vitdemo.explaining import explain
-from vitdemo.explanation import Explanation
+from vitdemo.explaining.explain import explain
+from vitdemo.explaining.explanation import Explanation
+from vitdemo.explaining.view import View
 from vitdemo.figures import FORMATS
 from vitdemo.maps.registry import KINDS, map_kind
 from vitdemo.model.class_search import find_classes
 from vitdemo.model.text_tower import as_phrases
 from vitdemo.pictures import open_picture
 from vitdemo.pictures.edits import Edits
-from vitdemo.view import View
 
 T = TypeVar("T")
 
@@ -96,8 +96,12 @@ def add_endpoints(backend: Backend) -> None:
         ) as dispatcher:
             asked = await _read_options(dispatcher, model, kind, target, options)
 
-            def describe(seen: Explanation) -> dict[str, Any]:
-                return seen.summary() | {"model": model, "adapted": seen.adapted, "map": asked.view.record(seen)}
+            def describe(explanation: Explanation) -> dict[str, Any]:
+                return explanation.summary() | {
+                    "model": model,
+                    "adapted": explanation.adapted,
+                    "map": asked.view.record(explanation),
+                }
 
             return await _run(dispatcher, image, model, patch_size, describe, asked, map_kind(asked.view.kind).passes)
 
@@ -119,8 +123,8 @@ def add_endpoints(backend: Backend) -> None:
             check_choice("export format", file_format, FORMATS)
             asked = await _read_options(dispatcher, model, kind, target, options)
 
-            def draw(seen: Explanation) -> str:
-                return str(dispatcher.api_files.add_result(render(seen, file_format, asked.view), file_format))
+            def draw(explanation: Explanation) -> str:
+                return str(dispatcher.api_files.add_result(render(explanation, file_format, asked.view), file_format))
 
             return await _run(dispatcher, image, model, patch_size, draw, asked, passes=100)
 
@@ -140,9 +144,9 @@ def add_endpoints(backend: Backend) -> None:
         ) as dispatcher:
             asked = await _read_options(dispatcher, model, kind, target, options)
 
-            def test(seen: Explanation) -> dict[str, Any]:
-                *_, curves = asked.view.deletion_steps(seen)
-                return {"class": asked.view.tested_class(seen)._asdict(), **asdict(curves), "gap": curves.gap}
+            def test(explanation: Explanation) -> dict[str, Any]:
+                *_, curves = asked.view.deletion_steps(explanation)
+                return {"class": asked.view.tested_class(explanation)._asdict(), **asdict(curves), "gap": curves.gap}
 
             return await _run(dispatcher, image, model, patch_size, test, asked, passes=30)
 
@@ -154,17 +158,17 @@ def add_endpoints(backend: Backend) -> None:
             model: The name of a model, from list_models.
         """
         with _serving(backend, request, model=model, words=words) as dispatcher:
-            labels = (await dispatcher.model(dispatcher.offers[model].source)).labels
+            labels = (await dispatcher.model(dispatcher.served_models[model].source)).labels
         return [{"index": index, "label": labels[index]} for index in find_classes(labels, words or "")]
 
     async def list_models() -> dict[str, Any]:
         """List the models on offer, with their patch sizes, layers and heads, and the kinds of map."""
         kinds = {name: map_kind(name).description for name in KINDS}
-        return {"models": backend.offers.listings(), "default": backend.offers.default, "kinds": kinds}
+        return {"models": backend.served_models.listings(), "default": backend.served_models.default, "kinds": kinds}
 
     image: Any = gr.File(label="image", visible=False)  # gr.Image would open it first, and fail without a word
     image.preprocess = lambda payload: payload and payload.path  # Gradio's own leaves a temporary file behind
-    model = gr.Textbox(backend.offers.default, label="model", visible=False)
+    model = gr.Textbox(backend.served_models.default, label="model", visible=False)
     picture_inputs = [image, model, gr.Number(label="patch_size", precision=0, visible=False)]
     kind, words = (gr.Textbox(label=name, visible=False) for name in ("kind", "words"))
     options: Any = gr.Textbox(label="options", visible=False)
@@ -222,7 +226,7 @@ async def _run(
     """What `use` makes of the picture's explanation, once a work queue has room."""
     if not image:
         raise InputError("Send a picture.")
-    loaded = await dispatcher.model(dispatcher.offers[model].source)
+    loaded = await dispatcher.model(dispatcher.served_models[model].source)
     loaded.check(size := patch_size or loaded.patch_size, "whole")
     picture = await dispatcher.decoding.run(partial(open_picture, image))
     queue = dispatcher.queue_for(loaded, size, max(passes, len(asked.classes or ()) // 8))
@@ -233,10 +237,10 @@ async def _run(
 
     if not asked.view.fine:
         return await queue.run(lambda: use(explained()))
-    seen = await queue.run(explained)
-    async for _ in dispatcher.fine.stream(asked.view.fine_steps(seen)):
+    explanation = await queue.run(explained)
+    async for _ in dispatcher.fine.stream(asked.view.fine_steps(explanation)):
         pass  # the explanation keeps the finished map
-    return await queue.run(partial(use, seen))
+    return await queue.run(partial(use, explanation))
 
 
 async def _read_options(
@@ -258,7 +262,7 @@ async def _read_options(
         most_values=4 * limits.REQUEST_VALUES,
     )
     view_options = {name: getattr(typed.view, name) for name in _VIEW_OPTIONS if name in given}
-    loaded = await dispatcher.model(dispatcher.offers[model].source)
+    loaded = await dispatcher.model(dispatcher.served_models[model].source)
     typed.view = View.from_options(loaded, kind or None, target=None if target == "" else target, **view_options)
     return typed
 

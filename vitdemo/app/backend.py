@@ -13,7 +13,7 @@ from vitdemo.app.request_limits import RequestLimits
 from vitdemo.app.routes import page_routes
 from vitdemo.app.routing import add_routes, route
 from vitdemo.app.services.dispatcher import Dispatcher
-from vitdemo.app.services.offers import Offers
+from vitdemo.app.services.served_models import ServedModels
 from vitdemo.app.services.talk_files import Talk
 from vitdemo.app.setup import page_setup
 from vitdemo.app.web_files import web_route
@@ -26,15 +26,17 @@ class Backend:
     blocks: gr.Blocks
     page: gr.HTML
 
-    def __init__(self, offers: Offers, examples: dict[str, Path], device: str | None, talk: Talk | None) -> None:
-        self.offers, self.examples, self._device, self._talk = offers, examples, device, talk
+    def __init__(
+        self, served_models: ServedModels, examples: dict[str, Path], device: str | None, talk: Talk | None
+    ) -> None:
+        self.served_models, self.examples, self._device, self._talk = served_models, examples, device, talk
         self._dispatcher: Dispatcher | None = None
         self._lock = threading.Lock()
 
     def start(self) -> Dispatcher:
         with self._lock:
             if self._dispatcher is None:
-                self._dispatcher = Dispatcher(self.offers, self.examples, self._device, self._talk)
+                self._dispatcher = Dispatcher(self.served_models, self.examples, self._device, self._talk)
                 atexit.register(self.stop)
             return self._dispatcher
 

@@ -14,8 +14,8 @@ from vitdemo.app.api import add_endpoints
 from vitdemo.app.backend import Backend
 from vitdemo.app.page import add_page
 from vitdemo.app.services import limits
-from vitdemo.app.services.offers import offer_models
 from vitdemo.app.services.picture_store import find_examples
+from vitdemo.app.services.served_models import choose_served_models
 from vitdemo.app.services.talk_files import read_talk_file
 from vitdemo.app.services.zero_gpu import register_gpu_function
 from vitdemo.app.tuning import tune_process
@@ -40,7 +40,10 @@ def create_app(
     """
     register_gpu_function()
     backend = Backend(
-        offer_models(models, device), find_examples(examples), device, None if talk is None else read_talk_file(talk)
+        choose_served_models(models, device),
+        find_examples(examples),
+        device,
+        None if talk is None else read_talk_file(talk),
     )
     with VitDemo(backend) as blocks:
         add_page(backend)

@@ -28,8 +28,8 @@ def page_setup(dispatcher: Dispatcher, is_whole_page: bool) -> dict[str, Any]:
         "phrase_limits": {"count": limits.PHRASES, "letters": limits.PHRASE_LETTERS},
         "credits": {name: credit._asdict() for name, credit in CREDITS.items()},
         "examples_version": dispatcher.pictures.examples_version,
-        "models": dispatcher.offers.listings(),
-        "model": dispatcher.offers.default,
+        "models": dispatcher.served_models.listings(),
+        "model": dispatcher.served_models.default,
         "kinds": [
             {"name": name, **{key: kind[key] for key in ("label", "description", "family")}}
             for name, kind in kinds.items()
@@ -52,7 +52,7 @@ def page_setup(dispatcher: Dispatcher, is_whole_page: bool) -> dict[str, Any]:
         "training": {
             "bytes": limits.TRAINING_UPLOAD,
             "files": limits.TRAINING_FILES,
-            "models": dispatcher.offers.to_fine_tune(),
+            "models": dispatcher.served_models.to_fine_tune(),
             "is_temporary": dispatcher.runs.is_temporary,
         },
     }

@@ -22,12 +22,12 @@ from vitdemo.app.services.zero_gpu import register_gpu_function
 from vitdemo.app.tabs.explore import QUESTIONS
 from vitdemo.app.web_files import files_to_load, loading_script, web_route
 from vitdemo.errors import InputError, check_type
-from vitdemo.explanation import Explanation
+from vitdemo.explaining.explanation import Explanation
+from vitdemo.explaining.view import View
 from vitdemo.figures.html_export import self_contained, with_all_maps
 from vitdemo.figures.payload import INLINE_BYTES
-from vitdemo.files.disk import write_whole
+from vitdemo.files.disk import atomic_write
 from vitdemo.model.hardware import device_lock
-from vitdemo.view import View
 
 Value = Explanation | tuple[Explanation, View] | None
 
@@ -76,18 +76,22 @@ class Viewer(gr.HTML, metaclass=_ComponentWithoutStub):
     def postprocess(self, value: Any) -> Any:
         if value is None:
             return None
-        seen, view = value if isinstance(value, tuple) else (value, None)
-        check_type(seen, Explanation, "A Viewer’s value is what vitdemo.explain gives.")
+        explanation, view = value if isinstance(value, tuple) else (value, None)
+        check_type(explanation, Explanation, "A Viewer’s value is what vitdemo.explain gives.")
         name = secrets.token_urlsafe(18)
-        _BY_NAME[name] = _LATEST.put(name, seen)
-        with device_lock(seen.model.device):
-            return {"name": name, "has_rollout": seen.model.is_vit, **self_contained(seen, view or View.default(seen))}
+        _BY_NAME[name] = _LATEST.put(name, explanation)
+        with device_lock(explanation.model.device):
+            return {
+                "name": name,
+                "has_rollout": explanation.model.is_vit,
+                **self_contained(explanation, view or View.default(explanation)),
+            }
 
     def preprocess(self, payload: Any) -> Any:
         if not payload:
             return None
-        if seen := _BY_NAME.get(payload["name"]):
-            return seen
+        if explanation := _BY_NAME.get(payload["name"]):
+            return explanation
         raise gr.Error(_GONE, print_exception=False)
 
     def flag(self, payload: Any, flag_dir: str | Path = "") -> str:
@@ -95,13 +99,13 @@ class Viewer(gr.HTML, metaclass=_ComponentWithoutStub):
 
         The cache outlives the process and its explanations, so the file also gets the maps of patches and classes.
         """
-        if seen := _BY_NAME.get(payload["name"]):
-            _CACHED_EXAMPLES.put(payload["name"], seen)
+        if explanation := _BY_NAME.get(payload["name"]):
+            _CACHED_EXAMPLES.put(payload["name"], explanation)
             view = View(**payload["view"])
-            with device_lock(seen.model.device):
-                payload = payload | with_all_maps(seen, view, INLINE_BYTES)
+            with device_lock(explanation.model.device):
+                payload = payload | with_all_maps(explanation, view, INLINE_BYTES)
         path = Path(flag_dir, f"{secrets.token_hex(10)}.json")
-        write_whole(path, json.dumps(payload).encode())
+        atomic_write(path, json.dumps(payload).encode())
         return str(path)
 
     def read_from_flag(self, payload: Any) -> Any:
@@ -128,10 +132,10 @@ def ask(call: str) -> dict[str, Any]:
         return as_reply(Busy())
     try:
         asked = parse(_Call, str(call))
-        if not (seen := _BY_NAME.get(asked.scene.picture)):
+        if not (explanation := _BY_NAME.get(asked.scene.picture)):
             raise InputError(_GONE)
-        with device_lock(seen.model.device):
-            replies = QUESTIONS[asked.question].answer(seen, asked.scene)
+        with device_lock(explanation.model.device):
+            replies = QUESTIONS[asked.question].answer(explanation, asked.scene)
             return {key: value for reply in replies for key, value in reply.items()}
     except InputError as error:
         return as_reply(error)

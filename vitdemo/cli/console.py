@@ -37,7 +37,7 @@ def follow(start: "Callable[[Listener], Run]") -> None:
 
 
 def list_left_out(files: list[str]) -> None:
-    from vitdemo.training.data.examples import summarise_left_out
+    from vitdemo.data.examples import summarise_left_out
 
     if files:
         lines = [f"Left out ({len(files):,}):", *map(printable, summarise_left_out(files))]

@@ -16,8 +16,8 @@ from vitdemo.maps.registry import KINDS, Look
 from vitdemo.text import printable
 
 if TYPE_CHECKING:
+    from vitdemo.explaining.view import View
     from vitdemo.model.loaded import Model
-    from vitdemo.view import View
 
 
 def explain(
@@ -65,9 +65,9 @@ def explain(
     from tqdm import tqdm
 
     import vitdemo
-    from vitdemo.batches import explain_each
     from vitdemo.cli.console import list_left_out
     from vitdemo.cli.files import plan_inputs, plan_outputs
+    from vitdemo.explaining.batches import explain_each
     from vitdemo.figures.payload import class_rows
 
     files, passed_over = plan_inputs(images)
@@ -85,15 +85,15 @@ def explain(
     view = replace(_view(loaded, kind, target, against, layer, head, patch=patch, fine=fine or None), look=look)
     outputs = plan_outputs(files, out, f"-{view.kind}.{file_format}") if out else {}
 
-    def describe(file: Path, seen: vitdemo.Explanation) -> str:
+    def describe(file: Path, explanation: vitdemo.Explanation) -> str:
         if outputs:
-            seen.save(outputs[file], view)
+            explanation.save(outputs[file], view)
         if as_json:
-            record: dict[str, Any] = {"file": str(file), **seen.to_dict()}
+            record: dict[str, Any] = {"file": str(file), **explanation.to_dict()}
             if is_asked:
-                record["map"] = view.record(seen)
+                record["map"] = view.record(explanation)
             return json.dumps(record)
-        answer = ", ".join(f"{row['label']} {row['text']}" for row in class_rows(seen, vitdemo.View()))
+        answer = ", ".join(f"{row['label']} {row['text']}" for row in class_rows(explanation, vitdemo.View()))
         line = f"{file}: {answer or 'This model has no classes.'}"
         return printable(f"{line} -> {outputs[file]}" if outputs else line)
 
@@ -121,7 +121,7 @@ def _view(
     **others: Any,
 ) -> "View":
     """From the options, which count layers and heads from 1."""
-    from vitdemo.view import View
+    from vitdemo.explaining.view import View
 
     if layer is not None:
         check_range("layer", layer, model.vit.config.depth, first=1)

@@ -80,8 +80,8 @@ def download(
     ] = None,
 ) -> None:
     """Fetch weights now, to work with no network later."""
+    from vitdemo.data.sources import NAMES, open_named
     from vitdemo.loading.load import load_plain
-    from vitdemo.training.data.sources import NAMES, open_named
 
     failed = False
     for name in names or FOR_A_TALK:

@@ -7,22 +7,22 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
-from vitdemo.explanation import Explanation
+from vitdemo.explaining.explanation import Explanation
+from vitdemo.explaining.view import View
 from vitdemo.figures import captions
 from vitdemo.figures.overlay import main_panel
 from vitdemo.figures.payload import class_rows, view_levels
 from vitdemo.figures.sheet import POINTS_PER_INCH, label_and_value, write
-from vitdemo.view import View
 
 SIDE, NARROWEST, MARGIN, FOOTER_HEIGHT = 640, 480, 12, 140  # pixels
 
 
-def animation(seen: Explanation, view: View) -> bytes:
-    levels, frames = view_levels(seen, view), []
+def animation(explanation: Explanation, view: View) -> bytes:
+    levels, frames = view_levels(explanation, view), []
     for layer in range(len(levels)):
-        panel = main_panel(seen, view, levels, layer, SIDE)
+        panel = main_panel(explanation, view, levels, layer, SIDE)
         width = max(panel.width, NARROWEST)
-        canvas = FigureCanvasAgg(footer(seen, view, layer, width))
+        canvas = FigureCanvasAgg(footer(explanation, view, layer, width))
         canvas.draw()
         frame = Image.new("RGB", (width, panel.height + FOOTER_HEIGHT))
         frame.paste(panel, ((width - panel.width) // 2, 0))
@@ -33,24 +33,24 @@ def animation(seen: Explanation, view: View) -> bytes:
     return file.getvalue()
 
 
-def footer(seen: Explanation, view: View, layer: int, width: int) -> Figure:
+def footer(explanation: Explanation, view: View, layer: int, width: int) -> Figure:
     """Returns the words under one frame: the set-up, the answer, and the caption with its notes."""
     size = width / POINTS_PER_INCH, FOOTER_HEIGHT / POINTS_PER_INCH
     figure = Figure(size, dpi=POINTS_PER_INCH, facecolor="black")
     left = MARGIN / width
-    setup = captions.setup(seen)
+    setup = captions.setup(explanation)
     if not view.is_class_map:
-        setup += f" · layer {layer + 1} of {len(seen.trace.layers)}"
+        setup += f" · layer {layer + 1} of {len(explanation.trace.layers)}"
     write(figure, setup, (left, 0.8, 1 - 2 * left, 0.14), 14, color="white")
-    write(figure, _answer(seen, view), (left, 0.58, 1 - 2 * left, 0.19), 17, color="white")
-    write(figure, captions.with_notes(seen, view, layer), (left, 0.04, 1 - 2 * left, 0.5), 13, color="white")
+    write(figure, _answer(explanation, view), (left, 0.58, 1 - 2 * left, 0.19), 17, color="white")
+    write(figure, captions.with_notes(explanation, view, layer), (left, 0.04, 1 - 2 * left, 0.5), 13, color="white")
     return figure
 
 
-def _answer(seen: Explanation, view: View) -> str:
+def _answer(explanation: Explanation, view: View) -> str:
     """Returns the map's class, and the class that it is set against; or else the most probable."""
-    if not seen.model.labels:
+    if not explanation.model.labels:
         return ""
-    rows = {row["index"]: row for row in class_rows(seen, view)}
-    shown = [rows[each.index] for each in (view.tested_class(seen), view.classes(seen)[1]) if each]
+    rows = {row["index"]: row for row in class_rows(explanation, view)}
+    shown = [rows[each.index] for each in (view.tested_class(explanation), view.classes(explanation)[1]) if each]
     return "   against   ".join(map(label_and_value, shown))

@@ -4,12 +4,12 @@ from typing import Any
 
 from torch import Tensor
 
-from vitdemo.comparison import Measured
-from vitdemo.explanation import Explanation
+from vitdemo.explaining.comparison import Measured
+from vitdemo.explaining.explanation import Explanation
+from vitdemo.explaining.view import View
 from vitdemo.maps.registry import class_map_method
 from vitdemo.model.loaded import Model
 from vitdemo.pictures.credits import credit_of
-from vitdemo.view import View
 
 _ROLLOUT = {
     "answer": "By layer {layer}, brighter patches have passed more on to the [CLS] token, which gives the answer.",
@@ -35,19 +35,21 @@ _PHOTO = "This is the photo with no map on it. Each square of the grid is one pa
 _CNN = "Brighter cells are stronger evidence for “{label}”, by Grad-CAM."
 
 
-def caption(seen: Explanation, view: View, layer: int, from_patch: bool) -> str:
+def caption(explanation: Explanation, view: View, layer: int, from_patch: bool) -> str:
     if view.is_class_map:
-        return _class_caption(seen, view)
+        return _class_caption(explanation, view)
     if view.kind == "features":
-        return _features_caption(seen, layer, from_patch)
+        return _features_caption(explanation, layer, from_patch)
     if from_patch:
         reader = "patch"
-    elif seen.trace.pooling is not None:
+    elif explanation.trace.pooling is not None:
         reader = "pooled"
-    elif not seen.trace.reads_class_token:
+    elif not explanation.trace.reads_class_token:
         reader = "mean"
     else:
-        reader = "answer" if seen.model.labels and seen.model.vit.config.pool == "class" else "class token"
+        reader = (
+            "answer" if explanation.model.labels and explanation.model.vit.config.pool == "class" else "class token"
+        )
     if view.kind == "attention":
         heads = "This is the mean of all heads." if view.head is None else f"This is head {view.head + 1}."
         return f"{_ATTENTION[reader].format(layer=layer + 1)} {heads}"
@@ -55,8 +57,8 @@ def caption(seen: Explanation, view: View, layer: int, from_patch: bool) -> str:
     return f"{_ROLLOUT[reader].format(layer=layer + 1)} {rule}"
 
 
-def _features_caption(seen: Explanation, layer: int, from_patch: bool) -> str:
-    where = ", in both pictures" if seen.partner else ""
+def _features_caption(explanation: Explanation, layer: int, from_patch: bool) -> str:
+    where = ", in both pictures" if explanation.partner else ""
     if from_patch:
         return f"After layer {layer + 1}, brighter patches are more like the outlined one{where}."
     return f"After layer {layer + 1}, patches that the model takes to be alike have like colours{where}."
@@ -80,22 +82,26 @@ def surest_classes(model: Model, confidence: Tensor, count: int) -> list[dict[st
     ]
 
 
-def _class_caption(seen: Explanation, view: View) -> str:
-    label = seen.prediction(view.target).label
-    sentence = (class_map_method(view.kind).caption if seen.model.is_vit else _CNN).format(label=label)
+def _class_caption(explanation: Explanation, view: View) -> str:
+    label = explanation.prediction(view.target).label
+    sentence = (class_map_method(view.kind).caption if explanation.model.is_vit else _CNN).format(label=label)
     if view.against is None:
         return sentence
-    other = seen.prediction(view.against).label
-    if not view.is_signed(seen):
+    other = explanation.prediction(view.against).label
+    if not view.is_signed(explanation):
         return f"{sentence} Only what sets it apart from “{other}” counts."
     return (
         f"Why “{label}” rather than “{other}”? Orange or lit patches speak for the first, and blue ones for the second."
     )
 
 
-def setup(seen: Explanation) -> str:
+def setup(explanation: Explanation) -> str:
     """Such as "ViT-S/16 · patch size 32". A CNN has no patch size."""
-    return f"{seen.model.title} · patch size {seen.patch_size}" if seen.model.is_vit else seen.model.title
+    return (
+        f"{explanation.model.title} · patch size {explanation.patch_size}"
+        if explanation.model.is_vit
+        else explanation.model.title
+    )
 
 
 def costs(measured: Measured) -> str:
@@ -109,12 +115,12 @@ def costs(measured: Measured) -> str:
     return " · ".join([f"{measured.tokens} tokens", *terms] if measured.tokens else terms)
 
 
-def arithmetic(seen: Explanation) -> str:
+def arithmetic(explanation: Explanation) -> str:
     """Such as "14 × 14 = 196 patches + [CLS]"."""
-    rows, cols = seen.grid
-    if not seen.model.is_vit:
+    rows, cols = explanation.grid
+    if not explanation.model.is_vit:
         return f"{rows} × {cols} = {rows * cols} cells in the last feature map"
-    config, terms = seen.model.vit.config, [f"{rows} × {cols} = {rows * cols} patches"]
+    config, terms = explanation.model.vit.config, [f"{rows} × {cols} = {rows * cols} patches"]
     if config.class_token:
         terms.append("[CLS]")
     if config.distilled:
@@ -124,10 +130,10 @@ def arithmetic(seen: Explanation) -> str:
     return " + ".join(terms)
 
 
-def sinks_note(seen: Explanation, view: View) -> str:
+def sinks_note(explanation: Explanation, view: View) -> str:
     if not view.sinks:
         return ""
-    if not seen.sinks().any():
+    if not explanation.sinks().any():
         return "This picture has no attention sinks in this model."
     return (
         "Ringed patches are attention sinks: the model reuses a few dull patches, often sky or wall, as "
@@ -135,32 +141,32 @@ def sinks_note(seen: Explanation, view: View) -> str:
     )
 
 
-def model_note(seen: Explanation) -> str:
+def model_note(explanation: Explanation) -> str:
     """What a visitor should know about this model and its percentages."""
-    notes = list(seen.model.assumptions)
-    if seen.model.multi_label:
+    notes = list(explanation.model.assumptions)
+    if explanation.model.multi_label:
         notes.append("Each label has a probability of its own, so they need not add up to 100%.")
-    if seen.model.text and len(seen.model.labels) > 1:
+    if explanation.model.text and len(explanation.model.labels) > 1:
         notes.append("The percentages only compare these phrases: one wins even if none fits.")
-    elif seen.model.text and seen.model.labels:
-        notes.append(_LONE_PHRASE[seen.model.text.kind])
+    elif explanation.model.text and explanation.model.labels:
+        notes.append(_LONE_PHRASE[explanation.model.text.kind])
     return " ".join(notes)
 
 
-def does_worse_at_this_size(seen: Explanation) -> bool:
-    trained = seen.model.patch_size
-    return not seen.adapted and (seen.patch_size > trained or 2 * seen.patch_size < trained)
+def does_worse_at_this_size(explanation: Explanation) -> bool:
+    trained = explanation.model.patch_size
+    return not explanation.adapted and (explanation.patch_size > trained or 2 * explanation.patch_size < trained)
 
 
-def size_note(seen: Explanation) -> str:
+def size_note(explanation: Explanation) -> str:
     """What a visitor should know about this patch size on these weights."""
-    if not seen.model.is_vit:
+    if not explanation.model.is_vit:
         return ""
-    config, notes = seen.model.vit.config, []
-    trained, size = config.patch_size, seen.patch_size
-    if seen.adapted:
+    config, notes = explanation.model.vit.config, []
+    trained, size = config.patch_size, explanation.patch_size
+    if explanation.adapted:
         notes.append(f"These weights were trained at {trained}. An adapter wins back some accuracy at {size}.")
-    elif does_worse_at_this_size(seen):
+    elif does_worse_at_this_size(explanation):
         notes.append(f"These weights were trained at {trained}, not {size}: expect worse answers.")
     elif size < trained:
         notes.append(f"These weights were trained at {trained}, so they read the picture larger, to get more patches.")
@@ -171,9 +177,9 @@ def size_note(seen: Explanation) -> str:
     return " ".join(notes)
 
 
-def edit_note(seen: Explanation) -> str:
+def edit_note(explanation: Explanation) -> str:
     """What was done to the picture, if anything."""
-    edits, notes = seen.edits, []
+    edits, notes = explanation.edits, []
     (right, down), erased = edits.shift, len(set(edits.erased))
     if right:
         notes.append(
@@ -192,19 +198,25 @@ def edit_note(seen: Explanation) -> str:
     return " ".join(notes)
 
 
-def credit_note(seen: Explanation) -> str:
+def credit_note(explanation: Explanation) -> str:
     """The credit for each photo on show whose licence requires one."""
-    credits = filter(None, (credit_of(each.untouched_image) for each in seen.with_partner()))
+    credits = filter(None, (credit_of(each.untouched_image) for each in explanation.with_partner()))
     return " ".join(dict.fromkeys(credit.text for credit in credits))
 
 
-def notes(seen: Explanation, view: View) -> str:
+def notes(explanation: Explanation, view: View) -> str:
     """All that an export says beside its caption."""
-    said = [sinks_note(seen, view), model_note(seen), size_note(seen), edit_note(seen), credit_note(seen)]
+    said = [
+        sinks_note(explanation, view),
+        model_note(explanation),
+        size_note(explanation),
+        edit_note(explanation),
+        credit_note(explanation),
+    ]
     return " ".join(filter(None, said))
 
 
-def with_notes(seen: Explanation, view: View, layer: int) -> str:
+def with_notes(explanation: Explanation, view: View, layer: int) -> str:
     """The caption of the map on show, and then the notes."""
-    first = _PHOTO if view.look == "photo" else caption(seen, view, layer, view.patch is not None)
-    return f"{first} {notes(seen, view)}".strip()
+    first = _PHOTO if view.look == "photo" else caption(explanation, view, layer, view.patch is not None)
+    return f"{first} {notes(explanation, view)}".strip()

@@ -5,9 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from vitdemo.anatomy import Anatomy
+from vitdemo.explaining.anatomy import Anatomy
 from vitdemo.figures.captions import surest_classes
-from vitdemo.figures.parts import Part, numbers
+from vitdemo.figures.parts import FigurePart, numbers
 from vitdemo.model.config import ViTConfig
 
 NUMBERS_SHOWN = 10  # of each token
@@ -30,7 +30,7 @@ def prefix_names(config: ViTConfig) -> list[str]:
     return [name for name, is_there in named if is_there] + [f"Register {n + 1}" for n in range(config.registers)]
 
 
-def diagram(inside: Anatomy, aspect: float) -> Part:
+def diagram(inside: Anatomy, aspect: float) -> FigurePart:
     """Each stage names the step of the Inside tab that explains it."""
     config, (rows, cols) = inside.network.config, inside.grid
     stages = [_stage("picture", 1, "Patches", f"The photo is cut into {rows} × {cols} = {rows * cols} squares.")]
@@ -54,18 +54,18 @@ def diagram(inside: Anatomy, aspect: float) -> Part:
     return {"kind": "diagram", "aspect": aspect, "stages": [*stages, _answer(inside)], "grow": 1}
 
 
-def _stage(kind: str, step: int, title: str, note: str, **more: Any) -> Part:
+def _stage(kind: str, step: int, title: str, note: str, **more: Any) -> FigurePart:
     return {"kind": kind, "step": step, "title": title, "note": note, **more}
 
 
-def _tokens(step: int, title: str, note: str, tokens: Tensor, names: list[str]) -> Part:
+def _tokens(step: int, title: str, note: str, tokens: Tensor, names: list[str]) -> FigurePart:
     """Of the tokens in front, the first stands for all."""
     front = names[0] + (f" + {len(names) - 1}" if len(names) > 1 else "") if names else None
     cells = numbers("", tokens[:, :NUMBERS_SHOWN].contiguous())
     return _stage("tokens", step, title, note, cells=cells, front=front, first_patch=len(names))
 
 
-def _block(config: ViTConfig) -> Part:
+def _block(config: ViTConfig) -> FigurePart:
     norm = {"step": 5, "title": "LayerNorm" if config.norm == "layer" else "BatchNorm"}
     attention = {"step": 6, "title": "Attention" if config.rotary == "none" else "Attention, rotary"}
     mlp = {"step": 7, "title": "MLP" if config.mlp == "plain" else "Gated MLP"}
@@ -77,7 +77,7 @@ def _block(config: ViTConfig) -> Part:
     return _stage("block", 8, f"Layer, × {config.depth}", note, branches=branches)
 
 
-def _answer(inside: Anatomy) -> Part:
+def _answer(inside: Anatomy) -> FigurePart:
     model, config = inside.model, inside.network.config
     if not model.labels:
         return _stage("answer", 9, "No classes", "This model names no classes. The tokens are its answer.", classes=[])

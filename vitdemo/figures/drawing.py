@@ -16,7 +16,7 @@ from PIL import Image
 
 from vitdemo.figures.colours import COLOUR_SCALE, MARK, SIGNED_SCALE
 from vitdemo.figures.fonts import show_as_given
-from vitdemo.figures.parts import Part
+from vitdemo.figures.parts import FigurePart
 from vitdemo.figures.sheet import SIZE, Box, label_and_value, write
 from vitdemo.pictures.framing import Grid
 from vitdemo.text import printable
@@ -37,7 +37,7 @@ class ShownFigure(Figure):
 
 
 def draw(
-    part: Part,
+    part: FigurePart,
     heading: str,
     picture: Image.Image,
     grid: Grid,
@@ -59,7 +59,7 @@ def _bytes(text: str) -> np.ndarray:
     return np.frombuffer(base64.b64decode(text), np.uint8)
 
 
-def _height_needed(part: Part) -> float:
+def _height_needed(part: FigurePart) -> float:
     """Of a part that does not grow."""
     lines = len(part.get("rows") or part.get("classes") or "") or 2
     return TEXT_ROW * lines + (TITLE if part.get("title") else 0)
@@ -72,15 +72,15 @@ class Painter:
     grid: Grid
     patch: int | None
 
-    def part(self, part: Part, box: Box) -> None:
+    def part(self, part: FigurePart, box: Box) -> None:
         left, bottom, width, height = box
         if part.get("title"):
             write(self.figure, part["title"], (left, bottom + height - TITLE, width, TITLE), 9, centred=True)
             height -= TITLE
-        painter: Callable[[Part, Box], None] = getattr(self, f"_{part['kind']}")
+        painter: Callable[[FigurePart, Box], None] = getattr(self, f"_{part['kind']}")
         painter(part, (left, bottom, width, max(height, 0.01)))
 
-    def _row(self, part: Part, box: Box) -> None:
+    def _row(self, part: FigurePart, box: Box) -> None:
         left, bottom, width, height = box
         shares = [child["grow"] or 1 for child in part["children"]]
         for child, share in zip(part["children"], shares, strict=True):
@@ -89,7 +89,7 @@ class Painter:
             self.part(child, (left, bottom + height - needed, own, needed))
             left += own + GAP
 
-    def _column(self, part: Part, box: Box) -> None:
+    def _column(self, part: FigurePart, box: Box) -> None:
         (left, bottom, width, height), children = box, part["children"]
         room = height - GAP * (len(children) - 1)
         fixed = sum(_height_needed(child) for child in children if not child["grow"])
@@ -102,13 +102,13 @@ class Painter:
             self.part(child, (left, top - own, width, own))
             top -= own + GAP
 
-    def _words(self, part: Part, box: Box) -> None:
+    def _words(self, part: FigurePart, box: Box) -> None:
         write(self.figure, part["text"], box, 9)
 
     def _axes(self, box: Box) -> Axes:
         return self.figure.add_axes(box, xticks=[], yticks=[], frame_on=False)
 
-    def _picture(self, part: Part, box: Box) -> None:
+    def _picture(self, part: FigurePart, box: Box) -> None:
         (left, bottom, width, height), (rows, cols) = box, self.grid
         axes = self._axes((left, bottom, width - (SCALE_WIDTH if "scale" in part else 0), height))
         placing: Any = {"extent": (0, cols, rows, 0), "aspect": cols / rows / part["aspect"]}
@@ -123,7 +123,7 @@ class Painter:
 
     _sequence = _picture
 
-    def _coloured(self, axes: Axes, part: Part, shape: Any, has_scale: bool = True, **options: Any) -> None:
+    def _coloured(self, axes: Axes, part: FigurePart, shape: Any, has_scale: bool = True, **options: Any) -> None:
         scale = part["scale"]
         norm = (LogNorm if scale.get("is_logarithmic") else Normalize)(
             scale["low"], max(scale["high"], scale["low"] + 1e-9)
@@ -139,7 +139,7 @@ class Painter:
             )
             bar.ax.tick_params(labelsize=6, length=1, pad=1)
 
-    def _cells(self, part: Part, box: Box) -> None:
+    def _cells(self, part: FigurePart, box: Box) -> None:
         (rows, cols), (left, bottom, width, height) = part["shape"], box
         room = width if "rgb" in part else width - SCALE_WIDTH
         axes = self._axes((left, bottom, room * part.get("share", 1), height))
@@ -149,11 +149,11 @@ class Painter:
         else:
             self._coloured(axes, part, (rows, cols), aspect=aspect)
 
-    def _photo(self, part: Part, box: Box) -> None:
+    def _photo(self, part: FigurePart, box: Box) -> None:
         """A finished picture, which only a file has."""
         self._axes(box).imshow(part["image"])
 
-    def _table(self, part: Part, box: Box) -> None:
+    def _table(self, part: FigurePart, box: Box) -> None:
         left, bottom, width, height = box
         rows = [[str(cell).replace("\n", " ") for cell in cells] for cells in part["rows"]]
         lengths = [2 + max(len(cells[j]) for cells in rows if j < len(cells)) for j in range(max(map(len, rows)))]
@@ -167,7 +167,7 @@ class Painter:
                 write(self.figure, cell, (x, y, own, pitch), 9, centred=True, color=LINE if i == 0 else "black")
                 x += own
 
-    def _classes(self, part: Part, box: Box) -> None:
+    def _classes(self, part: FigurePart, box: Box) -> None:
         left, bottom, width, height = box
         pitch = min(0.07, height / max(1, len(part["classes"])))
         for place, each in enumerate(part["classes"]):
@@ -177,7 +177,7 @@ class Painter:
                 Rectangle((left, y + 0.15 * pitch), width * each["probability"], 0.12 * pitch, color=ACCENT)
             )
 
-    def _chart(self, part: Part, box: Box) -> None:
+    def _chart(self, part: FigurePart, box: Box) -> None:
         left, bottom, width, height = box
         axes = self.figure.add_axes((left + 0.04, bottom + 0.06, width - 0.045, height - 0.1))
         for number, series in enumerate(part["series"]):
@@ -203,7 +203,7 @@ class Painter:
             for text in axes.legend(fontsize=7).get_texts():
                 show_as_given(text)
 
-    def _diagram(self, part: Part, box: Box) -> None:
+    def _diagram(self, part: FigurePart, box: Box) -> None:
         (left, bottom, width, height), stages, arrow = box, part["stages"], 0.018
         unit = (width - arrow * (len(stages) - 1)) / sum(STAGE_WIDTHS[stage["kind"]] for stage in stages)
         for stage in stages:
@@ -221,7 +221,7 @@ class Painter:
                 self.figure.text(left + own + arrow / 2, bottom + 0.56 * height, "→", ha="center", va="center", size=13)
             left += own + arrow
 
-    def _tokens(self, stage: Part, box: Box) -> None:
+    def _tokens(self, stage: FigurePart, box: Box) -> None:
         axes, count = self._axes(box), self.grid[0] * self.grid[1]
         levels = _bytes(stage["cells"]["levels"]).reshape(stage["cells"]["shape"])
         patches = sorted({0, count // 2 if self.patch is None else self.patch, count - 1})
@@ -237,7 +237,7 @@ class Painter:
         axes.text(0, 7.3, f"blue −, red +, to {stage['cells']['scale']['high']:.2g}", size=7, color=LINE)
         axes.set(xlim=(0, levels.shape[1]), ylim=(7.5, -1))
 
-    def _block(self, stage: Part, box: Box) -> None:
+    def _block(self, stage: FigurePart, box: Box) -> None:
         axes, y = self._axes(box), 0.0
         arrow: Any = {"arrowstyle": "->", "color": LINE, "shrinkA": 0, "shrinkB": 7}
 

@@ -11,27 +11,27 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from vitdemo.errors import InputError, check_choice
-from vitdemo.explanation import Explanation
+from vitdemo.explaining.explanation import Explanation
+from vitdemo.explaining.view import View
 from vitdemo.figures import FORMATS
 from vitdemo.figures.animation import animation
 from vitdemo.figures.html_export import as_script_json, html_page
 from vitdemo.figures.overlay import main_panel
 from vitdemo.figures.payload import INLINE_BYTES, encode, view_levels
 from vitdemo.figures.sheet import sheet
-from vitdemo.files.disk import write_whole
-from vitdemo.view import View
+from vitdemo.files.disk import atomic_write
 
 PANEL_SIDE = 896  # pixels
 
 
-def render(seen: Explanation, file_format: str, view: View | None = None, dpi: int = 160) -> bytes:
+def render(explanation: Explanation, file_format: str, view: View | None = None, dpi: int = 160) -> bytes:
     check_choice("export format", file_format, FORMATS)
-    view = view or View.default(seen)
+    view = view or View.default(explanation)
     if file_format == "gif":
-        return animation(seen, view)
+        return animation(explanation, view)
     if file_format == "html":
-        return html_page(seen, view)
-    return figure_bytes(sheet(seen, view), file_format, dpi)
+        return html_page(explanation, view)
+    return figure_bytes(sheet(explanation, view), file_format, dpi)
 
 
 def figure_bytes(figure: Figure, file_format: str, dpi: int = 160) -> bytes:
@@ -42,30 +42,30 @@ def figure_bytes(figure: Figure, file_format: str, dpi: int = 160) -> bytes:
     return file.getvalue()
 
 
-def panel(seen: Explanation, view: View | None = None) -> Image.Image:
-    view = view or View.default(seen)
-    levels = view_levels(seen, view)
-    return main_panel(seen, view, levels, view.shown_layer(levels), PANEL_SIDE)
+def panel(explanation: Explanation, view: View | None = None) -> Image.Image:
+    view = view or View.default(explanation)
+    levels = view_levels(explanation, view)
+    return main_panel(explanation, view, levels, view.shown_layer(levels), PANEL_SIDE)
 
 
-def plot(seen: Explanation, axes: Axes | None, view: View | None) -> Axes:
+def plot(explanation: Explanation, axes: Axes | None, view: View | None) -> Axes:
     if isinstance(axes, View):
         raise InputError("The axes come first. Write plot(view=…).")
     if axes is None:
         from matplotlib import pyplot  # only here, since it chooses a backend for the whole process
 
         axes = pyplot.gca()
-    axes.imshow(panel(seen, view))
+    axes.imshow(panel(explanation, view))
     axes.set_axis_off()
     return axes
 
 
-def notebook_html(seen: Explanation) -> str:
+def notebook_html(explanation: Explanation) -> str:
     """A still picture, which a script swaps for the viewer. In a frame, its styles and the notebook's stay apart."""
-    view, name = View.default(seen), f"vitdemo-{secrets.token_hex(6)}"
-    page = as_script_json(html_page(seen, view, most_patch_maps=INLINE_BYTES).decode())
-    return f"""<img id="{name}" alt="An explanation by {html.escape(seen.model.title)}" style="max-width: 100%"
-src="data:image/png;base64,{encode(render(seen, "png", view, dpi=70))}">
+    view, name = View.default(explanation), f"vitdemo-{secrets.token_hex(6)}"
+    page = as_script_json(html_page(explanation, view, most_patch_maps=INLINE_BYTES).decode())
+    return f"""<img id="{name}" alt="An explanation by {html.escape(explanation.model.title)}" style="max-width: 100%"
+src="data:image/png;base64,{encode(render(explanation, "png", view, dpi=70))}">
 <script>{{
 const frame = Object.assign(document.createElement("iframe"), {{ srcdoc: {page}, title: "vitdemo" }});
 frame.style = "width: 100%; height: 560px; border: 0";
@@ -73,6 +73,6 @@ document.getElementById("{name}")?.replaceWith(frame);
 }}</script>"""
 
 
-def save(seen: Explanation, path: str | os.PathLike[str], view: View | None = None) -> None:
+def save(explanation: Explanation, path: str | os.PathLike[str], view: View | None = None) -> None:
     path = Path(path)
-    write_whole(path, render(seen, path.suffix[1:].lower(), view))
+    atomic_write(path, render(explanation, path.suffix[1:].lower(), view))

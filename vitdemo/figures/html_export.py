@@ -7,32 +7,34 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-from vitdemo.explanation import Explanation
+from vitdemo.explaining.explanation import Explanation
+from vitdemo.explaining.view import View
 from vitdemo.figures.payload import encode, encode_overlays, encode_patch_maps, jpeg, patch_maps_bytes, viewer_payload
-from vitdemo.view import View
 
 WEB = Path(__file__).parents[1] / "web"
 MOST_PATCH_MAPS = 16_000_000
 
 
-def html_page(seen: Explanation, view: View, most_patch_maps: int = MOST_PATCH_MAPS) -> bytes:
-    return page_with("viewer/export.html", with_all_maps(seen, view, most_patch_maps))
+def html_page(explanation: Explanation, view: View, most_patch_maps: int = MOST_PATCH_MAPS) -> bytes:
+    return page_with("viewer/export.html", with_all_maps(explanation, view, most_patch_maps))
 
 
-def with_all_maps(seen: Explanation, view: View, most_patch_maps: int) -> dict[str, Any]:
+def with_all_maps(explanation: Explanation, view: View, most_patch_maps: int) -> dict[str, Any]:
     """With a map for each class on show and for each patch. Past so many bytes, only one layer has the patches'."""
-    explanation = self_contained(seen, view)
-    result = explanation["result"]
+    contents = self_contained(explanation, view)
+    result = contents["result"]
     if not view.is_class_map:
-        do_all_fit = patch_maps_bytes(seen, view) <= most_patch_maps
-        result["patch_maps"] = encode_patch_maps(seen, view, None if do_all_fit else view.shown_layer(result["maps"]))
+        do_all_fit = patch_maps_bytes(explanation, view) <= most_patch_maps
+        result["patch_maps"] = encode_patch_maps(
+            explanation, view, None if do_all_fit else view.shown_layer(result["maps"])
+        )
     kind = view.kind if view.is_class_map else "class"
-    explanation["of_classes"] = {
-        row["index"]: viewer_payload(seen, View(kind, target=row["index"], sinks=view.sinks))
+    contents["of_classes"] = {
+        row["index"]: viewer_payload(explanation, View(kind, target=row["index"], sinks=view.sinks))
         for row in result["classes"]
         if row["index"] != result["target"]
     }
-    return explanation
+    return contents
 
 
 def page_with(template: str, data: Any, folders: Sequence[str] = ("viewer",), **more: str) -> bytes:
@@ -64,11 +66,11 @@ def _modules(folders: Sequence[str]) -> dict[str, str]:
     return urls
 
 
-def self_contained(seen: Explanation, view: View) -> dict[str, Any]:
+def self_contained(explanation: Explanation, view: View) -> dict[str, Any]:
     """What web/viewer/standalone.js needs to show an explanation outside the app."""
     return {
-        "result": viewer_payload(seen, view),
-        "picture": encode(jpeg(seen.image)),
+        "result": viewer_payload(explanation, view),
+        "picture": encode(jpeg(explanation.image)),
         "overlays": encode_overlays(),
         "view": asdict(view),
     }

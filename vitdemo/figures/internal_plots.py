@@ -6,8 +6,8 @@ from typing import get_args
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from vitdemo.anatomy import Anatomy, FigureName
 from vitdemo.errors import check_choice, check_range
+from vitdemo.explaining.anatomy import Anatomy, FigureName
 from vitdemo.figures.colours import COLOUR_SCALE, filter_tiles, levels, mosaic, own_patch, stretched
 from vitdemo.figures.diagram import diagram
 from vitdemo.figures.drawing import ShownFigure, draw

@@ -5,29 +5,29 @@ from dataclasses import replace
 from PIL import Image, ImageDraw
 from torch import Tensor
 
-from vitdemo.explanation import Explanation
+from vitdemo.explaining.explanation import Explanation
+from vitdemo.explaining.view import View
 from vitdemo.figures.colours import MARK, overlay_colours
 from vitdemo.figures.payload import partner_levels, shown_aspect
-from vitdemo.view import View
 
 _GRID_LINE = (255, 255, 255, 70)
 
 
-def fitted_picture(seen: Explanation, side: int) -> Image.Image:
+def fitted_picture(explanation: Explanation, side: int) -> Image.Image:
     """About `side` pixels along its longer side, and a whole number of pixels to a patch."""
-    (rows, cols), aspect = seen.grid, shown_aspect(seen)
+    (rows, cols), aspect = explanation.grid, shown_aspect(explanation)
     across = max(2, round(side * min(1, aspect) / cols))
     down = max(2, round(side / max(1, aspect) / rows))
-    return seen.image.resize((cols * across, rows * down), Image.Resampling.BILINEAR)
+    return explanation.image.resize((cols * across, rows * down), Image.Resampling.BILINEAR)
 
 
-def main_panel(seen: Explanation, view: View, levels: Tensor, layer: int, side: int) -> Image.Image:
+def main_panel(explanation: Explanation, view: View, levels: Tensor, layer: int, side: int) -> Image.Image:
     """One of the layers of `levels`, large; and beside it the second picture of the Features view."""
-    first = overlay(seen, view, fitted_picture(seen, side), levels[layer])
-    if not (seen.partner and view.kind == "features"):
+    first = overlay(explanation, view, fitted_picture(explanation, side), levels[layer])
+    if not (explanation.partner and view.kind == "features"):
         return first
-    fitted = fitted_picture(seen.partner, round(first.height * max(1, shown_aspect(seen.partner))))
-    second = overlay(seen.partner, replace(view, patch=None), fitted, partner_levels(seen, view)[layer])
+    fitted = fitted_picture(explanation.partner, round(first.height * max(1, shown_aspect(explanation.partner))))
+    second = overlay(explanation.partner, replace(view, patch=None), fitted, partner_levels(explanation, view)[layer])
     second, gap = second.resize((second.width, first.height)), side // 80
     both = Image.new("RGB", (first.width + gap + second.width, first.height), "white")
     both.paste(first)
@@ -35,10 +35,10 @@ def main_panel(seen: Explanation, view: View, levels: Tensor, layer: int, side: 
     return both
 
 
-def overlay(seen: Explanation, view: View, picture: Image.Image, levels: Tensor) -> Image.Image:
+def overlay(explanation: Explanation, view: View, picture: Image.Image, levels: Tensor) -> Image.Image:
     """`levels` on a fitted picture, in the look and with the marks that `view` asks for."""
-    result = picture.copy() if view.look == "photo" else _under_map(seen, view, picture, levels)
-    rows, cols = seen.grid
+    result = picture.copy() if view.look == "photo" else _under_map(explanation, view, picture, levels)
+    rows, cols = explanation.grid
     across, down = picture.width // cols, picture.height // rows
     pen, thickness = ImageDraw.Draw(result, "RGBA"), max(1, max(picture.size) // 250)
 
@@ -51,21 +51,21 @@ def overlay(seen: Explanation, view: View, picture: Image.Image, levels: Tensor)
         for row in range(1, rows):
             pen.line((0, row * down, picture.width, row * down), _GRID_LINE)
     if view.sinks:
-        for row, col in seen.sinks().nonzero().tolist():
+        for row, col in explanation.sinks().nonzero().tolist():
             pen.ellipse(cell(row, col, inset=0.1), outline=MARK, width=thickness)
     if view.patch is not None:
         pen.rectangle(cell(*divmod(view.patch, cols)), outline=MARK, width=thickness)
     return result
 
 
-def _under_map(seen: Explanation, view: View, picture: Image.Image, levels: Tensor) -> Image.Image:
+def _under_map(explanation: Explanation, view: View, picture: Image.Image, levels: Tensor) -> Image.Image:
     """Heat lies on a grey photo, so that no colour of the map can be taken for the photo's. Holes stay blank."""
-    is_colours, is_fine = levels.ndim == 3, levels.shape[:2] != seen.grid
+    is_colours, is_fine = levels.ndim == 3, levels.shape[:2] != explanation.grid
     is_heat = view.look == "heat" or is_colours
-    colours = levels.numpy() if is_colours else overlay_colours(view.look, view.is_signed(seen))[levels.numpy()]
+    colours = levels.numpy() if is_colours else overlay_colours(view.look, view.is_signed(explanation))[levels.numpy()]
     cells = Image.fromarray(colours).convert("RGBA")
     layer = cells.resize(picture.size, Image.Resampling.BILINEAR if is_fine else Image.Resampling.NEAREST)
     opacity = layer.getchannel("A").point(lambda alpha: round(alpha * (view.opacity if is_heat else 1)))
     result = Image.composite(layer.convert("RGB"), picture.convert("L").convert("RGB") if is_heat else picture, opacity)
-    holes = Image.fromarray(seen.holes.numpy()).resize(picture.size, Image.Resampling.NEAREST)
+    holes = Image.fromarray(explanation.holes.numpy()).resize(picture.size, Image.Resampling.NEAREST)
     return Image.composite(picture, result, holes)

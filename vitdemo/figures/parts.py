@@ -8,7 +8,7 @@ from torch import Tensor
 
 from vitdemo.figures.payload import encode
 
-Part = dict[str, Any]
+FigurePart = dict[str, Any]
 MOST_CELLS_A_SIDE = 260  # of a matrix
 DIGITS_SHOWN = 6  # of a token's numbers
 
@@ -21,15 +21,15 @@ def digits(value: float | Tensor, places: int = 2) -> str:
     return f"{round(float(value), places) + 0:.{places}f}".replace("-", "−")
 
 
-def row(*children: Part, grow: float = 1) -> Part:
+def row(*children: FigurePart, grow: float = 1) -> FigurePart:
     return {"kind": "row", "children": children, "grow": grow}
 
 
-def column(*children: Part, grow: float = 1) -> Part:
+def column(*children: FigurePart, grow: float = 1) -> FigurePart:
     return {"kind": "column", "children": children, "grow": grow}
 
 
-def _scaled(values: Tensor, low: float, high: float, unit: str = "") -> Part:
+def _scaled(values: Tensor, low: float, high: float, unit: str = "") -> FigurePart:
     """Places on a straight scale that cuts nothing off, and the exact values for pointing."""
     values = values.detach().float().cpu()
     levels = ((values - low) / max(high - low, 1e-30) * 255).round().clamp(0, 255).byte()
@@ -37,20 +37,20 @@ def _scaled(values: Tensor, low: float, high: float, unit: str = "") -> Part:
     return {"levels": encode(levels.contiguous()), "values": encode(values.numpy().astype("<f4")), "scale": scale}
 
 
-def picture(title: str, aspect: float, grow: float = 1, **more: Any) -> Part:
+def picture(title: str, aspect: float, grow: float = 1, **more: Any) -> FigurePart:
     return {"kind": "picture", "title": title, "aspect": aspect, "grow": grow, **more}
 
 
 def heat_map(
     title: str, aspect: float, values: Tensor, ends: tuple[float, float] | None = None, unit: str = "", **more: Any
-) -> Part:
+) -> FigurePart:
     """[rows, cols] over the picture, on a scale from 0 to its largest value, unless its `ends` are given."""
     low, high = ends or (0, float(values.max()))
     scaled = _scaled(values, low, high, unit)
     return picture(title, aspect, **scaled | {"scale": scaled["scale"] | {"is_signed": False}}, **more)
 
 
-def numbers(title: str, values: Tensor, limit: float | None = None, grow: float = 1, **more: Any) -> Part:
+def numbers(title: str, values: Tensor, limit: float | None = None, grow: float = 1, **more: Any) -> FigurePart:
     """A vector or a small matrix, in blue and red. A few of a token's numbers are huge, and lie past the scale."""
     matrix = values[None] if values.ndim == 1 else values
     limit = limit or typical_size(values)
@@ -63,7 +63,7 @@ def typical_size(values: Tensor) -> float:
     return float(f"{max(float(values.detach().float().abs().flatten()[:100_000].quantile(0.98)), 1e-6):.2g}")
 
 
-def weights_matrix(title: str, weights: Tensor, **more: Any) -> Part:
+def weights_matrix(title: str, weights: Tensor, **more: Any) -> FigurePart:
     """Attention [T, T], on a scale of powers of ten. Of a large one, every few rows and columns."""
     stride = math.ceil(len(weights) / MOST_CELLS_A_SIDE)
     shown, lowest = weights[::stride, ::stride].float().cpu(), -4
@@ -77,13 +77,15 @@ def weights_matrix(title: str, weights: Tensor, **more: Any) -> Part:
     }
 
 
-def image(title: str, colours: Tensor, grow: float = 1, **more: Any) -> Part:
+def image(title: str, colours: Tensor, grow: float = 1, **more: Any) -> FigurePart:
     """Colours [h, w, 3] from 0 to 1, a square to each."""
     rgb = encode((colours * 255).round().clamp(0, 255).byte().contiguous())
     return {"kind": "cells", "title": title, "shape": colours.shape[:2], "rgb": rgb, "grow": grow, **more}
 
 
-def chart(x: dict[str, Any], y: dict[str, Any], series: list[dict[str, Any]], grow: float = 1, **more: Any) -> Part:
+def chart(
+    x: dict[str, Any], y: dict[str, Any], series: list[dict[str, Any]], grow: float = 1, **more: Any
+) -> FigurePart:
     return {"kind": "chart", "x": x, "y": y, "series": series, "grow": grow, **more}
 
 
@@ -93,7 +95,7 @@ def table(
     marked: int | None = None,
     patches: Sequence[int | None] = (),
     **more: Any,
-) -> Part:
+) -> FigurePart:
     """The first row is the heading. Each later one may begin with a small picture of one of the `patches`."""
     return {
         "kind": "table",
@@ -111,7 +113,7 @@ class Row(NamedTuple):
     patch: int | None = None
 
 
-def token_table(title: str, rows: Sequence[Row], marked: int | None = None, places: int = 2) -> Part:
+def token_table(title: str, rows: Sequence[Row], marked: int | None = None, places: int = 2) -> FigurePart:
     """A few long rows: their first numbers as digits, tinted by their size."""
     first = [each.values[:DIGITS_SHOWN].float() for each in rows]
     limit, rest = max(float(values.abs().max()) for values in first) or 1, len(rows[0].values) - len(first[0])
@@ -126,9 +128,9 @@ def token_table(title: str, rows: Sequence[Row], marked: int | None = None, plac
     )
 
 
-def words(text: str) -> Part:
+def words(text: str) -> FigurePart:
     return {"kind": "words", "text": text, "grow": 0}
 
 
-def class_bars(title: str, rows: list[dict[str, Any]]) -> Part:
+def class_bars(title: str, rows: list[dict[str, Any]]) -> FigurePart:
     return {"kind": "classes", "title": title, "classes": rows, "grow": 0}

@@ -8,14 +8,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL import Image
 
-from vitdemo.explanation import Explanation
+from vitdemo.explaining.explanation import Explanation
+from vitdemo.explaining.view import View
 from vitdemo.figures import captions
 from vitdemo.figures.colours import overlay_colours
 from vitdemo.figures.fonts import families_for, fit_text
 from vitdemo.figures.overlay import fitted_picture, main_panel, overlay
 from vitdemo.figures.payload import class_rows, view_levels
 from vitdemo.text import printable
-from vitdemo.view import View
 
 SIZE = (12, 6.75)  # inches: a 16:9 slide
 POINTS_PER_INCH = 72
@@ -24,30 +24,36 @@ TARGET_COLOUR, AGAINST_COLOUR = "#c2410c", "#1d6fe0"  # of the classes' names, a
 Box = tuple[float, float, float, float]  # left, bottom, width and height, as shares of the figure
 
 
-def sheet(seen: Explanation, view: View) -> Figure:
-    levels = view_levels(seen, view)
+def sheet(explanation: Explanation, view: View) -> Figure:
+    levels = view_levels(explanation, view)
     layer, figure = view.shown_layer(levels), Figure(figsize=SIZE)
     floor = 0.25 if len(levels) > 1 else 0.06
 
-    write(figure, f"{captions.setup(seen)} · {captions.arithmetic(seen)}", (0.03, 0.915, 0.56, 0.07), 14, centred=True)
+    write(
+        figure,
+        f"{captions.setup(explanation)} · {captions.arithmetic(explanation)}",
+        (0.03, 0.915, 0.56, 0.07),
+        14,
+        centred=True,
+    )
     main = figure.add_axes((0.03, floor, 0.56, 0.91 - floor))
-    _show(main, main_panel(seen, view, levels, layer, 1000))
+    _show(main, main_panel(explanation, view, levels, layer, 1000))
 
-    _draw_classes(figure, seen, view, (0.63, 0.56, 0.34, 0.38))
+    _draw_classes(figure, explanation, view, (0.63, 0.56, 0.34, 0.38))
     if view.look != "photo" and not view.is_colours:
-        _draw_scale(figure.add_axes((0.63, 0.52, 0.34, 0.02)), view.look, view.is_signed(seen))
-    write(figure, captions.with_notes(seen, view, layer), (0.63, floor, 0.34, 0.46 - floor), 11)
+        _draw_scale(figure.add_axes((0.63, 0.52, 0.34, 0.02)), view.look, view.is_signed(explanation))
+    write(figure, captions.with_notes(explanation, view, layer), (0.63, floor, 0.34, 0.46 - floor), 11)
 
     if len(levels) > 1:
         strip = figure.add_gridspec(1, len(levels), left=0.03, right=0.97, bottom=0.06, top=0.21, wspace=0.06)
         strip_look = "heat" if view.look == "photo" else view.look  # twelve plain photos would say nothing
         small, unmarked = (
-            fitted_picture(seen, 160),
+            fitted_picture(explanation, 160),
             replace(view, grid_lines=False, sinks=False, patch=None, look=strip_look),
         )
         for number, each in enumerate(levels):
             axes = figure.add_subplot(strip[number])
-            _show(axes, overlay(seen, unmarked, small, each))
+            _show(axes, overlay(explanation, unmarked, small, each))
             axes.set_xlabel(str(number + 1), weight="bold" if number == layer else "normal")
     return figure
 
@@ -87,15 +93,15 @@ def write(figure: Figure, text: str, box: Box, size: float, centred: bool = Fals
     figure.text(x, y, lines, fontfamily=list(families_for(text)), fontsize=size, parse_math=False, **style)
 
 
-def _draw_classes(figure: Figure, seen: Explanation, view: View, box: Box) -> None:
-    rows, (left, bottom, width, height) = class_rows(seen, view), box
+def _draw_classes(figure: Figure, explanation: Explanation, view: View, box: Box) -> None:
+    rows, (left, bottom, width, height) = class_rows(explanation, view), box
     if not rows:
         write(figure, "This model has no classes.", box, 13)
         return
     places, bars = max(5, len(rows)), figure.add_axes(box, xlim=(0, 1))
     bars.set(ylim=(places, 0))
     bars.set_axis_off()
-    of_each = zip(view.classes(seen), (TARGET_COLOUR, AGAINST_COLOUR), strict=True)
+    of_each = zip(view.classes(explanation), (TARGET_COLOUR, AGAINST_COLOUR), strict=True)
     colours = {chosen.index: colour for chosen, colour in of_each if chosen}
     for place, row in enumerate(rows):
         top = bottom + height * (1 - place / places)

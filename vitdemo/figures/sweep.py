@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from vitdemo.comparison import Measured
-from vitdemo.figures.parts import Part, chart, column, row, words
+from vitdemo.explaining.comparison import Measured
+from vitdemo.figures.parts import FigurePart, chart, column, row, words
 from vitdemo.loading.catalogue import CATALOGUE
 
 # Top-1 on 507 photos, from benchmarks/patch_sizes.py: by default, and with the bare weights.
@@ -19,17 +19,17 @@ LESSON = (
 )
 
 
-def sweep_figure(measured: Sequence[Measured]) -> Part:
+def sweep_figure(measured: Sequence[Measured]) -> FigurePart:
     """Of the sizes so far. The first is the model's own, whose answer is followed through the others."""
     first = measured[0].seen
     model, by_size = first.model, sorted(measured, key=lambda each: each.seen.patch_size)
     sizes = {"label": "patch size, in pixels", "low": 0, "high": max(*model.patch_sizes, 56) + 2}
     x, percent = sizes | {"marks": model.patch_sizes}, {"high": 100, "unit": "%"}
 
-    def line(colour: int, values: dict[int, float], name: str | None = None, style: str = "line") -> Part:
+    def line(colour: int, values: dict[int, float], name: str | None = None, style: str = "line") -> FigurePart:
         return {"colour": colour, "style": style, "name": name, "points": sorted(values.items())}
 
-    def of_picture(y: Part, colour: int, values: Sequence[float]) -> Part:
+    def of_picture(y: FigurePart, colour: int, values: Sequence[float]) -> FigurePart:
         points = {each.seen.patch_size: value for each, value in zip(by_size, values, strict=True)}
         return chart(x, y, [line(colour, points)], cursor=model.patch_size)
 

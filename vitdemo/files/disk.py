@@ -32,7 +32,7 @@ def writing_to(path: Path) -> Iterator[None]:
         raise DiskError(f"Cannot write {path}: {error.strerror or error}.") from error
 
 
-def write_whole(path: Path, data: bytes, shown_as: Path | None = None) -> None:
+def atomic_write(path: Path, data: bytes, shown_as: Path | None = None) -> None:
     """Writes a file that takes the place of `path` only once it is whole. An error names `shown_as`, if given."""
     with writing_to(shown_as or path):
         target = path.resolve()
@@ -47,18 +47,18 @@ def write_whole(path: Path, data: bytes, shown_as: Path | None = None) -> None:
                 file.write(data)
                 file.flush()
                 os.fsync(file.fileno())
-            patiently(lambda: unfinished.replace(target))
+            retry_on_permission_error(lambda: unfinished.replace(target))
         finally:
             with suppress(OSError):
                 unfinished.unlink()
 
 
 def is_unfinished(path: Path) -> bool:
-    """Whether `write_whole` left this file behind, because its process was killed."""
+    """Whether `atomic_write` left this file behind, because its process was killed."""
     return bool(re.fullmatch(rf"\.[0-9a-f]{{8}}\{UNFINISHED}", path.name))
 
 
-def patiently(action: Callable[[], T]) -> T:
+def retry_on_permission_error(action: Callable[[], T]) -> T:
     """Windows refuses to replace or delete a file while it is being read, and the reverse. That soon passes."""
     deadline = time.monotonic() + PATIENCE
     while True:

@@ -21,7 +21,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from vitdemo.errors import InputError
-from vitdemo.files.disk import UNFINISHED, cache_folder, patiently, write_whole, writing_to
+from vitdemo.files.disk import UNFINISHED, atomic_write, cache_folder, retry_on_permission_error, writing_to
 
 STAGING = f".vitdemo{UNFINISHED}"
 _OBSOLETE = ".obsolete"  # in the staging folder: an empty file for each name that the new save deletes
@@ -43,7 +43,7 @@ def saving(folder: Path, record: str, content: bytes, replaces: Collection[str] 
             staging.mkdir()
             yield staging
             _prepare(folder, replaces)
-            write_whole(staging / record, content, shown_as=folder)
+            atomic_write(staging / record, content, shown_as=folder)
         except BaseException:
             with suppress(OSError):
                 _settle(folder, record)
@@ -106,14 +106,14 @@ def _settle(folder: Path, record: str) -> None:
         for path in sorted(staging.glob("[!.]*"), key=lambda path: path.name == record):
             if path.is_dir():
                 _remove(folder / path.name)
-            patiently(partial(path.replace, folder / path.name))
+            retry_on_permission_error(partial(path.replace, folder / path.name))
     _remove(staging)
 
 
 def _remove(path: Path) -> None:
     is_folder = path.is_dir() and not path.is_symlink()
     with suppress(FileNotFoundError):
-        patiently(partial(shutil.rmtree, path) if is_folder else path.unlink)
+        retry_on_permission_error(partial(shutil.rmtree, path) if is_folder else path.unlink)
 
 
 @contextmanager

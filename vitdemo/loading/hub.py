@@ -23,7 +23,7 @@ from safetensors import SafetensorError, safe_open
 from tqdm import tqdm
 
 from vitdemo.errors import DiskError, DownloadError, InputError
-from vitdemo.files.disk import cache_folder, write_whole
+from vitdemo.files.disk import atomic_write, cache_folder
 from vitdemo.files.downloads import Progress, cause, downloading
 
 WEIGHTS = "model.safetensors"
@@ -86,7 +86,7 @@ class Snapshot:
             self._fetch_file(self._first_of([shard]), self.progress)
         if _cached_commit(self.repository) != self.commit:
             with suppress(DiskError):  # a read-only cache still serves the files that it has
-                write_whole(_ref_file(self.repository), self.commit.encode())
+                atomic_write(_ref_file(self.repository), self.commit.encode())
         return path
 
     def _first_of(self, names: Sequence[str]) -> str:

@@ -39,7 +39,7 @@ Weights = dict[str, Tensor]
 
 
 @dataclass
-class Source:
+class ForeignViT:
     """What a library's module knows of one of its ViTs."""
 
     config: ViTConfig  # with no classes
@@ -63,11 +63,11 @@ class Source:
         """The head reads this part's output, which is all tokens or one vector."""
         return [*self.blocks, *self.final_parts][-1]
 
-    def with_own_head(self) -> "Source":
+    def with_own_head(self) -> "ForeignViT":
         """Returns the description for a model whose owner has added a head to it."""
         return replace(self, config=replace(self.config, head_layers=()), has_head=True, text=None, run=None)
 
-    def without_last_part(self) -> "Source":
+    def without_last_part(self) -> "ForeignViT":
         """Returns the description for a head that skips the last of the final parts."""
         config = self.config
         if config.norm_after_pool or config.pool != "attention":
@@ -94,7 +94,7 @@ def refusing(name: str) -> Iterator[None]:
         raise InputError(f"vitdemo cannot run {name} exactly, so it does not run it: {error}.") from error
 
 
-def import_model(theirs: nn.Module, source: Source, name: str) -> Model:
+def import_model(theirs: nn.Module, source: ForeignViT, name: str) -> Model:
     """`theirs` is a twin of their whole model. The ViT that `source` describes may be only a part of it."""
     try:
         network, ending = _copy_network(theirs, source)
@@ -130,7 +130,7 @@ def import_model(theirs: nn.Module, source: Source, name: str) -> Model:
     return model
 
 
-def _copy_network(theirs: nn.Module, source: Source) -> tuple[ViT, str | None]:
+def _copy_network(theirs: nn.Module, source: ForeignViT) -> tuple[ViT, str | None]:
     """Returns our ViT with their weights, and the function that their head ends in, if any."""
     config, run = source.config, source.run or theirs
     (height, width), (below, beside) = config.input_size, source.preprocessing.margin or (0, 0)
@@ -195,7 +195,7 @@ def _run(run: Callable[[Tensor], Any], pixels: Tensor) -> Any:
         raise UnknownPart(f"it does not give scores for a picture ({type(error).__name__}: {error})") from error
 
 
-def _observe(run: Callable[[Tensor], Any], source: Source, pixels: Tensor) -> dict[nn.Module | None, Tensor]:
+def _observe(run: Callable[[Tensor], Any], source: ForeignViT, pixels: Tensor) -> dict[nn.Module | None, Tensor]:
     """What each of their blocks and final parts gives for these pixels; and under None, their answer."""
     observed: dict[nn.Module | None, Tensor] = {}
 
@@ -221,8 +221,8 @@ def _observe(run: Callable[[Tensor], Any], source: Source, pixels: Tensor) -> di
 
 
 def _find_head(
-    run: Callable[[Tensor], Any], source: Source, pixels: Tensor, observed: dict[nn.Module | None, Tensor]
-) -> tuple[Source, Head]:
+    run: Callable[[Tensor], Any], source: ForeignViT, pixels: Tensor, observed: dict[nn.Module | None, Tensor]
+) -> tuple[ForeignViT, Head]:
     """Measures the head from the last part that it reads. CLIPForImageClassification skips the final norm."""
     while source.final_parts:
         if source.last_part in observed:
@@ -238,7 +238,7 @@ def _constant(value: Tensor, *_: Any, **__: Any) -> Tensor:
     return value
 
 
-def _measure_head(run: Callable[[Tensor], Any], source: Source, pixels: Tensor) -> Head:
+def _measure_head(run: Callable[[Tensor], Any], source: ForeignViT, pixels: Tensor) -> Head:
     """Where the head has all tokens to choose from, the first half of each probe is its first token."""
     config, probe = source.config, HeadProbe("its head")
 
@@ -294,7 +294,12 @@ def _built(config: ViTConfig, weights: Weights) -> ViT:
 
 @torch.no_grad()
 def _compare(
-    ours: ViT, pixels: Tensor, source: Source, observed: dict[nn.Module | None, Tensor], head: Head, theirs: nn.Module
+    ours: ViT,
+    pixels: Tensor,
+    source: ForeignViT,
+    observed: dict[nn.Module | None, Tensor],
+    head: Head,
+    theirs: nn.Module,
 ) -> None:
     """The last guard, against a subclass, a hook or a setting that changes the arithmetic and not the parts."""
     trace, paths = ours(pixels, keep="tokens"), {part: path for path, part in theirs.named_modules()}

@@ -130,7 +130,7 @@ def load_plain(source: ModelSource, progress: Progress | None = None, architectu
     if architecture:
         raise InputError(f"An architecture is for a bare file of weights, and {name or 'this model'} is no such file.")
     if isinstance(source, Model):
-        return _copy_of(source.at(source.patch_size))
+        return _copy_of(source.for_patch_size(source.patch_size))
     if isinstance(source, Run):
         return _from_run(Run.open(source.path), str(source.path))
     if isinstance(source, nn.Module):

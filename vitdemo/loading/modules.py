@@ -9,9 +9,9 @@ import torch
 from torch import nn
 
 from vitdemo.loading.class_names import are_imagenet_names, recorded_names
+from vitdemo.loading.cpu_eval_copy import cpu_eval_copy
 from vitdemo.loading.heads import UnknownPart
-from vitdemo.loading.importing import Source, import_model, refusing
-from vitdemo.loading.twins import twin
+from vitdemo.loading.importing import ForeignViT, import_model, refusing
 from vitdemo.model.loaded import Model
 
 # Classes are recognised by their names, since each library takes seconds to import.
@@ -24,7 +24,7 @@ def from_module(module: nn.Module, name: str | None = None) -> Model:
     with refusing(name or type(module).__name__):
         if any(weight.is_meta for weight in module.parameters()):
             raise UnknownPart("it is on the meta device, and has no weights")
-        theirs = twin(module)
+        theirs = cpu_eval_copy(module)
         library, vit = find_vit(theirs)
     reader = import_module(f"vitdemo.loading.{library}_import")
     name = name or reader.name_of(vit)
@@ -60,7 +60,7 @@ def transformers_class(part: nn.Module) -> type | None:
     return None
 
 
-def _with_wrappers(source: Source, wrappers: list[nn.Module]) -> Source:
+def _with_wrappers(source: ForeignViT, wrappers: list[nn.Module]) -> ForeignViT:
     """Adds the head and the class names that stand outside the ViT. `wrappers` go from the whole model to the ViT."""
     whole, vit = wrappers[0], wrappers[-1]
     if _count_weights(whole) > _count_weights(vit):

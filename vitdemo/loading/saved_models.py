@@ -21,7 +21,7 @@ from vitdemo.model.config import ViTConfig
 from vitdemo.model.loaded import Model
 from vitdemo.model.positions import Interpolation, LibraryResizing, RotaryResizing
 from vitdemo.model.text_tower import TextTower
-from vitdemo.pictures.fingerprints import Fingerprints, Learned
+from vitdemo.pictures.fingerprints import Fingerprints, TrainingFingerprints
 from vitdemo.pictures.framing import Preprocessing
 
 FORMAT = 1
@@ -158,7 +158,7 @@ def _model_of(record: ModelRecord, name: str, folder: Path) -> Model:
         folder.resolve().name,
         network,
         library_resizing=LibraryResizing(**vars(resizing), table=table) if resizing else None,
-        learned=Learned(Fingerprints(**groups["learned"]), record.remembers_all),
+        learned=TrainingFingerprints(Fingerprints(**groups["learned"]), record.remembers_all),
         adapters=Adapters(weights_digest(network), by_size),
         text=_text_tower(record.text, saved_path(folder, RECORD, TEXT)) if record.text else None,
         **{field: getattr(record, field) for field in _AS_THEY_ARE},

@@ -35,18 +35,18 @@ from torch import Tensor
 
 from vitdemo.errors import InputError
 from vitdemo.files.archives import check_method, open_zip
-from vitdemo.files.disk import is_unfinished, patiently
+from vitdemo.files.disk import is_unfinished, retry_on_permission_error
 from vitdemo.files.saved_folders import check_writable, saving, settled, visible_names
 from vitdemo.model.cnn import SMALL, CNNConfig
 from vitdemo.model.config import ViTConfig
-from vitdemo.pictures.fingerprints import Fingerprints, Learned
+from vitdemo.pictures.fingerprints import Fingerprints, TrainingFingerprints
 from vitdemo.pictures.framing import Preprocessing
 from vitdemo.text import as_unicode
 
 FORMAT = 2
 CONFIG = "config.json"
 ZIP_FILES, ZIP_BYTES = 1000, 16 * 2**30
-Part = Literal["weights", "optimiser", "watch", "learned"]
+RunPart = Literal["weights", "optimiser", "watch", "learned"]
 _PART_FILE = r"^(weights|optimiser|watch|learned)-[0-9a-f]{8}\.safetensors$"
 Text = Annotated[str, BeforeValidator(lambda text: as_unicode(text) if isinstance(text, str) else text)]
 
@@ -99,7 +99,7 @@ class Record(BaseModel):
     data: str  # a digest of the training pictures' names, which resuming compares
     left_out: list[Text] = []
     history: Annotated[list[Point], FailFast()] = []  # or each wrong entry is described in nine errors
-    files: dict[Part, Annotated[str, Field(pattern=_PART_FILE)]] = {}
+    files: dict[RunPart, Annotated[str, Field(pattern=_PART_FILE)]] = {}
     # Format 1 has none of these, nor a "learned" part.
     counts: Annotated[list[ClassCount], FailFast()] = []
     remarks: list[Text] = []  # on how it was trained, for whoever reads its score
@@ -125,7 +125,7 @@ class Run:
     def open(path: str | os.PathLike[str]) -> "Run":
         path = Path(path)
         with _reading(path) as folder:
-            saved = json.loads(patiently((folder / CONFIG).read_bytes))
+            saved = json.loads(retry_on_permission_error((folder / CONFIG).read_bytes))
             if saved["format"] > FORMAT:
                 raise InputError(
                     f"{path.name} was saved by a newer vitdemo (format {saved['format']}). Upgrade to open it."
@@ -139,24 +139,26 @@ class Run:
                 raise InputError(f"{path.name} counts the pictures of other classes than its own.")
             return Run(path, record)
 
-    def tensors(self, part: Part) -> dict[str, Tensor]:
+    def tensors(self, part: RunPart) -> dict[str, Tensor]:
         with _reading(self.path) as folder:
             while True:
                 try:
-                    return safetensors.torch.load(patiently((folder / self.record.files[part]).read_bytes))
+                    return safetensors.torch.load(
+                        retry_on_permission_error((folder / self.record.files[part]).read_bytes)
+                    )
                 except FileNotFoundError:
                     newer = Run.open(self.path).record  # training may have saved again since this was opened
                     if newer.files == self.record.files:
                         raise
                     self.record = newer
 
-    def learned(self) -> Learned:
+    def learned(self) -> TrainingFingerprints:
         if "learned" not in self.record.files:
-            return Learned()
+            return TrainingFingerprints()
         with _reading(self.path):
-            return Learned(Fingerprints(**self.tensors("learned")), self.record.remembers_all)
+            return TrainingFingerprints(Fingerprints(**self.tensors("learned")), self.record.remembers_all)
 
-    def save(self, parts: dict[Part, dict[str, Tensor]]) -> None:
+    def save(self, parts: dict[RunPart, dict[str, Tensor]]) -> None:
         """Parts that are not given stay as they are."""
         self.record.parameters = sum(tensor.numel() for tensor in parts["weights"].values())
         files = self.record.files | {part: f"{part}-{secrets.token_hex(4)}.safetensors" for part in parts}
@@ -175,7 +177,7 @@ class Run:
                 with (source / name).open("rb") as original, (staging / name).open("wb") as copy:
                     shutil.copyfileobj(original, copy)
 
-    def sizes(self) -> dict[Part, int]:
+    def sizes(self) -> dict[RunPart, int]:
         """The bytes of each part."""
         with _reading(self.path) as folder:
             return {part: _size(folder / name) for part, name in self.record.files.items()}

@@ -18,7 +18,7 @@ from vitdemo.files.downloads import Progress
 from vitdemo.loading import hub
 from vitdemo.loading.class_names import recorded_names
 from vitdemo.loading.heads import UnknownPart
-from vitdemo.loading.importing import Source, Weights, joined, layer, refusing, whole_patches
+from vitdemo.loading.importing import ForeignViT, Weights, joined, layer, refusing, whole_patches
 from vitdemo.loading.modules import find_vit, from_module
 from vitdemo.loading.open_clip import with_text_tower
 from vitdemo.model.config import ViTConfig
@@ -122,7 +122,7 @@ def name_of(theirs: Any) -> str:
     return getattr(theirs, "pretrained_cfg", {}).get("architecture", type(theirs).__name__)
 
 
-def describe(theirs: Any) -> Source:
+def describe(theirs: Any) -> ForeignViT:
     config, published = _config(theirs), getattr(theirs, "pretrained_cfg", {})
     data = timm.data.resolve_model_data_config(theirs)
     if data["crop_mode"] not in ("center", "squash"):
@@ -136,7 +136,7 @@ def describe(theirs: Any) -> Source:
     final_parts: Any = (theirs.norm, getattr(theirs, "attn_pool", None), theirs.fc_norm)
     _, margin = whole_patches(theirs.patch_embed.img_size, config.patch_size)
     spreads_angles = getattr(getattr(theirs, "rope", None), "ref_feat_shape", None) is not None
-    return Source(
+    return ForeignViT(
         config,
         partial(_weights, theirs, config),
         theirs.patch_embed,

@@ -7,7 +7,7 @@ from torchvision import models
 
 from vitdemo.loading.catalogue import IMAGENET
 from vitdemo.loading.heads import UnknownPart
-from vitdemo.loading.importing import Source, Weights, layer
+from vitdemo.loading.importing import ForeignViT, Weights, layer
 from vitdemo.model.config import ViTConfig
 from vitdemo.model.positions import LibraryResizing
 from vitdemo.pictures.framing import Preprocessing
@@ -25,7 +25,7 @@ def name_of(theirs: Any) -> str:
     return ARCHITECTURES.get((theirs.hidden_dim, theirs.patch_size), "VisionTransformer")
 
 
-def describe(theirs: Any) -> Source:
+def describe(theirs: Any) -> ForeignViT:
     blocks, channels = list(theirs.encoder.layers), theirs.conv_proj.in_channels
     if channels not in (1, 3):
         raise UnknownPart(f"its input has {channels} channels")
@@ -42,7 +42,7 @@ def describe(theirs: Any) -> Source:
     )
     has_head = any(True for _ in theirs.heads.parameters())
     preprocessing = _published_transform(theirs, channels)
-    return Source(
+    return ForeignViT(
         config,
         partial(_weights, theirs),
         theirs.conv_proj,

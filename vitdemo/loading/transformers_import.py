@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import nn
 
 from vitdemo.loading.heads import UnknownPart
-from vitdemo.loading.importing import Source, Weights, joined, layer, whole_patches
+from vitdemo.loading.importing import ForeignViT, Weights, joined, layer, whole_patches
 from vitdemo.loading.modules import transformers_class
 from vitdemo.loading.transformers_files import (
     TIMM_WRAPPER,
@@ -50,7 +50,7 @@ def name_of(theirs: Any) -> str:
     return theirs.config.name_or_path or type(theirs).__name__
 
 
-def describe(theirs: Any) -> Source:
+def describe(theirs: Any) -> ForeignViT:
     family = check_model_type(theirs.config.model_type)
     if family == TIMM_WRAPPER:  # a ViT in it would have been found first
         raise UnknownPart(f"it wraps timm’s {theirs.config.architecture}, which is no plain ViT")
@@ -63,7 +63,7 @@ def describe(theirs: Any) -> Source:
     config = _config(tower, family, size, convolution)
     library_class: Any = transformers_class(theirs)
     has_classifier = any("classifier" in name for name, _ in theirs.named_parameters())
-    source = Source(
+    source = ForeignViT(
         config,
         partial(_weights, tower, config),
         tower.embeddings,
@@ -197,7 +197,7 @@ def _attention_pool(head: Any) -> Weights:
     return weights | layer("mlp.fc1", head.mlp.fc1) | layer("mlp.fc2", head.mlp.fc2)
 
 
-def _with_text(source: Source, theirs: Any, tower: nn.Module) -> Source:
+def _with_text(source: ForeignViT, theirs: Any, tower: nn.Module) -> ForeignViT:
     """Of a whole CLIP or SigLIP. With no tokenizer to be found, it is its picture tower alone."""
     import transformers
 

@@ -84,7 +84,7 @@ def patch_lens(model: Model, trace: Trace, layer: int) -> Tensor:
 def head_maps(trace: Trace, layer: int, patch: int | None = None) -> Tensor:
     """[heads, rows, cols]: where the class token, or `patch`, looks in each head of a layer."""
     check_range("layer", layer, len(trace.layers))
-    return trace.on_grid(trace.reader(patch) @ trace.layers[layer].attention[0].float()).cpu()
+    return trace.on_grid(trace.query_weights(patch) @ trace.layers[layer].attention[0].float()).cpu()
 
 
 @dataclass(frozen=True)

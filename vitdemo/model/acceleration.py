@@ -86,9 +86,9 @@ class QuickPositionFitter(PositionFitter):
 
     def __copy__(self) -> "QuickPositionFitter":
         """An adapted network has another table, and so needs a memory of its own."""
-        twin = object.__new__(QuickPositionFitter)
-        vars(twin).update(vars(self), remembered=copy.copy(self.remembered))
-        return twin
+        duplicate = object.__new__(QuickPositionFitter)
+        vars(duplicate).update(vars(self), remembered=copy.copy(self.remembered))
+        return duplicate
 
 
 class QuickPatchEmbedding(PatchEmbedding):

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from vitdemo.model.vit import ViT
 from vitdemo.model.weight_cache import WeightCache
 
-Part = TypeVar("Part", bound=nn.Module)
+ModuleT = TypeVar("ModuleT", bound=nn.Module)
 Changes = dict[str, Tensor]  # what to add to each weight, by its name
 
 
@@ -70,9 +70,9 @@ def changed_by(network: ViT, changes: Changes) -> ViT:
     return adapted
 
 
-def sharing_weights(part: Part) -> Part:
+def sharing_weights(part: ModuleT) -> ModuleT:
     """A copy that has the original's weights and hooks, until it is given others."""
-    twin = copy.copy(part)
-    twin._parameters = dict(part._parameters)
-    twin._modules = {name: sharing_weights(child) for name, child in part._modules.items() if child is not None}
-    return twin
+    duplicate = copy.copy(part)
+    duplicate._parameters = dict(part._parameters)
+    duplicate._modules = {name: sharing_weights(child) for name, child in part._modules.items() if child is not None}
+    return duplicate

@@ -10,7 +10,7 @@ from vitdemo.model.variants import VariantBlock, VariantViT, is_as_in_the_paper
 from vitdemo.model.vit import Encoder, ViT
 
 
-class ShortcutEncoder(Encoder):
+class ClassTokenOnlyEncoder(Encoder):
     """Where the head reads the class token alone, the last block need not finish the patches.
 
     That saves most of a block, which is a fifth of a small model.
@@ -32,7 +32,7 @@ def make_vit(config: ViTConfig) -> ViT:
     with torch.device("meta"):
         last = VariantBlock(config, config.depth - 1)  # the kind of block that can stop early
     last.load_state_dict(network.blocks[-1].state_dict(), assign=True)
-    network.blocks = ShortcutEncoder([*network.blocks[:-1], last])
+    network.blocks = ClassTokenOnlyEncoder([*network.blocks[:-1], last])
     return network
 
 

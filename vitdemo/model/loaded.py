@@ -26,7 +26,7 @@ from vitdemo.model.text_tower import TextTower, as_phrases
 from vitdemo.model.trace import Keep, Trace
 from vitdemo.model.vit import ViT
 from vitdemo.model.weight_cache import WeightCache
-from vitdemo.pictures.fingerprints import Learned
+from vitdemo.pictures.fingerprints import TrainingFingerprints
 from vitdemo.pictures.framing import Frame, Grid, Preprocessing, to_tensor, whole_grid
 from vitdemo.text import quoted
 
@@ -48,11 +48,13 @@ class Model:
     library_resizing: LibraryResizing | None = None  # None for a model that was trained here
     remarks: tuple[str, ...] = ()  # on other choices that loading had to make
     has_one_logit: bool = False  # its owner's model has one output, and its two classes are no and yes
-    learned: Learned = field(default_factory=Learned)  # what is known of its training pictures
+    learned: TrainingFingerprints = field(
+        default_factory=TrainingFingerprints
+    )  # what is known of its training pictures
     adapters: Adapters = field(default_factory=Adapters)  # for coarse patch sizes
     text: TextTower | None = None  # with one, its classes are whatever phrases are given
-    untyped: "Model | None" = field(default=None, init=False)  # the one that `with_classes` made it from
-    bare: "Model | None" = field(default=None, init=False)  # the one that `at` made it from
+    without_classes: "Model | None" = field(default=None, init=False)  # the one that `with_classes` made it from
+    base_model: "Model | None" = field(default=None, init=False)  # the one that `for_patch_size` made it from
     _sharpened: WeightCache[ViT] = field(default_factory=lambda: WeightCache(4), init=False)
     parameters: int = field(init=False)
 
@@ -119,20 +121,20 @@ class Model:
         height, width = self.config.input_size
         return height // patch_size, width // patch_size
 
-    def at(self, patch_size: int, adapted: bool = True) -> "Model":
+    def for_patch_size(self, patch_size: int, adapted: bool = True) -> "Model":
         """The model to run at this patch size. For a coarse one, that is with its adapter if one is wanted."""
-        if self.untyped:
-            return self.untyped.at(patch_size, adapted)._with_head(self.labels, self.vit.head)
-        bare, network = self.bare or self, None
-        if bare.is_vit and patch_size < bare.patch_size:
-            key = (patch_size, *map(id, bare.network.parameters()))  # it shares them, so only new ones matter
-            network = bare._sharpened.get([], key, lambda: sharpened(bare.vit, patch_size))
-        elif bare.is_vit and adapted:
-            network = bare.adapters.apply(bare.vit, patch_size)
+        if self.without_classes:
+            return self.without_classes.for_patch_size(patch_size, adapted)._with_head(self.labels, self.vit.head)
+        base_model, network = self.base_model or self, None
+        if base_model.is_vit and patch_size < base_model.patch_size:
+            key = (patch_size, *map(id, base_model.network.parameters()))  # it shares them, so only new ones matter
+            network = base_model._sharpened.get([], key, lambda: sharpened(base_model.vit, patch_size))
+        elif base_model.is_vit and adapted:
+            network = base_model.adapters.apply(base_model.vit, patch_size)
         if network is None:
-            return bare
-        model = copy.copy(bare)
-        model.network, model.bare = network, bare
+            return base_model
+        model = copy.copy(base_model)
+        model.network, model.base_model = network, base_model
         return model
 
     def for_tensors(self, grid: Grid) -> "Model":
@@ -143,11 +145,11 @@ class Model:
         """
         if not self.library_resizing or grid == self.grid_at(self.patch_size):
             return self
-        if self.untyped:
-            return self.untyped.for_tensors(grid)._with_head(self.labels, self.vit.head)
+        if self.without_classes:
+            return self.without_classes.for_tensors(grid)._with_head(self.labels, self.vit.head)
         model, network = copy.copy(self), copy.copy(self.vit)
         network._modules = network._modules | {"fit_positions": PositionFitter(network.config, self.library_resizing)}
-        model.network, model.bare = network, self.bare or self
+        model.network, model.base_model = network, self.base_model or self
         return model
 
     def with_classes(self, classes: Iterable[str] | str, template: str | None = None) -> "Model":
@@ -155,17 +157,17 @@ class Model:
         if not self.text:
             raise InputError(f"{self.title} reads no text, so classes cannot be typed for it. SigLIP and CLIP do.")
         phrases = as_phrases(classes)
-        return (self.untyped or self)._with_head(phrases, self.text.head(phrases, template))
+        return (self.without_classes or self)._with_head(phrases, self.text.head(phrases, template))
 
     def _with_head(self, labels: tuple[str, ...], head: nn.Linear) -> "Model":
         model, network = copy.copy(self), copy.copy(self.vit)
         network._modules = network._modules | {"head": head}
         network.config = replace(network.config, classes=len(labels))
-        model.network, model.labels, model.untyped = network, labels, self
+        model.network, model.labels, model.without_classes = network, labels, self
         return model
 
     def has_adapter(self, patch_size: int) -> bool:
-        return patch_size in self.adapters.by_size and self.at(patch_size).bare is not None
+        return patch_size in self.adapters.by_size and self.for_patch_size(patch_size).base_model is not None
 
     def gigaflops(self, grid: Grid, patch_size: int) -> float:
         return gigaflops(self.config, grid, patch_size)
@@ -219,7 +221,7 @@ class Model:
         """Write a folder that `vitdemo.load` and `--model` open, with the labels and the preprocessing."""
         from vitdemo.loading.saved_models import save_model
 
-        save_model(self.at(self.patch_size), Path(folder).expanduser(), overwrite)
+        save_model(self.for_patch_size(self.patch_size), Path(folder).expanduser(), overwrite)
 
     def class_index(self, which: int | str) -> int:
         """The index of a class given by its index, by its name, or by a word that only its name has."""

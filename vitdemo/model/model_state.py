@@ -33,8 +33,8 @@ class ModelState:
 
     def _current(self) -> tuple[bytes, list[tuple[int, Callable[..., Any]]]]:
         # A model with typed classes or an adapter shares the weights and hooks of the one that it was made from.
-        model = self._model.untyped or self._model
-        network = (model.bare or model).network
+        model = self._model.without_classes or self._model
+        network = (model.base_model or model).network
         weights: list[Tensor] = []
         hooks: list[tuple[int, Callable[..., Any]]] = []
         for place, part in enumerate(network.modules()):

@@ -28,8 +28,8 @@ def sharpened(network: ViT, patch_size: int) -> ViT:
     config = network.config
     patches = math.prod(length // patch_size for length in config.input_size)
     factor = math.sqrt(math.log(patches) / math.log(max(config.patches, 4)))
-    twin = sharing_weights(network)
-    blocks: Any = twin.blocks
+    duplicate = sharing_weights(network)
+    blocks: Any = duplicate.blocks
     for block in blocks:
         block.attn.qkv = LongerQueries(block.attn.qkv, factor)
-    return twin
+    return duplicate

@@ -13,7 +13,7 @@ from vitdemo.pictures.framing import Grid
 Keep = Literal["nothing", "attention", "tokens", "everything"]  # "tokens" has no attention, and skips no token
 
 
-class Attended(NamedTuple):
+class AttentionActivations(NamedTuple):
     """All that one layer's attention worked out."""
 
     tokens: Tensor  # [B, T, D]: what it was given
@@ -28,9 +28,9 @@ class Attended(NamedTuple):
 class LayerTrace:
     attention: Tensor  # [B, H, T, T]: row i says where token i looks, and sums to 1
     value_norms: Tensor  # [B, H, T]: the size of what each token sends through each head
-    attended: Attended | None = None  # with keep="everything"
+    attended: AttentionActivations | None = None  # with keep="everything"
 
-    def details(self) -> Attended:
+    def details(self) -> AttentionActivations:
         assert self.attended, "The pass must keep everything."
         return self.attended
 
@@ -58,7 +58,7 @@ class Trace:
         """[..., T] to [..., rows, cols], without the prefix tokens."""
         return per_token[..., self.prefix :].unflatten(-1, self.grid)
 
-    def reader(self, patch: int | None = None) -> Tensor:
+    def query_weights(self, patch: int | None = None) -> Tensor:
         """[T] weights of whose map it is: one patch, or what the head reads (the class token, or the patches)."""
         weights = self.states[0].new_zeros(self.states[0].shape[1])
         if patch is not None:
@@ -87,7 +87,7 @@ class Recorder:
         wants_only_scores = self._keep == "nothing" or (self._keep == "attention" and self._config.classes)
         return self._config.prefix if self._config.pool == "class" and wants_only_scores else None
 
-    def add(self, block: Any, tokens: Tensor, attended: Attended) -> None:
+    def add(self, block: Any, tokens: Tensor, attended: AttentionActivations) -> None:
         self._states.append(tokens)
         if self._keep in ("attention", "everything"):
             norms = value_norms(block.attn.proj, attended.values)

@@ -13,7 +13,7 @@ from vitdemo.model.layers import DropPath, GatedMLP, LayerScale, learned_tokens,
 from vitdemo.model.positions import PositionFitter, sincos_positions
 from vitdemo.model.readouts import AttentionPool, make_head_layers
 from vitdemo.model.rotary import rotary_angles, rotate
-from vitdemo.model.trace import Attended, Keep, Recorder, Trace
+from vitdemo.model.trace import AttentionActivations, Keep, Recorder, Trace
 from vitdemo.model.vit import Attention, Block, Encoder, PatchEmbedding, ViT
 from vitdemo.pictures.framing import Grid
 
@@ -30,13 +30,15 @@ def is_as_in_the_paper(config: ViTConfig) -> bool:
 
 
 class VariantAttention(Attention):
-    def forward(self, x: Tensor, count: int | None = None, angles: Tensor | None = None) -> tuple[Tensor, Attended]:
+    def forward(
+        self, x: Tensor, count: int | None = None, angles: Tensor | None = None
+    ) -> tuple[Tensor, AttentionActivations]:
         """All tokens attend, but only the first `count` gather. `angles` are rotary positions."""
         queries, keys, values = self.split(x)
         if angles is not None:
             queries, keys = rotate(queries, angles), rotate(keys, angles)
         weights = self.attend(queries, keys)
-        return self.gather(weights[:, :, :count], values), Attended(x, queries, keys, values, weights)
+        return self.gather(weights[:, :, :count], values), AttentionActivations(x, queries, keys, values, weights)
 
 
 class VariantBlock(Block):
@@ -55,7 +57,9 @@ class VariantBlock(Block):
             rate = config.drop_path * (layer + 1) / config.depth  # deeper branches are dropped more often
             self.drop = nn.Sequential(nn.Dropout(config.dropout), DropPath(rate))
 
-    def forward(self, x: Tensor, count: int | None = None, angles: Tensor | None = None) -> tuple[Tensor, Attended]:
+    def forward(
+        self, x: Tensor, count: int | None = None, angles: Tensor | None = None
+    ) -> tuple[Tensor, AttentionActivations]:
         """With `count`, only so many of the first tokens are finished and returned."""
         if self.norms_come_first:
             gathered, attended = self.attn(self.norm1(x), count, angles)

@@ -20,7 +20,7 @@ from vitdemo.model.layers import learned_tokens, make_activation, make_norm
 from vitdemo.model.positions import PositionFitter
 from vitdemo.model.resample import resample_kernel
 from vitdemo.model.stems import make_stem
-from vitdemo.model.trace import Attended, Keep, Recorder, Trace
+from vitdemo.model.trace import AttentionActivations, Keep, Recorder, Trace
 from vitdemo.pictures.framing import Grid, to_patches
 
 
@@ -52,10 +52,10 @@ class Attention(nn.Module):
         self.qkv = nn.Linear(config.width, 3 * config.width, bias=config.qkv_bias)
         self.proj = nn.Linear(config.width, config.width)
 
-    def forward(self, x: Tensor) -> tuple[Tensor, Attended]:
+    def forward(self, x: Tensor) -> tuple[Tensor, AttentionActivations]:
         queries, keys, values = self.split(x)
         weights = self.attend(queries, keys)
-        return self.gather(weights, values), Attended(x, queries, keys, values, weights)
+        return self.gather(weights, values), AttentionActivations(x, queries, keys, values, weights)
 
     def split(self, x: Tensor) -> list[Tensor]:
         """Make each token's query, key and value, for each head."""
@@ -96,7 +96,7 @@ class Block(nn.Module):
         self.norm2 = make_norm(config)
         self.mlp = MLP(config)
 
-    def forward(self, x: Tensor) -> tuple[Tensor, Attended]:
+    def forward(self, x: Tensor) -> tuple[Tensor, AttentionActivations]:
         gathered, attended = self.attn(self.norm1(x))
         x = x + gathered  # equation 2
         x = x + self.mlp(self.norm2(x))  # equation 3

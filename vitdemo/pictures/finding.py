@@ -11,7 +11,7 @@ from typing import NamedTuple
 from vitdemo.errors import InputError
 from vitdemo.files.archives import open_zip, path_parts, read_member
 from vitdemo.pictures.formats import HEADER_BYTES, SUFFIXES, identify
-from vitdemo.pictures.reading import Source
+from vitdemo.pictures.reading import PictureSource
 
 ZIP_FILES = 200_000
 ZIP_BYTES = 8 * 2**30  # unpacked, in all
@@ -32,7 +32,7 @@ Read = Callable[..., bytes]  # gives a whole file, or so many of its first bytes
 
 class Picture(NamedTuple):
     parts: Parts  # of its path, from the folder that was searched
-    read: Callable[[], Source]
+    read: Callable[[], PictureSource]
 
 
 class PassedOver(NamedTuple):
@@ -74,7 +74,7 @@ def _check_depth(parts: Parts) -> None:
         raise InputError(f"{'/'.join(parts[:3])}/… has folders more than {DEPTH} deep.")
 
 
-def _judge(parts: Parts, read: Callable[[], Source], read_start: Callable[[], bytes]) -> Picture | PassedOver:
+def _judge(parts: Parts, read: Callable[[], PictureSource], read_start: Callable[[], bytes]) -> Picture | PassedOver:
     """By its name if that tells, and otherwise by its first bytes."""
     suffix = os.path.splitext(parts[-1])[1].lower()  # noqa: PTH122  (Path is slow by the 50,000)
     if suffix in SUFFIXES:

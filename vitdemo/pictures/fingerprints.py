@@ -96,7 +96,7 @@ class Fingerprints:
 
 
 @dataclass(frozen=True)
-class Learned:
+class TrainingFingerprints:
     """What is known of the pictures that a model learned from."""
 
     pictures: Fingerprints = field(default_factory=Fingerprints)

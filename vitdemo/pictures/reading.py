@@ -19,7 +19,7 @@ from vitdemo.pictures.credits import CREDIT_KEY, credit_for_file, credit_of
 from vitdemo.pictures.formats import ADVICE, HEADER_BYTES, identify
 from vitdemo.pictures.limits import BoundedFile, check_size, our_pixel_limit
 
-Source = str | os.PathLike[str] | bytes | BinaryIO | Image.Image | Array
+PictureSource = str | os.PathLike[str] | bytes | BinaryIO | Image.Image | Array
 
 WORKING_PIXELS = 450_000  # enough for any model's input and for a projector
 WORKING_SIDE = 16_000  # browsers and JPEG take no more
@@ -39,7 +39,7 @@ _UPRIGHT = {
 }
 
 
-def open_picture(source: Source, enough: int = WORKING_PIXELS) -> Image.Image:
+def open_picture(source: PictureSource, enough: int = WORKING_PIXELS) -> Image.Image:
     """Read a path, a file or its bytes, a PIL image or an array as an upright RGB picture, on white if transparent.
 
     A large picture is shrunk by a whole factor, to no fewer than `enough` pixels.

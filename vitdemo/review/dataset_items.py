@@ -12,7 +12,7 @@ from PIL import Image
 from torch import Tensor, nn
 
 from vitdemo.errors import InputError
-from vitdemo.pictures import Source
+from vitdemo.pictures import PictureSource
 from vitdemo.pictures.arrays import OVERSHOOT, Array
 from vitdemo.review.dataset_classes import as_whole_number, classes_in_attributes
 from vitdemo.review.labelled import DataClass
@@ -85,7 +85,7 @@ class Items:
                 Image.open(file).load()
         return _as_label(self._picture_and_label(self.dataset[place])[1])
 
-    def picture(self, place: int) -> Source:
+    def picture(self, place: int) -> PictureSource:
         try:
             return self._picture_and_label(self.dataset[place])[0]
         except OSError as error:

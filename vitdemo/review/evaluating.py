@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from tqdm import tqdm
 
+from vitdemo.data.sources import DataSource
 from vitdemo.errors import InputError, check_choice, check_type
 from vitdemo.files.downloads import Progress
 from vitdemo.model.loaded import Model
@@ -17,7 +18,6 @@ from vitdemo.review.result import Review
 from vitdemo.review.scoring import Scorer
 from vitdemo.review.sources import open_splits
 from vitdemo.text import quoted
-from vitdemo.training.data.sources import DataSource
 
 ScoredOn = Literal["unseen", "training"]
 _PREFERRED_SPLITS = {"unseen": ("test", "val", "train"), "training": ("train", "test", "val")}
@@ -60,7 +60,7 @@ class Reviewer:
 
     def __init__(self, reader: Reader, splits: list[Split], on: ScoredOn) -> None:
         check_choice("kind of picture to score on", on, ("unseen", "training"))
-        self._on, base = on, reader.model.at(reader.model.patch_size)
+        self._on, base = on, reader.model.for_patch_size(reader.model.patch_size)
         if not base.text:
             base.class_index(0)  # refuses a model with no classifier
         split, labelled, model, match = _first_usable_split(splits, on, base)

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from vitdemo.pictures import Source
-from vitdemo.training.data.examples import Example, Splits, classes_of
+from vitdemo.data.examples import Example, Splits, classes_of
+from vitdemo.pictures import PictureSource
 
 
 class DataClass(NamedTuple):
@@ -23,7 +23,7 @@ class LabelledPicture(NamedTuple):
     name: str
     position: int  # in its set. Two pictures can have one name, but never one position.
     data_class: DataClass
-    read: Callable[[], Source]
+    read: Callable[[], PictureSource]
     is_resized: bool = False  # by the data set's own transform
     is_normalised: bool = False
 

@@ -10,14 +10,14 @@ from PIL import Image
 from torch import Tensor
 
 from vitdemo.errors import InputError
-from vitdemo.explanation import Explanation
+from vitdemo.explaining.explanation import Explanation
+from vitdemo.explaining.preparing import Prepared, prepare
 from vitdemo.model.hardware import map_over_cores
 from vitdemo.model.loaded import Model
-from vitdemo.pictures import Source, open_picture
+from vitdemo.pictures import PictureSource, open_picture
 from vitdemo.pictures.arrays import FloatsOutOfRange
 from vitdemo.pictures.edits import EditGrid, Edits
 from vitdemo.pictures.framing import to_tensor
-from vitdemo.preparing import Prepared, prepare
 from vitdemo.review.labelled import LabelledPicture
 
 T = TypeVar("T")
@@ -25,7 +25,7 @@ R = TypeVar("R")
 BATCH_PATCHES = 1600
 
 
-def evaluation_crop(model: Model, source: Source, is_resized: bool = False) -> Image.Image:
+def evaluation_crop(model: Model, source: PictureSource, is_resized: bool = False) -> Image.Image:
     """Returns the pixels to score. A picture that a transform has brought to the input's size is not cropped again."""
     size = model.config.input_size
     picture = open_picture(source, enough=16 * math.prod(size))

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from vitdemo.errors import InputError
+from vitdemo.explaining.view import View
 from vitdemo.figures.html_export import page_with
 from vitdemo.figures.payload import encode, encode_overlays, jpeg, viewer_payload
 from vitdemo.review.result import Answer, Review
 from vitdemo.review.shortcuts import Shortcut, suspect_region
 from vitdemo.review.summary import encode_mean_map, summary
-from vitdemo.view import View
 
 EXPLAINED = 48  # mistakes. The others are only named.
 MEAN_MAPS, MEAN_OF, FEWEST_FOR_A_MEAN = 6, 24, 8
@@ -26,8 +26,8 @@ def report_steps(review: Review, shortcuts: Sequence[Shortcut] = ()) -> Iterator
     """Nothing after each map that it makes, so that a server can let others have a turn; and at last the page."""
 
     def explain(mistake: Answer) -> dict[str, Any]:
-        seen = review.explain(mistake)
-        return {"result": viewer_payload(seen, mistake.view), "picture": encode(jpeg(seen.image))}
+        explanation = review.explain(mistake)
+        return {"result": viewer_payload(explanation, mistake.view), "picture": encode(jpeg(explanation.image))}
 
     explained, mistakes = {}, review.mistakes(EXPLAINED)
     for mistake, shown in zip(mistakes, review.reader.map(explain, mistakes), strict=True):

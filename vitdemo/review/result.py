@@ -11,8 +11,9 @@ import torch
 from torch import Tensor
 
 from vitdemo.errors import InputError, check_type
-from vitdemo.explanation import Explanation
-from vitdemo.files.disk import write_whole
+from vitdemo.explaining.explanation import Explanation
+from vitdemo.explaining.view import View
+from vitdemo.files.disk import atomic_write
 from vitdemo.lazy import lazy
 from vitdemo.model.class_search import classes_meant_by
 from vitdemo.model.loaded import Model
@@ -23,7 +24,6 @@ from vitdemo.review.pictures import Reader
 from vitdemo.review.scoring import Scorer, Scores
 from vitdemo.review.shortcuts import MEAN_OF, MeanMap, Shortcut, control_region, mean_map_steps, suspect_region
 from vitdemo.training.evaluation import Evaluation
-from vitdemo.view import View
 
 
 class Answer(NamedTuple):
@@ -120,9 +120,9 @@ class Review(Evaluation):
     def explain(self, mistake: Answer) -> Explanation:
         """That picture, just as it was scored. It shows why the answer was given, rather than the truth."""
         check_type(mistake, Answer, "Give one of the review’s mistakes().")
-        seen = self.reader.explain(self.pictures[mistake.place])
-        seen.first_view = mistake.view
-        return seen
+        explanation = self.reader.explain(self.pictures[mistake.place])
+        explanation.first_view = mistake.view
+        return explanation
 
     def mean_map(self, target: int | str, most: int = MEAN_OF) -> Tensor:
         """[rows, cols]: where the evidence for a class lies on average, in up to so many of its pictures."""
@@ -180,4 +180,4 @@ class Review(Evaluation):
 
         check_report_name(Path(path))
         *_, page = report_steps(self, [shortcuts] if isinstance(shortcuts, Shortcut) else shortcuts)
-        write_whole(Path(path).expanduser(), page)
+        atomic_write(Path(path).expanduser(), page)

@@ -47,9 +47,11 @@ def mean_map_steps(
 
     def of_picture(picture_and_class: tuple[LabelledPicture, int]) -> tuple[Tensor, Tensor]:
         picture, index = picture_and_class
-        seen = reader.explain(picture)
-        heat = F.adaptive_avg_pool2d(seen.class_map(index)[None], grid)[0]  # a data set's tensors may be of any size
-        return heat / heat.abs().sum().clamp_min(1e-30), to_tensor(seen.image.resize((width, height)))
+        explanation = reader.explain(picture)
+        heat = F.adaptive_avg_pool2d(explanation.class_map(index)[None], grid)[
+            0
+        ]  # a data set's tensors may be of any size
+        return heat / heat.abs().sum().clamp_min(1e-30), to_tensor(explanation.image.resize((width, height)))
 
     heats, colours = torch.zeros(grid), torch.zeros(3, height, width)
     for done, (heat, picture) in enumerate(reader.map(of_picture, chosen), start=1):

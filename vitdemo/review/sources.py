@@ -5,14 +5,14 @@ from functools import partial
 from numbers import Integral
 from typing import Any
 
+from vitdemo.data.examples import classes_of
+from vitdemo.data.layout import split_of
+from vitdemo.data.sources import open_data
 from vitdemo.errors import InputError
 from vitdemo.files.downloads import Progress
 from vitdemo.review.datasets import dataset_and_places, holds_labelled_items, is_dataset, read_dataset
 from vitdemo.review.labelled import DataClass, Split, set_from_examples, splits_from_examples
 from vitdemo.text import quoted
-from vitdemo.training.data.examples import classes_of
-from vitdemo.training.data.layout import split_of
-from vitdemo.training.data.sources import open_data
 
 
 def open_splits(data: Any, on_download: Progress | None = None) -> list[Split]:

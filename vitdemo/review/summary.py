@@ -5,12 +5,12 @@ from typing import Any
 
 from torch import Tensor
 
+from vitdemo.data.examples import summarise_left_out
 from vitdemo.figures.colours import levels
 from vitdemo.figures.payload import encode, jpeg
 from vitdemo.model.class_search import numbered_name
 from vitdemo.review.result import Review
 from vitdemo.review.shortcuts import MeanMap
-from vitdemo.training.data.examples import summarise_left_out
 
 MOST_CLASSES = 10  # in the matrix. Any more share one row and one column.
 

@@ -8,6 +8,8 @@ from typing import NamedTuple, cast
 import torch
 from torch import Tensor
 
+from vitdemo.data.decoding import Decoded
+from vitdemo.data.examples import Example, classes_in_turn
 from vitdemo.errors import InputError
 from vitdemo.loading.load import make_ready
 from vitdemo.model.building import build
@@ -15,8 +17,6 @@ from vitdemo.model.loaded import Model
 from vitdemo.model.vit import ViT
 from vitdemo.pictures import open_picture
 from vitdemo.shuffling import shuffled
-from vitdemo.training.data.decoding import Decoded
-from vitdemo.training.data.examples import Example, classes_in_turn
 from vitdemo.training.distributed import Processes
 from vitdemo.training.loop import Listener
 from vitdemo.training.optimiser_step import OptimiserStep

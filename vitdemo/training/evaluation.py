@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from vitdemo.training.data.decoding import Decoded
+from vitdemo.data.decoding import Decoded
 from vitdemo.training.scores import ClassScore, balanced_accuracy, cautions
 
 _SCORED_ON = {

@@ -9,15 +9,15 @@ from typing import Literal, get_args
 import torch
 from torch import Tensor
 
+from vitdemo.data.decoding import Decoded
+from vitdemo.data.sources import DataSource, open_data
+from vitdemo.data.splitting import class_counts, digest, for_training
 from vitdemo.errors import InputError, check_choice
 from vitdemo.loading.catalogue import DEFAULT_MODEL
 from vitdemo.loading.load import ModelSource, load_plain
-from vitdemo.loading.saved_runs import Part, Point, Record, Run, check_free
+from vitdemo.loading.saved_runs import Point, Record, Run, RunPart, check_free
 from vitdemo.model.hardware import choose_device
 from vitdemo.training.backbone import Backbone, Features, fair_order
-from vitdemo.training.data.decoding import Decoded
-from vitdemo.training.data.sources import DataSource, open_data
-from vitdemo.training.data.splitting import class_counts, digest, for_training
 from vitdemo.training.distributed import Processes, join_processes
 from vitdemo.training.evaluation import Evaluation
 from vitdemo.training.from_scratch import MINUTES, describe
@@ -114,7 +114,7 @@ def _solve_head(
     may_refit: bool,
     processes: Processes,
     started: float,
-) -> dict[Part, dict[str, Tensor]]:
+) -> dict[RunPart, dict[str, Tensor]]:
     """Fit a head, test it, and put the results in the run's record. Returns the parts to save."""
     record, classes, count = run.record, train.classes, len(features.labels)
     head = fit_ridge(features.vectors, features.labels, len(classes))

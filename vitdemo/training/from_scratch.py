@@ -8,16 +8,16 @@ from typing import Any, Literal
 import torch
 from pydantic import TypeAdapter
 
+from vitdemo.data.examples import with_few
+from vitdemo.data.sources import DataSource, open_data
+from vitdemo.data.splitting import class_counts, digest, for_training
 from vitdemo.errors import InputError, check_choice
 from vitdemo.loading.saved_runs import Record, Run, check_free
 from vitdemo.model.building import make_network
 from vitdemo.model.hardware import choose_device
 from vitdemo.model.vit import ViT
-from vitdemo.pictures.fingerprints import Fingerprints, Learned
+from vitdemo.pictures.fingerprints import Fingerprints, TrainingFingerprints
 from vitdemo.pictures.framing import Preprocessing
-from vitdemo.training.data.examples import with_few
-from vitdemo.training.data.sources import DataSource, open_data
-from vitdemo.training.data.splitting import class_counts, digest, for_training
 from vitdemo.training.distributed import join_processes
 from vitdemo.training.initialisation import initialise_mimetically
 from vitdemo.training.loop import Listener, fit
@@ -63,7 +63,7 @@ def train(
         budget = budget or (Budget(epochs=SHAPES_EPOCHS) if data == "shapes" else Budget(MINUTES))
         check_free(out, overwrite)
 
-    splits, learned = open_data(data, progress=listener.on_download), run.learned() if run else Learned()
+    splits, learned = open_data(data, progress=listener.on_download), run.learned() if run else TrainingFingerprints()
     if chosen.per_class:
         splits = with_few(splits, chosen.per_class, chosen.seed)
     preprocessing = run.record.preprocessing if run else PREPROCESSING

@@ -7,8 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from vitdemo.files.disk import write_whole
-from vitdemo.training.data.shapes import outlines
+from vitdemo.data.shapes import outlines
+from vitdemo.files.disk import atomic_write
 from vitdemo.training.from_scratch import train
 from vitdemo.training.loop import Listener
 
@@ -30,7 +30,7 @@ def lesson(out: str, listener: Listener, device: str, **_: Any) -> None:
     def write(finished: int, percent: int) -> None:
         under_way = {**runs[finished], "percent": percent} if finished < len(runs) else None
         state = {"results": results, "planned": len(runs), "under_way": under_way}
-        write_whole(Path(out, RESULTS), json.dumps(state).encode())
+        atomic_write(Path(out, RESULTS), json.dumps(state).encode())
 
     def on_step(used: float) -> None:
         write(len(results), int(100 * used / PROGRESS_STEP) * PROGRESS_STEP)

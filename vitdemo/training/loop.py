@@ -10,14 +10,14 @@ from itertools import count
 import torch
 from torch import Tensor
 
+from vitdemo.data.decoding import Decoded
 from vitdemo.errors import InputError
 from vitdemo.files.downloads import Progress
-from vitdemo.loading.saved_runs import Part, Point, Record, Run
+from vitdemo.loading.saved_runs import Point, Record, Run, RunPart
 from vitdemo.model.building import logits_of
 from vitdemo.model.vit import ViT
 from vitdemo.pictures.fingerprints import Fingerprints
 from vitdemo.shuffling import shuffled
-from vitdemo.training.data.decoding import Decoded
 from vitdemo.training.evaluation import Evaluation, run_over
 from vitdemo.training.optimiser_step import OptimiserStep, augment
 from vitdemo.training.randomness import seed_generators
@@ -62,7 +62,9 @@ def fit(
     step, seconds = (history[-1].step, history[-1].seconds) if history else (0, 0.0)
     used, started = budget.used(step / per_epoch, seconds), time.monotonic() - seconds
     snapshots = run.tensors("watch") if history else {}
-    unsaved: dict[Part, dict[str, Tensor]] = {"learned": learned.tensors()}  # it does not change, so it is saved once
+    unsaved: dict[RunPart, dict[str, Tensor]] = {
+        "learned": learned.tensors()
+    }  # it does not change, so it is saved once
     tally = torch.zeros(3, device=processes.device)
 
     def report(last: bool) -> None:

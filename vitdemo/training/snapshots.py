@@ -6,12 +6,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from vitdemo.data.decoding import Decoded
 from vitdemo.errors import InputError
 from vitdemo.maps.internals import position_similarity
 from vitdemo.maps.rollout import rollout, transitions
 from vitdemo.model.config import ViTConfig
 from vitdemo.model.vit import ViT
-from vitdemo.training.data.decoding import Decoded
 from vitdemo.training.evaluation import Evaluation
 
 WATCHED, MISTAKES, ANCHORS, THUMBNAIL = 4, 8, 8, 96
@@ -45,7 +45,7 @@ def add_snapshot(before: dict[str, Tensor], network: ViT, val: Decoded, result: 
     traces = (network(one[None], keep="attention") for one in val.preprocessing.normalise(pixels.to(device)))
     anchors = torch.linspace(0, side - 1, min(side, ANCHORS)).round().long()
     now = {
-        "attention": torch.stack([rollout(trace, transitions(trace), trace.reader())[-1] for trace in traces]),
+        "attention": torch.stack([rollout(trace, transitions(trace), trace.query_weights())[-1] for trace in traces]),
         "positions": position_similarity(network, (side, side))[anchors][:, anchors],
     }
     worst = result.surest_mistakes(MISTAKES)

@@ -35,8 +35,8 @@ def main(job_file: Path) -> None:
     job = json.loads(job_file.read_bytes())
     if hasattr(os, "nice"):
         os.nice(19)  # before any thread starts, so that all inherit it
+    from vitdemo.data.examples import Example, Splits
     from vitdemo.model.hardware import fit_threads
-    from vitdemo.training.data.examples import Example, Splits
     from vitdemo.training.lesson import lesson
 
     fit_threads()

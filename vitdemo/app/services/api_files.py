@@ -13,7 +13,7 @@ from gradio.utils import get_upload_folder
 
 from vitdemo.app.services import limits
 from vitdemo.app.services.refusals import Busy
-from vitdemo.files.disk import write_whole
+from vitdemo.files.disk import atomic_write
 from vitdemo.files.scratch_folder import scratch_folder, sweep_abandoned
 
 SWEEP_SECONDS = 10
@@ -53,7 +53,7 @@ class ApiFiles:
         """Under a name that only its caller learns."""
         with self.room_for(len(content)) as folder:
             path = folder / f"result-{secrets.token_hex(16)}" / f"map.{file_format}"
-            write_whole(path, content)
+            atomic_write(path, content)
         return path
 
     def adopt(self, upload: Path) -> None:

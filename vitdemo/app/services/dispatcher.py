@@ -22,19 +22,19 @@ from vitdemo.app.services.downloads import Downloads
 from vitdemo.app.services.folder_store import FolderStore
 from vitdemo.app.services.lru_cache import LRUCache
 from vitdemo.app.services.model_cache import ModelCache
-from vitdemo.app.services.offers import Offers, Source
 from vitdemo.app.services.picture_store import PictureStore
-from vitdemo.app.services.refusals import Choice, blaming
+from vitdemo.app.services.refusals import Choice, errors_about
 from vitdemo.app.services.run_store import RUN_PREFIX, RunStore
-from vitdemo.app.services.scene import Beside, Question, Reply, Scene
+from vitdemo.app.services.scene import CompareSetup, Question, Reply, Scene
+from vitdemo.app.services.served_models import ServedModels, ServedSource
 from vitdemo.app.services.shared_replies import SharedReplies
 from vitdemo.app.services.talk_files import Talk
 from vitdemo.app.services.trainer import Trainer
 from vitdemo.app.services.work_queues import Cores, FixedThreads, IdleQueue, LowPriorityQueue, WorkQueue
-from vitdemo.comparison import with_edits_of
 from vitdemo.errors import InputError
-from vitdemo.explaining import explain
-from vitdemo.explanation import Explanation
+from vitdemo.explaining.comparison import with_edits_of
+from vitdemo.explaining.explain import explain
+from vitdemo.explaining.explanation import Explanation
 from vitdemo.files.scratch_folder import scratch_folder
 from vitdemo.loading import hub
 from vitdemo.loading.catalogue import CATALOGUE
@@ -61,12 +61,14 @@ class PassKey(NamedTuple):
 
 
 class Dispatcher:
-    def __init__(self, offers: Offers, examples: dict[str, Path], device: str | None, talk: Talk | None) -> None:
+    def __init__(
+        self, served_models: ServedModels, examples: dict[str, Path], device: str | None, talk: Talk | None
+    ) -> None:
         self.talk = talk
         chosen, self._cleanup = choose_device(device), ExitStack()
         temporary = Path(os.environ.get("GRADIO_TEMP_DIR") or tempfile.gettempdir())
         self.scratch = self._cleanup.enter_context(scratch_folder(temporary))
-        self.offers, self.pictures, self.api_files = offers, PictureStore(examples), ApiFiles()
+        self.served_models, self.pictures, self.api_files = served_models, PictureStore(examples), ApiFiles()
         self.runs, self._downloads = RunStore(), Downloads()
         self.folders = FolderStore(self.scratch)
         self.trainer = Trainer(self.runs, self._downloads, self.scratch)
@@ -79,7 +81,7 @@ class Dispatcher:
         self.slow = WorkQueue(limits.SLOW_WAITING, FixedThreads(cores, cores.all_cores))
         self.reviewing = WorkQueue(limits.REVIEWS_WAITING, FixedThreads(cores, cores.all_cores))
         self.fine = LowPriorityQueue(limits.FINE_WAITING, cores, limits.FINE_PATIENCE)
-        self._guessing = IdleQueue(cores)
+        self._prefetching = IdleQueue(cores)
         self.decoding = WorkQueue(limits.DECODES_WAITING, decoders)
         self._loading = WorkQueue(limits.LOADS_WAITING, cores.loader)
         for threads in (cores, decoders):
@@ -90,9 +92,9 @@ class Dispatcher:
         self._shared = SharedReplies()
         # An explanation holds its model, and would keep one in memory after the cache has let it go.
         self.models = ModelCache(chosen, on_drop=self._forget_passes_of)
-        for name in dict.fromkeys([offers.default, *(talk.models if talk else ())]):
-            if name in offers.by_name:
-                self._preload(offers[name].source)
+        for name in dict.fromkeys([served_models.default, *(talk.models if talk else ())]):
+            if name in served_models.by_name:
+                self._preload(served_models[name].source)
         threading.Thread(target=self.runs.sweep_after_start, daemon=True).start()
 
     def close(self) -> None:
@@ -108,17 +110,17 @@ class Dispatcher:
         wanted: dict[Choice, str | None] = {"picture": scene.picture, "second": scene.second}
         for choice, name in wanted.items():
             if name is not None:
-                with blaming(choice):
+                with errors_about(choice):
                     cached = self.pictures.cached(name)
                     pictures[name] = cached or await self.decoding.run(partial(self.pictures.get, name))
-        setups: dict[Choice, Scene | Beside] = {"model": scene}
+        setups: dict[Choice, Scene | CompareSetup] = {"model": scene}
         if scene.beside:
             setups["beside"] = scene.beside
         passes = max(question.passes, map_kind(scene.view.kind).passes, len(scene.phrases or ()) // 8)
-        models: dict[Choice, tuple[Source, Model]] = {}
+        models: dict[Choice, tuple[ServedSource, Model]] = {}
         queues = {self._timed if question.is_timed else self.light}
         for choice, setup in setups.items():
-            with blaming(choice):
+            with errors_about(choice):
                 source = self.source(setup.model, scene.visitor)
                 if scene.guess:
                     await self._load_ahead(source)
@@ -141,8 +143,8 @@ class Dispatcher:
             if scene.guess:
                 if queue in (self.slow, self.fine) or not question.is_shared:
                     raise InputError("This costs too much to be computed ahead.")
-                self._guessing.check_is_idle()
-            return (self._guessing if scene.guess else queue).run(partial(_reply_number, number, steps()))
+                self._prefetching.check_is_idle()
+            return (self._prefetching if scene.guess else queue).run(partial(_reply_number, number, steps()))
 
         # A digest, since the cache counts the bytes of its replies and not those of its keys.
         key = models["model"][1], sha256(scene.model_dump_json(exclude={"visitor", "guess"}).encode()).digest()
@@ -152,7 +154,7 @@ class Dispatcher:
             if scene.guess or not reply.get("more"):
                 return
 
-    async def _load_ahead(self, source: Source) -> None:
+    async def _load_ahead(self, source: ServedSource) -> None:
         """A guess never starts a download, nor pushes another model out of memory."""
         if self.models.cached(source):
             return
@@ -160,27 +162,27 @@ class Dispatcher:
         fits = entry and self.models.has_room_to_spare(1e6 * (entry.parameters + entry.text_parameters))
         if not (entry and fits and hub.cached(entry.repository)):
             raise InputError("This model is not loaded ahead.")
-        self._guessing.check_is_idle()
-        await self._guessing.run(partial(self.models.load, source))
+        self._prefetching.check_is_idle()
+        await self._prefetching.run(partial(self.models.load, source))
 
-    async def statuses(self, source: Source, loading: asyncio.Future[Model]) -> AsyncIterator[Reply]:
+    async def statuses(self, source: ServedSource, loading: asyncio.Future[Model]) -> AsyncIterator[Reply]:
         """What to tell a visitor until a model is there."""
         loading.add_done_callback(asyncio.Future.exception)  # or asyncio logs a failure that nobody waited for
         while not (await asyncio.wait([loading], timeout=0.25))[0]:
             yield self._downloads.status(source) or {"status": "Loading the model…"}
 
-    def source(self, name: str, visitor: str) -> Source:
+    def source(self, name: str, visitor: str) -> ServedSource:
         """What to load for a name that a visitor gave: one that is on offer, or a run of their own."""
-        if name.startswith(RUN_PREFIX) and name not in self.offers.by_name:
+        if name.startswith(RUN_PREFIX) and name not in self.served_models.by_name:
             return str(self.finished_run(visitor, name))
-        return self.offers[name].source
+        return self.served_models[name].source
 
     def finished_run(self, visitor: str, name: str) -> Path:
         if self.trainer.is_training(folder := self.runs.use(visitor, name)):
             raise InputError("This run is still training. Stop it, or wait, to use it.")
         return folder
 
-    async def model(self, source: Source) -> Model:
+    async def model(self, source: ServedSource) -> Model:
         if model := self.models.cached(source):
             return model
         if download := self._downloads.start(source):
@@ -206,7 +208,7 @@ class Dispatcher:
         self._shared.forget(lambda key: key[0] is model)
         self.folders.forget_reviews_by(model)
 
-    def _preload(self, source: Source) -> None:
+    def _preload(self, source: ServedSource) -> None:
         def load(downloaded: Future[None] | None = None) -> None:
             if not (downloaded and downloaded.exception()):
                 self._loading.start(partial(self.models.load, source))
@@ -219,19 +221,19 @@ class Dispatcher:
     def _steps(
         self,
         question: Question,
-        models: dict[Choice, tuple[Source, Model]],
+        models: dict[Choice, tuple[ServedSource, Model]],
         pictures: dict[str, Image.Image],
         scene: Scene,
     ) -> Generator[Reply, None, None]:
         """Find or make the scene's explanation, and answer the question. This runs on a worker thread."""
 
         def remembered(key: PassKey, make: Callable[[], Explanation]) -> Explanation:
-            seen = self._passes.get(key) or make()
+            explanation = self._passes.get(key) or make()
             # It would keep in memory a model or a picture that was dropped during the pass.
             has_models = all(self.models.cached(source) is model for source, model in models.values())
-            is_in_the_way = scene.guess and self._passes.weight + bytes_held(seen) > limits.TRACES
+            is_in_the_way = scene.guess and self._passes.weight + bytes_held(explanation) > limits.TRACES
             is_kept = has_models and self.pictures.cached(key.picture) and not is_in_the_way
-            return self._passes.put(key, seen) if is_kept else seen
+            return self._passes.put(key, explanation) if is_kept else explanation
 
         def untouched(key: PassKey) -> Explanation:
             return remembered(
@@ -239,27 +241,27 @@ class Dispatcher:
             )
 
         key = PassKey(scene.picture, models["model"][1], scene.patch_size, scene.adapted)
-        seen = untouched(key)
+        explanation = untouched(key)
         second = None if scene.second is None else untouched(key._replace(picture=scene.second))
         if scene.edits != Edits():
             key = key._replace(edits=scene.edits)
             # A stroke makes many edits. Only the last is wanted again, and the next can reuse its memory.
             self._passes.forget(lambda old: old.has_same_start_as(key) and old.edits not in (Edits(), scene.edits))
-            with blaming("patch"):
-                seen = remembered(key, partial(seen.edited, scene.edits))
+            with errors_about("patch"):
+                explanation = remembered(key, partial(explanation.edited, scene.edits))
         if scene.beside:
             other, size = models["beside"][1], scene.beside.patch_size
             alone = untouched(PassKey(scene.picture, other, size, scene.adapted))
             key = key._replace(other_model=other, other_patch_size=size)
-            seen = remembered(key, partial(with_edits_of, seen, alone))
-        if scene.phrases and seen.model.text:
+            explanation = remembered(key, partial(with_edits_of, explanation, alone))
+        if scene.phrases and explanation.model.text:
             key = key._replace(phrases=scene.phrases)
-            seen = remembered(key, partial(seen.with_classes, scene.phrases))
+            explanation = remembered(key, partial(explanation.with_classes, scene.phrases))
         try:
-            yield from question.answer(_as_features_need_it(seen, second, scene), scene)
+            yield from question.answer(_as_features_need_it(explanation, second, scene), scene)
         finally:
             if self._passes.get(key):
-                self._passes.put(key, seen)  # weighed again: the question may have added its anatomy
+                self._passes.put(key, explanation)  # weighed again: the question may have added its anatomy
 
 
 def _reply_number(number: int, steps: Generator[Reply, None, None]) -> Reply:
@@ -267,19 +269,21 @@ def _reply_number(number: int, steps: Generator[Reply, None, None]) -> Reply:
         return next(islice(steps, number, None))
 
 
-def _as_features_need_it(seen: Explanation, second: Explanation | None, scene: Scene) -> Explanation:
+def _as_features_need_it(explanation: Explanation, second: Explanation | None, scene: Scene) -> Explanation:
     """The explanation itself may be other visitors' too, so this makes a copy."""
     if scene.view.kind != "features" or not (second or scene.colours_before):
-        return seen
-    patches = sum(each.grid[0] * each.grid[1] for each in (seen, second) if each)
+        return explanation
+    patches = sum(each.grid[0] * each.grid[1] for each in (explanation, second) if each)
     fits = len(scene.colours_before) == 3 * patches
-    return seen.paired_with(second, torch.tensor([*scene.colours_before]).view(-1, 3) / 255 if fits else None)
+    return explanation.paired_with(second, torch.tensor([*scene.colours_before]).view(-1, 3) / 255 if fits else None)
 
 
-def bytes_held(seen: Explanation) -> int:
-    held = 8 * seen.untouched_image.width * seen.untouched_image.height + 2 * seen.pixels.nbytes
-    if seen.model.is_vit:
-        trace = sum(layer.attention.nbytes for layer in seen.trace.layers) + sum(x.nbytes for x in seen.trace.states)
-        held += trace * (4 if "anatomy" in vars(seen) else 1)
-        held += 2 * seen.all_features.nbytes if "all_features" in vars(seen) else 0
+def bytes_held(explanation: Explanation) -> int:
+    held = 8 * explanation.untouched_image.width * explanation.untouched_image.height + 2 * explanation.pixels.nbytes
+    if explanation.model.is_vit:
+        trace = sum(layer.attention.nbytes for layer in explanation.trace.layers) + sum(
+            x.nbytes for x in explanation.trace.states
+        )
+        held += trace * (4 if "anatomy" in vars(explanation) else 1)
+        held += 2 * explanation.all_features.nbytes if "all_features" in vars(explanation) else 0
     return held

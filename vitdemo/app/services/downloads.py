@@ -5,12 +5,12 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
 
-from vitdemo.app.services.offers import Source
 from vitdemo.app.services.scene import Reply
+from vitdemo.app.services.served_models import ServedSource
+from vitdemo.data.published import PUBLISHED, open_published
 from vitdemo.files.downloads import Progress
 from vitdemo.loading.catalogue import CATALOGUE
 from vitdemo.loading.load import fetch_entry
-from vitdemo.training.data.published import PUBLISHED, open_published
 
 
 class Download:
@@ -42,10 +42,10 @@ class Download:
 
 class Downloads:
     def __init__(self) -> None:
-        self._latest: dict[Source, Download] = {}
+        self._latest: dict[ServedSource, Download] = {}
         self._lock = threading.Lock()
 
-    def start(self, name: Source) -> Download | None:
+    def start(self, name: ServedSource) -> Download | None:
         """Make sure of a model of the catalogue or a published data set. Nothing else needs a download."""
         fetch: Callable[[Progress], object]
         if not isinstance(name, str):
@@ -61,6 +61,6 @@ class Downloads:
                 self._latest[name] = Download(fetch)
             return self._latest[name]
 
-    def status(self, name: Source) -> Reply | None:
+    def status(self, name: ServedSource) -> Reply | None:
         download = self._latest.get(name)
         return download.status() if download and not download.ended.done() else None

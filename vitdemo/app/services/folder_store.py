@@ -13,21 +13,21 @@ from typing import Annotated
 from pydantic import FailFast, NonNegativeInt, RootModel
 
 from vitdemo.app.services import limits
-from vitdemo.app.services.refusals import Forgotten, parse
+from vitdemo.app.services.refusals import UploadExpired, parse
+from vitdemo.data.examples import Example, Splits
+from vitdemo.data.folders import sort_into_splits
 from vitdemo.errors import InputError
 from vitdemo.model.loaded import Model
 from vitdemo.pictures.finding import Read, find_among, find_pictures
 from vitdemo.review.result import Review
 from vitdemo.review.shortcuts import MeanMap, Shortcut
-from vitdemo.training.data.examples import Example, Splits
-from vitdemo.training.data.folders import sort_into_splits
 
 _Listing = RootModel[Annotated[list[tuple[str, NonNegativeInt]], FailFast()]]  # each file's path and size
 _LONGEST_LISTING = 4 * limits.MB
 
 
 @dataclass
-class Folder:
+class UploadedFolder:
     file: Path
     size: int
     splits: Splits = field(default_factory=Splits)
@@ -45,7 +45,7 @@ class Folder:
 
 class FolderStore:
     def __init__(self, scratch: Path) -> None:
-        self._scratch, self._by_name = scratch, dict[str, Folder]()
+        self._scratch, self._by_name = scratch, dict[str, UploadedFolder]()
 
     async def receive(self, body: AsyncIterator[bytes], size: int, is_zip: bool) -> str:
         """A zip; or a line of JSON that lists the files, and then their bytes, one after another."""
@@ -53,7 +53,7 @@ class FolderStore:
         if len(self._by_name) >= limits.FOLDERS or taken + size > limits.FOLDERS_DISK:
             raise InputError("The server has no room for another folder now. Try later, or use the command line.")
         name = secrets.token_urlsafe(18)
-        folder = self._by_name[name] = Folder(self._scratch / f"folder-{name}" / "The zip", size)
+        folder = self._by_name[name] = UploadedFolder(self._scratch / f"folder-{name}" / "The zip", size)
         try:
             folder.file.parent.mkdir()
             with folder.file.open("wb") as file:
@@ -67,9 +67,9 @@ class FolderStore:
         self.use(name)
         return name
 
-    def use(self, name: str) -> Folder:
+    def use(self, name: str) -> UploadedFolder:
         if not (folder := self._by_name.get(name)):
-            raise Forgotten
+            raise UploadExpired
         if folder.expiry:
             folder.expiry.cancel()
         folder.expiry = asyncio.get_running_loop().call_later(limits.FOLDER_SECONDS, self.delete, name)
@@ -121,4 +121,4 @@ def _read_part(file: Path, start: int, size: int, count: int | None = None) -> b
             opened.seek(start)
             return opened.read(min(size, count or size))
     except FileNotFoundError:
-        raise Forgotten from None
+        raise UploadExpired from None

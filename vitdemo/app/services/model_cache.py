@@ -8,7 +8,7 @@ import torch
 
 from vitdemo.app.services import limits
 from vitdemo.app.services.lru_cache import LRUCache
-from vitdemo.app.services.offers import Source
+from vitdemo.app.services.served_models import ServedSource
 from vitdemo.loading.load import load
 from vitdemo.model.loaded import Model
 
@@ -17,14 +17,14 @@ class ModelCache:
     def __init__(self, device: torch.device, on_drop: Callable[[Model], None]) -> None:
         self.device = device
         self._loaded = LRUCache[Model](limits.MODELS, _weight, on_drop)
-        self._loading: WeakValueDictionary[Source, threading.Lock] = WeakValueDictionary()
+        self._loading: WeakValueDictionary[ServedSource, threading.Lock] = WeakValueDictionary()
         self._lock = threading.Lock()
 
-    def cached(self, source: Source) -> Model | None:
+    def cached(self, source: ServedSource) -> Model | None:
         """One that the host loaded is always there."""
         return source if isinstance(source, Model) else self._loaded.get(source)
 
-    def load(self, source: Source) -> Model:
+    def load(self, source: ServedSource) -> Model:
         """A thread that asks for a model while another is loading it waits for that one."""
         with self._lock:
             loading = self._loading.setdefault(source, threading.Lock())

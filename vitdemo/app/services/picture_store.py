@@ -12,7 +12,7 @@ from PIL import Image, ImageOps
 from vitdemo import EXAMPLES as EXAMPLES_FOLDER
 from vitdemo.app.services import limits
 from vitdemo.app.services.lru_cache import LRUCache
-from vitdemo.app.services.refusals import Forgotten
+from vitdemo.app.services.refusals import UploadExpired
 from vitdemo.errors import InputError, check_choice
 from vitdemo.figures.payload import jpeg
 from vitdemo.pictures import open_picture
@@ -72,7 +72,7 @@ class PictureStore:
         if picture := self.cached(name):
             return picture
         if name not in self.examples:
-            raise Forgotten
+            raise UploadExpired
         return self._cached.put(name, open_picture(self.examples[name]))
 
     def forget(self, name: str) -> None:

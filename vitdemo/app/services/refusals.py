@@ -32,7 +32,7 @@ class Busy(InputError):
         super().__init__("The server is busy. Try again in a moment.")
 
 
-class Forgotten(InputError):
+class UploadExpired(InputError):
     """The browser still has the file, and sends it again."""
 
     def __init__(self) -> None:
@@ -48,10 +48,10 @@ class BadChoice(InputError):
 
 
 @contextmanager
-def blaming(choice: Choice) -> Iterator[None]:
+def errors_about(choice: Choice) -> Iterator[None]:
     try:
         yield
-    except (Busy, Forgotten):
+    except (Busy, UploadExpired):
         raise
     except InputError as error:
         raise BadChoice(choice, str(error)) from error
@@ -61,7 +61,7 @@ def as_reply(error: InputError) -> dict[str, Any]:
     """web/core/transport.js reads it."""
     if isinstance(error, BadChoice):
         return {"error": str(error), "about": error.choice}
-    return {"error": str(error), "busy": isinstance(error, Busy), "forgotten": isinstance(error, Forgotten)}
+    return {"error": str(error), "busy": isinstance(error, Busy), "forgotten": isinstance(error, UploadExpired)}
 
 
 def check_json_size(json: str | bytes, most_values: int, what: str = "A request") -> None:

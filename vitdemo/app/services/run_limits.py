@@ -9,7 +9,7 @@ from PIL import Image
 from vitdemo.app.services import limits
 from vitdemo.app.services.refusals import check_json_size
 from vitdemo.errors import InputError
-from vitdemo.explaining import explain
+from vitdemo.explaining.explain import explain
 from vitdemo.files.archives import open_zip, read_member
 from vitdemo.loading.load import load
 from vitdemo.loading.saved_runs import CONFIG, Run
@@ -84,8 +84,12 @@ def _check_record(archive: zipfile.ZipFile) -> None:
 def check_it_works(run: Run) -> None:
     try:
         check_snapshots(run.tensors("watch"), only_vit(run.record.model))
-        seen = explain(load(run, "fp32", device="cpu"), Image.new("RGB", (8, 8), "teal"))
-        works = bool(run.record.history) and seen.probabilities.isfinite().all() and seen.rollout().isfinite().all()
+        explanation = explain(load(run, "fp32", device="cpu"), Image.new("RGB", (8, 8), "teal"))
+        works = (
+            bool(run.record.history)
+            and explanation.probabilities.isfinite().all()
+            and explanation.rollout().isfinite().all()
+        )
     except InputError:
         raise
     except Exception:  # a config.json edited by hand can fail anywhere

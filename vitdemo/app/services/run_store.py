@@ -16,7 +16,7 @@ import platformdirs
 
 from vitdemo.app.services import limits
 from vitdemo.errors import InputError
-from vitdemo.files.disk import patiently, write_whole
+from vitdemo.files.disk import atomic_write, retry_on_permission_error
 from vitdemo.loading.saved_runs import tidy
 
 RUN_PREFIX = "run-"
@@ -59,7 +59,7 @@ class RunStore:
         with self._lock:
             self._make_room(visitor, size)
             try:
-                write_whole(folder / ABOUT, json.dumps({"title": title}).encode())
+                atomic_write(folder / ABOUT, json.dumps({"title": title}).encode())
             except InputError:
                 tidy(folder)
                 raise
@@ -73,7 +73,7 @@ class RunStore:
 
     def delete(self, folder: Path) -> None:
         with suppress(FileNotFoundError):
-            patiently(lambda: shutil.rmtree(folder))
+            retry_on_permission_error(lambda: shutil.rmtree(folder))
 
     def sweep_after_start(self) -> None:
         """The second time, for what was too fresh to judge the first."""

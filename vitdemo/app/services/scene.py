@@ -8,10 +8,10 @@ from pydantic import AfterValidator, Base64Bytes, Field
 
 from vitdemo.app.services import limits
 from vitdemo.app.services.refusals import Bounded
-from vitdemo.explanation import Explanation
+from vitdemo.explaining.explanation import Explanation
+from vitdemo.explaining.view import View
 from vitdemo.model.config import MAX_PATCHES
 from vitdemo.pictures.edits import Edits
-from vitdemo.view import View
 
 Reply = dict[str, Any]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -29,7 +29,7 @@ def _check_erased(edits: Edits) -> Edits:
 BoundedEdits = Annotated[Edits, AfterValidator(_check_erased)]
 
 
-class Beside(Bounded):
+class CompareSetup(Bounded):
     model: str
     patch_size: int | None = None
 
@@ -46,8 +46,8 @@ class Scene(Bounded):
     view: View = View()
     edits: BoundedEdits = Edits()
     visitor: str = Field("", max_length=64)  # the browser's secret, which owns its trained runs
-    beside: Beside | None = None  # Compare: the set-up to ask about, on the scene's edited picture
-    others: list[Beside] = Field([], max_length=3)  # Compare's export: all the set-ups beside the first
+    beside: CompareSetup | None = None  # Compare: the set-up to ask about, on the scene's edited picture
+    others: list[CompareSetup] = Field([], max_length=3)  # Compare's export: all the set-ups beside the first
     depth: float = Field(1, ge=0, le=1)  # of that export, as a share of each model's layers
     spot: tuple[Share, Share] | None = None  # and the place that is followed in all
     step: int = 0  # Inside

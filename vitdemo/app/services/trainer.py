@@ -16,7 +16,7 @@ from vitdemo.app.services.downloads import Downloads
 from vitdemo.app.services.run_store import ERROR, RunStore
 from vitdemo.app.services.training_jobs import Plan
 from vitdemo.errors import InputError
-from vitdemo.files.disk import write_whole
+from vitdemo.files.disk import atomic_write
 from vitdemo.model.hardware import usable_cores
 from vitdemo.training import worker
 
@@ -67,7 +67,7 @@ class Trainer:
             options = {**plan.options, "data": data, "out": str(folder)}
             try:
                 job = {"call": plan.call, "options": options, "scratch": str(self._scratch)}
-                write_whole(training.job_file, json.dumps(job).encode())
+                atomic_write(training.job_file, json.dumps(job).encode())
             except InputError:
                 self._store.delete(folder)
                 self._store.settle(folder)
@@ -131,7 +131,7 @@ class Trainer:
         shutil.rmtree(training.job_file.parent, ignore_errors=True)
         if error := training.state.get("error"):
             try:
-                write_whole(training.folder / ERROR, error.encode(errors="backslashreplace"))
+                atomic_write(training.folder / ERROR, error.encode(errors="backslashreplace"))
             except InputError:
                 self._unsaved_errors[training.folder] = error
         self._store.settle(training.folder)

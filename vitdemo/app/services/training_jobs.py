@@ -10,15 +10,15 @@ from pydantic import Field
 from starlette.datastructures import FormData, UploadFile
 
 from vitdemo.app.services import limits
-from vitdemo.app.services.offers import Offers
 from vitdemo.app.services.refusals import Bounded
 from vitdemo.app.services.run_limits import check_model, check_training_memory, only_vit
+from vitdemo.app.services.served_models import ServedModels
+from vitdemo.data.examples import classes_of
+from vitdemo.data.folders import sort_into_splits
+from vitdemo.data.sources import NAMES
 from vitdemo.errors import InputError, check_choice
 from vitdemo.model.config import ViTConfig
 from vitdemo.pictures.finding import find_pictures
-from vitdemo.training.data.examples import classes_of
-from vitdemo.training.data.folders import sort_into_splits
-from vitdemo.training.data.sources import NAMES
 from vitdemo.training.finetuning import FULL_BATCH, Method
 from vitdemo.training.recipes import MODEL_SETTINGS, RECIPES
 
@@ -58,13 +58,17 @@ def recipe_defaults() -> dict[str, dict[str, Any]]:
     }
 
 
-def plan(job: Job, offers: Offers, device: torch.device) -> Plan:
+def plan(job: Job, served_models: ServedModels, device: torch.device) -> Plan:
     budget = {"epochs": job.epochs} if job.epochs else {"minutes": job.minutes}
     common = {"title": job.title, "device": str(device)}
     if job.kind == "lesson":
         return Plan(job.kind, common, OTHER_FILES, [])
     if job.kind == "finetune":
-        source, config, has_optimiser = offers[job.model].source, offers[job.model].config, job.method == "full"
+        source, config, has_optimiser = (
+            served_models[job.model].source,
+            served_models[job.model].config,
+            job.method == "full",
+        )
         if not (isinstance(config, ViTConfig) and isinstance(source, str)):
             raise InputError("Only a ViT that the server can load by its name can be taught new classes.")
         parameters = check_model(replace(config, classes=limits.RUN_CLASSES))

@@ -9,57 +9,57 @@ from PIL import Image
 from vitdemo.app.services.dispatcher import Dispatcher
 from vitdemo.app.services.scene import Question, Reply, Scene
 from vitdemo.app.tabs.explore import show
-from vitdemo.comparison import Measured, measure
-from vitdemo.explaining import explain
-from vitdemo.explanation import Explanation
+from vitdemo.explaining.comparison import Measured, measure
+from vitdemo.explaining.explain import explain
+from vitdemo.explaining.explanation import Explanation
 from vitdemo.figures import captions, parts
 from vitdemo.figures.overlay import main_panel
 from vitdemo.figures.payload import class_rows, encode, view_levels
 from vitdemo.figures.sweep import sweep_figure
 
 
-def _with_its_kind_of_map(seen: Explanation, scene: Scene) -> Scene:
+def _with_its_kind_of_map(explanation: Explanation, scene: Scene) -> Scene:
     """A CNN has only class maps, and a model with no classes has none."""
-    kind = scene.view.kind if seen.model.is_vit else "class"
-    kind = "features" if kind == "class" and not seen.model.labels else kind
+    kind = scene.view.kind if explanation.model.is_vit else "class"
+    kind = "features" if kind == "class" and not explanation.model.labels else kind
     return scene.model_copy(update={"view": replace(scene.view, kind=kind)})
 
 
-def column(seen: Explanation, scene: Scene) -> Iterator[Reply]:
+def column(explanation: Explanation, scene: Scene) -> Iterator[Reply]:
     """One set-up's maps, and what its pass costs."""
-    replies = show(seen, _with_its_kind_of_map(seen, scene))
-    yield next(replies) | {name: value for name, value in vars(measure(seen)).items() if name != "seen"}
+    replies = show(explanation, _with_its_kind_of_map(explanation, scene))
+    yield next(replies) | {name: value for name, value in vars(measure(explanation)).items() if name != "seen"}
     yield from replies
 
 
-def sweep(seen: Explanation, scene: Scene) -> Iterator[Reply]:
+def sweep(explanation: Explanation, scene: Scene) -> Iterator[Reply]:
     """The figure so far, after each patch size. The cheap ones come first."""
-    model, measured = seen.model, list[Measured]()
+    model, measured = explanation.model, list[Measured]()
     sizes = dict.fromkeys([model.patch_size, *reversed(model.patch_sizes)])
     title = f"{model.title} on the untouched picture, at every patch size. It was trained at {model.patch_size}."
     for size in sizes:
-        measured.append(measure(explain(model, seen.untouched_image, size, adapted=scene.adapted)))
+        measured.append(measure(explain(model, explanation.untouched_image, size, adapted=scene.adapted)))
         yield {"title": title, "figure": sweep_figure(measured), "done": len(measured) / len(sizes)}
 
 
-def export_sweep(seen: Explanation, scene: Scene) -> Iterator[Reply]:
-    for reply in sweep(seen, scene):
+def export_sweep(explanation: Explanation, scene: Scene) -> Iterator[Reply]:
+    for reply in sweep(explanation, scene):
         yield {"status": "Measuring…", "fraction": reply["done"]}
     yield _as_file(reply["figure"], reply["title"], scene)
 
 
-def _panel(seen: Explanation, scene: Scene) -> Iterator[Reply]:
-    view, (rows, cols) = _with_its_kind_of_map(seen, scene).view, seen.grid
+def _panel(explanation: Explanation, scene: Scene) -> Iterator[Reply]:
+    view, (rows, cols) = _with_its_kind_of_map(explanation, scene).view, explanation.grid
     if scene.spot and not view.is_class_map:
         col, row = (min(int(share * count), count - 1) for share, count in zip(scene.spot, (cols, rows), strict=True))
         view = replace(view, patch=row * cols + col)
-    levels = view_levels(seen, view)
+    levels = view_levels(explanation, view)
     layer = max(0, math.ceil(scene.depth * len(levels) - 0.02) - 1)
-    title = captions.setup(seen)
-    photo = {"kind": "photo", "title": title, "image": main_panel(seen, view, levels, layer, 600), "grow": 3}
-    classes = parts.class_bars("", class_rows(seen, view)) | {"grow": 1.3}
-    caption = parts.words(captions.with_notes(seen, view, layer)) | {"grow": 0.9}
-    yield parts.column(photo, classes, parts.words(captions.costs(measure(seen))) | {"grow": 0.3}, caption)
+    title = captions.setup(explanation)
+    photo = {"kind": "photo", "title": title, "image": main_panel(explanation, view, levels, layer, 600), "grow": 3}
+    classes = parts.class_bars("", class_rows(explanation, view)) | {"grow": 1.3}
+    caption = parts.words(captions.with_notes(explanation, view, layer)) | {"grow": 0.9}
+    yield parts.column(photo, classes, parts.words(captions.costs(measure(explanation))) | {"grow": 0.3}, caption)
 
 
 async def export_columns(dispatcher: Dispatcher, scene: Scene) -> AsyncIterator[Reply]:
@@ -78,7 +78,7 @@ async def export_columns(dispatcher: Dispatcher, scene: Scene) -> AsyncIterator[
     )
 
 
-def _as_file(part: parts.Part, heading: str, scene: Scene) -> Reply:
+def _as_file(part: parts.FigurePart, heading: str, scene: Scene) -> Reply:
     from vitdemo.figures.drawing import draw  # matplotlib can wait until it is needed
     from vitdemo.figures.export import figure_bytes
 

@@ -13,10 +13,11 @@ from starlette.routing import Route
 from vitdemo.app.routing import route
 from vitdemo.app.services import limits
 from vitdemo.app.services.dispatcher import Dispatcher
-from vitdemo.app.services.folder_store import Folder
+from vitdemo.app.services.folder_store import UploadedFolder
 from vitdemo.app.services.picture_store import THUMBNAIL_PIXELS, thumbnail
 from vitdemo.app.services.refusals import Bounded, parse
 from vitdemo.app.services.scene import Reply
+from vitdemo.data.examples import classes_of
 from vitdemo.errors import InputError
 from vitdemo.figures.payload import encode
 from vitdemo.model.config import MAX_PATCHES
@@ -30,7 +31,6 @@ from vitdemo.review.report import report_steps
 from vitdemo.review.result import Review
 from vitdemo.review.shortcuts import Shortcut, control_region, suspect_region
 from vitdemo.review.summary import encode_mean_map, summary
-from vitdemo.training.data.examples import classes_of
 
 SECONDS_BETWEEN_REPLIES = 0.4
 PICTURES_SO_FAR = 60  # in a reply that is not the last
@@ -42,7 +42,7 @@ class Erasure(Bounded):
     region: list[int] = Field([], max_length=MAX_PATCHES)  # the patches to erase
 
 
-class Asked(Erasure):
+class ReviewRequest(Erasure):
     folder: str
     model: str
     visitor: str = Field("", max_length=64)
@@ -50,11 +50,11 @@ class Asked(Erasure):
     erasures: list[Erasure] = Field([], max_length=MOST_VERDICTS)  # those whose verdicts belong in the report
 
 
-def _score(folder: Folder, review: Review, asked: Asked) -> Iterator[Reply]:
+def _score(folder: UploadedFolder, review: Review, asked: ReviewRequest) -> Iterator[Reply]:
     yield summary(review) | {"done": 1}
 
 
-def _mean_map(folder: Folder, review: Review, asked: Erasure) -> Iterator[Reply]:
+def _mean_map(folder: UploadedFolder, review: Review, asked: Erasure) -> Iterator[Reply]:
     for mean in [known] if (known := folder.means.get(asked.target)) else review.mean_map_steps(asked.target):
         if mean.pictures == mean.all_pictures:
             folder.means[asked.target] = mean
@@ -63,7 +63,7 @@ def _mean_map(folder: Folder, review: Review, asked: Erasure) -> Iterator[Reply]
         yield drawing | {"done": mean.pictures / mean.all_pictures}
 
 
-def _erasing(folder: Folder, review: Review, asked: Erasure) -> Iterator[Reply]:
+def _erasing(folder: UploadedFolder, review: Review, asked: Erasure) -> Iterator[Reply]:
     if asked.target not in folder.means:
         yield from ({"done": 0} for _ in _mean_map(folder, review, asked))
     mean, known = folder.means[asked.target], folder.shortcuts.get(asked.target)
@@ -80,7 +80,7 @@ def _erasing(folder: Folder, review: Review, asked: Erasure) -> Iterator[Reply]:
     yield {"done": 1, "verdict": known.verdict}
 
 
-def _report(folder: Folder, review: Review, asked: Asked) -> Iterator[Reply]:
+def _report(folder: UploadedFolder, review: Review, asked: ReviewRequest) -> Iterator[Reply]:
     """The page names the verdicts that it has shown, since the server may have dropped the folder in between."""
     status = {"status": "Making the report…"}
     for erasure in asked.erasures:
@@ -89,7 +89,7 @@ def _report(folder: Folder, review: Review, asked: Asked) -> Iterator[Reply]:
         yield {"file": encode(page)} if page else status
 
 
-QUESTIONS: dict[str, Callable[[Folder, Review, Asked], Iterator[Reply]]] = {
+QUESTIONS: dict[str, Callable[[UploadedFolder, Review, ReviewRequest], Iterator[Reply]]] = {
     "review": _score,
     "mean_map": _mean_map,
     "erasing": _erasing,
@@ -109,7 +109,7 @@ def _choosing(reviewer: Reviewer) -> Generator[Reply, None, Reviewer]:
     return reviewer
 
 
-def _reviewing(folder: Folder, model: Model, is_training: bool) -> Iterator[Reply | Review]:
+def _reviewing(folder: UploadedFolder, model: Model, is_training: bool) -> Iterator[Reply | Review]:
     """A reply after each batch, of which most are empty; and at last the review."""
     reader, splits = Reader(model, on_all_cores=False), splits_from_examples(folder.splits)
     if model.text and len(classes_of(folder.by_name.values())) > limits.PHRASES:
@@ -167,7 +167,7 @@ class ReviewRoutes:
 
     async def answer(self, question: str, body: bytes) -> AsyncIterator[Reply]:
         """The folder is reviewed first, unless it has been. Only the question "review" shows that filling in."""
-        asked, dispatcher = parse(Asked, body, limits.REVIEW_VALUES), self.dispatcher
+        asked, dispatcher = parse(ReviewRequest, body, limits.REVIEW_VALUES), self.dispatcher
         folder, source = self.folders.use(asked.folder), dispatcher.source(asked.model, asked.visitor)
         loading = asyncio.ensure_future(dispatcher.model(source))
         async for status in dispatcher.statuses(source, loading):

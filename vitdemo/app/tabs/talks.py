@@ -12,7 +12,7 @@ from starlette.routing import Route
 from vitdemo.app.routing import route
 from vitdemo.app.services import limits
 from vitdemo.app.services.dispatcher import Dispatcher
-from vitdemo.app.services.refusals import Forgotten
+from vitdemo.app.services.refusals import UploadExpired
 from vitdemo.app.services.talk_files import FORMAT, TOUR, Talk, read_talk, read_talk_file
 from vitdemo.app.web_files import BUNDLES, page_markup
 from vitdemo.figures.html_export import page_with
@@ -24,7 +24,10 @@ _tour = cache(partial(read_talk_file, TOUR))
 def has_tour(dispatcher: Dispatcher) -> bool:
     """Whether the host offers the models and the examples that it needs."""
     examples = {name for scene in _tour().scenes for name in scene.values("example", "second")}
-    return examples <= dispatcher.pictures.examples.keys() and set(_tour().models) <= dispatcher.offers.by_name.keys()
+    return (
+        examples <= dispatcher.pictures.examples.keys()
+        and set(_tour().models) <= dispatcher.served_models.by_name.keys()
+    )
 
 
 def talk_limits() -> dict[str, Any]:
@@ -51,7 +54,7 @@ def talk_routes(dispatcher: Dispatcher) -> list[Route]:
         """Takes the secret name of an upload. It is in the body, since addresses end up in logs."""
         picture = dispatcher.pictures.cached((await request.body()).decode(errors="replace"))
         if picture is None:
-            raise Forgotten
+            raise UploadExpired
         return JSONResponse(await dispatcher.decoding.run(partial(_for_a_talk, picture)))
 
     def empty_page(request: Request) -> Response:

@@ -21,15 +21,15 @@ from vitdemo.app.routing import route
 from vitdemo.app.services import limits, run_limits, training_jobs
 from vitdemo.app.services.dispatcher import Dispatcher
 from vitdemo.app.services.forms import read_form
-from vitdemo.app.services.offers import Offer
 from vitdemo.app.services.refusals import Busy, parse
+from vitdemo.app.services.served_models import ServedModel
+from vitdemo.data.examples import summarise_left_out
 from vitdemo.errors import InputError
 from vitdemo.figures.colours import levels
 from vitdemo.figures.payload import encode, jpeg
-from vitdemo.files.disk import patiently
+from vitdemo.files.disk import retry_on_permission_error
 from vitdemo.loading.saved_runs import CONFIG, Run
 from vitdemo.pictures.framing import to_picture
-from vitdemo.training.data.examples import summarise_left_out
 from vitdemo.training.lesson import RESULTS
 from vitdemo.training.scores import run_cautions
 from vitdemo.training.snapshots import HeldOutTest, tests_of
@@ -118,10 +118,10 @@ class TrainRoutes:
         state = self.trainer.state(folder)  # first: a run that has ended has written all that it will
         entry = {"name": folder.name, "history": [], **self.store.about(folder), **state}
         if (folder / RESULTS).exists():
-            entry["lesson"] = json.loads(patiently((folder / RESULTS).read_bytes))
+            entry["lesson"] = json.loads(retry_on_permission_error((folder / RESULTS).read_bytes))
         with suppress(InputError):  # it has not saved yet
             record = Run.open(folder).record
-            offer = Offer(str(folder), entry["title"], record.model, record.parameters / 1e6, has_fixed_grid=True)
+            offer = ServedModel(str(folder), entry["title"], record.model, record.parameters / 1e6, has_fixed_grid=True)
             entry |= offer.listing(folder.name) | {
                 "is_saved": True,
                 "history": [point.model_dump() for point in record.history],
@@ -135,7 +135,7 @@ class TrainRoutes:
 
     def _start(self, visitor: str, form: FormData) -> Path:
         job = parse(training_jobs.Job, str(form.get("job")))
-        plan = training_jobs.plan(job, self.dispatcher.offers, self.dispatcher.models.device)
+        plan = training_jobs.plan(job, self.dispatcher.served_models, self.dispatcher.models.device)
         self.trainer.check_free(visitor)  # before the upload is copied and read
         uploads = Path(mkdtemp(dir=self.dispatcher.scratch))
         try:

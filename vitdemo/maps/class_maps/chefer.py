@@ -12,7 +12,7 @@ def chefer(class_pass: ClassPass) -> Tensor:
     """R += mean over heads of relu(A x gradient) R, of which only the class token's row is wanted."""
     trace = class_pass.trace(keep="attention")
     attentions = [layer.attention for layer in trace.layers]
-    score, row = class_pass.score(trace.logits), trace.reader()
+    score, row = class_pass.score(trace.logits), trace.query_weights()
     if trace.pooling is not None:  # one more attention, whose only row is that of the learned query
         [gradient] = grad(score, trace.pooling, retain_graph=True)
         row = (trace.pooling.detach() * gradient).relu()[0].mean(dim=0)

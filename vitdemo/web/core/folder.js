@@ -29,7 +29,7 @@ export class Folder {
    */
   async *replies(question, request, signal, maySendAgain = true) {
     const subject = {};
-    const arrival = this.#arrive();
+    const arrival = this.#ensureUploaded();
     try {
       const folder = await arrival.name;
       for await (const reply of this.store.transport.replies(question, { ...request, folder }, signal)) {
@@ -73,7 +73,7 @@ export class Folder {
 
   /** @param {{ file: string, model?: string }} which @returns {Promise<Blob>} */
   async picture(which, maySendAgain = true) {
-    const arrival = this.#arrive();
+    const arrival = this.#ensureUploaded();
     try {
       await arrival.name;
       return await this.store.transport.blob(this.picturePath(which));
@@ -92,7 +92,7 @@ export class Folder {
   }
 
   /** Starts the upload, unless it is under way or done. */
-  #arrive() {
+  #ensureUploaded() {
     if (this.#arrival) return this.#arrival;
     const sending = new AbortController();
     const arrival = { name: this.#send(sending.signal), sending };

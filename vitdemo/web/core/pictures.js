@@ -35,7 +35,7 @@ class Picture {
     this.file = file;
   }
 
-  arrive() {
+  ensureUploaded() {
     if (this.#arrival) return this.#arrival;
     this.#sending = new AbortController();
     const arrival = this.#send(this.#sending.signal);
@@ -131,20 +131,20 @@ export class Pictures {
   /** As the server read it. @param {string} name */
   async image(name) {
     const pinned = this.pinned.get(name);
-    if (!pinned) return (await this.get(name).arrive()).image;
+    if (!pinned) return (await this.get(name).ensureUploaded()).image;
     pinned.image ??= createImageBitmap(pinned.blob);
     return pinned.image;
   }
 
   /** The same, as a JPEG. @param {string} name */
   async blob(name) {
-    return this.pinned.get(name)?.blob ?? (await this.get(name).arrive()).blob;
+    return this.pinned.get(name)?.blob ?? (await this.get(name).ensureUploaded()).blob;
   }
 
   /** A camera's frame, already on its way. @param {Blob} file */
   sendAhead(file) {
     const frame = this.#own(async () => file, file);
-    frame.arrive();
+    frame.ensureUploaded();
     return frame;
   }
 

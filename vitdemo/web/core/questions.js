@@ -16,9 +16,9 @@ import { brokenOff, LoggedOut, Refusal, Unavailable } from "./transport.js";
  */
 export async function* replies(store, question, request, signal) {
   if (store.recording) return yield* await store.recording.repliesTo(question, request);
-  const known = store.ahead.repliesTo(question, request);
+  const known = store.replies.repliesTo(question, request);
   if (known) return yield* known;
-  const guessed = store.ahead.firstReplyTo(question, request);
+  const guessed = store.replies.firstReplyTo(question, request);
   if (guessed) yield guessed;
   if (guessed && !guessed.more) return;
   const stream = fromTheServer(store, question, request, signal);
@@ -33,10 +33,10 @@ export async function* replies(store, question, request, signal) {
  */
 async function* fromTheServer(store, question, request, signal, maySendAgain = true) {
   const picture = store.pictures.get(request.picture);
-  const arrival = picture.arrive();
+  const arrival = picture.ensureUploaded();
   const { name } = await arrival;
   const partner = request.second ? store.pictures.get(request.second) : null;
-  const second = (await partner?.arrive().catch(blameSecond))?.name;
+  const second = (await partner?.ensureUploaded().catch(blameSecond))?.name;
   const subject = {};
   let hasAnswered = false;
   try {
@@ -53,7 +53,7 @@ async function* fromTheServer(store, question, request, signal, maySendAgain = t
   } catch (error) {
     if (!(error instanceof Refusal && error.isForgotten)) throw error;
     if (!maySendAgain) throw new Unavailable("The server is too busy to keep your picture.");
-    if (picture.arrive() === arrival) picture.forget(); // unless another question has sent it again already
+    if (picture.ensureUploaded() === arrival) picture.forget(); // unless another question has sent it again already
     partner?.forget();
     yield* fromTheServer(store, question, request, signal, false);
   } finally {

@@ -1,7 +1,7 @@
 // Finds out what a talk needs from the server by playing it. A hidden copy of the page shows each scene, and whatever
 // its widgets ask for is fetched and recorded. So no list of their questions has to be kept in step with them.
 import { element, sleep } from "../viewer/dom.js";
-import { keyOf } from "./ahead.js";
+import { keyOf } from "./reply-cache.js";
 import { sceneOf } from "./talks.js";
 import { LoggedOut, Unavailable } from "./transport.js";
 
@@ -69,8 +69,8 @@ export class Rehearsal {
 
   /** @param {string} question @param {any} request */
   async repliesTo(question, request) {
-    const { ahead } = this.#original.store;
-    const replies = await this.#untilAnswered(() => ahead.fetchWhole(question, request, this.#signal));
+    const { replies: cache } = this.#original.store;
+    const replies = await this.#untilAnswered(() => cache.fetchWhole(question, request, this.#signal));
     this.answers.set(keyOf(question, request), replies);
     return replies;
   }

@@ -1,10 +1,11 @@
 // Holds the scene, and tells the page when it changes. Every gesture ends in `go`.
-import { Ahead } from "./ahead.js";
+
 import { ChoiceMemory } from "./choice-memory.js";
 import { isNewStep, presentScene, pushScene, replaceScene } from "./history.js";
 import { dismiss, showError, showNote } from "./notices.js";
 import { Pictures } from "./pictures.js";
 import { Recovery } from "./recovery.js";
+import { ReplyCache } from "./reply-cache.js";
 import { change, firstScene, haveSameGrid, modelOf, same, withoutPatches } from "./scene.js";
 
 /** @import { Changes, Scene } from "./scene.js" */
@@ -22,7 +23,7 @@ export class Store {
   /** @type {import("./folder.js").Folder | null} Under review. No link or reload could bring it back, so it is in no scene. */
   folder = null;
   foldersOpened = 0;
-  ahead = new Ahead(this);
+  replies = new ReplyCache(this);
   /** @type {import("./recording.js").Recording | null} Set if the page has no server. It then writes no history. */
   recording = null;
 

@@ -94,7 +94,7 @@ export async function capture(store, shown, talk) {
 async function photoAsRead(store, name, tries = MOST_TRIES) {
   const picture = store.pictures.get(name);
   try {
-    return await store.transport.json("talk-photo", { method: "POST", body: (await picture.arrive()).name });
+    return await store.transport.json("talk-photo", { method: "POST", body: (await picture.ensureUploaded()).name });
   } catch (error) {
     if (tries === 1) throw error;
     picture.forget();

@@ -2,9 +2,9 @@
 
 import { deleteOldPhotos } from "../core/browser-storage.js";
 import { keepGallery } from "../core/gallery-storage.js";
-import { guessAhead } from "../core/guesses.js";
 import { presentQuery } from "../core/history.js";
 import { dismiss, noticeBox, showProgress } from "../core/notices.js";
+import { guessAhead } from "../core/prefetch.js";
 import { Runs, visitorSecret } from "../core/runs.js";
 import { TABS, undoing } from "../core/scene.js";
 import { Store } from "../core/store.js";

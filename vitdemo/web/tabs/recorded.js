@@ -1,7 +1,8 @@
 // Starts an exported talk: the page itself, with recorded answers in place of a server.
-import { keyOf } from "../core/ahead.js";
+
 import { showError } from "../core/notices.js";
 import { openRecording } from "../core/recording.js";
+import { keyOf } from "../core/reply-cache.js";
 import { pinPhotos, sceneOf } from "../core/talks.js";
 import { sleep } from "../viewer/dom.js";
 import { followColourScheme } from "../viewer/standalone.js";

@@ -11,7 +11,7 @@ import { shortcutsPage } from "./shortcuts.js";
 
 /** @import { Folder } from "../core/folder.js" */
 /** @import { Scored, Summary } from "../viewer/review.js" */
-/** @typedef {{ opened: number, model: string, is_training: boolean }} Asked */
+/** @typedef {{ opened: number, model: string, is_training: boolean }} ReviewRequest */
 
 /** @param {import("../core/store.js").Store} store @param {Record<string, any>} page */
 export function folderReview(store, { folder: box, tab }) {
@@ -36,7 +36,7 @@ export function folderReview(store, { folder: box, tab }) {
   /** @type {Set<string>} The models for which the visitor has said that this folder holds their training pictures. */
   const trainedOnIt = new Set();
 
-  /** @returns {Asked | null} */
+  /** @returns {ReviewRequest | null} */
   function asked() {
     const { folder, foldersOpened, scene } = store;
     return folder && { opened: foldersOpened, model: scene.model, is_training: trainedOnIt.has(scene.model) };

@@ -25,7 +25,7 @@ function exampleImage(src) {
 /** The server reads the one on show, and more kinds of file than a browser. @param {Store} store @param {string} name @param {File} file */
 async function readThumbnail(store, name, file) {
   const isOnShow = name === store.scene.picture;
-  const source = isOnShow ? await (await store.pictures.get(name).arrive()).image : file;
+  const source = isOnShow ? await (await store.pictures.get(name).ensureUploaded()).image : file;
   return createImageBitmap(source, { resizeWidth: SIDE, resizeQuality: "medium" });
 }
 

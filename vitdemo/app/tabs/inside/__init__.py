@@ -5,12 +5,12 @@ import textwrap
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from vitdemo.app.services.refusals import blaming
+from vitdemo.app.services.refusals import errors_about
 from vitdemo.app.services.scene import Question, Reply, Scene
 from vitdemo.app.tabs.inside import answer, attention, blocks, embedding, scale
 from vitdemo.app.tabs.inside.step import Focus, Step
 from vitdemo.errors import check_range
-from vitdemo.explanation import Explanation
+from vitdemo.explaining.explanation import Explanation
 from vitdemo.figures import captions
 from vitdemo.figures.payload import encode
 
@@ -45,51 +45,54 @@ STEPS = (
 )
 
 
-def _step(seen: Explanation, scene: Scene) -> tuple[Step, Focus]:
-    view, (rows, cols), config = scene.view, seen.grid, seen.model.vit.config
+def _step(explanation: Explanation, scene: Scene) -> tuple[Step, Focus]:
+    view, (rows, cols), config = scene.view, explanation.grid, explanation.model.vit.config
     check_range("step", scene.step, len(STEPS))
     middle = rows // 2 * cols + cols // 2
     focus = Focus(middle if view.patch is None else view.patch, view.layer or 0, view.head or 0, scene.seed)
     check_range("layer", focus.layer, config.depth)
     check_range("head", focus.head, config.heads)
-    with blaming("patch"):
+    with errors_about("patch"):
         check_range("patch", focus.patch, rows * cols)
-    return _maker(scene).make(seen, focus), focus
+    return _maker(scene).make(explanation, focus), focus
 
 
 def _maker(scene: Scene) -> StepMaker:
     return (scene.aside and STEPS[scene.step].aside) or STEPS[scene.step]
 
 
-def inside(seen: Explanation, scene: Scene) -> Iterator[Reply]:
-    step, _ = _step(seen, scene)
-    source, config = "\n".join(textwrap.dedent(inspect.getsource(part)) for part in step.source), seen.model.vit.config
+def inside(explanation: Explanation, scene: Scene) -> Iterator[Reply]:
+    step, _ = _step(explanation, scene)
+    source, config = (
+        "\n".join(textwrap.dedent(inspect.getsource(part)) for part in step.source),
+        explanation.model.vit.config,
+    )
     # For the small diagram that stays in view: the steps that this model skips, and the order within a layer.
     skipped = [3] if not config.prefix else []
     skipped += [4] if config.position == "none" and config.rotary == "none" else []
     outline = {"skipped": skipped, "is_norm_last": config.norm_place == "post"}
-    yield {**vars(step), "source": source, "grid": seen.grid, "outline": outline}
+    yield {**vars(step), "source": source, "grid": explanation.grid, "outline": outline}
 
 
-def step_slide(seen: Explanation, scene: Scene) -> "Figure":
+def step_slide(explanation: Explanation, scene: Scene) -> "Figure":
     """Draws a step with all that the page says about it, and with the settings of its sliders in the heading."""
     from vitdemo.figures.drawing import draw  # matplotlib can wait until it is needed
 
-    (step, focus), config = _step(seen, scene), seen.model.vit.config
+    (step, focus), config = _step(explanation, scene), explanation.model.vit.config
     layer = f"layer {focus.layer + 1} of {config.depth}"
     settings = {"layer": layer, "depth": layer, "head": f"head {focus.head + 1} of {config.heads}"}
     chosen = [settings[name] for name in _maker(scene).depends_on if name in settings]
-    heading = " · ".join([step.title, captions.setup(seen), *chosen])
+    heading = " · ".join([step.title, captions.setup(explanation), *chosen])
     sentences = step.sentences if scene.step else []  # those of the overview only say where to point and click
     formula = "      ".join([*step.formula.splitlines(), step.shapes]).strip()
-    text = " ".join([*sentences, *seen.model.assumptions, captions.credit_note(seen)]).strip()
-    return draw(step.figure, heading, seen.image, seen.grid, focus.patch, text, formula)
+    text = " ".join([*sentences, *explanation.model.assumptions, captions.credit_note(explanation)]).strip()
+    return draw(step.figure, heading, explanation.image, explanation.grid, focus.patch, text, formula)
 
 
-def export_step(seen: Explanation, scene: Scene) -> Iterator[Reply]:
+def export_step(explanation: Explanation, scene: Scene) -> Iterator[Reply]:
     from vitdemo.figures.export import figure_bytes
 
-    yield {"file": encode(figure_bytes(step_slide(seen, scene), scene.export))}
+    yield {"file": encode(figure_bytes(step_slide(explanation, scene), scene.export))}
 
 
 QUESTIONS = {"inside": Question(inside), "export_step": Question(export_step, passes=100)}

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from vitdemo.app.tabs.inside.step import Focus, Step, heat_map, picture
-from vitdemo.explanation import Explanation
+from vitdemo.explaining.explanation import Explanation
 from vitdemo.figures.captions import confidence_text, surest_classes
 from vitdemo.figures.diagram import what_the_head_reads
 from vitdemo.figures.parts import chart, class_bars, column, image, row, shape, words
@@ -34,8 +34,8 @@ def _some_layers(count: int) -> list[int]:
     return sorted({round(place * (count - 1) / (TILES_ACROSS - 1)) for place in range(TILES_ACROSS)})
 
 
-def depth(seen: Explanation, focus: Focus) -> Step:
-    inside, count, aspect = seen.anatomy, seen.model.vit.config.depth, shown_aspect(seen)
+def depth(explanation: Explanation, focus: Focus) -> Step:
+    inside, count, aspect = explanation.anatomy, explanation.model.vit.config.depth, shown_aspect(explanation)
     layers = _some_layers(count)
     tokens = shape(inside.entering(0))
     return Step(
@@ -49,18 +49,18 @@ def depth(seen: Explanation, focus: Focus) -> Step:
         ],
         column(
             row(
-                picture(seen, "Your picture"),
+                picture(explanation, "Your picture"),
                 image(f"Its tokens after layer {focus.layer + 1}", inside.token_colours(focus.layer), aspect=aspect),
                 grow=2.6,
             ),
             row(*(image(f"Layer {layer + 1}", inside.token_colours(layer), aspect=aspect) for layer in layers)),
         ),
-        [VariantViT.forward if isinstance(seen.model.vit, VariantViT) else Encoder.forward],
+        [VariantViT.forward if isinstance(explanation.model.vit, VariantViT) else Encoder.forward],
     )
 
 
-def distance(seen: Explanation, focus: Focus) -> Step:
-    distances, count = seen.anatomy.attention_distance, seen.model.vit.config.depth
+def distance(explanation: Explanation, focus: Focus) -> Step:
+    distances, count = explanation.anatomy.attention_distance, explanation.model.vit.config.depth
     dots = [point for head in distances.T.tolist() for point in _by_layer(head)]
     top = 1.15 * float(distances.max()) + 1
     reach = [point for point in _by_layer((internals.receptive_fields(count) / 2).tolist()) if point[1] <= top]
@@ -71,51 +71,57 @@ def distance(seen: Explanation, focus: Focus) -> Step:
     return Step(
         "How far attention reaches",
         "distance = Σ weight · pixels apart",
-        f"{count} × {shape(seen.anatomy.trace.layers[0].attention[0])} → {shape(distances)}",
+        f"{count} × {shape(explanation.anatomy.trace.layers[0].attention[0])} → {shape(distances)}",
         [
             "A convolutional network (CNN) such as ResNet-50 is built to look only nearby at first, so its view widens "
             "slowly.",
             f"A ViT may look anywhere at once: here a head of the first layer looks {float(distances[0].max()):.0f} "
-            f"pixels away on average, in a picture {seen.grid[1] * seen.patch_size} wide.",
+            f"pixels away on average, in a picture {explanation.grid[1] * explanation.patch_size} wide.",
         ],
         chart(_layer_axis(count), {"label": "How far it looks, in pixels:", "high": top}, series),
         [internals.attention_distance],
     )
 
 
-def _source_of_the_head(seen: Explanation) -> list[Callable[..., Any]]:
-    is_variant = isinstance(seen.model.vit, VariantViT)
+def _source_of_the_head(explanation: Explanation) -> list[Callable[..., Any]]:
+    is_variant = isinstance(explanation.model.vit, VariantViT)
     return [VariantViT.pool, VariantViT.score] if is_variant else [ViT.summarise, ViT.classify]
 
 
-def _is_cosine(seen: Explanation) -> bool:
-    return seen.model.text is not None and seen.model.text.kind == "clip" and len(seen.model.labels) == 1
+def _is_cosine(explanation: Explanation) -> bool:
+    return (
+        explanation.model.text is not None
+        and explanation.model.text.kind == "clip"
+        and len(explanation.model.labels) == 1
+    )
 
 
-def _unit(seen: Explanation) -> str:
-    return "" if _is_cosine(seen) else "%"
+def _unit(explanation: Explanation) -> str:
+    return "" if _is_cosine(explanation) else "%"
 
 
-def _no_head(seen: Explanation) -> Step:
-    inside, config = seen.anatomy, seen.model.vit.config
+def _no_head(explanation: Explanation) -> Step:
+    inside, config = explanation.anatomy, explanation.model.vit.config
     sentences = [
         "A classifier ends in a head: one last multiplication that turns a token into a score for each class.",
         "This model has no head, and so no classes: what it gives is its tokens, for other models to build on.",
     ]
-    colours = image("Its last tokens, as colours", inside.token_colours(config.depth - 1), aspect=shown_aspect(seen))
-    figure = row(picture(seen, "Your picture"), colours)
+    colours = image(
+        "Its last tokens, as colours", inside.token_colours(config.depth - 1), aspect=shown_aspect(explanation)
+    )
+    figure = row(picture(explanation, "Your picture"), colours)
     return Step("The answer", "y = Norm(x)", shape(inside.entering(0)), sentences, figure, [ViT.summarise])
 
 
-def head(seen: Explanation, focus: Focus) -> Step:
-    model, config = seen.model, seen.model.vit.config
+def head(explanation: Explanation, focus: Focus) -> Step:
+    model, config = explanation.model, explanation.model.vit.config
     if not model.labels:
-        return _no_head(seen)
-    lens, count = seen.anatomy.logit_lens, len(model.labels)
+        return _no_head(explanation)
+    lens, count = explanation.anatomy.logit_lens, len(model.labels)
     classes = surest_classes(model, lens[focus.layer], 5)
     series = [
         {"name": label, "points": _by_layer((100 * lens[:, index]).tolist()), "style": "line"}
-        for index, label, _ in seen.top(3)
+        for index, label, _ in explanation.top(3)
     ]
     scoring = (
         f"multiplies it by {'a few more learned tables' if config.head_layers else 'one last learned table, W,'} for"
@@ -127,12 +133,12 @@ def head(seen: Explanation, focus: Focus) -> Step:
     if squash == "sigmoid":
         outcome = "Each score, called a logit, is then judged by itself, so they need not add up to 100%."
     formula = f"y = {squash}({'Norm(token)' if config.final_norm else 'token'} · W + b)"
-    if _is_cosine(seen):
+    if _is_cosine(explanation):
         formula, outcome = "y = cosine(picture, phrase)", "One phrase alone gets its cosine, here in hundredths."
     return Step(
         "The answer",
         formula,
-        f"{shape(seen.anatomy.entering(0))} → [{config.pooled_width}] → {shape(lens[-1])}",
+        f"{shape(explanation.anatomy.entering(0))} → [{config.pooled_width}] → {shape(lens[-1])}",
         [
             f"The classifier, also called the head, reads {what_the_head_reads(config)}, and {scoring} a score "
             f"for each of {count:,} classes.",
@@ -141,55 +147,61 @@ def head(seen: Explanation, focus: Focus) -> Step:
         ],
         column(
             class_bars(f"The answer after layer {focus.layer + 1}", classes),
-            chart(_layer_axis(config.depth), {"label": "", "high": 100, "unit": _unit(seen)}, series, layers=True),
+            chart(
+                _layer_axis(config.depth), {"label": "", "high": 100, "unit": _unit(explanation)}, series, layers=True
+            ),
         ),
-        _source_of_the_head(seen),
+        _source_of_the_head(explanation),
     )
 
 
-def patch_answers(seen: Explanation, focus: Focus) -> Step:
-    if not seen.model.labels:
-        return _no_head(seen)
-    each, top = seen.anatomy.patch_lens(focus.layer), seen.prediction()
+def patch_answers(explanation: Explanation, focus: Focus) -> Step:
+    if not explanation.model.labels:
+        return _no_head(explanation)
+    each, top = explanation.anatomy.patch_lens(focus.layer), explanation.prediction()
     confidence, answers = each.flatten(0, 1).max(dim=1)
     said = [
-        f"Its best guess is “{seen.model.labels[index]}”, at {confidence_text(seen.model, value)}"
+        f"Its best guess is “{explanation.model.labels[index]}”, at {confidence_text(explanation.model, value)}"
         for index, value in zip(answers.tolist(), confidence.tolist(), strict=True)
     ]
     title = f"The score of “{top.label}” from each patch’s token alone, after layer {focus.layer + 1}"
     return Step(
         "What each patch would answer",
         "y = head(one patch’s token)",
-        f"{shape(seen.anatomy.entering(0))} → {shape(each)}",
+        f"{shape(explanation.anatomy.entering(0))} → {shape(each)}",
         [
             "The head can also be put on one patch’s token, which it was not trained for.",
             "The scale runs from 0 to 100, so a patch is bright only if it is sure.",
         ],
-        heat_map(seen, title, 100 * each[..., top.index], ends=(0, 100), unit=_unit(seen), patch_answers=said),
+        heat_map(
+            explanation, title, 100 * each[..., top.index], ends=(0, 100), unit=_unit(explanation), patch_answers=said
+        ),
         [internals.patch_lens],
     )
 
 
-def building_the_rollout(seen: Explanation, focus: Focus) -> Step:
-    trace, layer = seen.trace, focus.layer
+def building_the_rollout(explanation: Explanation, focus: Focus) -> Step:
+    trace, layer = explanation.trace, focus.layer
     matrices, reader = list(rollout.transitions(trace)), "[CLS]" if trace.reads_class_token else "the answer"
-    so_far = 100 * seen.rollout()
+    so_far = 100 * explanation.rollout()
     figures = [
         heat_map(
-            seen,
+            explanation,
             f"1. In layer {layer + 1}, {reader} takes from these tokens",
-            100 * trace.on_grid(trace.reader() @ matrices[layer]),
+            100 * trace.on_grid(trace.query_weights() @ matrices[layer]),
             unit="%",
         )
     ]
     if layer:
-        mixture = rollout.rollout(trace, matrices[:layer], trace.reader(focus.patch))[-1]
+        mixture = rollout.rollout(trace, matrices[:layer], trace.query_weights(focus.patch))[-1]
         own = float(mixture.flatten()[focus.patch])
         title = f"2. But the outlined token is by now only {own:.0%} its own patch; the rest is spread thinly"
-        figures.append(heat_map(seen, title, 100 * mixture, unit="%"))
+        figures.append(heat_map(explanation, title, 100 * mixture, unit="%"))
     else:
-        figures.append(picture(seen, "2. In the first layer, each token is still its own patch"))
-    figures.append(heat_map(seen, f"3. Traced back: the rollout after layer {layer + 1}", so_far[layer], unit="%"))
+        figures.append(picture(explanation, "2. In the first layer, each token is still its own patch"))
+    figures.append(
+        heat_map(explanation, f"3. Traced back: the rollout after layer {layer + 1}", so_far[layer], unit="%")
+    )
     layers = _some_layers(len(so_far))
     return Step(
         "Rollout: which patches reached the answer",
@@ -209,7 +221,7 @@ def building_the_rollout(seen: Explanation, focus: Focus) -> Step:
                 "It is an estimate, which leaves the MLPs out. A is not the raw attention: tokens that pass on larger "
                 "values count more, and those that the model uses as a notepad count less."
             ),
-            row(*(heat_map(seen, f"After layer {each + 1}", so_far[each], unit="%") for each in layers)),
+            row(*(heat_map(explanation, f"After layer {each + 1}", so_far[each], unit="%") for each in layers)),
         ),
         [rollout.rollout, rollout.weighted_transitions],
     )

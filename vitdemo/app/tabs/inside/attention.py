@@ -5,21 +5,21 @@ import math
 import torch
 
 from vitdemo.app.tabs.inside.step import Focus, Step, heat_map, token_name
-from vitdemo.explanation import Explanation
-from vitdemo.figures.parts import Part, column, digits, row, shape, table, weights_matrix
+from vitdemo.explaining.explanation import Explanation
+from vitdemo.figures.parts import FigurePart, column, digits, row, shape, table, weights_matrix
 from vitdemo.maps.internals import AttentionSteps
 from vitdemo.model.vit import Attention
 
 KEYS_SHOWN, NUMBERS_SHOWN = 4, 3
 
 
-def attention(seen: Explanation, focus: Focus) -> Step:
-    inside, config = seen.anatomy, seen.model.vit.config
+def attention(explanation: Explanation, focus: Focus) -> Step:
+    inside, config = explanation.anatomy, explanation.model.vit.config
     steps = inside.attention_steps(focus.layer, focus.head, focus.patch)
     size, tokens = len(steps.query), _tokens_shown(steps, config.prefix)
     title = "What the outlined patch takes from each patch"
     if config.prefix:
-        others = token_name(seen, 0)[0] if config.prefix == 1 else "the extra tokens"
+        others = token_name(explanation, 0)[0] if config.prefix == 1 else "the extra tokens"
         title += f". It takes {float(steps.weights[: config.prefix].sum()):.1%} from {others}"
     matrix = inside.trace.layers[focus.layer].attention[0, focus.head]
     return Step(
@@ -36,10 +36,10 @@ def attention(seen: Explanation, focus: Focus) -> Step:
         ],
         row(
             column(
-                heat_map(seen, title, 100 * inside.trace.on_grid(steps.weights), unit="%", reads_only=True),
+                heat_map(explanation, title, 100 * inside.trace.on_grid(steps.weights), unit="%", reads_only=True),
                 weights_matrix("All weights. Row: who takes. Column: from whom", matrix, first_patch=config.prefix),
             ),
-            column(_scores(seen, steps, tokens, focus), _weights(seen, steps, tokens), grow=2.3),
+            column(_scores(explanation, steps, tokens, focus), _weights(explanation, steps, tokens), grow=2.3),
         ),
         [Attention.split, Attention.attend, Attention.gather],
     )
@@ -53,7 +53,7 @@ def _tokens_shown(steps: AttentionSteps, prefix: int) -> list[int]:
     return [token for token in ranked if token in chosen]
 
 
-def _scores(seen: Explanation, steps: AttentionSteps, tokens: list[int], focus: Focus) -> Part:
+def _scores(explanation: Explanation, steps: AttentionSteps, tokens: list[int], focus: Focus) -> FigurePart:
     query, count = steps.query, min(NUMBERS_SHOWN, len(steps.query))
     heading = ["", *range(1, count + 1), f"first {count}\nproducts", f"other\n{len(query) - count}", "sum"]
     heading.append(f"÷ √{len(query)}\n= score")
@@ -61,12 +61,12 @@ def _scores(seen: Explanation, steps: AttentionSteps, tokens: list[int], focus: 
     for token in tokens:
         products = query * steps.keys[token]
         sums = products[:count].sum(), products[count:].sum(), products.sum(), steps.scores[token]
-        rows.append([f"Key: {token_name(seen, token)[0]}", *map(digits, (*steps.keys[token, :count], *sums))])
-    patches = [focus.patch, *(token_name(seen, token)[1] for token in tokens)]
+        rows.append([f"Key: {token_name(explanation, token)[0]}", *map(digits, (*steps.keys[token, :count], *sums))])
+    patches = [focus.patch, *(token_name(explanation, token)[1] for token in tokens)]
     return table("1. Multiply the query with each key, number by number, and add up", rows, 1, patches)
 
 
-def _weights(seen: Explanation, steps: AttentionSteps, tokens: list[int]) -> Part:
+def _weights(explanation: Explanation, steps: AttentionSteps, tokens: list[int]) -> FigurePart:
     best = steps.scores.max()
     powers, shares = (steps.scores - best).exp(), steps.weights * steps.values[:, 0]
     is_other = torch.ones_like(powers, dtype=torch.bool).index_fill_(0, torch.tensor(tokens), False)
@@ -75,7 +75,7 @@ def _weights(seen: Explanation, steps: AttentionSteps, tokens: list[int]) -> Par
     for token in tokens:
         middle = (digits(each[token], 3) for each in (powers, steps.weights))
         ends = digits(steps.values[token, 0]), digits(shares[token], 3)
-        rows.append([token_name(seen, token)[0], digits(steps.scores[token]), *middle, *ends])
+        rows.append([token_name(explanation, token)[0], digits(steps.scores[token]), *middle, *ends])
     of_others = [digits(each[is_other].sum(), 3) for each in (powers, steps.weights, shares)]
     rows.append([f"{int(is_other.sum())} others", "", *of_others[:2], "", of_others[2]])
     rows.append(["Gathered", "", total, "1.000", "", digits(steps.gathered[0], 3)])
@@ -83,13 +83,13 @@ def _weights(seen: Explanation, steps: AttentionSteps, tokens: list[int]) -> Par
         "2. Softmax: raise e to each score less the top one, and divide by the total. Then add up weight × value "
         f"(here the first of its {steps.values.shape[1]} numbers)"
     )
-    return table(title, rows, len(rows) - 1, [token_name(seen, token)[1] for token in tokens])
+    return table(title, rows, len(rows) - 1, [token_name(explanation, token)[1] for token in tokens])
 
 
-def heads(seen: Explanation, focus: Focus) -> Step:
-    config, maps = seen.model.vit.config, 100 * seen.anatomy.heads(focus.layer, focus.patch)
+def heads(explanation: Explanation, focus: Focus) -> Step:
+    config, maps = explanation.model.vit.config, 100 * explanation.anatomy.heads(focus.layer, focus.patch)
     tiles = [
-        heat_map(seen, f"Head {head + 1}: {float(heat.sum()):.0f}% to patches", heat, unit="%", reads_only=True)
+        heat_map(explanation, f"Head {head + 1}: {float(heat.sum()):.0f}% to patches", heat, unit="%", reads_only=True)
         for head, heat in enumerate(maps)
     ]
     across, size = math.ceil(math.sqrt(1.4 * len(tiles))), config.width // config.heads

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from vitdemo.app.tabs.inside.step import Focus, Step, picture, some_patches
-from vitdemo.explanation import Explanation
+from vitdemo.explaining.explanation import Explanation
 from vitdemo.figures.parts import Row, column, digits, numbers, row, shape, token_table, typical_size, words
 from vitdemo.maps.internals import normalised
 from vitdemo.model.layers import DropPath, GatedMLP, TokenBatchNorm
@@ -16,16 +16,16 @@ from vitdemo.model.vit import MLP, Block
 DROP_RATE = 0.3
 
 
-def _block_source(seen: Explanation) -> Callable[..., Any]:
-    config = seen.model.vit.config
+def _block_source(explanation: Explanation) -> Callable[..., Any]:
+    config = explanation.model.vit.config
     return Block.forward if config.norm_place == "pre" and not config.layer_scale else VariantBlock.forward
 
 
-def layer_norm(seen: Explanation, focus: Focus) -> Step:
-    config, tokens = seen.model.vit.config, seen.anatomy.entering(focus.layer)
+def layer_norm(explanation: Explanation, focus: Focus) -> Step:
+    config, tokens = explanation.model.vit.config, explanation.anatomy.entering(focus.layer)
     token, when = tokens[config.prefix + focus.patch].float(), "as it enters"
     if config.norm_place == "post":
-        steps_of_mlp = seen.anatomy.mlp_steps(focus.layer)
+        steps_of_mlp = explanation.anatomy.mlp_steps(focus.layer)
         token, when = (steps_of_mlp.before + steps_of_mlp.added)[config.prefix + focus.patch], "at the end of"
     spread, mean = torch.std_mean(token, correction=0)
     steps = [
@@ -47,7 +47,7 @@ def layer_norm(seen: Explanation, focus: Focus) -> Step:
             last,
         ],
         row(
-            picture(seen),
+            picture(explanation),
             column(
                 token_table(f"Patch {focus.patch + 1}, {when} layer {focus.layer + 1}", steps, 2),
                 numbers("Before", token, limit=3),
@@ -55,18 +55,18 @@ def layer_norm(seen: Explanation, focus: Focus) -> Step:
                 grow=2,
             ),
         ),
-        [_block_source(seen)],
+        [_block_source(explanation)],
     )
 
 
-def batch_norm(seen: Explanation, focus: Focus) -> Step:
-    config, tokens = seen.model.vit.config, seen.anatomy.entering(focus.layer)
-    with_other = torch.cat([tokens, seen.anatomy.entering_negative(focus.layer)])
+def batch_norm(explanation: Explanation, focus: Focus) -> Step:
+    config, tokens = explanation.model.vit.config, explanation.anatomy.entering(focus.layer)
+    with_other = torch.cat([tokens, explanation.anatomy.entering_negative(focus.layer)])
     tables, moved = [], []
     titles: Any = {"layer": "LayerNorm: along each row", "batch": "BatchNorm: down each column"}
     for axis, title in titles.items():
         alone = normalised(tokens, axis)
-        tables.append(token_table(title, *some_patches(seen, focus, alone[config.prefix :])))
+        tables.append(token_table(title, *some_patches(explanation, focus, alone[config.prefix :])))
         moved.append(float((normalised(with_other, axis)[: len(tokens)] - alone).abs().mean()))
     return Step(
         "BatchNorm",
@@ -78,14 +78,14 @@ def batch_norm(seen: Explanation, focus: Focus) -> Step:
             f"Put the negative of your picture in the batch, and your picture’s numbers move by {moved[1]:.2f} on "
             f"average under BatchNorm, and by {moved[0]:.2f} under LayerNorm.",
         ],
-        row(picture(seen), column(*tables, grow=2)),
+        row(picture(explanation), column(*tables, grow=2)),
         [TokenBatchNorm.forward],
     )
 
 
-def mlp(seen: Explanation, focus: Focus) -> Step:
-    config = seen.model.vit.config
-    steps, token = seen.anatomy.mlp_steps(focus.layer), config.prefix + focus.patch
+def mlp(explanation: Explanation, focus: Focus) -> Step:
+    config = explanation.model.vit.config
+    steps, token = explanation.anatomy.mlp_steps(focus.layer), config.prefix + focus.patch
     before, hidden, added = steps.before[token], steps.hidden[token], steps.added[token]
     between = "" if config.activation == "none" else " damps the negative ones,"
     if config.mlp != "plain":
@@ -107,7 +107,7 @@ def mlp(seen: Explanation, focus: Focus) -> Step:
             "Keeping the token and adding to it is called a residual connection: a layer only has to learn a change.",
         ],
         row(
-            picture(seen),
+            picture(explanation),
             column(
                 numbers("The token", before, limit, share=len(before) / widest),
                 numbers("Widened", hidden, share=len(hidden) / widest),
@@ -116,12 +116,12 @@ def mlp(seen: Explanation, focus: Focus) -> Step:
                 grow=2,
             ),
         ),
-        [_block_source(seen), MLP.forward if config.mlp == "plain" else GatedMLP.forward],
+        [_block_source(explanation), MLP.forward if config.mlp == "plain" else GatedMLP.forward],
     )
 
 
-def dropout(seen: Explanation, focus: Focus) -> Step:
-    branch = seen.anatomy.mlp_steps(focus.layer).added[seen.trace.prefix + focus.patch]
+def dropout(explanation: Explanation, focus: Focus) -> Step:
+    branch = explanation.anatomy.mlp_steps(focus.layer).added[explanation.trace.prefix + focus.patch]
     batch = branch[:16].expand(8, -1)
     rng = torch.Generator().manual_seed(focus.seed)  # torch's own layers would draw from the host's generator
     each_number, each_picture = (torch.rand(size, generator=rng) >= DROP_RATE for size in (batch.shape, (8, 1)))

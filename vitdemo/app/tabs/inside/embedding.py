@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from vitdemo.app.tabs.inside.step import Focus, Step, heat_map, picture, some_patches
-from vitdemo.explanation import Explanation
+from vitdemo.explaining.explanation import Explanation
 from vitdemo.figures.colours import filter_tiles, levels, mosaic, palette
 from vitdemo.figures.diagram import diagram, prefix_names, what_the_head_reads
 from vitdemo.figures.parts import Row, column, image, numbers, row, shape, token_table, words
@@ -20,7 +20,7 @@ MOST_TILES = 8  # along a side of the paper's figure
 MOST_REGISTERS_SHOWN = 2
 
 
-def whole_model(seen: Explanation, focus: Focus) -> Step:
+def whole_model(explanation: Explanation, focus: Focus) -> Step:
     return Step(
         "The whole model",
         "",
@@ -29,25 +29,25 @@ def whole_model(seen: Explanation, focus: Focus) -> Step:
             "Point at a patch to follow its token through. A strip is the first few of a token’s numbers: red is above "
             "zero, and blue below. Click any part to see its arithmetic."
         ],
-        diagram(seen.anatomy, shown_aspect(seen)),
-        [type(seen.model.vit).forward],
+        diagram(explanation.anatomy, shown_aspect(explanation)),
+        [type(explanation.model.vit).forward],
     )
 
 
-def _colours(seen: Explanation) -> Tensor:
+def _colours(explanation: Explanation) -> Tensor:
     """[N, P, P, 3]: the patches that the model gets, as colours again."""
-    return to_patches(seen.model.preprocessing.undo(seen.pixels), seen.grid).movedim(1, -1)
+    return to_patches(explanation.model.preprocessing.undo(explanation.pixels), explanation.grid).movedim(1, -1)
 
 
-def patches(seen: Explanation, focus: Focus) -> Step:
-    colours, (channels, height, width) = _colours(seen), seen.pixels.shape
-    size = width // seen.grid[1]
+def patches(explanation: Explanation, focus: Focus) -> Step:
+    colours, (channels, height, width) = _colours(explanation), explanation.pixels.shape
+    size = width // explanation.grid[1]
     flat = (255 * colours[..., :channels]).round().flatten(1)
     reading = "It resizes your picture"
-    if size > seen.patch_size:
-        reading = f"To get as many patches as size {seen.patch_size} would give, it enlarges your picture"
+    if size > explanation.patch_size:
+        reading = f"To get as many patches as size {explanation.patch_size} would give, it enlarges your picture"
     each = "the red, green and blue" if channels == 3 else "the grey"
-    rows, pointed = some_patches(seen, focus, flat)
+    rows, pointed = some_patches(explanation, focus, flat)
     return Step(
         "Patches are words",
         f"N = H·W / P² = {height}·{width} / {size}² = {len(flat)}",
@@ -61,15 +61,15 @@ def patches(seen: Explanation, focus: Focus) -> Step:
             "from 0 to 255.",
         ],
         column(
-            picture(seen, "Your picture comes apart into a sequence", kind="sequence"),
+            picture(explanation, "Your picture comes apart into a sequence", kind="sequence"),
             token_table(f"Three of the {len(flat)} rows", rows, pointed, places=0),
         ),
         [to_patches],
     )
 
 
-def projection(seen: Explanation, focus: Focus) -> Step:
-    inside, config = seen.anatomy, seen.model.vit.config
+def projection(explanation: Explanation, focus: Focus) -> Step:
+    inside, config = explanation.anatomy, explanation.model.vit.config
     patch, token = inside.patches[focus.patch], inside.tokens[config.prefix + focus.patch]
     flat = patch.movedim(0, -1).flatten()
     first = "The patch’s numbers are first rescaled, so that grey is about zero."
@@ -87,12 +87,12 @@ def projection(seen: Explanation, focus: Focus) -> Step:
             first,
             f"Multiplying them by E, a table of numbers that was learned from examples, gives {len(token)} new "
             "numbers: the patch’s token, or embedding.",
-            _other_size(seen) or "From here on the model works only on tokens, and never sees a pixel again.",
+            _other_size(explanation) or "From here on the model works only on tokens, and never sees a pixel again.",
         ],
         row(
-            picture(seen),
+            picture(explanation),
             column(
-                image(f"Patch {focus.patch + 1}", _colours(seen)[focus.patch]),
+                image(f"Patch {focus.patch + 1}", _colours(explanation)[focus.patch]),
                 numbers("Its numbers", flat, share=len(flat) / longest),
                 numbers("Times E: its token", token, share=len(token) / longest),
                 token_table("", [Row("Token", token)]),
@@ -103,22 +103,22 @@ def projection(seen: Explanation, focus: Focus) -> Step:
     )
 
 
-def _other_size(seen: Explanation) -> str:
+def _other_size(explanation: Explanation) -> str:
     """What becomes of a patch whose size is not the one that E was learned for."""
-    trained, size = seen.model.patch_size, seen.patch_size
+    trained, size = explanation.model.patch_size, explanation.patch_size
     if size == trained:
         return ""
     if size < trained:
         return f"E was learned for patches of {trained} pixels, so at size {size} the picture is enlarged to suit it."
     return (
         f"E was learned for patches of {trained} pixels and has a row for each number of a patch, so for {size} its "
-        f"patterns are enlarged, as a picture is{', and an adapter changes b' if seen.adapted else ''}."
+        f"patterns are enlarged, as a picture is{', and an adapter changes b' if explanation.adapted else ''}."
     )
 
 
-def filters(seen: Explanation, focus: Focus) -> Step:
-    inside = seen.anatomy
-    if seen.model.vit.config.stem == "none":
+def filters(explanation: Explanation, focus: Focus) -> Step:
+    inside = explanation.anatomy
+    if explanation.model.vit.config.stem == "none":
         sentences = [
             "Each column of E is a filter: a pattern that one number of the token measures.",
             "These are the patterns that most filters are mixed from, their principal components: stripes, blobs and "
@@ -138,8 +138,8 @@ def filters(seen: Explanation, focus: Focus) -> Step:
     )
 
 
-def class_token(seen: Explanation, focus: Focus) -> Step:
-    tokens, config = seen.anatomy.tokens, seen.model.vit.config
+def class_token(explanation: Explanation, focus: Focus) -> Step:
+    tokens, config = explanation.anatomy.tokens, explanation.model.vit.config
     extra, embedded, names = tokens[: config.prefix], tokens[config.prefix :], prefix_names(config)
     reads = f"In the end, the answer is read from {what_the_head_reads(config)}."
     if not config.classes:
@@ -156,7 +156,7 @@ def class_token(seen: Explanation, focus: Focus) -> Step:
         sentences[-1] = sentences[-1][:-1] + "; so does [DIST], a second one that another network taught."
     if config.registers:
         sentences[-1] = sentences[-1][:-1] + "; its registers are spare tokens to compute in."
-    before, _ = some_patches(seen, focus, embedded)
+    before, _ = some_patches(explanation, focus, embedded)
     added = [Row(name, token) for name, token in zip(names, extra, strict=True)][: 1 + MOST_REGISTERS_SHOWN]
     tables = [token_table(f"{'Before: ' if added else ''}{len(embedded)} tokens, of which here are three", before)]
     if added:
@@ -166,18 +166,18 @@ def class_token(seen: Explanation, focus: Focus) -> Step:
         "x = [ CLS ; token₁ ; … ; tokenₙ ]" if config.class_token else "x = [ token₁ ; … ; tokenₙ ]",
         f"{shape(extra)} and {shape(embedded)} → {shape(tokens)}",
         [*sentences, reads],
-        row(picture(seen), column(*tables, grow=2)),
-        [type(seen.model.vit).prepend_tokens],
+        row(picture(explanation), column(*tables, grow=2)),
+        [type(explanation.model.vit).prepend_tokens],
     )
 
 
-def _likeness(seen: Explanation, title: str, similar: Tensor, focus: Focus) -> dict[str, object]:
-    return heat_map(seen, title, similar.flatten(0, 1)[focus.patch], ends=(-1, 1), opacity=0.85, reads_only=True)
+def _likeness(explanation: Explanation, title: str, similar: Tensor, focus: Focus) -> dict[str, object]:
+    return heat_map(explanation, title, similar.flatten(0, 1)[focus.patch], ends=(-1, 1), opacity=0.85, reads_only=True)
 
 
-def positions(seen: Explanation, focus: Focus) -> Step:
-    inside, config = seen.anatomy, seen.model.vit.config
-    table, token = inside.network.positions(seen.grid).detach().cpu(), config.prefix + focus.patch
+def positions(explanation: Explanation, focus: Focus) -> Step:
+    inside, config = explanation.anatomy, explanation.model.vit.config
+    table, token = inside.network.positions(explanation.grid).detach().cpu(), config.prefix + focus.patch
     shapes = f"{shape(inside.tokens)} + {shape(table)} → {shape(inside.entering(0))}"
     problem = "The layers that follow treat all rows alike: shuffle the tokens, and they would not notice."
     rotary = (
@@ -187,8 +187,10 @@ def positions(seen: Explanation, focus: Focus) -> Step:
     if config.position == "none":
         if config.rotary == "none":
             sentences = [problem, "This model was built with no positions: to it, a picture is a bag of patches."]
-            return Step("Positions", "x = x", shapes, sentences, picture(seen, "Your picture"), [ViT.embed])
-        return Step("Rotary positions", "q, k = turn(q), turn(k)", "", [problem, rotary], picture(seen), [rotate])
+            return Step("Positions", "x = x", shapes, sentences, picture(explanation, "Your picture"), [ViT.embed])
+        return Step(
+            "Rotary positions", "q, k = turn(q), turn(k)", "", [problem, rotary], picture(explanation), [rotate]
+        )
     outcome = "This model’s are made by a formula, and not learned place by place."
     if config.position == "learned":
         outcome = "They were learned, and a place usually ends up most like its neighbours, its row and its column."
@@ -208,19 +210,19 @@ def positions(seen: Explanation, focus: Focus) -> Step:
         ],
         column(
             _likeness(
-                seen,
+                explanation,
                 "Click a patch: brighter places have more alike numbers, on any photo",
                 inside.position_similarity(),
                 focus,
             ),
             token_table(f"Patch {focus.patch + 1}", sum_rows, 2),
         ),
-        [type(seen.model.vit).embed] if config.input_norm else [ViT.embed],
+        [type(explanation.model.vit).embed] if config.input_norm else [ViT.embed],
     )
 
 
-def other_positions(seen: Explanation, focus: Focus) -> Step:
-    inside, stride = seen.anatomy, math.ceil(max(seen.grid) / MOST_TILES)
+def other_positions(explanation: Explanation, focus: Focus) -> Step:
+    inside, stride = explanation.anatomy, math.ceil(max(explanation.grid) / MOST_TILES)
     some = inside.position_similarity()[::stride, ::stride]
     tiles = torch.from_numpy(palette())[((some + 1) * 127.5).round().clamp(0, 255).long()] / 255
     which = "every patch" if stride == 1 else f"{len(some)} × {some.shape[1]} of the patches, one in {stride} each way"
@@ -234,8 +236,8 @@ def other_positions(seen: Explanation, focus: Focus) -> Step:
             "A learned table often ends up much like them.",
         ],
         row(
-            _likeness(seen, "Sine and cosine waves: click a patch", inside.position_similarity("sincos"), focus),
-            words("This model has no table.") if seen.model.vit.config.position == "none" else own,
+            _likeness(explanation, "Sine and cosine waves: click a patch", inside.position_similarity("sincos"), focus),
+            words("This model has no table.") if explanation.model.vit.config.position == "none" else own,
         ),
         [sincos_positions],
     )

@@ -1,7 +1,7 @@
 """Step 10: larger models, and more data."""
 
 from vitdemo.app.tabs.inside.step import Focus, Step
-from vitdemo.explanation import Explanation
+from vitdemo.explaining.explanation import Explanation
 from vitdemo.figures.parts import chart, column, table, words
 from vitdemo.loading.catalogue import CATALOGUE
 from vitdemo.model.config import ViTConfig
@@ -45,7 +45,7 @@ def _family() -> tuple[list[tuple[object, ...]], list[dict[str, object]]]:
     return rows, [{"name": data, "points": line, "style": "line"} for data, line in points.items()]
 
 
-def scale(seen: Explanation, focus: Focus) -> Step:
+def scale(explanation: Explanation, focus: Focus) -> Step:
     series = [
         {"name": name, "points": list(enumerate(tops)), "style": "line"} for name, tops in AFTER_PRETRAINING.items()
     ]
@@ -53,7 +53,7 @@ def scale(seen: Explanation, focus: Focus) -> Step:
     return Step(
         "A ViT needs much data",
         "larger models need more photos",
-        f"yours has {seen.model.parameters:,} learned numbers",
+        f"yours has {explanation.model.parameters:,} learned numbers",
         [
             "A convolutional network (CNN), the older kind of model, has it built in that near pixels belong together, "
             "while a ViT must learn that from examples.",
@@ -74,13 +74,19 @@ def scale(seen: Explanation, focus: Focus) -> Step:
     )
 
 
-def family(seen: Explanation, focus: Focus) -> Step:
-    model, own, (members, lines) = seen.model, seen.model.vit.config, _family()
-    yours = (f"Yours: {model.title}, P = {seen.patch_size}", own.depth, own.width, own.heads)
+def family(explanation: Explanation, focus: Focus) -> Step:
+    model, own, (members, lines) = explanation.model, explanation.model.vit.config, _family()
+    yours = (f"Yours: {model.title}, P = {explanation.patch_size}", own.depth, own.width, own.heads)
     rows = [
         ("", "Layers", "Width D", "Heads", "Size", "GFLOPs", "First trained on", "Right"),
         *members,
-        (*yours, f"{model.parameters / 1e6:.1f} M", f"{model.gigaflops(seen.grid, seen.patch_size):.1f}", "", ""),
+        (
+            *yours,
+            f"{model.parameters / 1e6:.1f} M",
+            f"{model.gigaflops(explanation.grid, explanation.patch_size):.1f}",
+            "",
+            "",
+        ),
     ]
     return Step(
         "From Tiny to Huge",

@@ -9,15 +9,15 @@ from typing import TypeVar
 import torch
 
 from vitdemo.errors import InputError
-from vitdemo.explanation import Explanation
+from vitdemo.explaining.explanation import Explanation
+from vitdemo.explaining.preparing import prepare
 from vitdemo.model.hardware import MOST_WORKERS, map_over_cores
 from vitdemo.model.loaded import Model
-from vitdemo.pictures import Source
+from vitdemo.pictures import PictureSource
 from vitdemo.pictures.edits import Edits
 from vitdemo.pictures.framing import Frame
-from vitdemo.preparing import prepare
 
-S = TypeVar("S", bound=Source)
+S = TypeVar("S", bound=PictureSource)
 R = TypeVar("R")
 BATCH_PATCHES, MOST_TOGETHER = 800, 8  # larger batches fall out of the cache and gain nothing
 
@@ -31,7 +31,7 @@ def explain_each(
     adapted: bool = True,
 ) -> Iterator[R | InputError]:
     """In order, what `use` makes of each picture's explanation, or what was wrong with it."""
-    model = model.at(patch_size, adapted)
+    model = model.for_patch_size(patch_size, adapted)
 
     def explain_batch(batch: Sequence[S]) -> list[R | InputError]:
         answers, by_grid = dict[int, R | InputError](), defaultdict(list)
@@ -46,9 +46,11 @@ def explain_each(
                 together = torch.stack([pixels for *_, pixels in group])
                 trace = model.trace(together, grid, keep="attention") if model.is_vit else None
             for row, (place, shown, pixels) in enumerate(group):
-                seen = Explanation(model, shown, pixels, grid, patch_size, Edits(), trace and trace.of_picture(row))
+                explanation = Explanation(
+                    model, shown, pixels, grid, patch_size, Edits(), trace and trace.of_picture(row)
+                )
                 try:
-                    answers[place] = use(batch[place], seen)
+                    answers[place] = use(batch[place], explanation)
                 except InputError as error:
                     answers[place] = error
         return [answers[place] for place in range(len(batch))]

@@ -9,7 +9,7 @@ const MOST_GUESSES = 120;
 /** @param {string} question @param {object} request */
 export const keyOf = (question, request) => JSON.stringify([question, request]);
 
-export class Ahead {
+export class ReplyCache {
   /** @type {Map<string, Reply[]>} A talk's, whole. */
   #answers = new Map();
   /** @type {Map<string, Reply>} Only what is painted first, of scenes that may never be asked for. */

@@ -13,9 +13,9 @@ import numpy as np
 from filelock import FileLock
 from PIL import Image
 
+from vitdemo.data.examples import Example, Splits
 from vitdemo.files.disk import cache_folder
 from vitdemo.files.downloads import Progress, downloading
-from vitdemo.training.data.examples import Example, Splits
 
 
 class Published(NamedTuple):

@@ -10,7 +10,7 @@ from torch import Tensor
 from vitdemo.errors import InputError
 from vitdemo.model.config import MAX_PATCHES
 from vitdemo.model.loaded import Model
-from vitdemo.pictures import MAX_PIXELS, WORKING_PIXELS, Source, open_picture
+from vitdemo.pictures import MAX_PIXELS, WORKING_PIXELS, PictureSource, open_picture
 from vitdemo.pictures.arrays import Array, channels_first
 from vitdemo.pictures.framing import Frame, Grid, to_picture
 
@@ -21,7 +21,7 @@ class Prepared(NamedTuple):
     grid: Grid
 
 
-def prepare(model: Model, image: Source, patch_size: int, frame: Frame, normalised: bool = False) -> Prepared:
+def prepare(model: Model, image: PictureSource, patch_size: int, frame: Frame, normalised: bool = False) -> Prepared:
     if normalised:
         return _from_normalised(model, image, patch_size)
     return Prepared(
@@ -39,7 +39,7 @@ def _without_margin(model: Model, pixels: Tensor) -> Tensor:
     return pixels[:, : whole[0], : whole[1]] if is_own_input or drops_any_margin else pixels
 
 
-def _from_normalised(model: Model, array: Source, patch_size: int) -> Prepared:
+def _from_normalised(model: Model, array: PictureSource, patch_size: int) -> Prepared:
     """The numbers go in as they are, if they make whole patches. They have been framed already."""
     given, channels = channels_first(array) if isinstance(array, Array) else None, len(model.preprocessing.mean)
     if given is None or not given.is_floating_point() or len(given) != channels:

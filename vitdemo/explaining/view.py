@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from vitdemo.errors import InputError, check_choice, check_range
-from vitdemo.explanation import Explanation, Prediction
+from vitdemo.explaining.explanation import Explanation, Prediction
 from vitdemo.maps.deletion import DeletionCurves
 from vitdemo.maps.features import similarities
 from vitdemo.maps.fine import FineStep
@@ -70,8 +70,8 @@ class View:
             raise InputError(f"The opacity must be from 0 to 1; it is {self.opacity}.")
 
     @staticmethod
-    def default(seen: Explanation) -> "View":
-        return seen.first_view or View(_usual_kind(seen.model))
+    def default(explanation: Explanation) -> "View":
+        return explanation.first_view or View(_usual_kind(explanation.model))
 
     @staticmethod
     def from_options(model: Model, kind: str | None, **options: Any) -> "View":
@@ -94,44 +94,47 @@ class View:
         """Of a rollout."""
         return {"weighted": False, "fusion": self.fusion, "discard": self.discard} if self.kind == "classic" else {}
 
-    def is_signed(self, seen: Explanation) -> bool:
+    def is_signed(self, explanation: Explanation) -> bool:
         """Whether the map has evidence against, below zero."""
-        return self.is_class_map and seen.model.is_vit and class_map_method(self.kind).shares is not None
+        return self.is_class_map and explanation.model.is_vit and class_map_method(self.kind).shares is not None
 
-    def maps(self, seen: Explanation) -> Tensor:
+    def maps(self, explanation: Explanation) -> Tensor:
         """[layers, rows, cols], with four times the rows and columns if it is fine. A class map has one layer.
 
         Colours have 3 numbers for each patch.
         """
         if self.is_colours:
-            return seen.colours()
+            return explanation.colours()
         if self.kind == "features":
-            return self.similarities(seen)[0]
+            return self.similarities(explanation)[0]
         if self.is_class_map:
-            return seen.class_map(self.target, self.kind, fine=self.fine, against=self.against)[None]
+            return explanation.class_map(self.target, self.kind, fine=self.fine, against=self.against)[None]
         if self.kind == "attention":
-            layers = range(len(seen.trace.layers))
-            return torch.stack([seen.attention(layer, self.head, self.patch) for layer in layers])
-        return seen.rollout(patch=self.patch, fine=self.fine, **self._rule)
+            layers = range(len(explanation.trace.layers))
+            return torch.stack([explanation.attention(layer, self.head, self.patch) for layer in layers])
+        return explanation.rollout(patch=self.patch, fine=self.fine, **self._rule)
 
-    def similarities(self, seen: Explanation) -> list[Tensor]:
+    def similarities(self, explanation: Explanation) -> list[Tensor]:
         """Of its patch: [layers, rows, cols] on the picture, and on its partner."""
         assert self.patch is not None
-        check_range("patch", self.patch, seen.grid[0] * seen.grid[1])
-        of_patch = seen.all_features[:, self.patch, None]
-        return [similarities(of_patch, each.all_features)[:, 0].unflatten(1, each.grid) for each in seen.with_partner()]
+        check_range("patch", self.patch, explanation.grid[0] * explanation.grid[1])
+        of_patch = explanation.all_features[:, self.patch, None]
+        return [
+            similarities(of_patch, each.all_features)[:, 0].unflatten(1, each.grid)
+            for each in explanation.with_partner()
+        ]
 
-    def fine_steps(self, seen: Explanation) -> Iterator[FineStep]:
+    def fine_steps(self, explanation: Explanation) -> Iterator[FineStep]:
         """Its maps after each pass, if it is fine."""
         if self.fine and self.is_class_map:
-            steps = seen.fine_class_map_steps(self.target, self.kind, self.against)
+            steps = explanation.fine_class_map_steps(self.target, self.kind, self.against)
             yield from (step._replace(maps=step.maps[None]) for step in steps)
         elif self.fine:
-            yield from seen.fine_rollout_steps(patch=self.patch, **self._rule)
+            yield from explanation.fine_rollout_steps(patch=self.patch, **self._rule)
 
-    def patch_maps(self, seen: Explanation) -> Iterator[Tensor]:
+    def patch_maps(self, explanation: Explanation) -> Iterator[Tensor]:
         """The map of every patch, a layer at a time: [patches, rows, cols] each."""
-        trace = seen.trace
+        trace = explanation.trace
         if self.kind == "attention":
             matrices = (raw_attention(trace, layer, self.head) for layer in range(len(trace.layers)))
             return (trace.on_grid(matrix[trace.prefix :]) for matrix in matrices)
@@ -143,26 +146,28 @@ class View:
         check_range("layer", self.layer, len(maps))
         return self.layer
 
-    def record(self, seen: Explanation) -> dict[str, Any]:
+    def record(self, explanation: Explanation) -> dict[str, Any]:
         """The map on show as numbers: what `vitdemo explain --json` and the HTTP API give as "map"."""
-        maps = self.maps(seen)
+        maps = self.maps(explanation)
         record: dict[str, Any] = {"kind": self.kind, "values": maps[self.shown_layer(maps)].tolist()}
-        classes = zip(("class", "against"), self.classes(seen), strict=True)
+        classes = zip(("class", "against"), self.classes(explanation), strict=True)
         return record | {key: prediction._asdict() for key, prediction in classes if prediction}
 
-    def deletion_steps(self, seen: Explanation) -> Iterator[DeletionCurves]:
+    def deletion_steps(self, explanation: Explanation) -> Iterator[DeletionCurves]:
         """The deletion curves of the map on show, as they grow."""
         if self.kind == "features":
             raise InputError("Features say nothing of a class, so there is no map to test.")
-        maps = self.maps(seen)
-        return seen.deletion_steps(maps[self.shown_layer(maps)], self.tested_class(seen).index)
+        maps = self.maps(explanation)
+        return explanation.deletion_steps(maps[self.shown_layer(maps)], self.tested_class(explanation).index)
 
-    def classes(self, seen: Explanation) -> tuple[Prediction | None, Prediction | None]:
+    def classes(self, explanation: Explanation) -> tuple[Prediction | None, Prediction | None]:
         """The class that the map is for, and the one that it is against, as far as it has them."""
         if not self.is_class_map:
             return None, None
-        return seen.prediction(self.target), None if self.against is None else seen.prediction(self.against)
+        return explanation.prediction(self.target), None if self.against is None else explanation.prediction(
+            self.against
+        )
 
-    def tested_class(self, seen: Explanation) -> Prediction:
+    def tested_class(self, explanation: Explanation) -> Prediction:
         """The class of a class map. Any other map is judged by the model's own answer."""
-        return seen.prediction(self.target)
+        return explanation.prediction(self.target)

@@ -10,10 +10,10 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from vitdemo.anatomy import Anatomy
 from vitdemo.errors import InputError, check_range, check_type
+from vitdemo.explaining.anatomy import Anatomy
+from vitdemo.explaining.long_lists import ListStore, keep_large, large
 from vitdemo.lazy import lazy
-from vitdemo.long_lists import ListStore, keep_large, large
 from vitdemo.maps.class_pass import ClassPass
 from vitdemo.maps.deletion import DeletionCurves, deletion_steps
 from vitdemo.maps.features import similarities, token_colours
@@ -30,7 +30,7 @@ from vitdemo.pictures.framing import Grid, to_picture, to_tensor
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from vitdemo.view import View
+    from vitdemo.explaining.view import View
 
 
 FINE_MAPS_KEPT = 4  # so that an export or a test of the map on show need not make it again
@@ -141,7 +141,7 @@ class Explanation:
     @property
     def adapted(self) -> bool:
         """Whether an adapter is in use."""
-        return self.patch_size > self.model.patch_size and self.model.bare is not None
+        return self.patch_size > self.model.patch_size and self.model.base_model is not None
 
     def edited_image(self, edits: Edits) -> Image.Image:
         if not edits.changes_pixels:
@@ -203,7 +203,7 @@ class Explanation:
 
     def attention(self, layer: int, head: int | None = None, patch: int | None = None) -> Tensor:
         """[rows, cols]: where the class token, or `patch`, looks in one head; by default the heads' mean."""
-        return self.trace.on_grid(self.trace.reader(patch) @ raw_attention(self.trace, layer, head)).cpu()
+        return self.trace.on_grid(self.trace.query_weights(patch) @ raw_attention(self.trace, layer, head)).cpu()
 
     def class_map(
         self,
@@ -378,7 +378,7 @@ class Explanation:
 
 
 def _rollout_of(trace: Trace, weighted: bool, patch: int | None, fusion: Fusion, discard: float) -> Tensor:
-    return rollout(trace, transitions(trace, weighted, fusion, discard), trace.reader(patch))
+    return rollout(trace, transitions(trace, weighted, fusion, discard), trace.query_weights(patch))
 
 
 def _last(steps: Iterator[FineStep]) -> Tensor:

@@ -24,21 +24,21 @@ _NEVER_CLASSES = {
 
 
 @dataclass
-class Folder:
+class ScannedFolder:
     """Only folders with a picture somewhere inside are in the tree."""
 
     parts: tuple[str, ...] = ()
     pictures: list[Picture] = field(default_factory=list)  # those directly in it
-    inner: dict[str, "Folder"] = field(default_factory=dict)
+    inner: dict[str, "ScannedFolder"] = field(default_factory=dict)
 
     @staticmethod
-    def of(pictures: list[Picture]) -> "Folder":
-        root = Folder()
+    def of(pictures: list[Picture]) -> "ScannedFolder":
+        root = ScannedFolder()
         for picture in pictures:
             folder = root
             for name in picture.parts[:-1]:
                 if name not in folder.inner:
-                    folder.inner[name] = Folder((*folder.parts, name))
+                    folder.inner[name] = ScannedFolder((*folder.parts, name))
                 folder = folder.inner[name]
             folder.pictures.append(picture)
         return root
@@ -55,7 +55,7 @@ class Folder:
     def count(self) -> int:
         return len(self.pictures) + sum(folder.count() for folder in self.inner.values())
 
-    def unwrapped(self, classes: frozenset[str] = frozenset()) -> "Folder":
+    def unwrapped(self, classes: frozenset[str] = frozenset()) -> "ScannedFolder":
         """Past the folders that only wrap others. One of the known `classes` is no wrapper, unless it holds one."""
         if len(self.inner) == 1:
             [(name, only)] = self.inner.items()
@@ -64,13 +64,13 @@ class Folder:
         return self
 
 
-def find_splits(root: Folder) -> dict[str, Folder]:
+def find_splits(root: ScannedFolder) -> dict[str, ScannedFolder]:
     """For "train", and for "val" and "test" if there are any, the folder whose sub-folders are its classes."""
     top = root.unwrapped()
     named = {name: folder for name, folder in top.inner.items() if split_of(name)}
     if not _are_splits(named, are_alone=len(named) == len(top.inner)):
         return {"train": top}
-    splits: dict[str, Folder] = {}
+    splits: dict[str, ScannedFolder] = {}
     for kind in ("train", "val", "test"):
         folders = [folder for name, folder in named.items() if split_of(name) == kind and folder.inner]
         if len(folders) > 1:
@@ -80,7 +80,7 @@ def find_splits(root: Folder) -> dict[str, Folder]:
     return splits
 
 
-def check_classes(holders: dict[str, Folder]) -> None:
+def check_classes(holders: dict[str, ScannedFolder]) -> None:
     """Refuse unless the sub-folders of the training split can only be the classes."""
     classes = holders["train"].inner
     if garbled := [name for name in classes if not is_unicode(name)]:
@@ -115,7 +115,7 @@ def check_classes(holders: dict[str, Folder]) -> None:
         )
 
 
-def _splits_among(folders: dict[str, Folder]) -> list[Folder]:
+def _splits_among(folders: dict[str, ScannedFolder]) -> list[ScannedFolder]:
     """Those that are named as splits, if they are of two kinds and are all there is, or are plainly named."""
     named = [name for name in folders if split_of(name)]
     if len(named) < len(folders):
@@ -123,7 +123,7 @@ def _splits_among(folders: dict[str, Folder]) -> list[Folder]:
     return [folders[name] for name in named] if len(set(map(split_of, named))) > 1 else []
 
 
-def _check_nesting(holder: Folder, are_confirmed: bool) -> None:
+def _check_nesting(holder: ScannedFolder, are_confirmed: bool) -> None:
     """A class's folder may have folders inside, unless those could be the classes themselves.
 
     The classes `are_confirmed` if another split has the same ones.
@@ -147,12 +147,12 @@ def _check_nesting(holder: Folder, are_confirmed: bool) -> None:
             )
 
 
-def _branches(folder: Folder) -> list[str]:
+def _branches(folder: ScannedFolder) -> list[str]:
     """The names of its sub-folders, past any that only wrap."""
     return list(folder.unwrapped().inner)
 
 
-def _are_splits(named: dict[str, Folder], are_alone: bool) -> bool:
+def _are_splits(named: dict[str, ScannedFolder], are_alone: bool) -> bool:
     """A folder called "train" may hold vehicles. It is a split if a second one beside it is named alike, or
     if two of these hold: they have a class in common, they stand alone, and they are plainly named.
     """
@@ -180,5 +180,5 @@ def _is_plainly_a_split(name: str) -> bool:
     return bool(_SPLIT.fullmatch(_BESIDE_A_SPLIT.sub("", name.casefold())))
 
 
-def _paths(folders: list[Folder]) -> str:
+def _paths(folders: list[ScannedFolder]) -> str:
     return quoted(folder.path for folder in folders)

@@ -10,13 +10,13 @@ from PIL import Image
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
+from vitdemo.data.examples import Example
 from vitdemo.errors import InputError
 from vitdemo.lazy import lazy
 from vitdemo.model.class_search import class_names
 from vitdemo.pictures import open_picture
 from vitdemo.pictures.fingerprints import Fingerprints, fingerprint
 from vitdemo.pictures.framing import Preprocessing
-from vitdemo.training.data.examples import Example
 
 HELD_BYTES = 2**30
 Batch = tuple[Tensor, Tensor]  # bytes [B, 3, size, size] and class indices [B]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from vitdemo.pictures import Source
+from vitdemo.pictures import PictureSource
 
 HELD_OUT, MOST_HELD_OUT = 0.1, 1000
 MOST_LISTED = 50  # files that were left out
@@ -15,7 +15,7 @@ MOST_LISTED = 50  # files that were left out
 class Example(NamedTuple):
     name: str
     label: str
-    read: Callable[[], Source]
+    read: Callable[[], PictureSource]
     number: int | None = None  # its place in its class's list, from 1, if it was given in one
 
 

@@ -18,12 +18,12 @@ from vitdemo.model.cnn import CNNConfig
 from vitdemo.model.config import ViTConfig
 from vitdemo.model.loaded import Model
 
-Source = str | Model  # what to load, or a model that the host has loaded
+ServedSource = str | Model  # what to load, or a model that the host has loaded
 
 
 @dataclass(frozen=True)
-class Offer:
-    source: Source
+class ServedModel:
+    source: ServedSource
     title: str
     config: ViTConfig | CNNConfig
     parameters: float  # millions
@@ -61,50 +61,50 @@ class Offer:
 
 
 @dataclass(frozen=True)
-class Offers:
-    by_name: dict[str, Offer]
+class ServedModels:
+    by_name: dict[str, ServedModel]
     default: str
 
-    def __getitem__(self, name: str) -> Offer:
+    def __getitem__(self, name: str) -> ServedModel:
         check_choice("model", name, tuple(self.by_name))
         return self.by_name[name]
 
     def listings(self) -> list[dict[str, Any]]:
-        return [offer.listing(name) for name, offer in self.by_name.items()]
+        return [served.listing(name) for name, served in self.by_name.items()]
 
     def to_fine_tune(self) -> list[str]:
         """The ViTs that are small enough, and that a training process can load for itself."""
         return [
             name
-            for name, offer in self.by_name.items()
-            if isinstance(offer.source, str)
-            and isinstance(offer.config, ViTConfig)
-            and offer.parameters * 1e6 <= limits.RUN_PARAMETERS
+            for name, served in self.by_name.items()
+            if isinstance(served.source, str)
+            and isinstance(served.config, ViTConfig)
+            and served.parameters * 1e6 <= limits.RUN_PARAMETERS
         ]
 
 
-def offer_models(sources: Sequence[ModelSource] | None, device: str | None) -> Offers:
+def choose_served_models(sources: Sequence[ModelSource] | None, device: str | None) -> ServedModels:
     """By default the whole catalogue. Any other model is opened now, so that a wrong one stops the launch."""
     if isinstance(sources, str | Path | Model):
         sources = [sources]
     with ThreadPoolExecutor(1) as thread:  # OpenMP's helpers end with this thread; idle, they slow later passes
-        named = list(thread.map(partial(_named_offer, device=device), sources or CATALOGUE))
-    offers: dict[str, Offer] = {}
-    for name, offer in named:
-        while offers.get(name, offer) != offer:
+        named = list(thread.map(partial(_named_model, device=device), sources or CATALOGUE))
+    served_models: dict[str, ServedModel] = {}
+    for name, served in named:
+        while served_models.get(name, served) != served:
             name += "+"
-        offers[name] = offer
-    vits = [name for name, offer in offers.items() if isinstance(offer.config, ViTConfig)]
+        served_models[name] = served
+    vits = [name for name, served in served_models.items() if isinstance(served.config, ViTConfig)]
     if not vits:
         raise InputError("The app needs at least one ViT among its models.")
-    return Offers(offers, vits[0] if sources else DEFAULT_MODEL)
+    return ServedModels(served_models, vits[0] if sources else DEFAULT_MODEL)
 
 
-def _named_offer(given: ModelSource, device: str | None) -> tuple[str, Offer]:
+def _named_model(given: ModelSource, device: str | None) -> tuple[str, ServedModel]:
     if isinstance(given, str) and (entry := CATALOGUE.get(given)):
         fixed, reads_text = entry.preprocessing.squeezes_all, bool(entry.text_parameters)
-        return given, Offer(given, entry.title, entry.config, entry.parameters, fixed, reads_text=reads_text)
-    source: Source
+        return given, ServedModel(given, entry.title, entry.config, entry.parameters, fixed, reads_text=reads_text)
+    source: ServedSource
     if isinstance(given, Model | nn.Module):
         source = model = given if isinstance(given, Model) else load(given, device=device)
     else:
@@ -115,7 +115,7 @@ def _named_offer(given: ModelSource, device: str | None) -> tuple[str, Offer]:
     if Path(name).exists() or Path(name).is_absolute():  # visitors see no more of a path than its end
         name = Path(name).resolve().name
         source = str(Path(source).absolute()) if isinstance(source, str) else source
-    return name, Offer(
+    return name, ServedModel(
         source,
         model.title,
         model.config,

@@ -7,7 +7,7 @@ from functools import partial
 
 from PIL import Image, ImageDraw
 
-from vitdemo.training.data.examples import Example, Splits
+from vitdemo.data.examples import Example, Splits
 
 # The direction from the square to the disc.
 CLASSES = {"disc above": (0, -1), "disc below": (0, 1), "disc left": (-1, 0), "disc right": (1, 0)}

@@ -4,14 +4,14 @@ import hashlib
 
 import torch
 
+from vitdemo.data.decoding import Decoded, decode, with_classes
+from vitdemo.data.examples import Splits, classes_of, hold_out
 from vitdemo.errors import InputError
 from vitdemo.loading.saved_runs import ClassCount
 from vitdemo.pictures.fingerprints import Fingerprints
 from vitdemo.pictures.framing import Preprocessing
 from vitdemo.shuffling import shuffled
 from vitdemo.text import quoted
-from vitdemo.training.data.decoding import Decoded, decode, with_classes
-from vitdemo.training.data.examples import Splits, classes_of, hold_out
 
 
 def for_training(

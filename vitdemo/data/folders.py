@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from vitdemo.data.examples import Example, Splits
+from vitdemo.data.layout import ScannedFolder, check_classes, find_splits
 from vitdemo.errors import InputError
 from vitdemo.pictures.finding import PassedOver, Picture, find_pictures
-from vitdemo.training.data.examples import Example, Splits
-from vitdemo.training.data.layout import Folder, check_classes, find_splits
 
 
 def read_folder(path: Path, to_train: bool) -> Splits:
@@ -14,7 +14,7 @@ def read_folder(path: Path, to_train: bool) -> Splits:
 
 
 def sort_into_splits(pictures: list[Picture], passed_over: list[PassedOver], title: str, to_train: bool) -> Splits:
-    holders, splits, used = find_splits(Folder.of(pictures)), Splits(), set[tuple[str, ...]]()
+    holders, splits, used = find_splits(ScannedFolder.of(pictures)), Splits(), set[tuple[str, ...]]()
     if to_train and "train" in holders:
         check_classes(holders)
     for kind, holder in holders.items():

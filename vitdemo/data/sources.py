@@ -6,16 +6,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from vitdemo.data.examples import Example, Splits
+from vitdemo.data.folders import read_folder
+from vitdemo.data.published import PUBLISHED, open_published
+from vitdemo.data.shapes import shapes
 from vitdemo.errors import InputError, check_type
 from vitdemo.files.downloads import Progress
-from vitdemo.pictures import Source
+from vitdemo.pictures import PictureSource
 from vitdemo.text import is_unicode, quoted
-from vitdemo.training.data.examples import Example, Splits
-from vitdemo.training.data.folders import read_folder
-from vitdemo.training.data.published import PUBLISHED, open_published
-from vitdemo.training.data.shapes import shapes
 
-DataSource = str | os.PathLike[str] | Mapping[Any, Iterable[Source]] | Splits
+DataSource = str | os.PathLike[str] | Mapping[Any, Iterable[PictureSource]] | Splits
 NAMES = ("shapes", *PUBLISHED)
 
 
@@ -40,7 +40,7 @@ def open_named(name: str, progress: Progress | None = None) -> Splits:
     return shapes() if name == "shapes" else open_published(name, progress)
 
 
-def _from_mapping(source: Mapping[Any, Iterable[Source]]) -> list[Example]:
+def _from_mapping(source: Mapping[Any, Iterable[PictureSource]]) -> list[Example]:
     labels, examples = [str(key) for key in source], []
     if len(set(labels)) < len(labels) or not all(map(is_unicode, labels)):
         raise InputError(f"Each class needs a name of its own, in Unicode; they are {quoted(labels)}.")
@@ -54,5 +54,5 @@ def _from_mapping(source: Mapping[Any, Iterable[Source]]) -> list[Example]:
     return examples
 
 
-def _itself(picture: Source) -> Source:
+def _itself(picture: PictureSource) -> PictureSource:
     return picture

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from vitdemo.errors import InputError
-from vitdemo.explaining import explain
-from vitdemo.explanation import Explanation
+from vitdemo.explaining.explain import explain
+from vitdemo.explaining.explanation import Explanation
 from vitdemo.model.loaded import Model
-from vitdemo.pictures import Source, open_picture
+from vitdemo.pictures import PictureSource, open_picture
 from vitdemo.pictures.edits import Edits
 
 Setup = Model | tuple[Model, int | None]
@@ -23,16 +23,18 @@ class Measured:
     milliseconds: float  # of one forward pass, here and now
 
 
-def measure(seen: Explanation) -> Measured:
+def measure(explanation: Explanation) -> Measured:
     """Times the best of three more passes, or of as many as start within a tenth of a second."""
-    model, (rows, cols) = seen.model, seen.grid
+    model, (rows, cols) = explanation.model, explanation.grid
     laps: list[float] = []
     while len(laps) < 3 and sum(laps) < 100:
         start = time.perf_counter()
-        model.logits(seen.pixels[None], seen.grid, seen.edits.positions).cpu()
+        model.logits(explanation.pixels[None], explanation.grid, explanation.edits.positions).cpu()
         laps.append(1000 * (time.perf_counter() - start))
     tokens = rows * cols + model.vit.config.prefix if model.is_vit else None
-    return Measured(seen, tokens, model.parameters, model.gigaflops(seen.grid, seen.patch_size), min(laps))
+    return Measured(
+        explanation, tokens, model.parameters, model.gigaflops(explanation.grid, explanation.patch_size), min(laps)
+    )
 
 
 def with_edits_of(first: Explanation, other: Explanation) -> Explanation:
@@ -41,7 +43,7 @@ def with_edits_of(first: Explanation, other: Explanation) -> Explanation:
 
 
 def compare(
-    setups: Sequence[Setup], image: Source, edits: Edits | None = None, *, adapted: bool = True
+    setups: Sequence[Setup], image: PictureSource, edits: Edits | None = None, *, adapted: bool = True
 ) -> list[Measured]:
     """Every set-up sees the same picture: `edits` count patches and pixels of the first."""
     if not setups:
@@ -53,6 +55,6 @@ def compare(
     return [measure(first), *(measure(with_edits_of(first, other)) for other in untouched[1:])]
 
 
-def sweep(model: Model, image: Source, *, adapted: bool = True) -> list[Measured]:
+def sweep(model: Model, image: PictureSource, *, adapted: bool = True) -> list[Measured]:
     """The picture at every patch size that the model runs, finest first."""
     return compare([(model, size) for size in model.patch_sizes], image, adapted=adapted)

@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from typing import Any, TypedDict, Unpack, overload
 
 from vitdemo.errors import InputError, check_type
-from vitdemo.explanation import Explanation
-from vitdemo.long_lists import LONGEST_SHORT_LIST, ListStore
+from vitdemo.explaining.explanation import Explanation
+from vitdemo.explaining.long_lists import LONGEST_SHORT_LIST, ListStore
+from vitdemo.explaining.preparing import prepare
 from vitdemo.model.hardware import device_lock
 from vitdemo.model.loaded import Model
-from vitdemo.pictures import Source
+from vitdemo.pictures import PictureSource
 from vitdemo.pictures.edits import Edits
 from vitdemo.pictures.framing import Frame
-from vitdemo.preparing import prepare
 
 
 class _Options(TypedDict, total=False):
@@ -35,7 +35,7 @@ def explain(
 @overload
 def explain(
     model: Model,
-    image: Source,
+    image: PictureSource,
     patch_size: int | None = None,
     frame: Frame = "whole",
     edits: Edits | None = None,
@@ -71,9 +71,9 @@ def explain(
     if classes is None and template is not None:
         raise InputError("A template wraps phrases, so it needs classes too.")
     with device_lock(model.device):  # Gradio calls a host's handlers, and Viewers, from several threads
-        ready = (model if classes is None else model.with_classes(classes, template)).at(size, adapted)
+        ready = (model if classes is None else model.with_classes(classes, template)).for_patch_size(size, adapted)
 
-    def of_picture(picture: Source, store: ListStore | None = None) -> Explanation:
+    def of_picture(picture: PictureSource, store: ListStore | None = None) -> Explanation:
         with device_lock(model.device):
             shown, pixels, grid = prepare(ready, picture, size, frame, normalised)
             kept = store.add_picture(shown) if store else shown

@@ -63,11 +63,11 @@ async function fetchAll(store, signal) {
     const scene = /** @type {Scene} */ (waiting.shift());
     const request = mapRequest({ scene, catalogue: store.catalogue });
     try {
-      const reply = await store.ahead.guess(request, signal);
+      const reply = await store.replies.guess(request, signal);
       // A click on the first class names it, and has the same answer.
       const { view } = request;
       if (view.kind === "class" && view.target === null && view.against === null) {
-        store.ahead.keepGuess({ ...request, view: { ...view, target: reply.target } }, reply);
+        store.replies.keepGuess({ ...request, view: { ...view, target: reply.target } }, reply);
       }
     } catch (error) {
       if (!(error instanceof Unavailable)) continue;

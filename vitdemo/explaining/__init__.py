@@ -1,0 +1,1 @@
+"""Runs a model on pictures with `explain`, and answers questions about that pass."""
