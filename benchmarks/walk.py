@@ -27,7 +27,7 @@ from benchmarks.screen import (
 from vitdemo.app.services.picture_store import EXAMPLES_FOLDER
 
 MODELS = ("vit-ti16", "hybrid-ti", "resnet50", "vit-b32")  # the last cannot be downloaded
-APP = (sys.executable, "-m", "tests.stubbed_app", *MODELS)
+APP = (sys.executable, "-m", "tests.helpers.stubbed_app", *MODELS)
 RUNS = [ROOT / "tests/fixtures" / name for name in ("run-format-1", "run-format-2")]
 DESKTOP, PHONE = {"width": 1280, "height": 720}, {"width": 390, "height": 740}
 ACTIONS_A_WALK = 100

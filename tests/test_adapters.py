@@ -12,7 +12,7 @@ from PIL import Image
 from typer.testing import CliRunner
 
 import vitdemo
-from tests.conftest import DOG, PAIR, close, model
+from tests.helpers import DOG, PAIR, close, model
 from vitdemo.app.services.picture_store import EXAMPLES_FOLDER
 from vitdemo.cli import app
 from vitdemo.figures.captions import size_note

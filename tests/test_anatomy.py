@@ -8,8 +8,7 @@ import torch
 import torch.nn.functional as F
 
 import vitdemo
-from tests.conftest import DOG, PAIR, close, model
-from tests.test_rollout import trace_of
+from tests.helpers import DOG, PAIR, close, leaves, model, trace_of
 from vitdemo.app.services.scene import Scene
 from vitdemo.app.tabs.inside import inside
 from vitdemo.maps import internals
@@ -94,10 +93,6 @@ def test_figures(explanation, name):
     figure = explanation.anatomy.figure(name)
     assert figure._repr_png_().startswith(b"\x89PNG")
     assert len(figure.axes[0].images) + len(figure.axes[0].lines) > 0
-
-
-def leaves(figure):
-    return [leaf for child in figure["children"] for leaf in leaves(child)] if "children" in figure else [figure]
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ import torch
 from PIL import Image
 
 import vitdemo
-from tests.conftest import DOG, PAIR, close, model
+from tests.helpers import DOG, PAIR, close, model
 from vitdemo.explaining.batches import explain_each
 
 

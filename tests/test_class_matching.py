@@ -9,8 +9,8 @@ from torch.utils.data import TensorDataset
 from torchvision.models import ViT_B_16_Weights
 
 import vitdemo
-from tests.conftest import write_classes
-from tests.labelled_pictures import SIDE, always_answering, blotches, load_tiny, tiny_network
+from tests.helpers import write_classes
+from tests.helpers.labelled_pictures import SIDE, always_answering, blotches, load_tiny, tiny_network
 from vitdemo import InputError
 from vitdemo.app.tabs.explore import search
 from vitdemo.model.labels import imagenet_labels, imagenet_synonyms, imagenet_synsets

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 import vitdemo
 from benchmarks.common import VITDEMO
 from benchmarks.harness import ROOT
-from tests.conftest import DOG, PAIR, model, write_classes
+from tests.helpers import DOG, PAIR, model, write_classes
 from vitdemo.cli import app
 
 

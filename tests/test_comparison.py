@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import vitdemo
-from tests.conftest import DOG, PAIR, model
+from tests.helpers import DOG, PAIR, model
 from vitdemo import Edits
 from vitdemo.pictures.edits import EditGrid
 from vitdemo.pictures.framing import to_patches

@@ -10,7 +10,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.conftest import DOG, PAIR, PARROT, write_classes
+from tests.helpers import DOG, PAIR, PARROT, write_classes
 from vitdemo import InputError
 from vitdemo.data import decoding
 from vitdemo.data.examples import Example, classes_of, hold_out

@@ -15,8 +15,8 @@ from PIL import Image
 
 import vitdemo
 from benchmarks.refusals import empty_png, empty_tiff
-from tests.conftest import model
-from tests.picture_files import PHOTO, difference, saved
+from tests.helpers import model
+from tests.helpers.picture_files import PHOTO, difference, saved
 from vitdemo import InputError
 from vitdemo.figures.export import FORMATS, render
 from vitdemo.pictures import open_picture

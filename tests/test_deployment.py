@@ -10,8 +10,8 @@ import psutil
 import pytest
 
 from benchmarks.harness import API, APP, ROOT, ask, http, server
-from tests.stand_ins import file_host
-from tests.test_runs import FORMAT_1
+from tests.helpers import FORMAT_1
+from tests.helpers.stand_ins import file_host
 from vitdemo.loading.catalogue import CATALOGUE, DEFAULT_MODEL
 
 OFFLINE = """

@@ -21,10 +21,10 @@ import torch
 import vitdemo
 from benchmarks.common import VITDEMO
 from benchmarks.harness import ROOT, ask, free_port, http, server
-from tests.conftest import DOG, PAIR, PARROT, write_classes
 from tests.fresh_process.sitecustomize import shrunk
-from tests.stand_ins import checksums, cifar10_archive, file_host, hub_host, push_real_weights
-from tests.tiny_models import files_of, tiny_classifier, tiny_siglip
+from tests.helpers import DOG, PAIR, PARROT, write_classes
+from tests.helpers.stand_ins import checksums, cifar10_archive, file_host, hub_host, push_real_weights
+from tests.helpers.tiny_models import files_of, tiny_classifier, tiny_siglip
 from vitdemo.cli import app
 from vitdemo.loading import hub
 from vitdemo.loading.catalogue import CATALOGUE

@@ -20,9 +20,9 @@ from torchvision import datasets
 import vitdemo
 from benchmarks.common import VITDEMO
 from benchmarks.harness import API, ROOT, ask, http, server
-from tests.conftest import DOG, VISITOR, close, start_run, wait_for_run
-from tests.stand_ins import checksums, file_host, hub_host, mnist_files, push_real_weights
-from tests.tiny_models import files_of, tiny_classifier, tiny_siglip
+from tests.helpers import DOG, VISITOR, close, start_run, wait_for_run
+from tests.helpers.stand_ins import checksums, file_host, hub_host, mnist_files, push_real_weights
+from tests.helpers.tiny_models import files_of, tiny_classifier, tiny_siglip
 from vitdemo import DownloadError
 from vitdemo.data import published
 from vitdemo.data.sources import open_data

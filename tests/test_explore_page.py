@@ -9,9 +9,9 @@ from playwright.sync_api import expect
 import vitdemo
 from benchmarks.harness import settled
 from benchmarks.screen import scene_of
-from tests.conftest import DOG, PAIR, model
-from tests.pages import STAGE, click, colours, drawn, fits, open_link, place, point, upload
-from tests.picture_files import saved
+from tests.helpers import DOG, PAIR, model
+from tests.helpers.pages import STAGE, click, colours, drawn, fits, open_link, place, point, upload
+from tests.helpers.picture_files import saved
 from vitdemo.figures.colours import palette
 from vitdemo.figures.payload import view_levels
 from vitdemo.model.text_tower import as_phrases

@@ -15,7 +15,7 @@ from PIL import Image
 
 import vitdemo
 from benchmarks.harness import ask
-from tests.conftest import DOG, PAIR, model
+from tests.helpers import DOG, PAIR, model
 from vitdemo import Edits, View
 from vitdemo.app.services.scene import Scene
 from vitdemo.app.tabs.inside import STEPS, inside, step_slide

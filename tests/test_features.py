@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 import vitdemo
 from benchmarks.harness import open_tab, settled
-from tests.conftest import DOG, PAIR, close, model
+from tests.helpers import DOG, PAIR, close, model
 from vitdemo.figures import FORMATS
 from vitdemo.figures.export import render
 from vitdemo.loading.catalogue import CATALOGUE

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import vitdemo
-from tests.conftest import DOG, GOLDFISH, PAIR, TABBY, close, model
+from tests.helpers import DOG, GOLDFISH, PAIR, TABBY, close, model
 from vitdemo import View
 from vitdemo.app.services.work_queues import Cores, LowPriorityQueue, WorkQueue
 from vitdemo.figures.export import render

@@ -8,7 +8,7 @@ import torch
 from PIL import Image
 
 import vitdemo
-from tests.conftest import DOG, PAIR, close, model
+from tests.helpers import DOG, PAIR, close, model
 from vitdemo import Edits, View
 from vitdemo.explaining.long_lists import VALUES_KEPT
 from vitdemo.model.trace import Trace

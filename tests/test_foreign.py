@@ -11,10 +11,10 @@ from torch import nn
 from torch.nn.utils import prune
 
 import vitdemo
-from tests.conftest import DOG, PAIR, close, model, write_classes
-from tests.foreign_models import load, random_model, trained, with_head
-from tests.questions import COSTLY, answer_every_question
-from tests.references import METHODS, reference_map, same_map
+from tests.helpers import DOG, PAIR, close, model, write_classes
+from tests.helpers.foreign_models import load, random_model, trained, with_head
+from tests.helpers.questions import COSTLY, answer_every_question
+from tests.helpers.references import METHODS, reference_map, same_map
 from vitdemo.loading import hub
 from vitdemo.loading.load import load_plain
 

@@ -13,13 +13,13 @@ from playwright.sync_api import expect
 
 import vitdemo
 from benchmarks.harness import API, ROOT, ask, explain_over_http, http, server, settled
-from tests.conftest import DOG, PAIR, VISITOR, model, wait_until
-from tests.hosts import LOGIN, mounted
-from tests.pages import log_in, upload
+from tests.helpers import DOG, PAIR, VISITOR, model, wait_until
+from tests.helpers.hosts import LOGIN, mounted
+from tests.helpers.pages import log_in, upload
 from vitdemo.app.routes import page_routes
 from vitdemo.app.web_files import files_to_load
 
-HOST = (sys.executable, "-m", "tests.hosts")
+HOST = (sys.executable, "-m", "tests.helpers.hosts")
 LOGIN_FORM = {"username": LOGIN[0], "password": LOGIN[1]}
 NOTE_VIOLATIONS = """window.violations = [];
 addEventListener("securitypolicyviolation", (event) => violations.push(event.blockedURI))"""

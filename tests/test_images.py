@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
 from benchmarks.refusals import empty_png, jpeg, png_chunk
-from tests.picture_files import PHOTO, difference, saved, swapped_profile
+from tests.helpers.picture_files import PHOTO, difference, saved, swapped_profile
 from vitdemo import InputError
 from vitdemo.pictures import limits, open_picture, reading
 

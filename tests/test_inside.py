@@ -10,9 +10,8 @@ from playwright.sync_api import expect
 import vitdemo
 from benchmarks.harness import ROOT, ask, open_tab, settled
 from benchmarks.screen import read_screen, scene_of
-from tests.conftest import DOG, PARROT, model
-from tests.pages import fits, place, point
-from tests.test_anatomy import leaves
+from tests.helpers import DOG, PARROT, leaves, model
+from tests.helpers.pages import fits, place, point
 from vitdemo.app.services.scene import Scene
 from vitdemo.app.tabs.inside import STEPS, inside
 from vitdemo.figures.drawing import draw

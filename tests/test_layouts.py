@@ -13,7 +13,7 @@ import pytest
 from PIL import Image
 
 from benchmarks.refusals import long_listing
-from tests.conftest import DOG, write_classes
+from tests.helpers import DOG, write_classes
 from vitdemo import InputError
 from vitdemo.data.examples import classes_of, summarise_left_out
 from vitdemo.data.sources import open_data

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 import vitdemo
 from benchmarks.harness import API, open_tab
-from tests.conftest import DOG
+from tests.helpers import DOG
 from vitdemo.app.services import limits, trainer
 from vitdemo.model.cost import gigaflops
 from vitdemo.training import lesson

@@ -13,8 +13,7 @@ import torch
 import vitdemo
 from benchmarks.common import VITDEMO
 from benchmarks.harness import ROOT
-from tests.conftest import DOG, close, model, write_classes
-from tests.test_runs import TINY
+from tests.helpers import DOG, TINY_RUN, close, model, write_classes
 from vitdemo import InputError, Run
 from vitdemo.figures.export import render
 from vitdemo.model import hardware
@@ -88,7 +87,7 @@ def test_training_leaves_the_hosts_random_numbers_alone(tmp_path, monkeypatch):
     for module in (torch.cuda, torch.xpu):  # torch.manual_seed calls these, whether or not there is such a device
         monkeypatch.setattr(module, "manual_seed_all", seeded.append)
     data, before = write_classes(tmp_path / "data"), torch.get_rng_state()
-    run = vitdemo.train(data, tmp_path / "run", epochs=2, dropout=0.1, device="cpu", **TINY)
+    run = vitdemo.train(data, tmp_path / "run", epochs=2, dropout=0.1, device="cpu", **TINY_RUN)
     for method, epochs in (("head", None), ("full", 1)):
         vitdemo.finetune(data, tmp_path / method, run, method, epochs=epochs, device="cpu")
     assert not seeded and torch.equal(torch.get_rng_state(), before)
@@ -97,7 +96,7 @@ def test_training_leaves_the_hosts_random_numbers_alone(tmp_path, monkeypatch):
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 def test_training_on_a_gpu_restores_its_generator(tmp_path):
     before = torch.cuda.get_rng_state()
-    vitdemo.train(write_classes(tmp_path / "data"), tmp_path / "run", epochs=2, dropout=0.1, device="cuda", **TINY)
+    vitdemo.train(write_classes(tmp_path / "data"), tmp_path / "run", epochs=2, dropout=0.1, device="cuda", **TINY_RUN)
     assert torch.equal(torch.cuda.get_rng_state(), before)
 
 
@@ -112,7 +111,7 @@ def test_on_mps_a_hybrid_does_not_train_channels_last(monkeypatch):
 def test_a_run_is_saved_where_load_looks_for_it_under_the_home_folder(tmp_path, monkeypatch):
     for variable in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(variable, str(tmp_path))
-    vitdemo.train(write_classes(tmp_path / "data"), "~/run", epochs=1, **TINY)
+    vitdemo.train(write_classes(tmp_path / "data"), "~/run", epochs=1, **TINY_RUN)
     assert vitdemo.load("~/run").labels == ("blue", "red")
 
 
@@ -131,7 +130,7 @@ def test_saves_survive_a_reader_as_on_windows(tmp_path, monkeypatch):
 
     for name in ("replace", "unlink", "read_bytes"):
         monkeypatch.setattr(Path, name, refused_at_first(getattr(Path, name)))
-    vitdemo.train(write_classes(tmp_path / "data"), tmp_path / "run", epochs=3, **TINY)
+    vitdemo.train(write_classes(tmp_path / "data"), tmp_path / "run", epochs=3, **TINY_RUN)
     assert Run.open(tmp_path / "run").record.finished and vitdemo.load(tmp_path / "run").labels == ("blue", "red")
 
 
@@ -183,6 +182,6 @@ def test_a_failed_save_leaves_the_last_good_one_and_nothing_else(tmp_path, full_
     data = write_classes(tmp_path / "data")
     full_disk(after=written)
     with pytest.raises(InputError, match="No space left"):
-        vitdemo.train(data, tmp_path / "run", epochs=3, **TINY)
+        vitdemo.train(data, tmp_path / "run", epochs=3, **TINY_RUN)
     assert len(list(tmp_path.glob("run/*"))) == left
     assert vitdemo.load(tmp_path / "run").labels if left else not (tmp_path / "run").exists()

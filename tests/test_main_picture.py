@@ -8,8 +8,8 @@ from playwright.sync_api import expect
 import vitdemo
 from benchmarks.harness import settled
 from benchmarks.screen import assert_librarys_answer, read_screen
-from tests.conftest import PAIR, model
-from tests.pages import click, drawn, fits, point
+from tests.helpers import PAIR, model
+from tests.helpers.pages import click, drawn, fits, point
 
 PAIR_AT_32 = "?model=vit-ti16&example=cat-and-goldfish&patch=32"
 

@@ -15,7 +15,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import vitdemo
 from benchmarks.baseline import HookedViT
-from tests.conftest import DOG, PAIR, close, model
+from tests.helpers import DOG, PAIR, close, model
 from vitdemo.loading.catalogue import CATALOGUE
 from vitdemo.loading.load import load_plain
 from vitdemo.model import acceleration, hardware

@@ -16,8 +16,8 @@ from torch import nn
 from typer.testing import CliRunner
 
 import vitdemo
-from tests.conftest import DOG, close, model, write_classes
-from tests.foreign_models import ARCHITECTURE, assert_same_answer, load, random_model, trained, with_head
+from tests.helpers import DOG, close, model, write_classes
+from tests.helpers.foreign_models import ARCHITECTURE, assert_same_answer, load, random_model, trained, with_head
 from vitdemo.cli import app
 
 FORMAT_2 = Path(__file__).parent / "fixtures/run-format-2"

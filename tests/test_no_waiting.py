@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 import vitdemo
 from benchmarks.harness import API, ask, settled
-from tests.conftest import model
+from tests.helpers import model
 from vitdemo.app.services import dispatcher as dispatching
 from vitdemo.app.services import limits
 from vitdemo.app.services.picture_store import find_examples

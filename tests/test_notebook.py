@@ -14,7 +14,7 @@ from PIL import Image
 
 import vitdemo
 from benchmarks.harness import ROOT
-from tests.conftest import DOG, PAIR, close, model
+from tests.helpers import DOG, PAIR, close, model
 from vitdemo.pictures import open_picture
 
 

@@ -18,9 +18,9 @@ from typer.testing import CliRunner
 import vitdemo
 from benchmarks.harness import settled
 from benchmarks.screen import assert_librarys_answer, read_screen, scene_of
-from tests.conftest import close
-from tests.pages import point, upload
-from tests.scenes import GO_TO, SHAPES, photo, random_scene
+from tests.helpers import close
+from tests.helpers.pages import point, upload
+from tests.helpers.scenes import GO_TO, SHAPES, photo, random_scene
 from vitdemo import cli
 from vitdemo.figures import FORMATS
 from vitdemo.figures.export import render

@@ -17,8 +17,8 @@ from torchvision.datasets import ImageFolder, wrap_dataset_for_transforms_v2
 from torchvision.transforms import v2
 
 import vitdemo
-from tests.conftest import close
-from tests.labelled_pictures import MEAN, SIDE, STD, always_answering, blotches, load_tiny, tiny_network
+from tests.helpers import close
+from tests.helpers.labelled_pictures import MEAN, SIDE, STD, always_answering, blotches, load_tiny, tiny_network
 
 NAMES = ["ant", "Bee", "cow 2", "cow 10", "猫", "7", "sea_lion"]
 CROP = transforms.Compose([transforms.Resize(40, transforms.InterpolationMode.BICUBIC), transforms.CenterCrop(SIDE)])

@@ -6,8 +6,8 @@ import pytest
 from playwright.sync_api import expect
 
 from benchmarks.harness import open_tab, settled
-from tests.conftest import write_classes
-from tests.pages import UNLABELLED, drawn, fits, point
+from tests.helpers import write_classes
+from tests.helpers.pages import UNLABELLED, drawn, fits, point
 
 
 def test_compare(visit):

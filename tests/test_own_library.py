@@ -21,8 +21,8 @@ from PIL import Image
 from torch import nn
 
 import vitdemo
-from tests.conftest import PAIR, close
-from tests.foreign_models import ARCHITECTURE, load, stirred
+from tests.helpers import PAIR, close
+from tests.helpers.foreign_models import ARCHITECTURE, load, stirred
 
 NAMES = ("ant", "bee", "cow")
 NUMBERS = ("class 0", "class 1", "class 2")

@@ -6,8 +6,8 @@ import pytest
 from playwright.sync_api import expect
 
 from benchmarks.harness import drag_finger, open_tab, settled
-from tests.conftest import wait_until
-from tests.pages import PHONE, READY, STAGE, UNLABELLED, place
+from tests.helpers import wait_until
+from tests.helpers.pages import PHONE, READY, STAGE, UNLABELLED, place
 
 IS_UNCOVERED = """row => {
   const { x, y } = row.getBoundingClientRect();

@@ -10,8 +10,8 @@ import pytest
 from playwright.sync_api import expect
 
 from benchmarks.harness import API, APP, PUBLIC_NAME, ROOT, ask, free_port, http, open_tab, server
-from tests.conftest import DOG, wait_until
-from tests.pages import upload
+from tests.helpers import DOG, wait_until
+from tests.helpers.pages import upload
 
 NGINX = shutil.which("nginx") or shutil.which("/usr/sbin/nginx")
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not NGINX, reason="needs nginx")]

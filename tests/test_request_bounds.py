@@ -11,8 +11,8 @@ from starlette.requests import Request
 
 from benchmarks import refusals
 from benchmarks.harness import API, ask, http
-from tests.conftest import VISITOR
-from tests.hosts import run_async
+from tests.helpers import VISITOR
+from tests.helpers.hosts import run_async
 from vitdemo import InputError
 from vitdemo.app import api, viewer
 from vitdemo.app.services import limits

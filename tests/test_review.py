@@ -14,8 +14,8 @@ from torchvision import datasets, transforms
 from typer.testing import CliRunner
 
 import vitdemo
-from tests.conftest import close, model, write_classes
-from tests.labelled_pictures import SIDE, always_answering, blotches, load_tiny, tiny_network, write_animals
+from tests.helpers import close, model, write_classes
+from tests.helpers.labelled_pictures import SIDE, always_answering, blotches, load_tiny, tiny_network, write_animals
 from vitdemo.cli import app
 from vitdemo.review import scoring
 from vitdemo.review.summary import summary

@@ -8,9 +8,9 @@ import pytest
 from playwright.sync_api import expect
 
 from benchmarks.harness import API, drop_files, open_tab, settled
-from tests.conftest import DOG, PAIR, PARROT, wait_until, write_classes
-from tests.labelled_pictures import write_animals
-from tests.pages import PHONE
+from tests.helpers import DOG, PAIR, PARROT, wait_until, write_classes
+from tests.helpers.labelled_pictures import write_animals
+from tests.helpers.pages import PHONE
 
 SAVED_RUN = Path(__file__).parent / "fixtures" / "run-format-2"
 

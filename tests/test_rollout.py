@@ -9,20 +9,9 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 import vitdemo
-from tests.conftest import DOG, PAIR, close, model
+from tests.helpers import DOG, PAIR, close, model, trace_of
 from vitdemo.loading.catalogue import CATALOGUE
 from vitdemo.maps.rollout import classic_transition, patch_rollouts, rollout, transitions
-from vitdemo.model.trace import LayerTrace, Trace
-
-
-def trace_of(attentions, grid, prefix=1, norms=None, sizes=None):
-    layers = [
-        LayerTrace(heads[None], torch.ones(1, *heads.shape[:2]) if norms is None else norms[None])
-        for heads in attentions
-    ]
-    sizes = torch.ones(len(layers), attentions[0].shape[-1]) if sizes is None else sizes
-    states = [each.view(1, -1, 1) for each in (*sizes, sizes[-1])]
-    return Trace(torch.zeros(1, 0), states, layers, grid, prefix, True)
 
 
 def class_rollout(trace, weighted=False):

@@ -3,18 +3,13 @@
 import json
 import os
 import shutil
-from pathlib import Path
 
 import pytest
 
 import vitdemo
-from tests.conftest import write_classes
+from tests.helpers import FORMAT_1, FORMAT_2, TINY_RUN, write_classes
 from vitdemo import InputError, Run
 from vitdemo.data.shapes import draw
-
-FORMAT_1 = Path(__file__).parent / "fixtures" / "run-format-1"
-FORMAT_2 = FORMAT_1.with_name("run-format-2")
-TINY = {"width": 8, "depth": 1, "heads": 1, "patch_size": 16}
 
 
 def test_format_1_opens_whole_and_resumes(tmp_path):
@@ -51,7 +46,7 @@ def test_a_run_is_never_overwritten_unasked(tmp_path):
             start(data, run)
         with pytest.raises(InputError, match="other files"):
             start(data, data, overwrite=True)
-    assert vitdemo.train(data, run, epochs=1, overwrite=True, **TINY).record.classes == ("blue", "red")
+    assert vitdemo.train(data, run, epochs=1, overwrite=True, **TINY_RUN).record.classes == ("blue", "red")
     assert len(list(run.iterdir())) == 5
 
 
@@ -69,7 +64,7 @@ def test_killed_at_any_step_of_a_save_it_opens_and_resumes(tmp_path, monkeypatch
     with monkeypatch.context() as patch:
         for name in ("fsync", "replace"):
             patch.setattr(os, name, copying_first(getattr(os, name)))
-        vitdemo.train(data, run, epochs=3, listener=vitdemo.Listener(on_report=has_saved.append), **TINY)
+        vitdemo.train(data, run, epochs=3, listener=vitdemo.Listener(on_report=has_saved.append), **TINY_RUN)
     assert len(killed) >= 8
     for folder in killed:
         assert vitdemo.load(folder).labels == ("blue", "red")

@@ -18,8 +18,8 @@ import pytest
 import torch
 
 import vitdemo
-from tests.conftest import DOG, PAIR
-from tests.tiny_models import files_of, tiny_classifier, tiny_siglip
+from tests.helpers import DOG, PAIR
+from tests.helpers.tiny_models import files_of, tiny_classifier, tiny_siglip
 from vitdemo import InputError, Run
 from vitdemo.app.services import limits
 from vitdemo.app.services.api_files import ApiFiles

@@ -5,8 +5,8 @@ import re
 from playwright.sync_api import expect
 
 from benchmarks.harness import open_tab, settled
-from tests.conftest import DOG, PAIR, PARROT, wait_until
-from tests.pages import FILE, STAGE, click, colours, drawn, point, upload
+from tests.helpers import DOG, PAIR, PARROT, wait_until
+from tests.helpers.pages import FILE, STAGE, click, colours, drawn, point, upload
 
 TINY = "?model=vit-ti16"
 SAVED_PHOTOS = """async () => {

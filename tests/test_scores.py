@@ -10,8 +10,7 @@ import torch
 from PIL import Image, ImageDraw
 
 import vitdemo
-from tests.conftest import DOG, PAIR, PARROT, model, write_classes
-from tests.test_runs import FORMAT_1, TINY
+from tests.helpers import DOG, FORMAT_1, PAIR, PARROT, TINY_RUN, model, write_classes
 from vitdemo import InputError, Listener
 from vitdemo.pictures.fingerprints import Fingerprints, fingerprint
 from vitdemo.training.from_scratch import PREPROCESSING
@@ -93,7 +92,7 @@ def test_a_validation_split_stays_unseen_and_its_copies_do_not_count(tmp_path):
 
 def test_without_a_split_only_what_was_held_out_counts_also_among_copies(tmp_path):
     data = {label: pictures * 3 for label, pictures in photos(10).items()}
-    run = vitdemo.train(data, tmp_path, epochs=1, **TINY)
+    run = vitdemo.train(data, tmp_path, epochs=1, **TINY_RUN)
     assert [(count.training, count.held_out) for count in run.record.counts] == [(9, 1), (9, 1)]
     assert len(run.record.left_out) == 40 and len(vitdemo.evaluate(vitdemo.load(run), photos(10)).labels) == 2
 
@@ -115,7 +114,7 @@ def test_copies_are_known_under_other_class_names_and_when_they_are_rough(tmp_pa
 
 
 def test_other_pictures_under_the_same_names_cannot_resume_a_run(tmp_path):
-    vitdemo.train(photos(6), tmp_path, epochs=1, **TINY)
+    vitdemo.train(photos(6), tmp_path, epochs=1, **TINY_RUN)
     with pytest.raises(InputError, match="other pictures"):
         vitdemo.train(photos(6, seed=1), tmp_path, epochs=2, resume=True)
 
@@ -168,6 +167,6 @@ def test_gradient_descent_finds_a_rare_class(tmp_path):
         levels = rng.normal(mean, 20, (count, 1, 1, 1)) + rng.normal(0, 5, (count, 8, 8, 3))
         return [*map(Image.fromarray, levels.astype(np.uint8))]
 
-    run = vitdemo.train({"dark": greys(115, 560, 0), "rare": greys(140, 40, 1)}, tmp_path, epochs=12, **TINY)
+    run = vitdemo.train({"dark": greys(115, 560, 0), "rare": greys(140, 40, 1)}, tmp_path, epochs=12, **TINY_RUN)
     result = vitdemo.evaluate(vitdemo.load(run), {"dark": greys(115, 100, 2), "rare": greys(140, 100, 3)})
     assert min(result.to_dict()["classes"].values()) > 0.55

@@ -16,8 +16,8 @@ from starlette.exceptions import HTTPException
 import vitdemo
 from benchmarks.harness import API, ask, call, explain_over_http
 from benchmarks.refusals import RUN as FORMAT_1
-from tests.conftest import DOG, PAIR, close, model
-from tests.hosts import run_async
+from tests.helpers import DOG, PAIR, close, model
+from tests.helpers.hosts import run_async
 from vitdemo.app.request_limits import RequestLimits
 from vitdemo.app.services import limits
 from vitdemo.app.services.api_files import ApiFiles

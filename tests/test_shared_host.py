@@ -17,8 +17,8 @@ from playwright.sync_api import expect
 import vitdemo
 from benchmarks.harness import API, APP, http, open_tab, server
 from benchmarks.refusals import RUN as FORMAT_1
-from tests.conftest import DOG, PARROT, VISITOR, model, start_run, wait_for_run, wait_until
-from tests.hosts import launched
+from tests.helpers import DOG, PARROT, VISITOR, model, start_run, wait_for_run, wait_until
+from tests.helpers.hosts import launched
 from vitdemo import InputError, Run
 from vitdemo.app.services import limits
 from vitdemo.app.services.run_store import ABOUT, RunStore

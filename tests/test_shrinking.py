@@ -12,9 +12,9 @@ from playwright.sync_api import expect
 import vitdemo
 from benchmarks import other_browsers
 from benchmarks.harness import PUBLIC_NAME, slow_down
-from tests.conftest import DOG, model, wait_until
-from tests.pages import upload
-from tests.picture_files import swapped_profile
+from tests.helpers import DOG, model, wait_until
+from tests.helpers.pages import upload
+from tests.helpers.picture_files import swapped_profile
 from vitdemo.pictures import open_picture
 
 TINY = "?model=vit-ti16&patch=56"

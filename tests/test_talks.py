@@ -17,10 +17,10 @@ import vitdemo
 from benchmarks import other_browsers
 from benchmarks.harness import API, APP, ROOT, drop_files, open_tab, server, settled
 from benchmarks.screen import SETTLED, scene_of
-from tests.conftest import DOG
-from tests.hosts import LOGIN, MODELS, mounted
-from tests.pages import log_in, point, upload
-from tests.scenes import GO_TO, SHAPES, photo, random_scene
+from tests.helpers import DOG
+from tests.helpers.hosts import LOGIN, MODELS, mounted
+from tests.helpers.pages import log_in, point, upload
+from tests.helpers.scenes import GO_TO, SHAPES, photo, random_scene
 from vitdemo import InputError
 from vitdemo.app.services import limits
 from vitdemo.app.services.talk_files import TOUR, read_talk, read_talk_file
@@ -301,7 +301,7 @@ def assert_same_answer(got, expected, query):
 
 
 def random_query(seed, picture):
-    """Successive seeds go through the tabs, and add the keys of Inside and the panels to those of tests/scenes.py."""
+    """Successive seeds go through the tabs, and add the keys of Inside and the panels to those of tests/helpers/scenes.py."""
     scene, rng = random_scene(seed), random.Random(seed)
     tab = ("explore", "compare", "inside", "explore")[seed % 4]
     step = rng.randrange(12)

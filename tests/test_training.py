@@ -10,7 +10,7 @@ from PIL import Image, ImageOps
 
 import vitdemo
 from benchmarks.harness import ROOT
-from tests.conftest import DOG, close, write_classes
+from tests.helpers import DOG, close, write_classes
 from vitdemo import InputError, Listener, Run
 from vitdemo.data.shapes import CLASSES, draw
 from vitdemo.loading.load import load_plain
@@ -176,9 +176,9 @@ def torchrun(*arguments):
 
 @pytest.mark.slow
 def test_two_processes_get_the_gradients_of_one(tmp_path):
-    from tests.two_gradients import gradients
+    from tests.helpers.two_gradients import gradients
 
-    torchrun("tests.two_gradients", tmp_path)
+    torchrun("tests.helpers.two_gradients", tmp_path)
     for rank in range(2):
         close(torch.load(tmp_path / f"{rank}.pt"), gradients(Processes(torch.device("cpu"))))
 

@@ -12,10 +12,10 @@ from PIL import Image
 from torch import nn
 
 import vitdemo
-from tests.conftest import DOG, PAIR, close
-from tests.foreign_models import SMALL, assert_same_answer, load, stirred
-from tests.questions import COSTLY, answer_every_question
-from tests.references import hooked_grad_cam, same_map, transformers_maps
+from tests.helpers import DOG, PAIR, close
+from tests.helpers.foreign_models import SMALL, assert_same_answer, load, stirred
+from tests.helpers.questions import COSTLY, answer_every_question
+from tests.helpers.references import hooked_grad_cam, same_map, transformers_maps
 from vitdemo.loading import hub
 
 NAMES = {"id2label": {0: "ant", 1: "bee", 2: "cow"}, "image_size": 56, "patch_size": 14}

@@ -12,9 +12,9 @@ from typer.testing import CliRunner
 
 import vitdemo
 from benchmarks.harness import ask, call, settled
-from tests.conftest import DOG, PAIR, PARROT, close, model
-from tests.foreign_models import SMALL, assert_same_answer, load, stirred
-from tests.questions import COSTLY, answer_every_question
+from tests.helpers import DOG, PAIR, PARROT, close, model
+from tests.helpers.foreign_models import SMALL, assert_same_answer, load, stirred
+from tests.helpers.questions import COSTLY, answer_every_question
 from vitdemo.cli import app
 from vitdemo.loading import hub
 from vitdemo.loading.catalogue import CATALOGUE

@@ -8,9 +8,9 @@ import pytest
 from playwright.sync_api import expect
 
 import vitdemo
-from tests.conftest import DOG, PAIR, model
-from tests.hosts import LOGIN, launched
-from tests.pages import drawn, log_in, point
+from tests.helpers import DOG, PAIR, model
+from tests.helpers.hosts import LOGIN, launched
+from tests.helpers.pages import drawn, log_in, point
 from vitdemo.app import viewer
 
 TALL = {"viewport": {"width": 1280, "height": 1200}}

@@ -13,8 +13,8 @@ from PIL import Image
 
 import vitdemo
 from benchmarks.baseline import HookedViT
-from tests.conftest import DOG, GOLDFISH, PAIR, TABBY, close, model
-from tests.references import METHODS, reference_map, same_map
+from tests.helpers import DOG, GOLDFISH, PAIR, TABBY, close, model
+from tests.helpers.references import METHODS, reference_map, same_map
 from vitdemo import Edits
 from vitdemo.loading.catalogue import CATALOGUE
 from vitdemo.maps.linearised_pass import LinearisedPass

@@ -12,8 +12,8 @@ import torch
 from PIL import Image
 
 import vitdemo
-from tests.conftest import DOG, model, wait_until, write_classes
-from tests.hosts import run_async
+from tests.helpers import DOG, model, wait_until, write_classes
+from tests.helpers.hosts import run_async
 from vitdemo.app import viewer
 from vitdemo.app.services import model_cache, work_queues
 from vitdemo.app.services.dispatcher import Dispatcher

@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from benchmarks.harness import API, ask, explain_over_http, http, server
-from tests.conftest import DOG, VISITOR, start_run, wait_for_run
-from tests.stand_ins import zero_gpu_scheduler
+from tests.helpers import DOG, VISITOR, start_run, wait_for_run
+from tests.helpers.stand_ins import zero_gpu_scheduler
 from vitdemo.model.hardware import choose_device
 
 
@@ -27,7 +27,7 @@ def test_a_space_with_the_real_spaces_package(order):
         space = {"SYSTEM": "spaces", "SPACE_ID": "owner/vitdemo", "CPU_CORES": "2", "NO_PROXY": "127.0.0.1"}
         zero = {"SPACES_ZERO_GPU": "true", "SPACES_ZERO_DEVICE_API_URL": url}
         with (
-            server(sys.executable, "-m", "tests.zero_gpu_app", order, **space, **zero) as running,
+            server(sys.executable, "-m", "tests.helpers.zero_gpu_app", order, **space, **zero) as running,
             http(running.url) as client,
         ):
             for model in ("vit-ti16", "vit-s16"):

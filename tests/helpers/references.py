@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch.autograd import grad
 
-from tests.conftest import close
+from tests.helpers import close
 from vitdemo.maps.registry import CLASS_MAPS
 
 METHODS = ("vitdemo", *CLASS_MAPS[1:])

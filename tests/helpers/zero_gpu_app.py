@@ -1,4 +1,4 @@
-"""A Space's program under the real `spaces` package: python -m tests.zero_gpu_app [spaces-first]
+"""A Space's program under the real `spaces` package: python -m tests.helpers.zero_gpu_app [spaces-first]
 
 It loads a model and makes a class map before it builds the app. Asking torch about CUDA before `spaces` is imported
 would stop a real Space from starting, so here it fails.

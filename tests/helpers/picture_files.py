@@ -5,7 +5,7 @@ import io
 import numpy as np
 from PIL import Image, ImageCms
 
-from tests.conftest import PAIR
+from tests.helpers import PAIR
 
 PHOTO = Image.open(PAIR).resize((192, 96))
 

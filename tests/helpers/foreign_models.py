@@ -4,7 +4,7 @@ import timm
 import torch
 
 import vitdemo
-from tests.conftest import PAIR, close
+from tests.helpers import PAIR, close
 
 ARCHITECTURE = "test_vit"  # one of timm's, and tiny
 SMALL = {"num_hidden_layers": 3, "hidden_size": 32, "num_attention_heads": 2, "intermediate_size": 48}

@@ -1,6 +1,6 @@
 """Other people's programs that hold the app, and ways to serve Blocks from the tests' own process.
 
-`python -m tests.hosts NAME` runs one of the programs in a process of its own.
+`python -m tests.helpers.hosts NAME` runs one of the programs in a process of its own.
 """
 
 import asyncio

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 from PIL import Image
 
 import vitdemo
-from tests.conftest import model
+from tests.helpers import model
 from vitdemo.explaining.view import KINDS_THAT_TAKE
 from vitdemo.maps.registry import KINDS
 

@@ -8,7 +8,7 @@ import torch
 from PIL import Image
 
 import vitdemo
-from tests.conftest import DOG, PAIR, PARROT
+from tests.helpers import DOG, PAIR, PARROT
 
 SIDE = 32
 MEAN, STD = (0.4, 0.5, 0.6), (0.2, 0.25, 0.3)
