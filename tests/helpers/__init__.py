@@ -4,19 +4,14 @@ This file has the constants and functions that most tests need, and each file be
 """
 
 import json
-import sys
 import time
 from functools import cache
 from pathlib import Path
 
-import pillow_heif
-import pytest
 import torch
-from hypothesis import settings
 from PIL import Image
 
 import vitdemo
-from benchmarks import harness
 from benchmarks.harness import API
 from vitdemo.app.services.picture_store import EXAMPLES_FOLDER
 from vitdemo.model.trace import LayerTrace, Trace
