@@ -301,7 +301,7 @@ def assert_same_answer(got, expected, query):
 
 
 def random_query(seed, picture):
-    """Successive seeds go through the tabs, and add the keys of Inside and the panels to those of tests/helpers/scenes.py."""
+    """Successive seeds go through the tabs, and add the keys of Inside and the panels to the random scenes'."""
     scene, rng = random_scene(seed), random.Random(seed)
     tab = ("explore", "compare", "inside", "explore")[seed % 4]
     step = rng.randrange(12)
