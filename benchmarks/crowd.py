@@ -16,7 +16,7 @@ from gradio_client import Client, handle_file
 import vitdemo
 from benchmarks.common import labelled_photos, row
 from benchmarks.harness import API, APP, PLAIN_DEMO, ask, explain_over_http, http, server
-from vitdemo.app.services.picture_store import EXAMPLES
+from vitdemo.app.services.storage.picture_store import EXAMPLES
 from vitdemo.app.web_files import files_to_load
 
 MODELS = ("vit-ti16", "vit-s16", "vit-b16", "hybrid-ti")

@@ -20,7 +20,7 @@ import httpx
 import vitdemo
 from benchmarks.common import row
 from benchmarks.harness import APP, free_port, http, server
-from vitdemo.app.services.picture_store import EXAMPLES_FOLDER
+from vitdemo.app.services.storage.picture_store import EXAMPLES_FOLDER
 
 FIREFOX = shutil.which("firefox-esr") or shutil.which("firefox")
 WEBKIT = shutil.which("Xvfb") and shutil.which("WebKitWebDriver")

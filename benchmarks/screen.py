@@ -10,8 +10,8 @@ import torch
 import torch.nn.functional as F
 
 import vitdemo
-from vitdemo.app.services.picture_store import EXAMPLES_FOLDER
-from vitdemo.app.services.scene import Scene
+from vitdemo.app.protocol.requests import Scene
+from vitdemo.app.services.storage.picture_store import EXAMPLES_FOLDER
 from vitdemo.app.tabs.inside import STEPS, inside
 from vitdemo.explaining.comparison import with_edits_of
 from vitdemo.explaining.view import KINDS_THAT_TAKE

@@ -24,7 +24,7 @@ from benchmarks.screen import (
     read_screen,
     scene_of,
 )
-from vitdemo.app.services.picture_store import EXAMPLES_FOLDER
+from vitdemo.app.services.storage.picture_store import EXAMPLES_FOLDER
 
 MODELS = ("vit-ti16", "hybrid-ti", "resnet50", "vit-b32")  # the last cannot be downloaded
 APP = (sys.executable, "-m", "tests.helpers.stubbed_app", *MODELS)

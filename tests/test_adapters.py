@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 import vitdemo
 from tests.helpers import DOG, PAIR, close, model
-from vitdemo.app.services.picture_store import EXAMPLES_FOLDER
+from vitdemo.app.services.storage.picture_store import EXAMPLES_FOLDER
 from vitdemo.cli import app
 from vitdemo.figures.captions import size_note
 from vitdemo.loading.adapter_folders import SHIPPED

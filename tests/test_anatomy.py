@@ -9,7 +9,7 @@ import torch.nn.functional as F
 
 import vitdemo
 from tests.helpers import DOG, PAIR, close, leaves, model, trace_of
-from vitdemo.app.services.scene import Scene
+from vitdemo.app.protocol.requests import Scene
 from vitdemo.app.tabs.inside import inside
 from vitdemo.maps import internals
 from vitdemo.model.layers import DropPath

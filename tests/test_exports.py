@@ -17,7 +17,7 @@ import vitdemo
 from benchmarks.harness import ask
 from tests.helpers import DOG, PAIR, model
 from vitdemo import Edits, View
-from vitdemo.app.services.scene import Scene
+from vitdemo.app.protocol.requests import Scene
 from vitdemo.app.tabs.inside import STEPS, inside, step_slide
 from vitdemo.figures import fonts
 from vitdemo.figures.animation import footer

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import vitdemo
 from tests.helpers import DOG, GOLDFISH, PAIR, TABBY, close, model
 from vitdemo import View
-from vitdemo.app.services.work_queues import Cores, LowPriorityQueue, WorkQueue
+from vitdemo.app.services.scheduling.work_queues import Cores, LowPriorityQueue, WorkQueue
 from vitdemo.figures.export import render
 from vitdemo.maps.fine import SHIFTS, fine_steps, on_patch_grid
 from vitdemo.maps.registry import CLASS_MAPS

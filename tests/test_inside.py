@@ -12,7 +12,7 @@ from benchmarks.harness import ROOT, ask, open_tab, settled
 from benchmarks.screen import read_screen, scene_of
 from tests.helpers import DOG, PARROT, leaves, model
 from tests.helpers.pages import fits, place, point
-from vitdemo.app.services.scene import Scene
+from vitdemo.app.protocol.requests import Scene
 from vitdemo.app.tabs.inside import STEPS, inside
 from vitdemo.figures.drawing import draw
 from vitdemo.figures.export import figure_bytes

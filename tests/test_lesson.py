@@ -11,7 +11,8 @@ from playwright.sync_api import expect
 import vitdemo
 from benchmarks.harness import API, open_tab
 from tests.helpers import DOG
-from vitdemo.app.services import limits, trainer
+from vitdemo.app.services import limits
+from vitdemo.app.services.training import trainer
 from vitdemo.model.cost import gigaflops
 from vitdemo.training import lesson
 from vitdemo.training.recipes import RECIPES

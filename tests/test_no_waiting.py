@@ -10,12 +10,12 @@ from playwright.sync_api import expect
 import vitdemo
 from benchmarks.harness import API, ask, settled
 from tests.helpers import model
+from vitdemo.app.protocol.refusals import Busy
+from vitdemo.app.protocol.requests import Scene
 from vitdemo.app.services import dispatcher as dispatching
 from vitdemo.app.services import limits
-from vitdemo.app.services.picture_store import find_examples
-from vitdemo.app.services.refusals import Busy
-from vitdemo.app.services.scene import Scene
 from vitdemo.app.services.served_models import choose_served_models
+from vitdemo.app.services.storage.picture_store import find_examples
 from vitdemo.app.tabs.explore import QUESTIONS
 from vitdemo.app.web_files import files_to_load
 

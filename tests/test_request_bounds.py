@@ -15,11 +15,11 @@ from tests.helpers import VISITOR
 from tests.helpers.hosts import run_async
 from vitdemo import InputError
 from vitdemo.app import api, viewer
+from vitdemo.app.protocol.forms import read_form
+from vitdemo.app.protocol.refusals import check_json_size, parse
+from vitdemo.app.protocol.requests import Scene
 from vitdemo.app.services import limits
-from vitdemo.app.services.forms import read_form
-from vitdemo.app.services.refusals import check_json_size, parse
-from vitdemo.app.services.scene import Scene
-from vitdemo.app.services.training_jobs import Job
+from vitdemo.app.services.training.jobs import Job
 from vitdemo.app.tabs.review import ReviewRequest
 
 SCENE = {"picture": "dog", "model": "vit-ti16", "patch_size": 56}

@@ -22,7 +22,7 @@ from tests.helpers import DOG, PAIR
 from tests.helpers.tiny_models import files_of, tiny_classifier, tiny_siglip
 from vitdemo import InputError, Run
 from vitdemo.app.services import limits
-from vitdemo.app.services.api_files import ApiFiles
+from vitdemo.app.services.storage.api_files import ApiFiles
 from vitdemo.files.disk import cache_folder
 from vitdemo.files.saved_folders import STAGING, saving
 from vitdemo.loading.adapter_folders import check_destination, is_adapter_folder, read_adapters, save_adapters

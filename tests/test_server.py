@@ -20,8 +20,8 @@ from tests.helpers import DOG, PAIR, close, model
 from tests.helpers.hosts import run_async
 from vitdemo.app.request_limits import RequestLimits
 from vitdemo.app.services import limits
-from vitdemo.app.services.api_files import ApiFiles
-from vitdemo.app.services.picture_store import EXAMPLES, EXAMPLES_FOLDER
+from vitdemo.app.services.storage.api_files import ApiFiles
+from vitdemo.app.services.storage.picture_store import EXAMPLES, EXAMPLES_FOLDER
 from vitdemo.maps.registry import CLASS_MAPS, KINDS
 
 ANN, BEN = ({"X-Visitor": letter * 20} for letter in "ab")

@@ -21,7 +21,7 @@ from tests.helpers import DOG, PARROT, VISITOR, model, start_run, wait_for_run, 
 from tests.helpers.hosts import launched
 from vitdemo import InputError, Run
 from vitdemo.app.services import limits
-from vitdemo.app.services.run_store import ABOUT, RunStore
+from vitdemo.app.services.training.run_store import ABOUT, RunStore
 
 MB = limits.MB
 

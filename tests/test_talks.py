@@ -23,7 +23,7 @@ from tests.helpers.pages import log_in, point, upload
 from tests.helpers.scenes import GO_TO, SHAPES, photo, random_scene
 from vitdemo import InputError
 from vitdemo.app.services import limits
-from vitdemo.app.services.talk_files import TOUR, read_talk, read_talk_file
+from vitdemo.app.services.storage.talk_files import TOUR, read_talk, read_talk_file
 from vitdemo.pictures import open_picture
 
 FIXTURE = ROOT / "tests/fixtures/talk-format-1.talk"

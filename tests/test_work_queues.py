@@ -15,15 +15,16 @@ import vitdemo
 from tests.helpers import DOG, model, wait_until, write_classes
 from tests.helpers.hosts import run_async
 from vitdemo.app import viewer
-from vitdemo.app.services import model_cache, work_queues
+from vitdemo.app.protocol.refusals import Busy
+from vitdemo.app.protocol.requests import Question, Scene
+from vitdemo.app.services.caches import model_cache
+from vitdemo.app.services.caches.lru_cache import LRUCache
 from vitdemo.app.services.dispatcher import Dispatcher
-from vitdemo.app.services.folder_store import UploadedFolder
-from vitdemo.app.services.lru_cache import LRUCache
-from vitdemo.app.services.picture_store import find_examples
-from vitdemo.app.services.refusals import Busy
-from vitdemo.app.services.scene import Question, Scene
+from vitdemo.app.services.scheduling import work_queues
+from vitdemo.app.services.scheduling.work_queues import WorkQueue
 from vitdemo.app.services.served_models import choose_served_models
-from vitdemo.app.services.work_queues import WorkQueue
+from vitdemo.app.services.storage.folder_store import UploadedFolder
+from vitdemo.app.services.storage.picture_store import find_examples
 from vitdemo.app.tabs import compare, explore, review
 from vitdemo.data.sources import open_data
 from vitdemo.model import hardware

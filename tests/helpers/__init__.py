@@ -13,7 +13,7 @@ from PIL import Image
 
 import vitdemo
 from benchmarks.harness import API
-from vitdemo.app.services.picture_store import EXAMPLES_FOLDER
+from vitdemo.app.services.storage.picture_store import EXAMPLES_FOLDER
 from vitdemo.model.trace import LayerTrace, Trace
 
 DOG, PAIR, PARROT = (EXAMPLES_FOLDER / f"{name}.jpg" for name in ("dog", "cat-and-goldfish", "parrot"))

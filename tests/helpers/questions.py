@@ -3,8 +3,8 @@
 import json
 
 import vitdemo
+from vitdemo.app.protocol.requests import Scene
 from vitdemo.app.routes import QUESTIONS
-from vitdemo.app.services.scene import Scene
 from vitdemo.app.tabs.inside import STEPS
 from vitdemo.maps.registry import CLASS_MAPS, KINDS
 

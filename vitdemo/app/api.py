@@ -12,10 +12,10 @@ import gradio as gr
 from gradio.data_classes import JsonData
 
 from vitdemo.app.backend import Backend
+from vitdemo.app.protocol.refusals import Bounded, check_json_size, parse
+from vitdemo.app.protocol.requests import BoundedEdits, Phrase, Phrases, Search
 from vitdemo.app.services import limits
 from vitdemo.app.services.dispatcher import Dispatcher
-from vitdemo.app.services.refusals import Bounded, check_json_size, parse
-from vitdemo.app.services.scene import BoundedEdits, Phrase, Phrases, Search
 from vitdemo.errors import InputError, check_choice
 from vitdemo.explaining.explain import explain
 from vitdemo.explaining.explanation import Explanation

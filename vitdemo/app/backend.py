@@ -14,7 +14,7 @@ from vitdemo.app.routes import page_routes
 from vitdemo.app.routing import add_routes, route
 from vitdemo.app.services.dispatcher import Dispatcher
 from vitdemo.app.services.served_models import ServedModels
-from vitdemo.app.services.talk_files import Talk
+from vitdemo.app.services.storage.talk_files import Talk
 from vitdemo.app.setup import page_setup
 from vitdemo.app.web_files import web_route
 from vitdemo.errors import InputError

@@ -14,12 +14,12 @@ from vitdemo.app.api import add_endpoints
 from vitdemo.app.backend import Backend
 from vitdemo.app.page import add_page
 from vitdemo.app.services import limits
-from vitdemo.app.services.picture_store import find_examples
 from vitdemo.app.services.served_models import choose_served_models
-from vitdemo.app.services.talk_files import read_talk_file
-from vitdemo.app.services.zero_gpu import register_gpu_function
+from vitdemo.app.services.storage.picture_store import find_examples
+from vitdemo.app.services.storage.talk_files import read_talk_file
 from vitdemo.app.tuning import tune_process
 from vitdemo.app.web_files import WEB, early_script
+from vitdemo.app.zero_gpu import register_gpu_function
 from vitdemo.loading.load import ModelSource
 
 _NO_HUB_TELEMETRY = "HF_HUB_DISABLE_TELEMETRY"

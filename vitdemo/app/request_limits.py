@@ -12,10 +12,10 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from vitdemo.app.protocol.refusals import Busy, check_json_size
 from vitdemo.app.routing import PREFIX, refusal
 from vitdemo.app.services import limits
-from vitdemo.app.services.api_files import ApiFiles
-from vitdemo.app.services.refusals import Busy, check_json_size
+from vitdemo.app.services.storage.api_files import ApiFiles
 from vitdemo.errors import InputError
 
 # With these of Gradio's routes open, anyone who has an upload's address can read it.

@@ -10,10 +10,10 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
+from vitdemo.app.protocol.refusals import as_reply, parse
+from vitdemo.app.protocol.requests import Scene
 from vitdemo.app.routing import route
 from vitdemo.app.services.dispatcher import Dispatcher
-from vitdemo.app.services.refusals import as_reply, parse
-from vitdemo.app.services.scene import Scene
 from vitdemo.app.tabs import compare, explore, inside, review
 from vitdemo.app.tabs.talks import talk_routes
 from vitdemo.app.tabs.train import TrainRoutes

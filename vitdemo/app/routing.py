@@ -18,7 +18,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from vitdemo.app.services.refusals import Busy, as_reply
+from vitdemo.app.protocol.refusals import Busy, as_reply
 from vitdemo.errors import InputError
 
 # Whatever stands in front of a Gradio app passes /gradio_api on, and no page or sub-path has that name.

@@ -5,8 +5,8 @@ from typing import Any
 
 from vitdemo.app.services import limits
 from vitdemo.app.services.dispatcher import Dispatcher
-from vitdemo.app.services.picture_store import EXAMPLES, OTHER_PHRASES
-from vitdemo.app.services.training_jobs import recipe_defaults
+from vitdemo.app.services.storage.picture_store import EXAMPLES, OTHER_PHRASES
+from vitdemo.app.services.training.jobs import recipe_defaults
 from vitdemo.app.tabs.inside import STEPS
 from vitdemo.app.tabs.talks import has_tour, talk_limits
 from vitdemo.figures.colours import SIGNED_SCALE, palette

@@ -12,15 +12,15 @@ from weakref import WeakValueDictionary
 import gradio as gr
 from gradio.component_meta import ComponentMeta, updateable
 
+from vitdemo.app.protocol.refusals import Bounded, Busy, as_reply, parse
+from vitdemo.app.protocol.requests import Scene
 from vitdemo.app.routing import add_routes
 from vitdemo.app.services import limits
+from vitdemo.app.services.caches.lru_cache import LRUCache
 from vitdemo.app.services.dispatcher import bytes_held
-from vitdemo.app.services.lru_cache import LRUCache
-from vitdemo.app.services.refusals import Bounded, Busy, as_reply, parse
-from vitdemo.app.services.scene import Scene
-from vitdemo.app.services.zero_gpu import register_gpu_function
 from vitdemo.app.tabs.explore import QUESTIONS
 from vitdemo.app.web_files import files_to_load, loading_script, web_route
+from vitdemo.app.zero_gpu import register_gpu_function
 from vitdemo.errors import InputError, check_type
 from vitdemo.explaining.explanation import Explanation
 from vitdemo.explaining.view import View

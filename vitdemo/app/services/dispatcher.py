@@ -16,21 +16,21 @@ from typing import NamedTuple
 import torch
 from PIL import Image
 
+from vitdemo.app.protocol.refusals import Choice, errors_about
+from vitdemo.app.protocol.requests import CompareSetup, Question, Reply, Scene
 from vitdemo.app.services import limits
-from vitdemo.app.services.api_files import ApiFiles
+from vitdemo.app.services.caches.lru_cache import LRUCache
+from vitdemo.app.services.caches.model_cache import ModelCache
+from vitdemo.app.services.caches.reply_cache import SharedReplies
 from vitdemo.app.services.downloads import Downloads
-from vitdemo.app.services.folder_store import FolderStore
-from vitdemo.app.services.lru_cache import LRUCache
-from vitdemo.app.services.model_cache import ModelCache
-from vitdemo.app.services.picture_store import PictureStore
-from vitdemo.app.services.refusals import Choice, errors_about
-from vitdemo.app.services.run_store import RUN_PREFIX, RunStore
-from vitdemo.app.services.scene import CompareSetup, Question, Reply, Scene
+from vitdemo.app.services.scheduling.work_queues import Cores, FixedThreads, IdleQueue, LowPriorityQueue, WorkQueue
 from vitdemo.app.services.served_models import ServedModels, ServedSource
-from vitdemo.app.services.shared_replies import SharedReplies
-from vitdemo.app.services.talk_files import Talk
-from vitdemo.app.services.trainer import Trainer
-from vitdemo.app.services.work_queues import Cores, FixedThreads, IdleQueue, LowPriorityQueue, WorkQueue
+from vitdemo.app.services.storage.api_files import ApiFiles
+from vitdemo.app.services.storage.folder_store import FolderStore
+from vitdemo.app.services.storage.picture_store import PictureStore
+from vitdemo.app.services.storage.talk_files import Talk
+from vitdemo.app.services.training.run_store import RUN_PREFIX, RunStore
+from vitdemo.app.services.training.trainer import Trainer
 from vitdemo.errors import InputError
 from vitdemo.explaining.comparison import with_edits_of
 from vitdemo.explaining.explain import explain

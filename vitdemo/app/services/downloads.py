@@ -5,7 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
 
-from vitdemo.app.services.scene import Reply
+from vitdemo.app.protocol.requests import Reply
 from vitdemo.app.services.served_models import ServedSource
 from vitdemo.data.published import PUBLISHED, open_published
 from vitdemo.files.downloads import Progress

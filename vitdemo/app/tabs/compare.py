@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from PIL import Image
 
+from vitdemo.app.protocol.requests import Question, Reply, Scene
 from vitdemo.app.services.dispatcher import Dispatcher
-from vitdemo.app.services.scene import Question, Reply, Scene
 from vitdemo.app.tabs.explore import show
 from vitdemo.explaining.comparison import Measured, measure
 from vitdemo.explaining.explain import explain

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 
-from vitdemo.app.services.scene import Question, Reply, Scene
+from vitdemo.app.protocol.requests import Question, Reply, Scene
 from vitdemo.errors import check_range
 from vitdemo.explaining.explanation import Explanation
 from vitdemo.figures.payload import (

@@ -10,13 +10,13 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from vitdemo.app.protocol.refusals import Bounded, parse
+from vitdemo.app.protocol.requests import Reply
 from vitdemo.app.routing import route
 from vitdemo.app.services import limits
 from vitdemo.app.services.dispatcher import Dispatcher
-from vitdemo.app.services.folder_store import UploadedFolder
-from vitdemo.app.services.picture_store import THUMBNAIL_PIXELS, thumbnail
-from vitdemo.app.services.refusals import Bounded, parse
-from vitdemo.app.services.scene import Reply
+from vitdemo.app.services.storage.folder_store import UploadedFolder
+from vitdemo.app.services.storage.picture_store import THUMBNAIL_PIXELS, thumbnail
 from vitdemo.data.examples import classes_of
 from vitdemo.errors import InputError
 from vitdemo.figures.payload import encode

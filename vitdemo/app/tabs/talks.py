@@ -9,11 +9,11 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
 
+from vitdemo.app.protocol.refusals import UploadExpired
 from vitdemo.app.routing import route
 from vitdemo.app.services import limits
 from vitdemo.app.services.dispatcher import Dispatcher
-from vitdemo.app.services.refusals import UploadExpired
-from vitdemo.app.services.talk_files import FORMAT, TOUR, Talk, read_talk, read_talk_file
+from vitdemo.app.services.storage.talk_files import FORMAT, TOUR, Talk, read_talk, read_talk_file
 from vitdemo.app.web_files import BUNDLES, page_markup
 from vitdemo.figures.html_export import page_with
 from vitdemo.figures.payload import encode, jpeg

@@ -17,12 +17,13 @@ from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from vitdemo.app.protocol.forms import read_form
+from vitdemo.app.protocol.refusals import Busy, parse
 from vitdemo.app.routing import route
-from vitdemo.app.services import limits, run_limits, training_jobs
+from vitdemo.app.services import limits
 from vitdemo.app.services.dispatcher import Dispatcher
-from vitdemo.app.services.forms import read_form
-from vitdemo.app.services.refusals import Busy, parse
 from vitdemo.app.services.served_models import ServedModel
+from vitdemo.app.services.training import jobs, run_limits
 from vitdemo.data.examples import summarise_left_out
 from vitdemo.errors import InputError
 from vitdemo.figures.colours import levels
@@ -134,19 +135,19 @@ class TrainRoutes:
         return entry
 
     def _start(self, visitor: str, form: FormData) -> Path:
-        job = parse(training_jobs.Job, str(form.get("job")))
-        plan = training_jobs.plan(job, self.dispatcher.served_models, self.dispatcher.models.device)
+        job = parse(jobs.Job, str(form.get("job")))
+        plan = jobs.plan(job, self.dispatcher.served_models, self.dispatcher.models.device)
         self.trainer.check_free(visitor)  # before the upload is copied and read
         uploads = Path(mkdtemp(dir=self.dispatcher.scratch))
         try:
-            return self.trainer.start(visitor, plan, training_jobs.save_data(job, form, uploads), uploads)
+            return self.trainer.start(visitor, plan, jobs.save_data(job, form, uploads), uploads)
         except BaseException:
             shutil.rmtree(uploads)
             raise
 
     def _open(self, visitor: str, upload: UploadFile) -> Path:
         with TemporaryDirectory(dir=self.dispatcher.scratch) as uploads:
-            run = run_limits.open_upload(training_jobs.save_upload(upload, Path(uploads, "The file")))
+            run = run_limits.open_upload(jobs.save_upload(upload, Path(uploads, "The file")))
             run_limits.check_it_works(run)
             folder = self.store.add(visitor, run.record.title[: limits.RUN_TITLE], sum(run.sizes().values()))
             try:

@@ -5,7 +5,7 @@ import { isClassMap, modelOf, phrasesOf, showsPhrases } from "./scene.js";
 /** @typedef {{ scene: Scene, catalogue: import("./types.js").Catalogue }} Situation The store is one. */
 
 /**
- * The part of a scene that a question depends on, as app/services/scene.py reads it.
+ * The part of a scene that a question depends on, as app/protocol/requests.py reads it.
  * @typedef {object} Details
  * @property {number} frame
  * @property {boolean} adapted

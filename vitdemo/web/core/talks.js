@@ -1,4 +1,4 @@
-// A talk: scenes with titles, and the speaker's own photos. app/services/talk_files.py checks its file.
+// A talk: scenes with titles, and the speaker's own photos. app/services/storage/talk_files.py checks its file.
 import { bytes } from "../viewer/dom.js";
 import { fromQuery, toQuery } from "./address.js";
 import { savedTalk } from "./browser-storage.js";

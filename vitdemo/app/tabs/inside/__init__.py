@@ -5,8 +5,8 @@ import textwrap
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from vitdemo.app.services.refusals import errors_about
-from vitdemo.app.services.scene import Question, Reply, Scene
+from vitdemo.app.protocol.refusals import errors_about
+from vitdemo.app.protocol.requests import Question, Reply, Scene
 from vitdemo.app.tabs.inside import answer, attention, blocks, embedding, scale
 from vitdemo.app.tabs.inside.step import Focus, Step
 from vitdemo.errors import check_range

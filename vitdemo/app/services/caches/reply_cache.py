@@ -5,9 +5,9 @@ import json
 from collections.abc import Awaitable, Callable, Hashable
 from typing import Any
 
+from vitdemo.app.protocol.requests import Reply
 from vitdemo.app.services import limits
-from vitdemo.app.services.lru_cache import LRUCache
-from vitdemo.app.services.scene import Reply
+from vitdemo.app.services.caches.lru_cache import LRUCache
 
 
 class SharedReplies:

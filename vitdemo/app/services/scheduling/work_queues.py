@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import torch
 
-from vitdemo.app.services.refusals import Busy
+from vitdemo.app.protocol.refusals import Busy
 from vitdemo.model.hardware import MOST_WORKERS, SINGLE_CALLER_DEVICES, device_lock, usable_cores
 
 T = TypeVar("T")

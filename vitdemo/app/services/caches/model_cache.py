@@ -7,7 +7,7 @@ from weakref import WeakValueDictionary
 import torch
 
 from vitdemo.app.services import limits
-from vitdemo.app.services.lru_cache import LRUCache
+from vitdemo.app.services.caches.lru_cache import LRUCache
 from vitdemo.app.services.served_models import ServedSource
 from vitdemo.loading.load import load
 from vitdemo.model.loaded import Model

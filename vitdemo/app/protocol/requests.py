@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Base64Bytes, Field
 
+from vitdemo.app.protocol.refusals import Bounded
 from vitdemo.app.services import limits
-from vitdemo.app.services.refusals import Bounded
 from vitdemo.explaining.explanation import Explanation
 from vitdemo.explaining.view import View
 from vitdemo.model.config import MAX_PATCHES

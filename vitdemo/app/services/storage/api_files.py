@@ -11,8 +11,8 @@ from pathlib import Path
 
 from gradio.utils import get_upload_folder
 
+from vitdemo.app.protocol.refusals import Busy
 from vitdemo.app.services import limits
-from vitdemo.app.services.refusals import Busy
 from vitdemo.files.disk import atomic_write
 from vitdemo.files.scratch_folder import scratch_folder, sweep_abandoned
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import torch
 from PIL import Image
 
+from vitdemo.app.protocol.refusals import check_json_size
 from vitdemo.app.services import limits
-from vitdemo.app.services.refusals import check_json_size
 from vitdemo.errors import InputError
 from vitdemo.explaining.explain import explain
 from vitdemo.files.archives import open_zip, read_member

@@ -12,8 +12,8 @@ from typing import Annotated
 
 from pydantic import FailFast, NonNegativeInt, RootModel
 
+from vitdemo.app.protocol.refusals import UploadExpired, parse
 from vitdemo.app.services import limits
-from vitdemo.app.services.refusals import UploadExpired, parse
 from vitdemo.data.examples import Example, Splits
 from vitdemo.data.folders import sort_into_splits
 from vitdemo.errors import InputError

@@ -9,10 +9,10 @@ import torch
 from pydantic import Field
 from starlette.datastructures import FormData, UploadFile
 
+from vitdemo.app.protocol.refusals import Bounded
 from vitdemo.app.services import limits
-from vitdemo.app.services.refusals import Bounded
-from vitdemo.app.services.run_limits import check_model, check_training_memory, only_vit
 from vitdemo.app.services.served_models import ServedModels
+from vitdemo.app.services.training.run_limits import check_model, check_training_memory, only_vit
 from vitdemo.data.examples import classes_of
 from vitdemo.data.folders import sort_into_splits
 from vitdemo.data.sources import NAMES

@@ -13,8 +13,8 @@ from typing import IO, Any
 
 from vitdemo.app.services import limits
 from vitdemo.app.services.downloads import Downloads
-from vitdemo.app.services.run_store import ERROR, RunStore
-from vitdemo.app.services.training_jobs import Plan
+from vitdemo.app.services.training.jobs import Plan
+from vitdemo.app.services.training.run_store import ERROR, RunStore
 from vitdemo.errors import InputError
 from vitdemo.files.disk import atomic_write
 from vitdemo.model.hardware import usable_cores

@@ -13,13 +13,13 @@ from urllib.parse import parse_qs
 from PIL import Image
 from pydantic import BaseModel, Field, ValidationError
 
+from vitdemo.app.protocol.refusals import check_json_size
 from vitdemo.app.services import limits
-from vitdemo.app.services.refusals import check_json_size
 from vitdemo.errors import InputError
 from vitdemo.pictures.limits import BoundedFile
 
 FORMAT = 1
-TOUR = Path(__file__).parents[1] / "tour.talk"
+TOUR = Path(__file__).parents[2] / "tour.talk"
 _OWN_PHOTO = "own:"
 _MOST_VALUES = 10_000  # the largest talk that the limits allow has about 700, which leaves room for notes added by hand
 _MOST_HEADER_READS = 2000  # of each photo, whose header has a few dozen parts

@@ -1,0 +1,1 @@
+"""What the server keeps in memory so as not to compute it twice: models, forward passes and replies."""

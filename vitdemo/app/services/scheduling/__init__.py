@@ -1,0 +1,1 @@
+"""Decides on which threads each job runs, and in which order."""

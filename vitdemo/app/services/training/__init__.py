@@ -1,0 +1,1 @@
+"""Checks, starts and stores the training runs of the Train tab."""
