@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from vitdemo.errors import check_range
+from vitdemo.intervention import Intervention
 from vitdemo.lazy import lazy
 from vitdemo.maps import internals
 from vitdemo.maps.features import token_colours
@@ -28,10 +29,10 @@ _OF_WEIGHTS: WeakKeyDictionary[ViT, WeightCache[Tensor]] = WeakKeyDictionary()
 class Anatomy:
     """Layers, heads and patches count from 0. T is the number of tokens, N of patches, and D their width."""
 
-    def __init__(self, model: Model, pixels: Tensor, grid: Grid, patch_size: int, positions: bool = True) -> None:
-        self.patch_size = patch_size
+    def __init__(self, model: Model, pixels: Tensor, grid: Grid, patch_size: int, intervention: Intervention) -> None:
+        self.patch_size, self._intervention = patch_size, intervention
         self._state, self.pixels, self.grid = ModelState(model), pixels, grid
-        self.trace = model.trace(pixels[None], grid, positions, keep="everything")
+        self.trace = model.trace(pixels[None], grid, intervention, keep="everything")
 
     @property
     def model(self) -> Model:
@@ -76,7 +77,7 @@ class Anatomy:
 
     @lazy
     def _negative(self) -> list[Tensor]:
-        return self.network(-self.pixels[None], self.grid).states
+        return self.model.trace(-self.pixels[None], self.grid, self._intervention).states
 
     def heads(self, layer: int, patch: int | None = None) -> Tensor:
         """[heads, rows, cols]: where the class token, or `patch`, looks."""

@@ -29,7 +29,7 @@ def measure(explanation: Explanation) -> Measured:
     laps: list[float] = []
     while len(laps) < 3 and sum(laps) < 100:
         start = time.perf_counter()
-        model.logits(explanation.pixels[None], explanation.grid, explanation.edits.positions).cpu()
+        model.logits(explanation.pixels[None], explanation.grid, explanation.edits.intervention).cpu()
         laps.append(1000 * (time.perf_counter() - start))
     tokens = rows * cols + model.vit.config.prefix if model.is_vit else None
     return Measured(

@@ -97,12 +97,12 @@ class Explanation:
 
     @torch.inference_mode()
     def _trace_of(self, pixels: Tensor, model: Model) -> Trace:
-        return model.trace(pixels[None], self.grid, self.edits.positions, keep="attention")
+        return model.trace(pixels[None], self.grid, self.edits.intervention, keep="attention")
 
     @large
     def anatomy(self) -> Anatomy:
         """Embeddings, queries, keys and the rest, from a second pass that keeps them all."""
-        return Anatomy(self._unchanged_model, self.pixels, self.grid, self.patch_size, self.edits.positions)
+        return Anatomy(self._unchanged_model, self.pixels, self.grid, self.patch_size, self.edits.intervention)
 
     @large
     def untouched_image(self) -> Image.Image:
@@ -233,7 +233,7 @@ class Explanation:
         index, other = self.prediction(target).index, None if against is None else self.model.class_index(against)
         if index == other:
             raise InputError(f"“{self.model.labels[index]}” cannot be set against itself: choose another class.")
-        return ClassPass(self._unchanged_model, self.pixels, self.grid, index, self.edits.positions, other)
+        return ClassPass(self._unchanged_model, self.pixels, self.grid, index, self.edits.intervention, other)
 
     def _remembered(self, key: Hashable, steps: Iterator[FineStep]) -> Iterator[FineStep]:
         """The steps, on the CPU. Of a map that was made before, only the last."""
@@ -255,7 +255,7 @@ class Explanation:
         """A pass that only classifies leaves the last layer's patches out."""
         if self.trace.states[-1].shape == self.trace.states[0].shape:
             return self.trace.states
-        return self._unchanged_model.trace(self.pixels[None], self.grid, self.edits.positions, keep="tokens").states
+        return self._unchanged_model.trace(self.pixels[None], self.grid, self.edits.intervention, keep="tokens").states
 
     def features(self, layer: int | None = None) -> Tensor:
         """[rows, cols, D]: the patches' tokens after a layer, by default the last, through the model's last norm."""
@@ -320,7 +320,7 @@ class Explanation:
     def deletion_steps(self, heat: Tensor, target: int | str | None = None) -> Iterator[DeletionCurves]:
         """The deletion curves of a [rows, cols] map, as they grow. A fine map is averaged over each patch."""
         index = self.prediction(target).index
-        return deletion_steps(self._unchanged_model, self.pixels, self.grid, heat, index, self.edits.positions)
+        return deletion_steps(self._unchanged_model, self.pixels, self.grid, heat, index, self.edits.intervention)
 
     def deletion_curves(self, heat: Tensor, target: int | str | None = None) -> DeletionCurves:
         *_, curves = self.deletion_steps(heat, target)

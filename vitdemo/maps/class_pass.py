@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from torch.autograd import grad
 
+from vitdemo.intervention import NO_INTERVENTION, Intervention
 from vitdemo.model.loaded import Model
 from vitdemo.model.trace import Keep, Trace
 from vitdemo.pictures.framing import Grid
@@ -22,7 +23,7 @@ class ClassPass:
     pixels: Tensor  # [3, h, w]
     grid: Grid
     index: int  # of the class
-    positions: bool = True
+    intervention: Intervention = NO_INTERVENTION
     against: int | None = None  # another class: why the one, rather than this?
 
     def map_by(self, method: Callable[["ClassPass"], Tensor]) -> Tensor:
@@ -35,7 +36,7 @@ class ClassPass:
         return logits[0, self.index] - (0 if self.against is None else logits[0, self.against])
 
     def trace(self, keep: Keep) -> Trace:
-        return self.model.trace(self.pixels[None].clone().requires_grad_(), self.grid, self.positions, keep)
+        return self.model.trace(self.pixels[None].clone().requires_grad_(), self.grid, self.intervention, keep)
 
 
 def cnn_grad_cam(class_pass: ClassPass) -> Tensor:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from vitdemo.errors import InputError
+from vitdemo.intervention import NO_INTERVENTION, Intervention
 from vitdemo.maps.fine import FINENESS, on_patch_grid
 from vitdemo.model.loaded import Model
 from vitdemo.pictures.edits import Edits, erase
@@ -38,7 +39,7 @@ def deletion_steps(
     grid: Grid,
     heat: Tensor,
     index: int,
-    positions: bool = True,
+    intervention: Intervention = NO_INTERVENTION,
     orders: tuple[str, ...] = ORDERS,
 ) -> Iterator[DeletionCurves]:
     """Yield the curves as they grow, one point at a time. An erased patch is zero in the model's input."""
@@ -51,7 +52,7 @@ def deletion_steps(
     for count in curves.counts:
         erasures = [Edits(erased=tuple(order[:count])) for order in curves.orders.values()] if count else [Edits()]
         batch = torch.stack([erase(pixels, edits.holes(grid)) for edits in erasures])
-        answers = model.confidence(model.logits(batch, grid, positions))[:, index].expand(len(orders))
+        answers = model.confidence(model.logits(batch, grid, intervention))[:, index].expand(len(orders))
         for name, probability in zip(orders, answers.tolist(), strict=True):
             curves.probabilities.setdefault(name, []).append(probability)
         yield curves

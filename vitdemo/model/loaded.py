@@ -13,6 +13,7 @@ from PIL import Image
 from torch import Tensor, nn
 
 from vitdemo.errors import InputError, check_choice, check_range
+from vitdemo.intervention import NO_INTERVENTION, Intervention
 from vitdemo.model.acceleration import full_precision
 from vitdemo.model.adapters import Adapters
 from vitdemo.model.class_search import classes_meant_by, find_classes, numbered_name
@@ -197,18 +198,17 @@ class Model:
         small = self.preprocessing.resize(small, grid[1] * pixels_a_patch, grid[0] * pixels_a_patch)
         return picture, self.preprocessing.normalise(to_tensor(small).to(self.device)), grid
 
-    def trace(self, pixels: Tensor, grid: Grid, positions: bool = True, keep: Keep = "nothing") -> Trace:
-        """One pass of a ViT over [B, 3, h, w].
-
-        Without positions the order of the patches must not matter, and with bf16's rounding it would.
-        """
-        with nullcontext() if positions else full_precision():
-            return self.vit(pixels, grid, positions, keep)
+    def trace(
+        self, pixels: Tensor, grid: Grid, intervention: Intervention = NO_INTERVENTION, keep: Keep = "nothing"
+    ) -> Trace:
+        """Runs the ViT once on pixels [B, 3, h, w], and returns the trace of that pass."""
+        with full_precision() if intervention.needs_full_precision else nullcontext():
+            return self.vit(pixels, grid, intervention, keep)
 
     @torch.no_grad()
-    def logits(self, pixels: Tensor, grid: Grid, positions: bool = True) -> Tensor:
+    def logits(self, pixels: Tensor, grid: Grid, intervention: Intervention = NO_INTERVENTION) -> Tensor:
         """[B, 3, h, w] to [B, classes]."""
-        return self.trace(pixels, grid, positions).logits if self.is_vit else self.network(pixels)
+        return self.trace(pixels, grid, intervention).logits if self.is_vit else self.network(pixels)
 
     def probabilities(self, logits: Tensor) -> Tensor:
         return logits.sigmoid() if self.multi_label else logits.softmax(dim=-1)

@@ -8,6 +8,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor, nn
 
+from vitdemo.intervention import NO_INTERVENTION, Intervention
 from vitdemo.model.config import ViTConfig
 from vitdemo.model.layers import DropPath, GatedMLP, LayerScale, learned_tokens, make_norm
 from vitdemo.model.positions import PositionFitter, sincos_positions
@@ -107,13 +108,17 @@ class VariantViT(ViT):
             self.head_dist = nn.Linear(width, config.classes)
 
     def forward(
-        self, pixels: Tensor, grid: Grid | None = None, positions: bool = True, keep: Keep = "nothing"
+        self,
+        pixels: Tensor,
+        grid: Grid | None = None,
+        intervention: Intervention = NO_INTERVENTION,
+        keep: Keep = "nothing",
     ) -> Trace:
         """Rotary positions go to every block. Attention pooling leaves its weights in the trace."""
         config, grid = self.config, grid or self.config.grid
-        x = self.embed(pixels, grid, positions)
+        x = self.embed(pixels, grid, intervention)
         recorder = Recorder(config, grid, keep, x)
-        has_angles = positions and config.rotary != "none"
+        has_angles = intervention.positions and config.rotary != "none"
         angles = rotary_angles(config, grid, self.fit_positions.library).to(x.device) if has_angles else None
         for block in self.blocks:
             x, attended = block(x, recorder.tokens_needed(block) if block is self.blocks[-1] else None, angles)
@@ -121,9 +126,9 @@ class VariantViT(ViT):
         summary, pooling = self.pool(x)
         return replace(recorder.finish(self.score(summary)), pooling=pooling)
 
-    def embed(self, pixels: Tensor, grid: Grid, positions: bool) -> Tensor:
+    def embed(self, pixels: Tensor, grid: Grid, intervention: Intervention) -> Tensor:
         """CLIP has a norm here."""
-        return self.norm_pre(super().embed(pixels, grid, positions))
+        return self.norm_pre(super().embed(pixels, grid, intervention))
 
     def prepend_tokens(self, patches: Tensor) -> Tensor:
         """The class token, DeiT's distillation token and DINOv2's registers, for the models that have them."""

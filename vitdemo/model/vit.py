@@ -15,6 +15,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from vitdemo.intervention import NO_INTERVENTION, Intervention
 from vitdemo.model.config import ViTConfig
 from vitdemo.model.layers import learned_tokens, make_activation, make_norm
 from vitdemo.model.positions import PositionFitter
@@ -126,18 +127,22 @@ class ViT(nn.Module):
         self.head = nn.Linear(config.width, config.classes)
 
     def forward(
-        self, pixels: Tensor, grid: Grid | None = None, positions: bool = True, keep: Keep = "nothing"
+        self,
+        pixels: Tensor,
+        grid: Grid | None = None,
+        intervention: Intervention = NO_INTERVENTION,
+        keep: Keep = "nothing",
     ) -> Trace:
         """From [B, 3, height, width] to a trace: the class scores, the tokens, and as much more as `keep` says."""
         grid = grid or self.config.grid
-        x = self.embed(pixels, grid, positions)  # equation 1
+        x = self.embed(pixels, grid, intervention)  # equation 1
         recorder = Recorder(self.config, grid, keep, x)
         x = self.blocks(x, recorder)  # equations 2 and 3, in every layer
         return recorder.finish(self.classify(x))  # equation 4
 
-    def embed(self, pixels: Tensor, grid: Grid, positions: bool) -> Tensor:
+    def embed(self, pixels: Tensor, grid: Grid, intervention: Intervention) -> Tensor:
         x = self.prepend_tokens(self.patch_embed(pixels, grid))  # [B, T, D]
-        return x + self.positions(grid) if positions else x
+        return x + self.positions(grid) if intervention.positions else x
 
     def prepend_tokens(self, patches: Tensor) -> Tensor:
         class_token = self.cls_token.expand(len(patches), -1, -1)  # the same for every picture

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from vitdemo.errors import check_range
+from vitdemo.intervention import Intervention
 from vitdemo.pictures.framing import Grid
 from vitdemo.shuffling import shuffled
 
@@ -32,6 +33,11 @@ class Edits:
             check_range("seed to shuffle by", self.shuffle, 2**32)
         for pixels in self.shift:
             check_range("shift of", pixels, 2 * 10**6 + 1, first=-(10**6))
+
+    @property
+    def intervention(self) -> Intervention:
+        """The edits that act inside the network, and not on the pixels."""
+        return Intervention(positions=self.positions)
 
     @property
     def changes_pixels(self) -> bool:

@@ -76,5 +76,6 @@ class Reader:
                 [self.edits.apply(pixels, EditGrid(grid, self.model.patch_size)) for pixels in group.values()]
             )
             model = self.model.for_tensors(grid)  # only normalised tensors come on another grid than the model's own
-            answers.update(zip(group, model.logits(edited, grid).float().cpu(), strict=True))
+            logits = model.logits(edited, grid, self.edits.intervention)
+            answers.update(zip(group, logits.float().cpu(), strict=True))
         return [answers[place] for place in range(len(batch))]
