@@ -13,7 +13,7 @@ from benchmarks.harness import API, open_tab
 from tests.helpers import DOG
 from vitdemo.app.services import limits
 from vitdemo.app.services.training import trainer
-from vitdemo.model.cost import gigaflops
+from vitdemo.model.families import family_of
 from vitdemo.training import lesson
 from vitdemo.training.recipes import RECIPES
 
@@ -22,7 +22,7 @@ STATUS = ".train [role=status]"
 
 def test_the_cnn_costs_about_as_much_as_the_vit():
     models = [RECIPES[name].model for name in ("cnn", "vit")]
-    cnn, vit = (gigaflops(each, (32 // each.patch_size,) * 2, each.patch_size) for each in models)
+    cnn, vit = (family_of(each).gigaflops((32 // each.patch_size,) * 2, each.patch_size) for each in models)
     assert 0.8 < cnn / vit < 1.2
 
 

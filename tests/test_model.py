@@ -19,8 +19,9 @@ from tests.helpers import DOG, PAIR, close, model
 from vitdemo.loading.catalogue import CATALOGUE
 from vitdemo.loading.load import load_plain
 from vitdemo.model import acceleration, hardware
-from vitdemo.model.building import build, make_vit
+from vitdemo.model.building import make_vit
 from vitdemo.model.config import ViTConfig
+from vitdemo.model.families import build
 from vitdemo.model.positions import fit_positions
 from vitdemo.model.resample import resample_kernel
 from vitdemo.model.vit import ViT

@@ -5,6 +5,7 @@ from typing import Any
 
 from vitdemo.model.cnn import CNNConfig
 from vitdemo.model.config import ViTConfig
+from vitdemo.model.families.family import NetworkConfig
 from vitdemo.pictures.framing import Preprocessing
 
 DEFAULT_MODEL = "vit-s16"
@@ -28,7 +29,7 @@ class Entry:
     weights: str  # timm's name, which is also its repository there; or owner/name, for Transformers
     parameters: float  # millions
     accuracy: float | None  # ImageNet top-1, from timm's results table
-    config: ViTConfig | CNNConfig
+    config: NetworkConfig
     preprocessing: Preprocessing = AUGREG
     group: str = FROM_LABELS
     text_parameters: float = 0  # millions

@@ -26,8 +26,9 @@ from vitdemo.loading.heads import (
     probes,
 )
 from vitdemo.loading.single_output import as_binary
-from vitdemo.model.building import build, make_vit
+from vitdemo.model.building import make_vit
 from vitdemo.model.config import ViTConfig
+from vitdemo.model.families import build
 from vitdemo.model.labels import imagenet_labels, numbered_labels
 from vitdemo.model.loaded import Model
 from vitdemo.model.positions import LibraryResizing

@@ -22,10 +22,10 @@ from vitdemo.loading.modules import from_module
 from vitdemo.loading.saved_models import is_saved_model, open_model
 from vitdemo.loading.saved_runs import Run
 from vitdemo.loading.single_output import as_binary, has_bare_output
-from vitdemo.model.acceleration import accelerate, can_pack, pack
-from vitdemo.model.building import build
-from vitdemo.model.cnn import CNNConfig
+from vitdemo.model.acceleration import can_pack, pack
 from vitdemo.model.config import ViTConfig
+from vitdemo.model.families import build
+from vitdemo.model.families.family import NetworkConfig
 from vitdemo.model.hardware import choose_device, cpu_has_bf16
 from vitdemo.model.labels import Labels, imagenet_labels, names_in_order, read_labels
 from vitdemo.model.loaded import Model, Precision
@@ -77,7 +77,7 @@ def load(
     if names is not None:
         model.labels = names_in_order(names, len(model.labels), model.has_one_logit)
     if multi_label and not model.has_one_logit:
-        model.class_index(0)  # refuses a model with no classifier
+        model.require_classes()
         model.multi_label = True
     if not model.adapters.by_size:
         model.adapters = shipped_adapters(model)
@@ -101,14 +101,14 @@ def check_unambiguous(model: Model) -> None:
 
 def make_ready(model: Model, precision: Precision, device: torch.device) -> Model:
     """Move, freeze and accelerate a model, in place."""
-    has_bf16 = model.is_vit and can_pack(device) and cpu_has_bf16()
+    has_bf16 = model.family.has_bf16 and can_pack(device) and cpu_has_bf16()
     if precision == "bf16" and not has_bf16:
         raise InputError("bf16 is for ViTs on x86 CPUs that have it in hardware: choose auto or fp32.")
     model.precision = "bf16" if has_bf16 and precision != "fp32" else "fp32"
     model.network.to(device).eval().requires_grad_(False)
     dtype = torch.bfloat16 if model.precision == "bf16" else torch.float32
-    if model.is_vit and device.type == "cpu":
-        accelerate(model.vit, dtype)
+    if device.type == "cpu":
+        model.family.accelerate(model.network, dtype)
     if model.text:
         model.text.network.to(device).eval().requires_grad_(False)
         for part in model.text.network.modules() if can_pack(device) else ():
@@ -235,7 +235,7 @@ def _from_run(run: Run, name: str) -> Model:
     return Model(name, record.title, network, record.preprocessing, record.classes, is_run=True, learned=learned)
 
 
-def _fitted(config: ViTConfig | CNNConfig, weights: dict[str, Tensor], complaint: str) -> nn.Module:
+def _fitted(config: NetworkConfig, weights: dict[str, Tensor], complaint: str) -> nn.Module:
     try:
         return build(config, weights)
     except RuntimeError as error:

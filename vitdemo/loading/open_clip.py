@@ -9,7 +9,7 @@ from safetensors import safe_open
 from torch import nn
 
 from vitdemo.loading.importing import layer
-from vitdemo.model.building import build
+from vitdemo.model.families import build
 from vitdemo.model.loaded import Model
 from vitdemo.model.text_tower import TextTower
 

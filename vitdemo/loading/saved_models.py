@@ -15,9 +15,9 @@ from vitdemo.files.saved_folders import check_writable, saved_path, saving, visi
 from vitdemo.loading.saved_runs import Text
 from vitdemo.loading.transformers_files import quietly, reading, tokenizer_of
 from vitdemo.model.adapters import Adapters, weights_digest
-from vitdemo.model.building import build
 from vitdemo.model.cnn import CNNConfig
 from vitdemo.model.config import ViTConfig
+from vitdemo.model.families import build
 from vitdemo.model.loaded import Model
 from vitdemo.model.positions import Interpolation, LibraryResizing, RotaryResizing
 from vitdemo.model.text_tower import TextTower

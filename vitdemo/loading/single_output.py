@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import torch
 
-from vitdemo.model.building import build
+from vitdemo.model.families import build
 from vitdemo.model.labels import names_in_order, numbered_labels
 from vitdemo.model.loaded import Model
 

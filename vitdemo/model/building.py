@@ -1,9 +1,8 @@
-"""From a config to a network: with random weights, or with weights that exist already."""
+"""Makes the ViT that a config describes, with random weights."""
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from vitdemo.model.cnn import CNNConfig
 from vitdemo.model.config import ViTConfig
 from vitdemo.model.trace import Recorder, Trace
 from vitdemo.model.variants import VariantBlock, VariantViT, is_as_in_the_paper
@@ -36,19 +35,6 @@ def make_vit(config: ViTConfig) -> ViT:
     return network
 
 
-def make_network(config: ViTConfig | CNNConfig) -> nn.Module:
-    return make_vit(config) if isinstance(config, ViTConfig) else config.make()
-
-
 def logits_of(output: Trace | Tensor) -> Tensor:
     """A ViT gives a trace, and a CNN only its scores."""
     return output.logits if isinstance(output, Trace) else output
-
-
-def build(config: ViTConfig | CNNConfig, weights: dict[str, Tensor]) -> nn.Module:
-    """A network that holds exactly these weights, with no time spent on random ones."""
-    with torch.device("meta"):
-        network = make_network(config)
-    # Copies, so that the file they were mapped from does not stay in memory.
-    network.load_state_dict({name: tensor.clone() for name, tensor in weights.items()}, strict=True, assign=True)
-    return network

@@ -1,40 +1,47 @@
-"""The arithmetic in one forward pass. A multiplication with its addition counts as two FLOPs."""
+"""Counts the arithmetic in one forward pass. A multiplication with its addition counts as two FLOPs.
 
+Only matrix products and convolutions are counted.
+"""
+
+from collections.abc import Callable
 from functools import cache
 
 import torch
+from torch import nn
 
-from vitdemo.model.cnn import CNNConfig
 from vitdemo.model.config import ViTConfig
 from vitdemo.model.stems import make_stem
 from vitdemo.pictures.framing import Grid
 
 
-def gigaflops(config: ViTConfig | CNNConfig, grid: Grid, patch_size: int) -> float:
-    """Matrix products and convolutions only."""
+def vit_gigaflops(config: ViTConfig, grid: Grid, patch_size: int) -> float:
     patches = grid[0] * grid[1]
-    patch_size = max(patch_size, config.patch_size)  # smaller patches are enlarged
-    per_pixel, channels = _cnn_cost(config)
-    flops = per_pixel * patches * patch_size**2
-    if isinstance(config, ViTConfig):
-        tokens, width = patches + config.prefix, config.width
-        embedding = patches * channels * (patch_size // config.stem_stride) ** 2 * width
-        mlp_matrices = 2 if config.mlp == "plain" else 3
-        block = tokens * width * (4 * width + mlp_matrices * config.mlp_width + 2 * tokens)
-        head = width * config.classes * (tokens if config.pool == "flatten" else 1)
-        flops += 2 * (embedding + config.depth * block + head)
-    return flops / 1e9
+    patch_size = max(patch_size, config.patch_size)  # Smaller patches are enlarged to the trained size.
+    stem_per_pixel, channels = _stem_cost(config)
+    tokens, width = patches + config.prefix, config.width
+    embedding = patches * channels * (patch_size // config.stem_stride) ** 2 * width
+    mlp_matrices = 2 if config.mlp == "plain" else 3
+    block = tokens * width * (4 * width + mlp_matrices * config.mlp_width + 2 * tokens)
+    head = width * config.classes * (tokens if config.pool == "flatten" else 1)
+    return (stem_per_pixel * patches * patch_size**2 + 2 * (embedding + config.depth * block + head)) / 1e9
+
+
+def flops_per_pixel(make_network: Callable[[], nn.Module], channels: int = 3) -> float:
+    """Measures a network whose cost grows with the picture's area. It runs on the meta device, with no numbers."""
+    from torch.utils.flop_counter import FlopCounterMode  # It is slow to import, and pure ViTs do without it.
+
+    with torch.device("meta"):
+        network = make_network().eval()
+        with FlopCounterMode(display=False) as counter:
+            network(torch.empty(1, channels, 224, 224))
+    return counter.get_total_flops() / 224**2
 
 
 @cache
-def _cnn_cost(config: ViTConfig | CNNConfig) -> tuple[float, int]:
-    """Of a CNN, or of the one in front of a hybrid: FLOPs per pixel, and the channels that come out."""
-    if isinstance(config, ViTConfig) and config.stem == "none":
+def _stem_cost(config: ViTConfig) -> tuple[float, int]:
+    """Returns the FLOPs per pixel of the CNN in front of a hybrid, and the number of channels that come out."""
+    if config.stem == "none":
         return 0, config.channels
-    from torch.utils.flop_counter import FlopCounterMode  # slow to import, and pure ViTs do without it
-
     with torch.device("meta"):
-        cnn, channels = make_stem(config) if isinstance(config, ViTConfig) else (config.make(), 0)
-        with FlopCounterMode(display=False) as counter:
-            cnn.eval()(torch.empty(1, getattr(config, "channels", 3), 224, 224))
-    return counter.get_total_flops() / 224**2, channels
+        stem, channels = make_stem(config)
+    return flops_per_pixel(lambda: stem, config.channels), channels

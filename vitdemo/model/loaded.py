@@ -3,10 +3,9 @@
 import copy
 import os
 from collections.abc import Iterable
-from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal, cast, get_args
+from typing import Any, Literal, cast, get_args
 
 import torch
 from PIL import Image
@@ -14,12 +13,11 @@ from torch import Tensor, nn
 
 from vitdemo.errors import InputError, check_choice, check_range
 from vitdemo.intervention import NO_INTERVENTION, Intervention
-from vitdemo.model.acceleration import full_precision
 from vitdemo.model.adapters import Adapters
+from vitdemo.model.capabilities import REFUSALS, Capabilities, Capability
 from vitdemo.model.class_search import classes_meant_by, find_classes, numbered_name
-from vitdemo.model.cnn import CNNConfig
-from vitdemo.model.config import ViTConfig
-from vitdemo.model.cost import gigaflops
+from vitdemo.model.families import family_of
+from vitdemo.model.families.family import Family, NetworkConfig, Output
 from vitdemo.model.labels import numbered_labels
 from vitdemo.model.positions import LibraryResizing, PositionFitter
 from vitdemo.model.query_scaling import sharpened
@@ -82,8 +80,30 @@ class Model:
         return self.labels != numbered_labels(len(self.labels))
 
     @property
-    def config(self) -> ViTConfig | CNNConfig:
-        return cast(ViTConfig | CNNConfig, self.network.config)
+    def config(self) -> NetworkConfig:
+        return cast(NetworkConfig, self.network.config)
+
+    @property
+    def family(self) -> Family[Any]:
+        return family_of(self.config)
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return self.family.capabilities(has_text_tower=self.text is not None)
+
+    def require(self, *needs: Capability) -> None:
+        """Raises an `InputError` that says why, unless the model has all of these capabilities."""
+        for need in needs:
+            if need not in self.capabilities:
+                raise InputError(REFUSALS[need].format(title=self.title, kind=self.family.kind))
+
+    def require_classes(self) -> None:
+        """Raises an `InputError` unless the model has classes now. One with a text tower needs its phrases first."""
+        self.require("classes")
+        if not self.labels:
+            raise InputError(
+                f"{self.title} has no classes until you give it phrases, as in classes=[“a dog”, “a cat”]."
+            )
 
     @property
     def is_vit(self) -> bool:
@@ -91,9 +111,15 @@ class Model:
 
     @property
     def vit(self) -> ViT:
-        if not isinstance(self.network, ViT):
-            raise InputError(f"{self.title} is a CNN: it has no tokens or attention, only class maps.")
-        return self.network
+        """The network, for code that reads the parts of a ViT. A model without tokens refuses."""
+        self.require("tokens")
+        return cast(ViT, self.network)
+
+    @property
+    def text_tower(self) -> TextTower:
+        """The text tower, for code that needs one. A model without one refuses."""
+        self.require("typed_classes")
+        return cast(TextTower, self.text)
 
     @property
     def device(self) -> torch.device:
@@ -101,7 +127,7 @@ class Model:
 
     @property
     def image_size(self) -> int:
-        return self.config.image_size
+        return self.config.input_size[0]
 
     @property
     def has_fixed_grid(self) -> bool:
@@ -127,10 +153,12 @@ class Model:
         if self.without_classes:
             return self.without_classes.for_patch_size(patch_size, adapted)._with_head(self.labels, self.vit.head)
         base_model, network = self.base_model or self, None
-        if base_model.is_vit and patch_size < base_model.patch_size:
+        if not self.capabilities.patch_size:
+            return self
+        if patch_size < base_model.patch_size:
             key = (patch_size, *map(id, base_model.network.parameters()))  # it shares them, so only new ones matter
             network = base_model._sharpened.get([], key, lambda: sharpened(base_model.vit, patch_size))
-        elif base_model.is_vit and adapted:
+        elif adapted:
             network = base_model.adapters.apply(base_model.vit, patch_size)
         if network is None:
             return base_model
@@ -155,10 +183,8 @@ class Model:
 
     def with_classes(self, classes: Iterable[str] | str, template: str | None = None) -> "Model":
         """A model that shares all weights with this one, and whose classes are these phrases."""
-        if not self.text:
-            raise InputError(f"{self.title} reads no text, so classes cannot be typed for it. SigLIP and CLIP do.")
-        phrases = as_phrases(classes)
-        return (self.without_classes or self)._with_head(phrases, self.text.head(phrases, template))
+        text_tower, phrases = self.text_tower, as_phrases(classes)
+        return (self.without_classes or self)._with_head(phrases, text_tower.head(phrases, template))
 
     def _with_head(self, labels: tuple[str, ...], head: nn.Linear) -> "Model":
         model, network = copy.copy(self), copy.copy(self.vit)
@@ -171,7 +197,7 @@ class Model:
         return patch_size in self.adapters.by_size and self.for_patch_size(patch_size).base_model is not None
 
     def gigaflops(self, grid: Grid, patch_size: int) -> float:
-        return gigaflops(self.config, grid, patch_size)
+        return self.family.gigaflops(grid, patch_size)
 
     def check(self, patch_size: int, frame: Frame) -> None:
         if patch_size not in self.patch_sizes:
@@ -198,17 +224,23 @@ class Model:
         small = self.preprocessing.resize(small, grid[1] * pixels_a_patch, grid[0] * pixels_a_patch)
         return picture, self.preprocessing.normalise(to_tensor(small).to(self.device)), grid
 
+    def run(
+        self, pixels: Tensor, grid: Grid, intervention: Intervention = NO_INTERVENTION, keep: Keep = "nothing"
+    ) -> Output:
+        """Runs one pass over [B, 3, h, w]. It returns the logits, and the trace if the model has tokens."""
+        return self.family.run(self.network, pixels, grid, intervention, keep)
+
     def trace(
         self, pixels: Tensor, grid: Grid, intervention: Intervention = NO_INTERVENTION, keep: Keep = "nothing"
     ) -> Trace:
-        """Runs the ViT once on pixels [B, 3, h, w], and returns the trace of that pass."""
-        with full_precision() if intervention.needs_full_precision else nullcontext():
-            return self.vit(pixels, grid, intervention, keep)
+        """Runs one pass over [B, 3, h, w] and returns its trace. A model without tokens refuses."""
+        self.require("tokens")
+        return cast(Trace, self.run(pixels, grid, intervention, keep).trace)
 
     @torch.no_grad()
     def logits(self, pixels: Tensor, grid: Grid, intervention: Intervention = NO_INTERVENTION) -> Tensor:
         """[B, 3, h, w] to [B, classes]."""
-        return self.trace(pixels, grid, intervention).logits if self.is_vit else self.network(pixels)
+        return self.run(pixels, grid, intervention).logits
 
     def probabilities(self, logits: Tensor) -> Tensor:
         return logits.sigmoid() if self.multi_label else logits.softmax(dim=-1)
@@ -225,12 +257,7 @@ class Model:
 
     def class_index(self, which: int | str) -> int:
         """The index of a class given by its index, by its name, or by a word that only its name has."""
-        if not self.labels and self.text:
-            raise InputError(
-                f"{self.title} has no classes until you give it phrases, as in classes=[“a dog”, “a cat”]."
-            )
-        if not self.labels:
-            raise InputError(f"{self.title} has no classifier, so it has no classes.")
+        self.require_classes()
         if isinstance(which, str) and (indices := classes_meant_by(self.labels, which)):
             if len(indices) > 1:
                 choices = quoted(numbered_name(self.labels[index], index) for index in indices)

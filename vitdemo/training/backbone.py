@@ -12,7 +12,7 @@ from vitdemo.data.decoding import Decoded
 from vitdemo.data.examples import Example, classes_in_turn
 from vitdemo.errors import InputError
 from vitdemo.loading.load import make_ready
-from vitdemo.model.building import build
+from vitdemo.model.families import build
 from vitdemo.model.loaded import Model
 from vitdemo.model.vit import ViT
 from vitdemo.pictures import open_picture

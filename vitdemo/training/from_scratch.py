@@ -13,7 +13,7 @@ from vitdemo.data.sources import DataSource, open_data
 from vitdemo.data.splitting import class_counts, digest, for_training
 from vitdemo.errors import InputError, check_choice
 from vitdemo.loading.saved_runs import Record, Run, check_free
-from vitdemo.model.building import make_network
+from vitdemo.model.families import family_of
 from vitdemo.model.hardware import choose_device
 from vitdemo.model.vit import ViT
 from vitdemo.pictures.fingerprints import Fingerprints, TrainingFingerprints
@@ -91,7 +91,7 @@ def train(
 
     with join_processes(device) as processes, restoring_generators(processes.device):
         seed_generators(chosen.seed, processes.device)
-        network = make_network(config)
+        network = family_of(config).make()
         if resume:
             network.load_state_dict(run.tensors("weights"))
         elif chosen.head_start and isinstance(network, ViT):

@@ -5,58 +5,91 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import NotRequired
 
 from torch import nn
+from typing_extensions import TypedDict
 
 from vitdemo.app.services import limits
 from vitdemo.errors import InputError, check_choice
 from vitdemo.loading import hub
 from vitdemo.loading.catalogue import CATALOGUE, DEFAULT_MODEL, GROUPS
 from vitdemo.loading.load import ModelSource, check_unambiguous, load, load_plain
-from vitdemo.model.cnn import CNNConfig
-from vitdemo.model.config import ViTConfig
+from vitdemo.model.capabilities import Capabilities, Capability
+from vitdemo.model.families import family_of
+from vitdemo.model.families.family import NetworkConfig
 from vitdemo.model.loaded import Model
 
 ServedSource = str | Model  # what to load, or a model that the host has loaded
+
+
+class ModelListing(TypedDict):
+    """What the page is told about one model. Only a model of the catalogue has the last four keys."""
+
+    name: str
+    title: str
+    capabilities: list[Capability]
+    is_vit: bool
+    reads_text: bool
+    parameters: float  # in millions
+    input_size: list[int]  # height and width
+    class_set: str  # Two models with the same value have the same classes.
+    group: str  # how it learned
+    has_fixed_grid: bool  # It squeezes every picture to the shape of its input.
+    assumptions: list[str]  # sentences on what its source did not say
+    is_hybrid: bool
+    patch_sizes: list[int]
+    patch_size: int  # the size that it was trained at
+    depth: int
+    heads: int
+    classes: int
+    about: NotRequired[str]  # a sentence on its group
+    accuracy: NotRequired[float | None]  # top-1 on ImageNet, in percent
+    megabytes: NotRequired[int]
+    downloaded: NotRequired[bool]
 
 
 @dataclass(frozen=True)
 class ServedModel:
     source: ServedSource
     title: str
-    config: ViTConfig | CNNConfig
+    config: NetworkConfig
     parameters: float  # millions
     has_fixed_grid: bool = False
     assumptions: tuple[str, ...] = ()
     reads_text: bool = False
 
-    def listing(self, name: str) -> dict[str, Any]:
-        """One line of the page's model list. web/core/types.js has its type."""
-        config, entry = self.config, CATALOGUE.get(self.source) if isinstance(self.source, str) else None
-        depth, heads = (config.depth, config.heads) if isinstance(config, ViTConfig) else (0, 0)
-        listing = {
-            "name": name,
-            "title": self.title,
-            "parameters": self.parameters,
-            "input_size": list(config.input_size),
-            "is_vit": isinstance(config, ViTConfig),
-            "class_set": "typed" if self.reads_text else "ImageNet" if entry else f"of {name}",
-            "reads_text": self.reads_text,
-            "group": entry.group if entry else "Your own",
-            "has_fixed_grid": self.has_fixed_grid,
-            "assumptions": list(self.assumptions),
-            "is_hybrid": isinstance(config, ViTConfig) and config.stem != "none",
-            "patch_sizes": list(config.patch_sizes),
-            "patch_size": config.patch_size,
-            "depth": depth,
-            "heads": heads,
-            "classes": config.classes,
-        }
+    @property
+    def capabilities(self) -> Capabilities:
+        return family_of(self.config).capabilities(self.reads_text)
+
+    def listing(self, name: str) -> ModelListing:
+        config, layout = self.config, family_of(self.config).layout
+        entry = CATALOGUE.get(self.source) if isinstance(self.source, str) else None
+        listing = ModelListing(
+            name=name,
+            title=self.title,
+            capabilities=self.capabilities.names(),
+            is_vit=self.capabilities.tokens,
+            reads_text=self.reads_text,
+            parameters=self.parameters,
+            input_size=list(config.input_size),
+            class_set="typed" if self.reads_text else "ImageNet" if entry else f"of {name}",
+            group=entry.group if entry else "Your own",
+            has_fixed_grid=self.has_fixed_grid,
+            assumptions=list(self.assumptions),
+            is_hybrid=layout.is_hybrid,
+            patch_sizes=list(config.patch_sizes),
+            patch_size=config.patch_size,
+            depth=layout.depth,
+            heads=layout.heads,
+            classes=config.classes,
+        )
         if entry:
-            is_here = bool(hub.cached(entry.repository))
-            listing |= {"accuracy": entry.accuracy, "megabytes": entry.megabytes, "downloaded": is_here}
             listing["about"] = GROUPS[entry.group]
+            listing["accuracy"] = entry.accuracy
+            listing["megabytes"] = entry.megabytes
+            listing["downloaded"] = bool(hub.cached(entry.repository))
         return listing
 
 
@@ -69,7 +102,7 @@ class ServedModels:
         check_choice("model", name, tuple(self.by_name))
         return self.by_name[name]
 
-    def listings(self) -> list[dict[str, Any]]:
+    def listings(self) -> list[ModelListing]:
         return [served.listing(name) for name, served in self.by_name.items()]
 
     def to_fine_tune(self) -> list[str]:
@@ -78,7 +111,7 @@ class ServedModels:
             name
             for name, served in self.by_name.items()
             if isinstance(served.source, str)
-            and isinstance(served.config, ViTConfig)
+            and served.capabilities.fine_tuning
             and served.parameters * 1e6 <= limits.RUN_PARAMETERS
         ]
 
@@ -94,7 +127,7 @@ def choose_served_models(sources: Sequence[ModelSource] | None, device: str | No
         while served_models.get(name, served) != served:
             name += "+"
         served_models[name] = served
-    vits = [name for name, served in served_models.items() if isinstance(served.config, ViTConfig)]
+    vits = [name for name, served in served_models.items() if served.capabilities.attention]
     if not vits:
         raise InputError("The app needs at least one ViT among its models.")
     return ServedModels(served_models, vits[0] if sources else DEFAULT_MODEL)

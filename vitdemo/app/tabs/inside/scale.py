@@ -5,7 +5,7 @@ from vitdemo.explaining.explanation import Explanation
 from vitdemo.figures.parts import chart, column, table, words
 from vitdemo.loading.catalogue import CATALOGUE
 from vitdemo.model.config import ViTConfig
-from vitdemo.model.cost import gigaflops
+from vitdemo.model.cost import vit_gigaflops
 from vitdemo.model.vit import ViT
 
 FAMILY = ("vit-ti16", "vit-s16", "vit-b16", "vit-l16", "vit-h14")
@@ -28,7 +28,7 @@ AFTER_PRETRAINING = {
 
 
 def _gigaflops_as_trained(config: ViTConfig) -> float:
-    return gigaflops(config, config.grid, config.patch_size)
+    return vit_gigaflops(config, config.grid, config.patch_size)
 
 
 def _family() -> tuple[list[tuple[object, ...]], list[dict[str, object]]]:

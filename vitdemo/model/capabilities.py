@@ -1,0 +1,35 @@
+"""What a model can give, and the sentence that explains each thing that it cannot."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+Capability = Literal["attention", "tokens", "patch_size", "fine_tuning", "classes", "typed_classes"]
+
+
+@dataclass(frozen=True)
+class Capabilities:
+    """What a model can give. The page and the API offer only this, and `Model.require` refuses the rest."""
+
+    attention: bool = False  # It has attention weights, which rollout and the attention maps need.
+    tokens: bool = False  # A pass leaves a trace with every layer's tokens, which Features and Inside need.
+    patch_size: bool = False  # It cuts the picture into patches, whose size can be chosen from `patch_sizes`.
+    fine_tuning: bool = False  # vitdemo can train it on new classes.
+    classes: bool = False  # It scores classes: its own, or typed ones.
+    typed_classes: bool = False  # It has a text tower, so any phrases can be its classes.
+
+    def __contains__(self, need: Capability) -> bool:
+        return getattr(self, need)
+
+    def names(self) -> list[Capability]:
+        return [name for name in get_args(Capability) if name in self]
+
+
+_ONLY_CLASS_MAPS = "{title} is {kind}: it has no tokens or attention, only class maps."
+REFUSALS: dict[Capability, str] = {
+    "attention": _ONLY_CLASS_MAPS,
+    "tokens": _ONLY_CLASS_MAPS,
+    "patch_size": "{title} is {kind}, so it has no patch size.",
+    "fine_tuning": "{title} is {kind}, and vitdemo can fine-tune only ViTs.",
+    "classes": "{title} has no classifier, so it has no classes.",
+    "typed_classes": "{title} reads no text, so classes cannot be typed for it. SigLIP and CLIP do.",
+}

@@ -1,0 +1,120 @@
+"""The interface that every family of networks implements, such as ViTs or CNNs."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from vitdemo.intervention import Intervention
+from vitdemo.model.capabilities import Capabilities
+from vitdemo.model.cost import flops_per_pixel
+from vitdemo.model.trace import Keep, Trace
+from vitdemo.pictures.framing import Grid
+
+
+class NetworkConfig(Protocol):
+    """What the config of every family tells. A config is a frozen dataclass, which is saved as JSON."""
+
+    @property
+    def input_size(self) -> tuple[int, int]: ...  # height and width, in pixels
+    @property
+    def patch_size(self) -> int: ...  # the side, in pixels, of one cell of a map
+    @property
+    def patch_sizes(self) -> tuple[int, ...]: ...
+    @property
+    def classes(self) -> int: ...
+
+
+ConfigT = TypeVar("ConfigT", bound=NetworkConfig)
+
+
+class Output(NamedTuple):
+    """The result of one forward pass."""
+
+    logits: Tensor  # [B, classes]
+    trace: Trace | None = None  # Only a family with tokens leaves one.
+
+    def of_picture(self, row: int) -> "Output":
+        """Returns the part that belongs to one picture of the batch."""
+        return Output(self.logits[row : row + 1], self.trace and self.trace.of_picture(row))
+
+
+class FeatureMap(NamedTuple):
+    """A pass over one picture, whose logits can be differentiated with respect to its last spatial features."""
+
+    logits: Tensor  # [1, classes]
+    features: Tensor  # in the family's own layout
+    on_grid: Callable[[Tensor], Tensor]  # from that layout to [channels, rows, cols]
+
+
+class Layout(NamedTuple):
+    """The sizes that the page needs for its controls. They are zero for a network without attention."""
+
+    depth: int = 0
+    heads: int = 0
+    is_hybrid: bool = False
+
+
+@dataclass(frozen=True)
+class Family(ABC, Generic[ConfigT]):
+    """All that depends on the kind of network. An instance holds a config and no weights."""
+
+    config: ConfigT
+
+    key: ClassVar[str]  # A saved model stores the config under this name.
+    kind: ClassVar[str]  # Messages call the network this, as in "ResNet-50 is a CNN".
+    gives: ClassVar[Capabilities] = Capabilities()
+    has_bf16: ClassVar[bool] = False  # `accelerate` can run its matrix products in bf16.
+
+    @abstractmethod
+    def make(self) -> nn.Module:
+        """Returns a network with random weights, which has the config as its `config` attribute."""
+
+    @abstractmethod
+    def feature_map(self, network: nn.Module, pixels: Tensor, grid: Grid, intervention: Intervention) -> FeatureMap:
+        """Runs one picture, [1, 3, h, w], and keeps the features that Grad-CAM reads."""
+
+    def run(self, network: nn.Module, pixels: Tensor, grid: Grid, intervention: Intervention, keep: Keep) -> Output:
+        """Runs one forward pass over a batch, [B, 3, h, w]."""
+        return Output(network(pixels))
+
+    def gigaflops(self, grid: Grid, patch_size: int) -> float:
+        """Returns the cost of one pass. By default it is measured once, and scaled by the picture's area."""
+        return _flops_per_pixel(self) * grid[0] * grid[1] * patch_size**2 / 1e9
+
+    def tokens(self, grid: Grid) -> int | None:
+        """Returns the number of tokens in a pass over this grid, or None if the family has no tokens."""
+        return None
+
+    @property
+    def layout(self) -> Layout:
+        return Layout()
+
+    @property
+    def takes_any_grid(self) -> bool:
+        """Says whether the network accepts pictures of other shapes than its `input_size`."""
+        return True
+
+    def accelerate(self, network: nn.Module, dtype: torch.dtype) -> None:
+        """Prepares a frozen network on the CPU for fast passes, in place. By default it is left as it is."""
+        return
+
+    def capabilities(self, has_text_tower: bool) -> Capabilities:
+        return replace(self.gives, classes=self.config.classes > 0 or has_text_tower, typed_classes=has_text_tower)
+
+    def build(self, weights: dict[str, Tensor]) -> nn.Module:
+        """Returns a network that holds exactly these weights, without spending time on random ones."""
+        with torch.device("meta"):
+            network = self.make()
+        # The weights are copied, so that the file that they were mapped from does not stay in memory.
+        network.load_state_dict({name: tensor.clone() for name, tensor in weights.items()}, strict=True, assign=True)
+        return network
+
+
+@cache
+def _flops_per_pixel(family: Family[Any]) -> float:
+    return flops_per_pixel(family.make)

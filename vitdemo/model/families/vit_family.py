@@ -1,0 +1,59 @@
+"""How ViTs are built, run and measured. They give everything that vitdemo can show."""
+
+from contextlib import nullcontext
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from vitdemo.intervention import Intervention
+from vitdemo.model.acceleration import accelerate, full_precision
+from vitdemo.model.building import make_vit
+from vitdemo.model.capabilities import Capabilities
+from vitdemo.model.config import ViTConfig
+from vitdemo.model.cost import vit_gigaflops
+from vitdemo.model.families.family import Family, FeatureMap, Layout, Output
+from vitdemo.model.trace import Keep, Trace
+from vitdemo.pictures.framing import Grid
+
+
+class ViTFamily(Family[ViTConfig]):
+    key = "vit"
+    kind = "a ViT"
+    gives = Capabilities(attention=True, tokens=True, patch_size=True, fine_tuning=True)
+    has_bf16 = True
+
+    def make(self) -> nn.Module:
+        return make_vit(self.config)
+
+    def run(self, network: nn.Module, pixels: Tensor, grid: Grid, intervention: Intervention, keep: Keep) -> Output:
+        trace = _trace(network, pixels, grid, intervention, keep)
+        return Output(trace.logits, trace)
+
+    def feature_map(self, network: nn.Module, pixels: Tensor, grid: Grid, intervention: Intervention) -> FeatureMap:
+        """Keeps the tokens that the last attention reads, since no later patch token reaches the class token."""
+        trace = _trace(network, pixels.requires_grad_(), grid, intervention, keep="everything")
+        tokens = trace.layers[-1].details().tokens  # [1, T, D]
+        return FeatureMap(trace.logits, tokens, lambda batch: trace.on_grid(batch[0].T))
+
+    def gigaflops(self, grid: Grid, patch_size: int) -> float:
+        return vit_gigaflops(self.config, grid, patch_size)
+
+    def tokens(self, grid: Grid) -> int:
+        return grid[0] * grid[1] + self.config.prefix
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.config.depth, self.config.heads, is_hybrid=self.config.stem != "none")
+
+    @property
+    def takes_any_grid(self) -> bool:
+        return self.config.pool != "flatten"
+
+    def accelerate(self, network: Any, dtype: torch.dtype) -> None:
+        accelerate(network, dtype)
+
+
+def _trace(network: nn.Module, pixels: Tensor, grid: Grid, intervention: Intervention, keep: Keep) -> Trace:
+    with full_precision() if intervention.needs_full_precision else nullcontext():
+        return network(pixels, grid, intervention, keep)
