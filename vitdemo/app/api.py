@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import gradio as gr
-from gradio.data_classes import JsonData
 
 from vitdemo.app.backend import Backend
+from vitdemo.app.gradio_internals import file_input, json_output, raw_input, refuse_urls
 from vitdemo.app.protocol.refusals import Bounded, check_json_size, parse
 from vitdemo.app.protocol.requests import BoundedEdits, Phrase, Phrases, Search
 from vitdemo.app.services import limits
@@ -166,22 +166,16 @@ def add_endpoints(backend: Backend) -> None:
         kinds = {name: map_kind(name).description for name in KINDS}
         return {"models": backend.served_models.listings(), "default": backend.served_models.default, "kinds": kinds}
 
-    image: Any = gr.File(label="image", visible=False)  # gr.Image would open it first, and fail without a word
-    image.preprocess = lambda payload: payload and payload.path  # Gradio's own leaves a temporary file behind
+    image = file_input("image")  # gr.Image would open the file first, and fail without a message.
     model = gr.Textbox(backend.served_models.default, label="model", visible=False)
     picture_inputs = [image, model, gr.Number(label="patch_size", precision=0, visible=False)]
     kind, words = (gr.Textbox(label=name, visible=False) for name in ("kind", "words"))
-    options: Any = gr.Textbox(label="options", visible=False)
-    options.preprocess = lambda payload: payload  # an object, or its JSON
+    options = raw_input("options")  # It takes an object, or the JSON text of one.
     file_format = gr.Textbox("png", label="format", visible=False)
-    target: Any = gr.Textbox(label="target", visible=False)
-    target.preprocess = lambda payload: payload  # an index stays a number, since a class may be named "2"
+    target = raw_input("target")  # An index must stay a number, since a class may be named "2".
     map_inputs = [*picture_inputs, kind, target, options]
-    every_input: list[Any] = [*map_inputs, file_format, words]
-    for component in every_input:  # Gradio would download a URL that it found in any input
-        component.async_move_resource_to_block_cache = _uploads_only
-    numbers: Any = gr.JSON(visible=False)
-    numbers.postprocess = JsonData.model_construct  # Gradio's own validates each of thousands of numbers
+    refuse_urls([*map_inputs, file_format, words])
+    numbers = json_output()
 
     _publish("explain", explain_picture, picture_inputs, numbers, _PICTURE_PARAMETERS)
     _publish("compute_map", compute_map, map_inputs, numbers, _MAP_PARAMETERS)
@@ -265,10 +259,3 @@ async def _read_options(
     loaded = await dispatcher.model(dispatcher.served_models[model].source)
     typed.view = View.from_options(loaded, kind or None, target=None if target == "" else target, **view_options)
     return typed
-
-
-async def _uploads_only(path: str) -> str:
-    """By now Gradio has refused any path outside its upload folder."""
-    if not Path(path).is_file():
-        raise gr.Error("Upload the picture itself: the server fetches no URLs.", print_exception=False)
-    return path

@@ -1,17 +1,18 @@
-"""The life of what stands behind one app: started when first needed, and attached to whichever server runs it."""
+"""`Backend` starts the app's services when they are first needed, and attaches our routes to Gradio's server."""
 
 import atexit
 import threading
 from pathlib import Path
 
 import gradio as gr
-from gradio.routes import App
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
+from starlette.types import ASGIApp
 
+from vitdemo.app.gradio_internals import Server, add_routes, blocks_of, is_on_page, wrap_middleware
 from vitdemo.app.request_limits import RequestLimits
 from vitdemo.app.routes import page_routes
-from vitdemo.app.routing import add_routes, route
+from vitdemo.app.routing import route
 from vitdemo.app.services.dispatcher import Dispatcher
 from vitdemo.app.services.served_models import ServedModels
 from vitdemo.app.services.storage.talk_files import Talk
@@ -23,6 +24,8 @@ _ATTACHING = threading.Lock()
 
 
 class Backend:
+    """Owns the services behind one app. Making it starts nothing, so an app can be built at import."""
+
     blocks: gr.Blocks
     page: gr.HTML
 
@@ -47,21 +50,21 @@ class Backend:
             atexit.unregister(self.stop)
             dispatcher.close()
 
-    def is_all_of(self, server: App) -> bool:
-        """False if the app is rendered inside other Blocks, whose page and routes are the host's."""
-        return server.blocks is self.blocks
+    def is_all_of(self, server: Server) -> bool:
+        """Returns False if the app is rendered inside other Blocks, whose page and routes belong to the host."""
+        return blocks_of(server) is self.blocks
 
     def _setup(self, request: Request) -> Response:
-        """For the page's head, which asks before Gradio has started."""
-        if not self.is_all_of(request.app):  # as when `gradio app.py` has swapped it for a newer one
+        """Answers the script in the page's head, which asks for the setup before Gradio's scripts have loaded."""
+        if not self.is_all_of(request.app):  # `gradio app.py` has replaced this app with a newer one.
             raise InputError("The page must connect first.")
         return JSONResponse(page_setup(self.start(), is_whole_page=True))
 
-    def attach(self, server: App) -> Dispatcher:
-        """Give the server our routes and our limits, unless it has them.
+    def attach(self, server: Server) -> Dispatcher:
+        """Adds our routes and request limits to the server, unless it has them already.
 
-        Gradio tells Blocks nothing when they are mounted or rendered, but every request knows its server.
-        So the page's first call and each call of the API come here.
+        Gradio does not tell Blocks when they are mounted or rendered, but every request knows its server. So the page's
+        first call and every call of the API come through here.
         """
         dispatcher = self.start()
         with _ATTACHING:
@@ -69,13 +72,16 @@ class Backend:
             if earlier_dispatcher is dispatcher:
                 return dispatcher
             if earlier is not self:
-                if earlier.page in server.get_blocks().blocks.values():
+                if is_on_page(server, earlier.page):
                     raise InputError("A server holds one vitdemo app. Mount the other at a path of its own.")
-                earlier.stop()  # `gradio app.py` has swapped it for this one
+                earlier.stop()  # `gradio app.py` has replaced the earlier app with this one.
             server.state.vitdemo = self, dispatcher
             add_routes(server, [web_route(), route("GET", "/setup", self._setup), *page_routes(dispatcher)])
-            stack = server.middleware_stack
-            inner = stack.app if isinstance(stack, RequestLimits) else stack
-            assert inner, "The server has started."
-            server.middleware_stack = RequestLimits(inner, dispatcher.api_files if self.is_all_of(server) else None)
+            api_files = dispatcher.api_files if self.is_all_of(server) else None
+            wrap_middleware(server, lambda app: RequestLimits(_without_limits(app), api_files))
         return dispatcher
+
+
+def _without_limits(app: ASGIApp) -> ASGIApp:
+    """Removes the limits that an earlier backend put in front of the server."""
+    return app.app if isinstance(app, RequestLimits) else app

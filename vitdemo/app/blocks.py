@@ -1,4 +1,4 @@
-"""`create_app`: the page and the HTTP API as one `gr.Blocks`."""
+"""`create_app` builds the page and the HTTP API as one `gr.Blocks`."""
 
 import os
 import signal
@@ -8,10 +8,10 @@ from contextlib import asynccontextmanager, nullcontext
 from typing import Any
 
 import gradio as gr
-from gradio.routes import App
 
 from vitdemo.app.api import add_endpoints
 from vitdemo.app.backend import Backend
+from vitdemo.app.gradio_internals import Server, disable_event_statistics, keeping_hub_telemetry
 from vitdemo.app.page import add_page
 from vitdemo.app.services import limits
 from vitdemo.app.services.served_models import choose_served_models
@@ -22,8 +22,6 @@ from vitdemo.app.web_files import WEB, early_script
 from vitdemo.app.zero_gpu import register_gpu_function
 from vitdemo.loading.load import ModelSource
 
-_NO_HUB_TELEMETRY = "HF_HUB_DISABLE_TELEMETRY"
-
 
 def create_app(
     models: Sequence[ModelSource] | None = None,
@@ -32,11 +30,11 @@ def create_app(
     talk: str | os.PathLike[str] | None = None,
     device: str | None = None,
 ) -> gr.Blocks:
-    """The whole app, to launch, to mount or to render inside other Blocks.
+    """Returns the whole app, which you can launch, mount in FastAPI or render inside other Blocks.
 
-    `models` are those to offer, as `vitdemo.load` takes them; the first ViT is the default. `examples` is a
-    folder of pictures to offer in place of ours. `talk` is the file of one to open on.
-    Nothing runs until the app is launched or first visited.
+    `models` are the models to offer, in any form that `vitdemo.load` takes. The first ViT is the default. `examples` is
+    a folder of pictures to offer in place of ours. `talk` is a saved talk to open on. Nothing runs until the app is
+    launched or first visited.
     """
     register_gpu_function()
     backend = Backend(
@@ -52,26 +50,23 @@ def create_app(
 
 
 class VitDemo(gr.Blocks):
-    """Blocks whose plain `launch()` has the defaults of a public server."""
+    """Blocks whose `launch()` has safe defaults for a public server."""
 
     def __init__(self, backend: Backend) -> None:
-        is_telemetry_set = _NO_HUB_TELEMETRY in os.environ
-        super().__init__(title="vitdemo", analytics_enabled=False, fill_width=True)
-        if not is_telemetry_set:
-            os.environ.pop(_NO_HUB_TELEMETRY, None)  # Gradio has set it, for the whole of the host's process
+        with keeping_hub_telemetry():
+            super().__init__(title="vitdemo", analytics_enabled=False, fill_width=True)
         self.backend = backend
         backend.blocks = self
 
     def launch(self, *arguments: Any, **options: Any) -> Any:
         tune_process()
-        self.backend.start()  # the default model loads while the server and the browser start
-        # Gradio would tabulate each event for its monitoring page, which is off. The spelling is Gradio's.
-        self._queue.ANAYLTICS_CACHE_FREQUENCY = 2**62
+        self.backend.start()  # The default model loads while the server and the browser start.
+        disable_event_statistics(self)
         app_options = options.pop("app_kwargs", None) or {}
         hosts_lifespan = app_options.get("lifespan", lambda _: nullcontext())
 
         @asynccontextmanager
-        async def lifespan(server: App) -> AsyncIterator[Any]:
+        async def lifespan(server: Server) -> AsyncIterator[Any]:
             self.backend.attach(server)
             try:
                 async with hosts_lifespan(server) as state:
@@ -80,26 +75,27 @@ class VitDemo(gr.Blocks):
                 self.backend.stop()
 
         defaults: dict[str, Any] = {
-            "theme": gr.themes.Default(primary_hue="indigo", font=["system-ui", "sans-serif"]),  # no font to fetch
+            # These need no download.
+            "theme": gr.themes.Default(primary_hue="indigo", font=["system-ui", "sans-serif"]),
             "head": early_script(),
             "favicon_path": WEB / "icon.svg",
             "footer_links": [],
-            "height": 720,  # in a notebook
+            "height": 720,  # This is the height of the frame in a notebook.
             "run_history": False,
             "ssr_mode": False,
             "pwa": False,
             "enable_monitoring": False,
             "state_session_capacity": limits.QUEUE,
-            "max_threads": limits.QUEUE,  # events only wait for our work queues, which refuse them when full
+            "max_threads": limits.QUEUE,  # Events only wait for our work queues, which refuse them when full.
         }
         fixed: dict[str, Any] = {
             "app_kwargs": app_options | {"lifespan": lifespan},
-            "num_workers": 0,  # these processes would take uploads and serve them back, past all of our limits
+            "num_workers": 0,  # Gradio's file workers would accept and serve uploads without our limits.
         }
         return super().launch(*arguments, **defaults | options | fixed)
 
     def block_thread(self) -> None:
-        """Every way of asking the process to end acts as Ctrl+C does, so that uploads are deleted on the way out."""
+        """Makes every request to end the process act like Ctrl+C, so that uploads are deleted on exit."""
         if threading.current_thread() is threading.main_thread():
             for ending in signal.Signals:
                 if ending.name in ("SIGTERM", "SIGHUP", "SIGBREAK") and signal.getsignal(ending) == signal.SIG_DFL:

@@ -1,4 +1,4 @@
-"""The app's page: one component that holds the four tabs, since one scene drives them all."""
+"""Adds the page to the Blocks. It is one HTML component that holds all four tabs, since they share one scene."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from vitdemo.app.web_files import PAGE_ENTRY, files_to_load, loading_script, pag
 
 def add_page(backend: Backend) -> None:
     def connect(_: Any, request: gr.Request) -> dict[str, Any]:
-        """The page's first call, and its first again after the server has restarted."""
+        """Answers the page's first call, which the page repeats after the server has restarted."""
         setup = page_setup(backend.attach(request.app), backend.is_all_of(request.app))
         return {"files": files_to_load("page"), "setup": setup}
 

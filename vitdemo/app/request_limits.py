@@ -1,43 +1,45 @@
-"""Stands in front of the server: bounds what comes in, and refuses calls that other sites' pages make."""
+"""Middleware that limits the size and duration of requests, and refuses calls from other sites' pages."""
 
 import asyncio
 import json
-import re
 from contextlib import ExitStack, suppress
 
-from gradio.route_utils import is_cross_origin_browser_request
 from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from vitdemo.app.gradio_internals import (
+    API_PREFIX,
+    FILE_ROUTES,
+    SERVER_FUNCTIONS_ROUTE,
+    UPLOAD_ROUTE,
+    is_cross_origin,
+    is_logged_in,
+    save_uploads_in,
+)
 from vitdemo.app.protocol.refusals import Busy, check_json_size
 from vitdemo.app.routing import PREFIX, refusal
 from vitdemo.app.services import limits
 from vitdemo.app.services.storage.api_files import ApiFiles
 from vitdemo.errors import InputError
 
-# With these of Gradio's routes open, anyone who has an upload's address can read it.
-_CLOSED = re.compile(r"/gradio_api/(file[=/]|proxy=|stream/|process_recording|deep_link|run-history)")
-_UPLOAD = "/gradio_api/upload"
 _BODY_LIMITS = {
     f"{PREFIX}/pictures": limits.PICTURE_FILE,
     f"{PREFIX}/runs/new": limits.TRAINING_UPLOAD,
     f"{PREFIX}/folders/new": limits.TRAINING_UPLOAD,
     f"{PREFIX}/talk": limits.TALK_FILE,
-    _UPLOAD: limits.PICTURE_FILE,
+    UPLOAD_ROUTE: limits.PICTURE_FILE,
 }
-# Gradio's script makes these calls, and cannot name its page. The app's only one, `connect`, just describes it.
-_SERVER_FUNCTIONS = "/gradio_api/component_server"
 
 
 class RequestLimits:
-    """For our own routes. Given `api_files`, the server is all ours, and Gradio's routes are guarded too."""
+    """Guards our own routes. With `api_files`, the app owns the server, and Gradio's routes are guarded too."""
 
     def __init__(self, app: ASGIApp, api_files: ApiFiles | None) -> None:
         self.app, self._api_files = app, api_files
-        self._arriving = 0  # bytes, over all requests
+        self._arriving = 0  # the bytes received by all requests that are under way
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or not (self._api_files or f"{PREFIX}/" in scope["path"]):
@@ -54,26 +56,21 @@ class RequestLimits:
         request, path = Request(scope), scope["path"].rstrip("/")
         limit = next((size for end, size in _BODY_LIMITS.items() if path.endswith(end)), limits.REQUEST_BODY)
         size = int(request.headers.get("content-length", limit))
-        with ExitStack() as until_it_ends:
-            until_it_ends.callback(self._release, body)
+        with ExitStack() as cleanup:
+            cleanup.callback(self._release, body)
             refused = self._refusal(request, path, size, limit)
-            if (
-                not refused
-                and self._api_files
-                and path.endswith(_UPLOAD)
-                and await request.app.is_authenticated(request)
-            ):
+            if not refused and self._api_files and path.endswith(UPLOAD_ROUTE) and await is_logged_in(request):
                 try:
-                    request.app.uploaded_file_dir = str(until_it_ends.enter_context(self._api_files.room_for(size)))
+                    save_uploads_in(request.app, cleanup.enter_context(self._api_files.room_for(size)))
                 except InputError as error:
                     refused = refusal(str(error), 503)
-            is_gradios = "/gradio_api/" in path and f"{PREFIX}/" not in path
+            is_gradios = f"{API_PREFIX}/" in path and f"{PREFIX}/" not in path
             is_call = is_gradios and request.method == "POST" and limit == limits.REQUEST_BODY
             app = self._check_call if is_call else self.app
             await (refused or RequestBodyLimitMiddleware(app, limit))(scope, counted, send)
 
     async def _check_call(self, scope: Scope, receive: Receive, send: Send) -> None:
-        """Gradio walks through every value of a call, and remembers the session names of the last 10,000 calls."""
+        """Bounds a call's JSON, since Gradio visits every value and remembers the last 10,000 session names."""
         try:
             content = await Request(scope, receive).body()
             check_json_size(content, limits.REQUEST_VALUES)
@@ -99,13 +96,13 @@ class RequestLimits:
             return refusal("This app takes no calls from other sites’ pages.", 403)
         if size > limit:
             return refusal(f"That is more than the limit of {limit // limits.MB} MB.", 413)
-        if self._api_files and _CLOSED.search(path) and not self._api_files.is_result(path.partition("/file=")[2]):
+        if self._api_files and FILE_ROUTES.search(path) and not self._api_files.is_result(path.partition("/file=")[2]):
             return refusal("This app serves no uploads and fetches no URLs.", 403)
         return None
 
 
 class _Body:
-    """A request's body, which must keep coming: one that stalls would hold its share of the room for ever."""
+    """Reads a request's body, and gives up if it stalls. A stalled upload would hold its reserved space forever."""
 
     def __init__(self, receive: Receive) -> None:
         self._receive, self.received = receive, 0
@@ -114,7 +111,7 @@ class _Body:
 
     async def next_part(self) -> Message:
         if self._is_complete:
-            return await self._receive()  # only to learn that the visitor has left
+            return await self._receive()  # The only message that can still come is that the visitor has left.
         if self.received >= self._due:
             self._due = self.received + limits.STALL_BYTES
             self._deadline = asyncio.get_running_loop().time() + limits.STALL_SECONDS
@@ -130,22 +127,24 @@ class _Body:
 
 def _check_session_name(content: bytes) -> None:
     name = None
-    with suppress(ValueError, AttributeError, RecursionError):  # Gradio refuses what is no JSON object
+    # Gradio itself refuses a body that is not a JSON object.
+    with suppress(ValueError, AttributeError, RecursionError):
         name = json.loads(content).get("session_hash")
     if len(str(name)) > limits.SESSION_LETTERS:
         raise InputError(f"A session_hash may have {limits.SESSION_LETTERS} letters.")
 
 
 def _is_from_another_page(request: Request, path: str) -> bool:
-    """Links and frames may lead here. Programs are no pages, and send none of these headers."""
+    """Returns whether another site's page made this call. Links, frames and programs are allowed."""
     headers = request.headers
-    if request.method == "OPTIONS":  # another page asks whether it may call
+    if request.method == "OPTIONS":  # This is a CORS preflight, which only another site's page sends.
         return True
     if request.method in ("GET", "HEAD") and headers.get("sec-fetch-mode", "navigate") == "navigate":
         return False
-    # Over plain http a browser names only the origin, and a proxy may have changed the host to compare it with.
-    # But no other page can send this header without asking first.
-    is_vouched_for = headers.get("x-page-origin") == headers.get("origin") or path.endswith(_SERVER_FUNCTIONS)
-    if is_vouched_for and "sec-fetch-site" not in headers:
+    # Over plain HTTP a browser sends only Origin, and a proxy may have changed the Host to compare it with. So our page
+    # sends X-Page-Origin, which no other site can send without a preflight. Gradio's script cannot add that header when
+    # it calls a server function, but our only one, `connect`, merely describes the app.
+    is_trusted = headers.get("x-page-origin") == headers.get("origin") or path.endswith(SERVER_FUNCTIONS_ROUTE)
+    if is_trusted and "sec-fetch-site" not in headers:
         return False
-    return "/gradio_api/" in path and is_cross_origin_browser_request(request)
+    return f"{API_PREFIX}/" in path and is_cross_origin(request)

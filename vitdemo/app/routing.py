@@ -1,15 +1,14 @@
-"""Routes of our own on a Gradio server. Each stands behind its login, and words a refusal for the page.
+"""Wraps a handler as an HTTP route that checks Gradio's login and turns errors into JSON for the page.
 
-Gradio's own ways in do not fit the page. Its queue takes two requests and as long as a pass to hand one
-over; its image component alters some formats; and its server functions hold a whole upload in memory,
-with no bound, no progress and no caching.
+The page uses routes of our own because Gradio's do not fit it. Gradio's queue needs two requests for each call, and
+adds as much delay as a forward pass takes. Its image component alters some formats. Its server functions hold a whole
+upload in memory, and have no size limit, progress or caching.
 """
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
-from gradio.routes import App
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
@@ -18,21 +17,22 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from vitdemo.app.gradio_internals import API_PREFIX, is_logged_in
 from vitdemo.app.protocol.refusals import Busy, as_reply
 from vitdemo.errors import InputError
 
-# Whatever stands in front of a Gradio app passes /gradio_api on, and no page or sub-path has that name.
-PREFIX = "/gradio_api/vitdemo"
+# Every proxy in front of a Gradio app forwards this prefix, and no page or sub-path has that name.
+PREFIX = f"{API_PREFIX}/vitdemo"
 
 
 def route(method: str, path: str, handler: Callable[[Request], Any], compression: int = 1) -> Route:
-    """Routes are flat, since a Starlette mount cannot be found behind a proxy that strips a sub-path.
+    """Returns a route under `PREFIX`. A Starlette mount would not be found behind a proxy that strips a sub-path.
 
-    `compression` is gzip's level, from the quickest, 1, to the smallest, 9. Pictures and zips go as they are.
+    `compression` is gzip's level, from 1 (fastest) to 9 (smallest). Pictures and zips are not compressed again.
     """
 
     async def endpoint(request: Request) -> Response:
-        if not await request.app.is_authenticated(request):
+        if not await is_logged_in(request):
             return refusal("You are logged out. Reload the page to log in.", 401)
         try:
             if inspect.iscoroutinefunction(handler):
@@ -53,10 +53,3 @@ def route(method: str, path: str, handler: Callable[[Request], Any], compression
 
 def refusal(message: str, status: int) -> Response:
     return JSONResponse({"error": message}, status)
-
-
-def add_routes(server: App, routes: Sequence[Route]) -> None:
-    """In front of Gradio's, and in place of any at the same paths."""
-    paths = {each.path for each in routes}
-    others = [each for each in server.router.routes if getattr(each, "path", None) not in paths]
-    server.router.routes = [*routes, *others]

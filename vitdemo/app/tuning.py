@@ -1,4 +1,4 @@
-"""Settings of the whole process that make a server quicker. They are for launching, never for importing."""
+"""Process-wide settings that make the server faster. They are applied at launch, never at import."""
 
 import ctypes
 import os
@@ -8,10 +8,10 @@ _M_ARENA_MAX = -8  # from glibc's malloc.h
 
 
 def tune_process() -> None:
-    # OpenMP's threads wait for each other by spinning, for milliseconds by default. On cores shared with
-    # a browser, that keeps the awaited thread from running. OpenMP reads this when torch is imported.
+    # OpenMP's threads wait for each other by spinning, for milliseconds by default. On cores that are shared with a
+    # browser, the spinning delays the very thread that they wait for. OpenMP reads this when torch is imported.
     os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     # glibc gives each thread a heap of its own, and each grows to hold the largest pass that it ever ran.
     if sys.platform == "linux":
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
-    sys.setswitchinterval(0.0005)  # a pass retakes the GIL after each of its hundreds of operations
+    sys.setswitchinterval(0.0005)  # A forward pass must get the GIL back after each of its hundreds of operations.

@@ -1,20 +1,18 @@
-"""`Viewer`: Explore's picture, filmstrip and classes as a component for anyone's Blocks."""
+"""`Viewer` is a Gradio component that shows an explanation: the picture with its map, the layers and the classes."""
 
 import json
 import secrets
 import threading
-from abc import ABCMeta
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal
 from weakref import WeakValueDictionary
 
 import gradio as gr
-from gradio.component_meta import ComponentMeta, updateable
 
+from vitdemo.app.gradio_internals import ComponentWithoutStub, add_routes
 from vitdemo.app.protocol.refusals import Bounded, Busy, as_reply, parse
 from vitdemo.app.protocol.requests import Scene
-from vitdemo.app.routing import add_routes
 from vitdemo.app.services import limits
 from vitdemo.app.services.caches.lru_cache import LRUCache
 from vitdemo.app.services.dispatcher import bytes_held
@@ -35,27 +33,22 @@ Value = Explanation | tuple[Explanation, View] | None
 # found for as long as anyone holds it, and the cache holds the latest ones.
 _BY_NAME: WeakValueDictionary[str, Explanation] = WeakValueDictionary()
 _LATEST = LRUCache[Explanation](limits.TRACES, bytes_held)
-_CACHED_EXAMPLES = LRUCache[Explanation](limits.TRACES, bytes_held)  # apart, so that visitors do not push them out
-_ROOM = threading.BoundedSemaphore(limits.SLOW_WAITING)  # server functions skip Gradio's queue
+# It is a separate cache, so that visitors do not evict the examples.
+_CACHED_EXAMPLES = LRUCache[Explanation](limits.TRACES, bytes_held)
+# Server functions skip Gradio's queue, so they need a limit of their own.
+_CALL_SLOTS = threading.BoundedSemaphore(limits.SLOW_WAITING)
 _TEMPLATE = '<div class="viewer-box" style="--height: {height}px"><div class="vd viewer standalone" hidden></div></div>'
 _GONE = "The server no longer has this explanation. Make it again."
 
 
 class _Call(Bounded):
-    """What web/viewer/component.js asks."""
+    """A request from web/viewer/component.js."""
 
     question: Literal["show", "maps_of_layer", "maps_of_patch"]
     scene: Scene
 
 
-class _ComponentWithoutStub(ComponentMeta):
-    """Gradio's metaclass would write a .pyi file beside this one whenever it is imported."""
-
-    def __new__(cls, name: str, bases: tuple[type, ...], attributes: dict[str, Any]) -> Any:
-        return ABCMeta.__new__(cls, name, bases, attributes | {"__init__": updateable(attributes["__init__"])})
-
-
-class Viewer(gr.HTML, metaclass=_ComponentWithoutStub):
+class Viewer(gr.HTML, metaclass=ComponentWithoutStub):
     """Shows an explanation, or a pair of an explanation and the `View` to open on.
 
     As an input it gives the explanation. Its `select` event fires when a visitor keeps a patch or chooses a class.
@@ -64,7 +57,8 @@ class Viewer(gr.HTML, metaclass=_ComponentWithoutStub):
 
     def __init__(self, value: Value | Callable[..., Value] = None, *, height: int = 520, **options: Any) -> None:
         register_gpu_function()
-        self.height, self._first_value = height, value  # every new visitor is shown it, so it must stay
+        # Every new visitor sees the first value, so it must stay in memory.
+        self.height, self._first_value = height, value
         fixed: dict[str, Any] = {
             "html_template": _TEMPLATE.format(height=int(height)),
             "js_on_load": loading_script("viewer/component.js"),
@@ -127,8 +121,8 @@ async def connect(_: Any, request: gr.Request) -> dict[str, Any]:
 
 
 def ask(call: str) -> dict[str, Any]:
-    """One of Explore's questions about an explanation that a Viewer shows. Returns its replies as one."""
-    if not _ROOM.acquire(blocking=False):
+    """Answers one of the Explore tab's questions about a Viewer's explanation. Its replies are merged into one."""
+    if not _CALL_SLOTS.acquire(blocking=False):
         return as_reply(Busy())
     try:
         asked = parse(_Call, str(call))
@@ -140,4 +134,4 @@ def ask(call: str) -> dict[str, Any]:
     except InputError as error:
         return as_reply(error)
     finally:
-        _ROOM.release()
+        _CALL_SLOTS.release()

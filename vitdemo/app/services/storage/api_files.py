@@ -9,8 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from gradio.utils import get_upload_folder
-
+from vitdemo.app.gradio_internals import upload_folder
 from vitdemo.app.protocol.refusals import Busy
 from vitdemo.app.services import limits
 from vitdemo.files.disk import atomic_write
@@ -30,7 +29,7 @@ class ApiFiles:
         self._written, self._reserved = 0, 0  # bytes
         self._strays: set[Path] = set()
         self._lock, self._closed, self._cleanup = threading.Lock(), threading.Event(), ExitStack()
-        sweep_abandoned(Path(get_upload_folder()))
+        sweep_abandoned(upload_folder())
         threading.Thread(target=self._keep_sweeping, daemon=True).start()
 
     @contextmanager
@@ -40,7 +39,7 @@ class ApiFiles:
             if self._written + self._reserved + size > limits.API_UPLOADS:
                 raise Busy
             if self._folder is None:
-                self._folder = self._cleanup.enter_context(scratch_folder(Path(get_upload_folder())))
+                self._folder = self._cleanup.enter_context(scratch_folder(upload_folder()))
             self._reserved += size
         try:
             yield self._folder
