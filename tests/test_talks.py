@@ -407,7 +407,8 @@ def test_they_show_one_answer_for_every_key(visit, tmp_path):
     ]
     talk, exported = assert_one_answer(visit, page, queries, tmp_path)
 
-    every_key = set(re.findall(r'^  \["([\w-]+)", ', (ROOT / "vitdemo/web/core/address.js").read_text("utf-8"), re.M))
+    address, edits = ((ROOT / "vitdemo/web/scene" / name).read_text("utf-8") for name in ("address.js", "edits.js"))
+    every_key = {*re.findall(r'^  \["([\w-]+)", ', address, re.M), *re.findall(r"^  (\w+): \{", edits, re.M)}
     assert {key for scene in talk.scenes for key in parse_qs(scene.query)} == every_key - {"present"}
     for _ in queries:
         exported.keyboard.press("PageUp")

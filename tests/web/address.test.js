@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { fromQuery, KEYS, toQuery } from "../../vitdemo/web/core/address.js";
-import { showsPhrases } from "../../vitdemo/web/core/scene.js";
+import { fromQuery, KEYS, toQuery } from "../../vitdemo/web/scene/address.js";
+import { showsPhrases } from "../../vitdemo/web/scene/typed-classes.js";
 import { after, catalogue, randomScenes } from "./catalogue.js";
 
 const read = (text, isPrivate) => fromQuery(new URLSearchParams(String(text)), catalogue, isPrivate);

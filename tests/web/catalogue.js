@@ -1,5 +1,7 @@
 // A small catalogue, and a source of random scenes.
-import { change, editing, firstScene, TABS, undoing } from "../../vitdemo/web/core/scene.js";
+import { change } from "../../vitdemo/web/scene/change.js";
+import { editing, undoing } from "../../vitdemo/web/scene/edits.js";
+import { firstScene, TABS } from "../../vitdemo/web/scene/scene.js";
 import { LOOKS } from "../../vitdemo/web/viewer/looks.js";
 
 const vit = {

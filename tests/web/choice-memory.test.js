@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { ChoiceMemory } from "../../vitdemo/web/core/choice-memory.js";
-import { Recovery } from "../../vitdemo/web/core/recovery.js";
-import { change, editing, UNEDITED, undoing } from "../../vitdemo/web/core/scene.js";
+import { change } from "../../vitdemo/web/scene/change.js";
+import { ChoiceMemory } from "../../vitdemo/web/scene/choice-memory.js";
+import { editing, UNEDITED, undoing } from "../../vitdemo/web/scene/edits.js";
+import { Recovery } from "../../vitdemo/web/scene/refusal-recovery.js";
 import { after, catalogue, randomScenes } from "./catalogue.js";
 
 const NO_CLASSES = "hf-hub:owner/a,b*c@main";

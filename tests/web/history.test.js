@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { presentScene, pushScene } from "../../vitdemo/web/core/history.js";
+import { presentScene, pushScene } from "../../vitdemo/web/scene/browser-history.js";
 import { after, catalogue } from "./catalogue.js";
 
 /** Stands in for a browser's window in a frame, and returns the messages that its parent gets. */

@@ -1,7 +1,10 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { Recovery } from "../../vitdemo/web/core/recovery.js";
-import { change, editing, modelOf, phrasesOf, UNEDITED, undoing } from "../../vitdemo/web/core/scene.js";
+import { modelOf } from "../../vitdemo/web/scene/catalogue.js";
+import { change } from "../../vitdemo/web/scene/change.js";
+import { editing, UNEDITED, undoing } from "../../vitdemo/web/scene/edits.js";
+import { Recovery } from "../../vitdemo/web/scene/refusal-recovery.js";
+import { phrasesOf } from "../../vitdemo/web/scene/typed-classes.js";
 import { after, catalogue, randomScenes } from "./catalogue.js";
 
 const erase =

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Query } from "../../vitdemo/web/core/query.js";
+import { Query } from "../../vitdemo/web/core/live-query.js";
 import { Refusal, Transport, Unavailable } from "../../vitdemo/web/core/transport.js";
 
 /** All the replies to a question, from a server that gives these responses in turn. */

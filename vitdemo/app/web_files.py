@@ -14,7 +14,8 @@ from vitdemo.errors import check_choice
 from vitdemo.figures.html_export import WEB
 
 TABS = ("explore", "compare", "inside", "train")
-BUNDLES = {"viewer": ("viewer",), "page": ("viewer", "core", "widgets", "tabs")}  # the folders that each one holds
+# The folders of web/ that each bundle holds. Their styles apply in this order.
+BUNDLES = {"viewer": ("viewer",), "page": ("viewer", "core", "scene", "pictures", "talks", "widgets", "tabs")}
 PAGE_ENTRY = "tabs/page.js"
 _SOURCES = (".js", ".css")
 

@@ -48,7 +48,7 @@ export async function savedPhoto(name) {
 export const saveTalk = async (name, talk) =>
   Boolean(await withStore(async (store) => done(store.put({ name, talk }))));
 
-/** @param {string} name @returns {Promise<import("./talks.js").Talk | undefined>} */
+/** @param {string} name @returns {Promise<import("../talks/talk.js").Talk | undefined>} */
 export const savedTalk = async (name) => (await withStore((store) => done(store.get(name))))?.talk;
 
 export function deleteOldPhotos() {

@@ -1,11 +1,13 @@
 // While a visitor looks at Explore, this fetches what they are likely to click next.
+import { hasClasses, isClassMap } from "../scene/catalogue.js";
+import { UNEDITED } from "../scene/edits.js";
+import { same } from "../scene/values.js";
 import { sleep } from "../viewer/dom.js";
 import { isFine, mapRequest } from "./requests.js";
-import { hasClasses, isClassMap, same, UNEDITED } from "./scene.js";
 import { Unavailable } from "./transport.js";
 
-/** @import { Changes, Scene } from "./scene.js" */
-/** @import { Store } from "./store.js" */
+/** @import { Changes, Scene } from "../scene/scene.js" */
+/** @import { Store } from "../scene/store.js" */
 
 const PAUSE = 500; // milliseconds with no gesture, before the first guess
 const FIRST_RETRY = 1000;
@@ -13,7 +15,7 @@ const LATEST_RETRY = 30_000;
 const NEXT_EXAMPLES = 8;
 
 /** @param {Store} store @param {HTMLElement} root */
-export function guessAhead(store, root) {
+export function startPrefetching(store, root) {
   let guessing = new AbortController();
   /** @type {ReturnType<typeof setTimeout> | undefined} */
   let timer;

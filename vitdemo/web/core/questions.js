@@ -1,12 +1,12 @@
 // From a scene to the server's answers.
 import { bitmap, setAttribute } from "../viewer/dom.js";
 import { Maps } from "../viewer/maps.js";
+import { Query } from "./live-query.js";
 import { dismiss, report, showError, showProgress } from "./notices.js";
-import { Query } from "./query.js";
 import { brokenOff, LoggedOut, Refusal, Unavailable } from "./transport.js";
 
 /** @import { Request } from "./requests.js" */
-/** @import { Store } from "./store.js" */
+/** @import { Store } from "../scene/store.js" */
 /** @import { Reply } from "./transport.js" */
 
 /**
@@ -124,7 +124,7 @@ async function readToTheEnd(stream) {
  * By default a refusal takes back the choice at fault.
  * @template Wanted, Answer
  * @param {Store} store
- * @param {Omit<import("./query.js").Options<Wanted, Answer>, "onChange"> & {
+ * @param {Omit<import("./live-query.js").Options<Wanted, Answer>, "onChange"> & {
  *   request: () => Wanted | null, draw: (query: Query<Wanted, Answer>) => void }} options
  */
 export function follow(store, { request, draw, ...options }) {

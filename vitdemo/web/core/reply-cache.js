@@ -15,7 +15,7 @@ export class ReplyCache {
   /** @type {Map<string, Reply>} Only what is painted first, of scenes that may never be asked for. */
   #guesses = new Map();
 
-  /** @param {import("./store.js").Store} store */
+  /** @param {import("../scene/store.js").Store} store */
   constructor(store) {
     this.store = store;
   }

@@ -1,7 +1,10 @@
 // What each part of the page asks the server for a scene. Nothing here sends anything.
-import { isClassMap, modelOf, phrasesOf, showsPhrases } from "./scene.js";
+import { isClassMap, modelOf } from "../scene/catalogue.js";
+import { phrasesOf, showsPhrases } from "../scene/typed-classes.js";
 
-/** @import { Edits, GridChoice, ModelSetup, Scene, View } from "./scene.js" */
+/** @import { Edits } from "../scene/edits.js" */
+/** @import { GridChoice, ModelSetup, Scene, View } from "../scene/scene.js" */
+
 /** @typedef {{ scene: Scene, catalogue: import("./types.js").Catalogue }} Situation The store is one. */
 
 /**

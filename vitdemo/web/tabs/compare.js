@@ -1,19 +1,20 @@
 // The Compare tab: the picture under two to four set-ups. The first is the scene's own.
 import { markBusy } from "../core/questions.js";
 import { columnRequest } from "../core/requests.js";
-import { allSetups, hasClasses, MOST_SETUPS, modelOf, suggestSetup } from "../core/scene.js";
-import { Choices } from "../viewer/choices.js";
+import { hasClasses, modelOf } from "../scene/catalogue.js";
+import { allSetups, MOST_SETUPS, suggestSetup } from "../scene/compare-setups.js";
+import { Choices } from "../viewer/choice-buttons.js";
 import { clamp, setText } from "../viewer/dom.js";
 import { LOOKS } from "../viewer/looks.js";
 import { ComparePanel } from "../widgets/compare-panel.js";
-import { bareWeightsBox, fillList, togglesPanel } from "../widgets/controls.js";
 import { exportMenu, SLIDES } from "../widgets/export-menu.js";
 import { pictureRow } from "../widgets/gallery.js";
-import { phraseBox } from "../widgets/phrases.js";
-import { sweepDialog } from "../widgets/sweep.js";
+import { sweepDialog } from "../widgets/patch-size-sweep.js";
+import { phraseBox } from "../widgets/phrase-box.js";
+import { bareWeightsBox, fillList, togglesPanel } from "../widgets/shared-controls.js";
 import { eraser, holesNow, whatIfControls } from "../widgets/what-if.js";
 
-/** @import { Place } from "../viewer/input.js" */
+/** @import { Place } from "../viewer/pointer.js" */
 
 const KINDS = [
   { value: "rollout", text: "Rollout" },
@@ -39,7 +40,7 @@ export function compareTab(page, { store, file }) {
     store.go({ compare: { depth: Number((clamp(layer, 1, mostLayers()) / mostLayers()).toFixed(3)) } });
   }
 
-  /** @param {ComparePanel} panel @returns {import("../viewer/input.js").Gestures} */
+  /** @param {ComparePanel} panel @returns {import("../viewer/pointer.js").Gestures} */
   function gesturesOf(panel) {
     const showsThePicture = () => panel.onScreen?.request.picture === store.scene.picture;
     return {

@@ -1,19 +1,22 @@
 // The Explore tab: keeps the viewer showing the scene.
 import { askForMaps, follow, markBusy } from "../core/questions.js";
 import { basics, exportRequest, mapRequest } from "../core/requests.js";
-import { hasClasses, haveSameClasses, haveSameGrid, isClassMap, isOwn, same, UNEDITED } from "../core/scene.js";
+import { hasClasses, haveSameClasses, haveSameGrid, isClassMap } from "../scene/catalogue.js";
+import { UNEDITED } from "../scene/edits.js";
+import { isOwn } from "../scene/scene.js";
+import { same } from "../scene/values.js";
 import { setText } from "../viewer/dom.js";
 import { Viewer } from "../viewer/viewer.js";
-import { bareWeightsBox, modelFacts, modelList, patchSizeButtons, togglesPanel } from "../widgets/controls.js";
 import { deletionPanel } from "../widgets/deletion-panel.js";
 import { ALL_FORMATS, exportMenu } from "../widgets/export-menu.js";
-import { fineMaps } from "../widgets/fine.js";
+import { fineMaps } from "../widgets/fine-maps.js";
 import { folderReview } from "../widgets/folder-review.js";
 import { fillGallery, secondPicture } from "../widgets/gallery.js";
 import { liveCamera } from "../widgets/live-camera.js";
 import { mapOptions } from "../widgets/map-options.js";
-import { phraseBox } from "../widgets/phrases.js";
-import { presenter } from "../widgets/presenter.js";
+import { phraseBox } from "../widgets/phrase-box.js";
+import { presenter } from "../widgets/presenter-keys.js";
+import { bareWeightsBox, modelFacts, modelList, patchSizeButtons, togglesPanel } from "../widgets/shared-controls.js";
 import { eraser, holesNow, whatIfControls, whatIfHint } from "../widgets/what-if.js";
 
 /** @param {Record<string, any>} page @param {import("./page.js").App} app @returns {import("./page.js").KeyHandler} */

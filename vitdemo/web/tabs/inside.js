@@ -1,16 +1,18 @@
 // The Inside tab: a walk through the model. Python makes each step; this asks for it and draws it.
 import { ask, follow, imageOf, markBusy } from "../core/questions.js";
 import { dependenciesOf, layerOfStep, stepRequest } from "../core/requests.js";
-import { change, haveSameGrid, same } from "../core/scene.js";
+import { haveSameGrid } from "../scene/catalogue.js";
+import { change } from "../scene/change.js";
+import { same } from "../scene/values.js";
 import { clamp, element, press, setText } from "../viewer/dom.js";
 import { middlePatch, neighbour } from "../viewer/grid.js";
-import { modelList, patchSizeList, togglesPanel } from "../widgets/controls.js";
 import { exportMenu, SLIDES } from "../widgets/export-menu.js";
 import { Figure } from "../widgets/figures.js";
 import { pictureRow } from "../widgets/gallery.js";
+import { modelList, patchSizeList, togglesPanel } from "../widgets/shared-controls.js";
 
 /** @import { Request } from "../core/requests.js" */
-/** @import { Changes, Scene } from "../core/scene.js" */
+/** @import { Changes, Scene } from "../scene/scene.js" */
 /** @import { Focus } from "../widgets/figures.js" */
 
 /**

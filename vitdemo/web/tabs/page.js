@@ -1,21 +1,21 @@
 // Starts the page: opens the scene of the address, and shows the tab that the scene names.
-
 import { deleteOldPhotos } from "../core/browser-storage.js";
-import { keepGallery } from "../core/gallery-storage.js";
-import { presentQuery } from "../core/history.js";
+import { followVisiblePart } from "../core/iframe-viewport.js";
 import { dismiss, noticeBox, showProgress } from "../core/notices.js";
-import { guessAhead } from "../core/prefetch.js";
-import { Runs, visitorSecret } from "../core/runs.js";
-import { TABS, undoing } from "../core/scene.js";
-import { Store } from "../core/store.js";
-import { keptTalk } from "../core/talks.js";
+import { startPrefetching } from "../core/prefetch.js";
+import { Runs, visitorSecret } from "../core/training-runs.js";
 import { Transport } from "../core/transport.js";
-import { followVisiblePart } from "../core/visible-part.js";
+import { keepGallery } from "../pictures/gallery-storage.js";
+import { presentQuery } from "../scene/browser-history.js";
+import { undoing } from "../scene/edits.js";
+import { TABS } from "../scene/scene.js";
+import { Store } from "../scene/store.js";
+import { keptTalk } from "../talks/talk.js";
 import { setOverlays, setPalettes } from "../viewer/colours.js";
 import { bytes, parts, setAttribute } from "../viewer/dom.js";
-import { followKeys } from "../viewer/input.js";
-import { creditLine } from "../widgets/credits.js";
-import { acceptFiles } from "../widgets/picture-sources.js";
+import { followKeys } from "../viewer/keyboard.js";
+import { acceptFiles } from "../widgets/file-inputs.js";
+import { creditLine } from "../widgets/photo-credit.js";
 import { TalkMenu } from "../widgets/talk-menu.js";
 import { TalkPlayer } from "../widgets/talk-player.js";
 import { compareTab } from "./compare.js";
@@ -23,7 +23,7 @@ import { exploreTab } from "./explore.js";
 import { insideTab } from "./inside.js";
 import { trainTab } from "./train.js";
 
-export { openRecording } from "../core/recording.js"; // for core/rehearsal.js, which loads this module in a frame
+export { openRecording } from "../talks/recorded-server.js"; // for core/rehearsal.js, which loads this module in a frame
 
 /** @typedef {{ store: Store, runs: Runs, file: HTMLInputElement, player: TalkPlayer }} App */
 /** @typedef {(event: KeyboardEvent) => boolean} KeyHandler It returns whether it used the key. */
@@ -55,7 +55,7 @@ export async function start({ element: host, server }, api, setup) {
   addEventListener("popstate", () => store.openPresentEntry());
   addEventListener("pagehide", () => store.pictures.forgetOthers());
   deleteOldPhotos().then(() => keepGallery(store));
-  guessAhead(store, root);
+  startPrefetching(store, root);
 }
 
 /**

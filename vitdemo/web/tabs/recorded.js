@@ -1,9 +1,9 @@
 // Starts an exported talk: the page itself, with recorded answers in place of a server.
 
 import { showError } from "../core/notices.js";
-import { openRecording } from "../core/recording.js";
 import { keyOf } from "../core/reply-cache.js";
-import { pinPhotos, sceneOf } from "../core/talks.js";
+import { openRecording } from "../talks/recorded-server.js";
+import { pinPhotos, sceneOf } from "../talks/talk.js";
 import { sleep } from "../viewer/dom.js";
 import { followColourScheme } from "../viewer/standalone.js";
 import { showPage } from "./page.js";
@@ -12,7 +12,7 @@ import { showPage } from "./page.js";
  * What core/talk-export.js writes.
  * @typedef {object} Exported
  * @property {import("../core/types.js").Setup} setup
- * @property {import("../core/talks.js").Talk} talk Its photos include the examples.
+ * @property {import("../talks/talk.js").Talk} talk Its photos include the examples.
  * @property {[string, import("../core/transport.js").Reply[]][]} answers
  * @property {Record<string, unknown>} files By their paths on the server.
  */

@@ -1,17 +1,18 @@
 // The Train tab: this browser's runs, their curves, and the chosen one's pictures.
-import { entriesWithFolders, isSavedRun, isZip } from "../core/dropped-files.js";
 import { report, showError } from "../core/notices.js";
 import { follow } from "../core/questions.js";
-import { HELD_OUT_PICTURE, isOwn, same } from "../core/scene.js";
+import { entriesWithFolders, isSavedRun, isZip } from "../pictures/dropped-files.js";
+import { HELD_OUT_PICTURE, isOwn } from "../scene/scene.js";
+import { same } from "../scene/values.js";
 import { button, download, element, percent, press, setAttribute, setText } from "../viewer/dom.js";
 import { Chart, seriesColour } from "../widgets/chart.js";
-import { lessonChart } from "../widgets/lesson.js";
-import { heldOutPicture, RunPictures } from "../widgets/run-pictures.js";
+import { heldOutPicture, RunPictures } from "../widgets/run-snapshots.js";
 import { classCount, runStatus } from "../widgets/run-status.js";
 import { TrainingForm } from "../widgets/training-form.js";
+import { lessonChart } from "../widgets/training-lesson.js";
 
 /** @import { Run } from "../core/types.js" */
-/** @import { Snapshots } from "../widgets/run-pictures.js" */
+/** @import { Snapshots } from "../widgets/run-snapshots.js" */
 
 /** @param {Record<string, any>} page @param {import("./page.js").App} app @returns {import("./page.js").KeyHandler} */
 export function trainTab(page, { store, runs }) {

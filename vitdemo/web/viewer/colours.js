@@ -1,5 +1,5 @@
 // From levels to colours. Python makes the palettes, so that the page and the exports agree.
-import { bytes, element, penOf } from "./dom.js";
+import { bytes, context2d, element } from "./dom.js";
 
 export const MARK = "#22d3ee"; // outlines, as in figures/colours.py
 
@@ -68,6 +68,6 @@ function paint(canvas, rows, cols, colours, channels, colourOf) {
     for (let channel = 0; channel < channels; channel++) image.data[4 * cell + channel] = colours[first + channel];
   }
   Object.assign(canvas, { width: cols, height: rows });
-  penOf(canvas, { willReadFrequently: true }).putImageData(image, 0, 0);
+  context2d(canvas, { willReadFrequently: true }).putImageData(image, 0, 0);
   return canvas;
 }

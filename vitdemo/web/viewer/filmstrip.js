@@ -1,7 +1,7 @@
 // A small map for each layer, to click, to drag along and to play.
 import { button, clamp, element, press, setText } from "./dom.js";
-import { followPointer } from "./input.js";
 import { PatchCanvas } from "./patch-canvas.js";
+import { followPointer } from "./pointer.js";
 
 const MILLISECONDS_A_LAYER = 450;
 

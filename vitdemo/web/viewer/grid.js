@@ -2,7 +2,7 @@
 import { clamp } from "./dom.js";
 
 /** @typedef {[number, number]} Grid Rows and columns. */
-/** @import { Place } from "./input.js" */
+/** @import { Place } from "./pointer.js" */
 
 /** @param {Place} place @param {Grid} grid */
 export function patchAt([x, y], [rows, cols]) {

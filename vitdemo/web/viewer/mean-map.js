@@ -1,8 +1,8 @@
 // A class's mean map over the mean of its pictures, with the region that stands out marked.
 import { bitmap, bytes, element, setText } from "./dom.js";
 import { patchAt } from "./grid.js";
-import { followPointer } from "./input.js";
 import { PatchCanvas } from "./patch-canvas.js";
+import { followPointer } from "./pointer.js";
 
 /**
  * From review/summary.py.

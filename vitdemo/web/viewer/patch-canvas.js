@@ -1,6 +1,6 @@
 // A picture with a patch grid and a map on it, as large as its box allows.
 import { colourCells, MARK, overlayColours, rgbCells } from "./colours.js";
-import { clamp, element, penOf, setText } from "./dom.js";
+import { clamp, context2d, element, setText } from "./dom.js";
 
 /** @import { Grid } from "./grid.js" */
 /** @typedef {ImageBitmap | HTMLCanvasElement} Picture */
@@ -37,7 +37,7 @@ export function shrunk(picture, aspect) {
 
 /** @param {HTMLCanvasElement} canvas @param {Picture} picture */
 function scaleOnto(canvas, picture) {
-  const pen = penOf(canvas, { alpha: false });
+  const pen = context2d(canvas, { alpha: false });
   pen.imageSmoothingQuality = "medium";
   pen.drawImage(picture, 0, 0, canvas.width, canvas.height);
   return canvas;
@@ -45,7 +45,7 @@ function scaleOnto(canvas, picture) {
 
 /** Safari's canvas has no `filter`. @param {HTMLCanvasElement} canvas */
 function makeGrey(canvas) {
-  const pen = penOf(canvas, { alpha: false });
+  const pen = context2d(canvas, { alpha: false });
   pen.globalCompositeOperation = "saturation";
   pen.fillRect(0, 0, canvas.width, canvas.height);
   pen.globalCompositeOperation = "source-over";
@@ -158,7 +158,7 @@ export class PatchCanvas {
     }
     this.#isScaledGrey = isGrey;
     this.#scaledFrom = picture;
-    const pen = penOf(canvas, { alpha: false });
+    const pen = context2d(canvas, { alpha: false });
     pen.drawImage(this.#scaled, 0, 0);
     return pen;
   }

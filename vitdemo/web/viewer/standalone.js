@@ -1,7 +1,7 @@
 // The viewer outside the app, with a look of its own to remember: in an exported file, and as a Gradio component.
 import { setOverlays } from "./colours.js";
 import { bitmap, button, element } from "./dom.js";
-import { followKeys } from "./input.js";
+import { followKeys } from "./keyboard.js";
 import { Maps } from "./maps.js";
 import { Viewer } from "./viewer.js";
 

@@ -4,12 +4,12 @@ import { ClassBars } from "./class-bars.js";
 import { clamp, element, setText } from "./dom.js";
 import { Filmstrip } from "./filmstrip.js";
 import { neighbour, patchAt } from "./grid.js";
-import { followPointer } from "./input.js";
 import { LookControls } from "./look-controls.js";
 import { LOOKS } from "./looks.js";
 import { PatchCanvas, shrunk } from "./patch-canvas.js";
+import { followPointer } from "./pointer.js";
 
-/** @import { Gestures, Place } from "./input.js" */
+/** @import { Gestures, Place } from "./pointer.js" */
 /** @import { Decoded, Maps } from "./maps.js" */
 
 const PHOTO_CAPTION = "This is the photo with no map on it. Each square of the grid is one patch.";

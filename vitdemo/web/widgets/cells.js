@@ -1,11 +1,11 @@
 // A table of numbers, or a small image, as coloured cells. Pointing at a number gives its value.
 import { colourCells, MARK, paletteOf, rgbCanvas } from "../viewer/colours.js";
-import { bytes, element, penOf, setText } from "../viewer/dom.js";
+import { bytes, context2d, element, setText } from "../viewer/dom.js";
 import { patchAt } from "../viewer/grid.js";
-import { followPointer } from "../viewer/input.js";
+import { followPointer } from "../viewer/pointer.js";
 import { valueReader } from "./scales.js";
 
-/** @import { Place } from "../viewer/input.js" */
+/** @import { Place } from "../viewer/pointer.js" */
 
 /**
  * @typedef {object} Layout
@@ -34,7 +34,7 @@ export class Cells {
   #frame = element("div", { class: "frame" }, this.#canvas, this.#band, this.#readout);
   element = element("div", { class: "cells" }, this.#frame);
 
-  /** @param {import("./focus.js").NumberGestures} gestures They report a row. */
+  /** @param {import("./figure-gestures.js").NumberGestures} gestures They report a row. */
   constructor({ onPoint, onTap } = {}) {
     const rowAt = (/** @type {Place} */ place) => Math.floor(patchAt(place, this.#shape) / this.#shape[1]);
     followPointer(this.#frame, {
@@ -82,7 +82,7 @@ export class Cells {
     }
     this.#shape = [rows, cols];
     Object.assign(this.#canvas, { width: cols, height: rows });
-    penOf(this.#canvas).drawImage(source, 0, 0);
+    context2d(this.#canvas).drawImage(source, 0, 0);
     this.#canvas.setAttribute("aria-label", title);
     this.element.classList.toggle("fills", fills);
     this.element.style.width = `${100 * share}%`;

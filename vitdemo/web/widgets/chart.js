@@ -1,7 +1,7 @@
 // Lines and dots on two axes, as SVG.
-import { same } from "../core/scene.js";
+import { same } from "../scene/values.js";
 import { clamp, element, setText, svg } from "../viewer/dom.js";
-import { followPointer } from "../viewer/input.js";
+import { followPointer } from "../viewer/pointer.js";
 import { numberText } from "./scales.js";
 
 /** @typedef {{ label: string, low?: number, high?: number, marks?: number[], names?: string[], unit?: string }} Axis */
@@ -86,7 +86,7 @@ export class Chart {
   #key = element("div", { class: "key" });
   element = element("div", { class: "chart" }, this.#key, this.#area);
 
-  /** @param {import("./focus.js").NumberGestures} gestures They report an x value. By default a tap points. */
+  /** @param {import("./figure-gestures.js").NumberGestures} gestures They report an x value. By default a tap points. */
   constructor({ onPoint, onTap = onPoint } = {}) {
     new ResizeObserver(([{ contentRect }]) => {
       this.#size = contentRect;

@@ -6,7 +6,7 @@ import { button, element, percent } from "../viewer/dom.js";
 /** @import { ClassRow } from "../viewer/maps.js" */
 
 /**
- * @param {import("../core/store.js").Store} store
+ * @param {import("../scene/store.js").Store} store
  * @param {object} options
  * @param {string} options.label
  * @param {string} options.placeholder

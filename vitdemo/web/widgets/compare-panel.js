@@ -1,16 +1,17 @@
 // One set-up of Compare: its model and patch size, its map, its answer and its cost.
 import { askForMaps, follow } from "../core/questions.js";
 import { columnRequest } from "../core/requests.js";
-import { allSetups, modelOf } from "../core/scene.js";
 import { Refusal } from "../core/transport.js";
+import { modelOf } from "../scene/catalogue.js";
+import { allSetups } from "../scene/compare-setups.js";
 import { button, element, setAttribute, setText, sleep } from "../viewer/dom.js";
 import { patchAt } from "../viewer/grid.js";
 import { Viewer } from "../viewer/viewer.js";
-import { fillList, millions, modelList, modelOptions, patchSizeList, sizeOptions } from "./controls.js";
+import { fillList, millions, modelList, modelOptions, patchSizeList, sizeOptions } from "./shared-controls.js";
 
 /** @import { Request } from "../core/requests.js" */
-/** @import { ModelSetup } from "../core/scene.js" */
-/** @import { Gestures, Place } from "../viewer/input.js" */
+/** @import { ModelSetup } from "../scene/scene.js" */
+/** @import { Gestures, Place } from "../viewer/pointer.js" */
 /** @import { Shown } from "../viewer/viewer.js" */
 
 const LONGEST_WAIT_FOR_A_TURN = 2000; // milliseconds. The panel before may be downloading its model.
@@ -26,7 +27,7 @@ export class ComparePanel {
   #query;
 
   /**
-   * @param {import("../core/store.js").Store} store
+   * @param {import("../scene/store.js").Store} store
    * @param {number} place From 0, which is the scene's own set-up.
    * @param {(panel: ComparePanel) => Gestures} gesturesOf
    * @param {() => void} onAnswer

@@ -16,7 +16,7 @@ import { Chart } from "./chart.js";
 const ORDERS = { most: "brightest first", least: "darkest first", random: "at random" };
 
 /**
- * @param {import("../core/store.js").Store} store
+ * @param {import("../scene/store.js").Store} store
  * @param {HTMLElement} panel
  * @param {import("../viewer/viewer.js").Viewer} viewer
  */

@@ -2,7 +2,7 @@
 import { ClassBars } from "../viewer/class-bars.js";
 import { button, clamp, element, setText } from "../viewer/dom.js";
 import { Cells } from "./cells.js";
-import { focusGestures } from "./focus.js";
+import { focusGestures } from "./figure-gestures.js";
 import { Legend } from "./scales.js";
 import { drawPatch, Sequence } from "./sequence.js";
 

@@ -1,14 +1,14 @@
 // Saves the scene as a file, as it was at the click.
 import { dismiss, report, showProgress } from "../core/notices.js";
 import { ask } from "../core/questions.js";
-import { isOwn } from "../core/scene.js";
+import { isOwn } from "../scene/scene.js";
 import { button, bytes, closesOutside, download } from "../viewer/dom.js";
 
 export const SLIDES = { png: "PNG figure", svg: "SVG figure", pdf: "PDF figure" };
 export const ALL_FORMATS = { ...SLIDES, gif: "GIF through the layers", html: "Interactive HTML" };
 
 /**
- * @param {import("../core/store.js").Store} store
+ * @param {import("../scene/store.js").Store} store
  * @param {HTMLDetailsElement} menu
  * @param {string} question
  * @param {Record<string, string>} formats

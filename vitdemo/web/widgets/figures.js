@@ -2,12 +2,12 @@
 import { ClassBars } from "../viewer/class-bars.js";
 import { bytes, element, setText } from "../viewer/dom.js";
 import { patchAt } from "../viewer/grid.js";
-import { followPointer } from "../viewer/input.js";
 import { PatchCanvas } from "../viewer/patch-canvas.js";
+import { followPointer } from "../viewer/pointer.js";
 import { Cells } from "./cells.js";
 import { Chart } from "./chart.js";
 import { diagram } from "./diagram.js";
-import { focusGestures } from "./focus.js";
+import { focusGestures } from "./figure-gestures.js";
 import { Legend, valueReader } from "./scales.js";
 import { drawPatch, Sequence } from "./sequence.js";
 

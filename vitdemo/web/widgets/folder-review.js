@@ -1,19 +1,20 @@
 // The review of a labelled folder, which takes the place of Explore's left column.
 import { dismiss, report } from "../core/notices.js";
 import { follow } from "../core/questions.js";
-import { UNEDITED } from "../core/scene.js";
 import { Refusal } from "../core/transport.js";
-import { Choices } from "../viewer/choices.js";
+import { UNEDITED } from "../scene/edits.js";
+import { Choices } from "../viewer/choice-buttons.js";
 import { button, bytes, download, element, setAttribute, setText } from "../viewer/dom.js";
-import { Mistakes, PAGES } from "../viewer/review.js";
-import { modelList } from "./controls.js";
-import { shortcutsPage } from "./shortcuts.js";
+import { Mistakes, PAGES } from "../viewer/review-mistakes.js";
+import { shortcutsPage } from "./review-shortcuts.js";
+import { modelList } from "./shared-controls.js";
 
-/** @import { Folder } from "../core/folder.js" */
-/** @import { Scored, Summary } from "../viewer/review.js" */
+/** @import { Folder } from "../pictures/labelled-folder.js" */
+/** @import { Scored, Summary } from "../viewer/review-mistakes.js" */
+
 /** @typedef {{ opened: number, model: string, is_training: boolean }} ReviewRequest */
 
-/** @param {import("../core/store.js").Store} store @param {Record<string, any>} page */
+/** @param {import("../scene/store.js").Store} store @param {Record<string, any>} page */
 export function folderReview(store, { folder: box, tab }) {
   const title = element("h2", { class: "picked" });
   const close = button("✕", () => store.openFolder(null), { "aria-label": "Close the folder" });

@@ -1,8 +1,8 @@
 // The pictures to choose from: the visitor's own, and then the examples.
-import { isOwn } from "../core/scene.js";
-import { button, element, penOf, press } from "../viewer/dom.js";
+import { isOwn } from "../scene/scene.js";
+import { button, context2d, element, press } from "../viewer/dom.js";
 
-/** @import { Store } from "../core/store.js" */
+/** @import { Store } from "../scene/store.js" */
 /** @typedef {"picture" | "second"} Place Which of the scene's pictures a gallery chooses. */
 
 const SIDE = 112; // pixels
@@ -53,7 +53,7 @@ function ownButton(store, name, file, place) {
       role: "img",
       "aria-label": file.name,
     });
-    penOf(canvas).drawImage(small, 0, 0);
+    context2d(canvas).drawImage(small, 0, 0);
     tile.replaceChildren(canvas);
   }
 

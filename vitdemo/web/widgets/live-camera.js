@@ -1,17 +1,18 @@
 // While the scene is live, each result on screen is followed by the camera's newest frame.
+
+import { Camera } from "../pictures/camera.js";
 import { press, setText } from "../viewer/dom.js";
-import { Camera } from "./camera.js";
 
 /**
  * Returns the function to call whenever the scene's result is on screen.
- * @param {import("../core/store.js").Store} store @param {HTMLButtonElement} toggle
+ * @param {import("../scene/store.js").Store} store @param {HTMLButtonElement} toggle
  */
 export function liveCamera(store, toggle) {
   const { pictures } = store;
   const camera = new Camera(() => store.go({ live: false }));
   const shape = () => camera.video.videoWidth / camera.video.videoHeight;
   let filmed = { picture: "", shape: 1 };
-  /** @type {import("../core/pictures.js").Frame | null} It travels to the server while the frame before is explained. */
+  /** @type {import("../pictures/pictures.js").Frame | null} It travels to the server while the frame before is explained. */
   let ahead = null;
   let isNextFrameDue = false;
 

@@ -1,9 +1,9 @@
 // The choice of map, and the controls that belong to the chosen one only.
-import { familyOf, hasClasses } from "../core/scene.js";
-import { Choices } from "../viewer/choices.js";
+import { familyOf, hasClasses } from "../scene/catalogue.js";
+import { Choices } from "../viewer/choice-buttons.js";
 import { button, element, setText } from "../viewer/dom.js";
 import { classSearch } from "./class-search.js";
-import { fillList } from "./controls.js";
+import { fillList } from "./shared-controls.js";
 
 // Each family is named after its first kind of map.
 const FAMILIES = [
@@ -14,12 +14,12 @@ const FAMILIES = [
 ];
 
 /**
- * @param {import("../core/store.js").Store} store
+ * @param {import("../scene/store.js").Store} store
  * @param {Record<string, any>} page
  * @param {() => import("../viewer/maps.js").Result | null} resultOnScreen
  */
 export function mapOptions(store, page, resultOnScreen) {
-  /** @param {Partial<import("../core/scene.js").View>} view */
+  /** @param {Partial<import("../scene/scene.js").View>} view */
   const set = (view) => store.go({ view });
   const families = new Choices("Kind of map", (kind) => {
     if (kind !== familyOf(store.catalogue, store.scene.view.kind)) set({ kind });

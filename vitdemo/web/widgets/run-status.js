@@ -1,6 +1,6 @@
 // How a run is going, in words.
 import { element, percent } from "../viewer/dom.js";
-import { lessonStatus } from "./lesson.js";
+import { lessonStatus } from "./training-lesson.js";
 
 /**
  * @param {import("../core/types.js").Run} run

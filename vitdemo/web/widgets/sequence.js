@@ -1,7 +1,7 @@
 // The picture coming apart, patch by patch, into a sequence that wraps like lines of text.
 import { MARK } from "../viewer/colours.js";
-import { clamp, element, penOf } from "../viewer/dom.js";
-import { followPointer } from "../viewer/input.js";
+import { clamp, context2d, element } from "../viewer/dom.js";
+import { followPointer } from "../viewer/pointer.js";
 
 /** @typedef {[left: number, top: number, width: number, height: number]} Box */
 /** @typedef {{ picture: ImageBitmap | null, grid: number[], aspect: number, outlined: number }} Drawing */
@@ -17,7 +17,7 @@ export function drawPatch(canvas, { picture, grid: [rows, cols] }, patch) {
   if (!picture) return;
   const [across, down] = [picture.width / cols, picture.height / rows];
   const [left, top] = [(patch % cols) * across, Math.floor(patch / cols) * down];
-  penOf(canvas).drawImage(picture, left, top, across, down, 0, 0, canvas.width, canvas.height);
+  context2d(canvas).drawImage(picture, left, top, across, down, 0, 0, canvas.width, canvas.height);
 }
 
 export class Sequence {
@@ -30,7 +30,7 @@ export class Sequence {
   #box = element("div", { class: "canvas-box" }, this.#canvas);
   element = element("div", { class: "sequence" }, this.#box, element("label", {}, "Picture", this.#slider, "Sequence"));
 
-  /** @param {import("./focus.js").NumberGestures} gestures They report a patch. */
+  /** @param {import("./figure-gestures.js").NumberGestures} gestures They report a patch. */
   constructor({ onPoint, onTap }) {
     this.#slider.oninput = () => this.draw(this.#drawing);
     new ResizeObserver(() => this.draw(this.#drawing)).observe(this.#box);
@@ -64,7 +64,7 @@ export class Sequence {
 
     Object.assign(this.#canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
     Object.assign(this.#canvas.style, { width: `${width}px`, height: `${height}px` });
-    const pen = penOf(this.#canvas);
+    const pen = context2d(this.#canvas);
     pen.scale(devicePixelRatio, devicePixelRatio);
     const across = picture.width / cols;
     const down = picture.height / rows;

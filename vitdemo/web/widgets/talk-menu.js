@@ -1,14 +1,14 @@
 // The speaker's list of scenes: to add to, reorder, play, save and export. The browser keeps it over a reload.
-
 import { saveTalk } from "../core/browser-storage.js";
 import { dismiss, report, showError, showProgress } from "../core/notices.js";
-import { familyOf, same } from "../core/scene.js";
-import { talkAsHtml } from "../core/talk-export.js";
-import { TalkPreparation } from "../core/talk-preparation.js";
-import { capture, EMPTY_TALK, pinPhotos, readTalk, storageName, tidied, withPhotosRenamed } from "../core/talks.js";
+import { familyOf } from "../scene/catalogue.js";
+import { same } from "../scene/values.js";
+import { talkAsHtml } from "../talks/html-export.js";
+import { TalkPreparation } from "../talks/precomputation.js";
+import { capture, EMPTY_TALK, pinPhotos, readTalk, storageName, tidied, withPhotosRenamed } from "../talks/talk.js";
 import { button, closesOutside, directionOf, download, element, setText } from "../viewer/dom.js";
 
-/** @import { Talk } from "../core/talks.js" */
+/** @import { Talk } from "../talks/talk.js" */
 
 const NOT_KEPT = "This browser refuses to store the talk, so a reload would lose it. Save it as a file, under Talk.";
 
@@ -23,7 +23,7 @@ export class TalkMenu {
   #preparation;
 
   /**
-   * @param {import("../core/rehearsal.js").Original} original
+   * @param {import("../talks/rehearsal.js").Original} original
    * @param {import("./talk-player.js").TalkPlayer} player
    * @param {Record<string, any>} page
    * @param {Promise<Talk>} kept The talk to begin with.

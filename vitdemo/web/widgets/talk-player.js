@@ -1,12 +1,12 @@
 // The presenter view of every tab, and the bar that steps through a talk in it. The place in the talk is part of the
 // scene, so Back, Forward and a reload bring back each scene with its own title.
 import { dismiss, report, showError } from "../core/notices.js";
-import { same } from "../core/scene.js";
-import { sceneOf } from "../core/talks.js";
+import { same } from "../scene/values.js";
+import { sceneOf } from "../talks/talk.js";
 import { clamp, directionOf, setAttribute, setText } from "../viewer/dom.js";
 
-/** @import { Slide } from "../core/scene.js" */
-/** @import { Talk } from "../core/talks.js" */
+/** @import { Slide } from "../scene/scene.js" */
+/** @import { Talk } from "../talks/talk.js" */
 
 /** @type {Record<string, number>} */
 const CLICKER = { PageDown: 1, ArrowRight: 1, PageUp: -1, ArrowLeft: -1 };
@@ -20,7 +20,7 @@ export class TalkPlayer {
   #tourArrival = null;
   #wasPresenting = false;
 
-  /** @param {import("../core/store.js").Store} store @param {HTMLElement} root @param {Record<string, any>} page */
+  /** @param {import("../scene/store.js").Store} store @param {HTMLElement} root @param {Record<string, any>} page */
   constructor(store, root, page) {
     this.store = store;
     this.root = root;

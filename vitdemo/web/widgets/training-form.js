@@ -1,9 +1,9 @@
 // The form that starts a run.
-import { modelOf } from "../core/scene.js";
-import { Choices } from "../viewer/choices.js";
+import { modelOf } from "../scene/catalogue.js";
+import { Choices } from "../viewer/choice-buttons.js";
 import { element } from "../viewer/dom.js";
-import { fillList, modelOptions } from "./controls.js";
-import { Samples } from "./samples.js";
+import { fillList, modelOptions } from "./shared-controls.js";
+import { Samples } from "./training-classes.js";
 
 /** @type {Record<string, { label: string, options?: Record<string, string>, bounds?: object }>} */
 const SETTINGS = {

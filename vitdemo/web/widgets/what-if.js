@@ -1,12 +1,15 @@
 // What if: erase, shift, shuffle, no positions. Explore and Compare share one set of edits, and one Undo.
-import { editing, haveSameGrid, same, UNEDITED, undoing } from "../core/scene.js";
+import { haveSameGrid } from "../scene/catalogue.js";
+import { editing, UNEDITED, undoing } from "../scene/edits.js";
+import { same } from "../scene/values.js";
 import { button, element, press } from "../viewer/dom.js";
 import { patchesBetween } from "../viewer/grid.js";
 
 /** @import { Request } from "../core/requests.js" */
-/** @import { Edits } from "../core/scene.js" */
-/** @import { Store } from "../core/store.js" */
+/** @import { Edits } from "../scene/edits.js" */
+/** @import { Store } from "../scene/store.js" */
 /** @import { Shown } from "../viewer/viewer.js" */
+
 /** @typedef {{ request: Request, answer: Shown } | null} OnScreen */
 
 const ARROWS = [
@@ -105,7 +108,7 @@ export function eraser(store, onScreen) {
     store.go(editing(store.scene, { erased }, continuesStroke));
   }
 
-  /** @type {import("../viewer/input.js").Gestures} */
+  /** @type {import("../viewer/pointer.js").Gestures} */
   const gestures = {
     isDrawing: () => store.scene.panel === "what-if",
     onStroke(from, to, stroke) {

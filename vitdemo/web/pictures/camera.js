@@ -1,0 +1,92 @@
+// The webcam, as a source of still frames.
+
+import { showError } from "../core/notices.js";
+import { bytes, context2d, element } from "../viewer/dom.js";
+import { canReadCanvas } from "./canvas-readback.js";
+
+export class Camera {
+  video = Object.assign(element("video"), { muted: true, playsInline: true });
+  #canvas = element("canvas");
+  /** @type {MediaStream | null} */
+  #stream = null;
+  /** @type {object | null} The start that is under way. A stop disowns it. */
+  #starting = null;
+
+  /** @param {() => void} onLost Called if the camera is unplugged or taken away. */
+  constructor(onLost) {
+    this.onLost = onLost;
+  }
+
+  get isOn() {
+    return this.#stream !== null;
+  }
+
+  get isStarting() {
+    return this.#starting !== null;
+  }
+
+  /** Resolves to whether this call turned it on. It says why if it cannot. */
+  async start() {
+    if (this.isOn || this.#starting) return false;
+    if (!navigator.mediaDevices) {
+      showError("Browsers allow the camera only on localhost or over https.");
+      return false;
+    }
+    if (!canReadCanvas()) {
+      showError(
+        "This browser’s protection against fingerprinting would turn the camera’s pictures into noise. " +
+          "Allow this site to read canvas data, or choose a photo.",
+      );
+      return false;
+    }
+    const start = {};
+    this.#starting = start;
+    /** @type {MediaStream | null} */
+    let stream = null;
+    try {
+      stream = await navigator.mediaDevices.getUserMedia({ video: { width: 480, facingMode: "environment" } });
+      if (this.#starting === start) {
+        this.video.srcObject = stream;
+        await this.video.play();
+      }
+    } catch (error) {
+      if (this.#starting === start) showError(`The camera cannot be opened. ${/** @type {Error} */ (error).message}`);
+      this.#starting = null;
+    }
+    if (this.#starting !== start || !stream) {
+      release(stream);
+      return false;
+    }
+    this.#starting = null;
+    this.#stream = stream;
+    stream.getVideoTracks()[0].onended = () => this.#lose();
+    return true;
+  }
+
+  stop() {
+    release(this.#stream);
+    this.#stream = null;
+    this.#starting = null;
+    this.video.srcObject = null;
+  }
+
+  /** What the camera sees now, as a JPEG; or null if it is off. Not by toBlob, which waits for the page to be idle. */
+  frame() {
+    if (this.#stream && !this.#stream.active) this.#lose();
+    if (!this.isOn) return null;
+    Object.assign(this.#canvas, { width: this.video.videoWidth, height: this.video.videoHeight });
+    context2d(this.#canvas, { willReadFrequently: true }).drawImage(this.video, 0, 0);
+    return new Blob([bytes(this.#canvas.toDataURL("image/jpeg", 0.88).split(",")[1])], { type: "image/jpeg" });
+  }
+
+  #lose() {
+    this.stop();
+    showError("The camera was unplugged, or another program took it.");
+    this.onLost();
+  }
+}
+
+/** @param {MediaStream | null} stream */
+function release(stream) {
+  for (const track of stream?.getTracks() ?? []) track.stop();
+}

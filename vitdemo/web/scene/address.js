@@ -1,0 +1,116 @@
+// A scene as the query of an address, and back. Layers and heads count from 1 there, as on the page.
+import { FROM_ONE, listOf, NUMBER, PHRASE, SETUP, SWITCH, TEXT } from "./address-formats.js";
+import { change } from "./change.js";
+import { EDITS } from "./edits.js";
+import { firstScene, isOwn, valueAt, withValueAt } from "./scene.js";
+import { showsPhrases } from "./typed-classes.js";
+import { same } from "./values.js";
+
+/** @import { Catalogue } from "../core/types.js" */
+/** @import { Format } from "./address-formats.js" */
+/** @import { Scene } from "./scene.js" */
+
+/** @typedef {[key: string, pathInScene: string, format: Format]} Field */
+
+/** @type {Field[]} They are read in this order, because the model sets the bounds of the fields after it. */
+const FIELDS = [
+  ["example", "picture", TEXT],
+  ["model", "model", TEXT],
+  ["patch", "patch_size", NUMBER],
+  ["adapter", "adapted", SWITCH],
+  ["classes", "phrases", listOf(PHRASE)],
+  ["second", "second", TEXT],
+  ["view", "view.kind", TEXT],
+  ["class", "view.target", NUMBER],
+  ["against", "view.against", NUMBER],
+  ["fine", "view.fine", SWITCH],
+  ["look", "view.look", TEXT],
+  ["layer", "view.layer", FROM_ONE],
+  ["keep", "view.patch", NUMBER],
+  ["head", "view.head", FROM_ONE],
+  ["fusion", "view.fusion", TEXT],
+  ["discard", "view.discard", NUMBER],
+  ["sinks", "view.sinks", SWITCH],
+  ["opacity", "view.opacity", NUMBER],
+  ["grid", "view.grid_lines", SWITCH],
+  ...Object.entries(EDITS).map(([name, { format }]) => /** @type {Field} */ ([name, `edits.${name}`, format])),
+  ["beside", "compare.setups", listOf(SETUP)],
+  ["compare", "compare.kind", TEXT],
+  ["depth", "compare.depth", NUMBER],
+  ["spot", "compare.spot", listOf(NUMBER)],
+  ["step", "inside.step", NUMBER],
+  ["aside", "inside.aside", SWITCH],
+  ["step-layer", "inside.layer", FROM_ONE],
+  ["step-head", "inside.head", FROM_ONE],
+  ["step-patch", "inside.patch", NUMBER],
+  ["seed", "inside.seed", NUMBER],
+  ["run", "train.run", TEXT],
+  ["save", "train.moment", FROM_ONE],
+  ["hide", "train.hidden", listOf(TEXT)],
+  ["tab", "tab", TEXT],
+  ["panel", "panel", TEXT],
+  ["present", "presenting", SWITCH],
+];
+const ALWAYS = ["example", "model", "patch", "view"]; // so that a link means the same if the host's defaults change
+const PATCH_EDITS = Object.entries(EDITS).flatMap(([name, rule]) => (rule.namesPatches ? name : []));
+const OF_THE_PICTURE = ["example", "classes", "class", "against", "keep", "spot", "step-patch", ...PATCH_EDITS];
+const GRADIOS_VIEWS = ["api", "api-recorder", "settings"];
+export const KEYS = ["photo", ...FIELDS.map(([key]) => key)];
+
+/**
+ * Defaults are left out. So are phrases that are not on the screen: they may describe an earlier, private photo.
+ * @param {Scene} scene
+ * @param {Catalogue} catalogue
+ * @param {boolean} isPrivate Whether it stays in this browser, and so may name the visitor's own photo.
+ */
+export function toQuery(scene, catalogue, isPrivate = false) {
+  const usual = firstScene(catalogue);
+  const hidesPicture = isOwn(scene.picture) && !isPrivate;
+  const query = new URLSearchParams(hidesPicture ? { photo: "not-shared" } : {});
+  for (const [key, path, format] of FIELDS) {
+    const value = valueAt(scene, path);
+    const isUsual = !ALWAYS.includes(key) && same(value, valueAt(usual, path));
+    const isHidden =
+      (hidesPicture && OF_THE_PICTURE.includes(key)) ||
+      (key === "second" && !isPrivate && isOwn(value ?? "")) ||
+      (key === "classes" && !showsPhrases(scene, catalogue));
+    if (!isUsual && !isHidden) query.set(key, format.write(value));
+  }
+  return query;
+}
+
+/**
+ * The scene, and a sentence for each part of the link that could not be followed.
+ * @param {URLSearchParams} query @param {Catalogue} catalogue @param {boolean} isPrivate
+ */
+export function fromQuery(query, catalogue, isPrivate = false) {
+  let scene = firstScene(catalogue);
+  const problems = [];
+  if (query.has("photo"))
+    problems.push("This link was made with someone’s own photo, which a link does not carry. An example is shown.");
+  for (const [key, path, format] of FIELDS) {
+    const text = query.get(key);
+    if (text === null || (key === "view" && GRADIOS_VIEWS.includes(text))) continue;
+    const next = withValue(scene, path, format, text, catalogue);
+    if (next && (isPrivate || ![next.picture, next.second ?? ""].some(isOwn))) scene = next;
+    else if (isPrivate) problems.push(`The ${key} that was shown here is gone, so the default is shown.`);
+    else problems.push(`The link’s ${key} “${text.slice(0, 40)}” is not on offer, so the default is shown.`);
+  }
+  return { scene, problems };
+}
+
+/**
+ * Null if the scene cannot take the value.
+ * @param {Scene} scene @param {string} path @param {Format} format @param {string} text @param {Catalogue} catalogue
+ */
+function withValue(scene, path, format, text, catalogue) {
+  let value;
+  try {
+    value = format.read(text);
+  } catch {
+    return null; // a broken escape
+  }
+  if (value === undefined || Number.isNaN(value)) return null;
+  const next = change(scene, withValueAt(path, value), catalogue);
+  return same(valueAt(next, path), value) ? next : null;
+}

@@ -1,0 +1,62 @@
+// Makes the next scene from the current one and a visitor's changes. It touches neither the page nor the server.
+import { withinBounds } from "./bounds.js";
+import { findModel, hasClasses, haveSameClasses, haveSameGrid, modelOf } from "./catalogue.js";
+import { UNEDITED, withoutPatchEdits } from "./edits.js";
+import { isOwn, merged } from "./scene.js";
+import { phrasesOf } from "./typed-classes.js";
+import { asIndex } from "./values.js";
+
+/** @import { Catalogue, Model } from "../core/types.js" */
+/** @import { Changes, Scene } from "./scene.js" */
+
+const NO_CLASSES = { target: null, against: null };
+
+/**
+ * Returns the next scene. Choices that belonged to the previous picture, grid or model are dropped, and the rest stay.
+ * @param {Scene} scene @param {Changes} changes @param {Catalogue} catalogue @returns {Scene}
+ */
+export function change(scene, changes, catalogue) {
+  const wanted = merged(scene, changes);
+  const model = modelOf(catalogue, findModel(catalogue, wanted.model)?.is_vit ? wanted.model : catalogue.model);
+  const picture = isOwn(wanted.picture) || catalogue.examples.includes(wanted.picture) ? wanted.picture : scene.picture;
+  const choice = { picture, model: model.name, patch_size: patchSizeFor(model, scene, changes, catalogue) };
+
+  let kept = scene;
+  if (picture !== scene.picture) {
+    kept = merged(kept, { live: false, frame: 0, edits: UNEDITED, view: NO_CLASSES, compare: { spot: null } });
+  }
+  if (!haveSameGrid(scene, choice, catalogue)) kept = withoutPatches(kept);
+  if (!haveSameClasses(scene.model, model.name, catalogue)) kept = merged(kept, { view: NO_CLASSES });
+  if (model.name !== scene.model && !hasClasses(model)) kept = merged(kept, { view: { kind: "features" } });
+  if (model.reads_text && changes.phrases !== undefined) kept = withSamePhrasesChosen(kept, wanted, catalogue);
+  if (wanted.inside.step !== scene.inside.step) kept = merged(kept, { inside: { aside: false } });
+  if (wanted.tab !== scene.tab) kept = merged(kept, { panel: null });
+  return withinBounds(merged(merged(kept, changes), choice), catalogue);
+}
+
+/** Returns the scene without any choice that names a patch. @param {Scene} scene */
+export function withoutPatches(scene) {
+  const edits = withoutPatchEdits(scene.edits);
+  return merged(scene, { view: { patch: null }, inside: { patch: null }, edits, earlier_edits: [] });
+}
+
+/**
+ * Keeps the same phrases chosen when their list changes. A chosen class is an index into that list.
+ * @param {Scene} scene @param {Scene} next @param {Catalogue} catalogue
+ */
+function withSamePhrasesChosen(scene, next, catalogue) {
+  const [before, after] = [scene, next].map((each) => phrasesOf(each, catalogue));
+  const moved = (/** @type {number | null} */ place) => (place === null ? null : asIndex(after.indexOf(before[place])));
+  return merged(scene, { view: { target: moved(scene.view.target), against: moved(scene.view.against) } });
+}
+
+/**
+ * Returns the next patch size. A size that the visitor chose carries over to another model, but a default does not.
+ * @param {Model} model @param {Scene} scene @param {Changes} changes @param {Catalogue} catalogue
+ */
+function patchSizeFor(model, scene, changes, catalogue) {
+  const old = findModel(catalogue, scene.model);
+  const wasChosen = old && scene.patch_size !== old.patch_size;
+  const size = changes.patch_size ?? (wasChosen ? scene.patch_size : model.patch_size);
+  return model.patch_sizes.includes(size) ? size : model.patch_size;
+}

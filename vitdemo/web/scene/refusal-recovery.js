@@ -1,0 +1,53 @@
+// What becomes of a scene that the server refuses. Only the choice at fault is taken back.
+import { haveSameClasses, haveSameGrid, readyViTs } from "./catalogue.js";
+import { change, withoutPatches } from "./change.js";
+
+/** @import { Scene } from "./scene.js" */
+
+export class Recovery {
+  /** @type {Scene | null} The latest scene that was shown. */
+  #lastGood = null;
+  /** @type {Set<string>} The pictures and models refused since then, so that the search for a good one ends. */
+  #refused = new Set();
+  #change;
+
+  /** @param {typeof change} changeScene The store's also brings back the choices that a refused model overruled. */
+  constructor(changeScene = change) {
+    this.#change = changeScene;
+  }
+
+  /** @param {Scene} scene */
+  succeeded(scene) {
+    this.#lastGood = scene;
+    this.#refused.clear();
+  }
+
+  /**
+   * @param {Scene} scene
+   * @param {string | undefined} about The choice that the server blames.
+   * @param {import("../core/types.js").Catalogue} catalogue
+   */
+  afterRefusal(scene, about, catalogue) {
+    if (about === "patch") return withoutPatches(scene); // a link can name one that the grid does not have
+    if (about === "second") return change(scene, { second: null }, catalogue);
+    if (about !== "picture" && about !== "model") return scene;
+    this.#refused.add(scene[about]);
+    const ready = readyViTs(catalogue);
+    const others = about === "picture" ? catalogue.examples : [catalogue.model, ...ready.map(({ name }) => name)];
+    const good = this.#lastGood;
+    const instead = [...(good ? [good[about]] : []), ...others].find((name) => !this.#refused.has(name));
+    if (!instead) return scene;
+
+    const size = about === "model" && instead === good?.model ? { patch_size: good.patch_size } : {};
+    const next = this.#change(scene, { [about]: instead, ...size }, catalogue);
+    if (!good || !haveSameGrid(good, next, catalogue) || haveSameGrid(scene, next, catalogue)) return next;
+    // Back on the grid of the last good scene, what was chosen on it comes back too.
+    const { target, against } = haveSameClasses(good.model, next.model, catalogue) ? good.view : next.view;
+    const { edits, earlier_edits, view, inside } = good;
+    return change(
+      next,
+      { edits, earlier_edits, view: { patch: view.patch, target, against }, inside: { patch: inside.patch } },
+      catalogue,
+    );
+  }
+}

@@ -1,0 +1,151 @@
+// Holds the scene, and tells the page when it changes. Every gesture ends in `go`.
+import { dismiss, showError, showNote } from "../core/notices.js";
+import { ReplyCache } from "../core/reply-cache.js";
+import { Pictures } from "../pictures/pictures.js";
+import { isNewStep, presentScene, pushScene, replaceScene } from "./browser-history.js";
+import { haveSameGrid, modelOf } from "./catalogue.js";
+import { change, withoutPatches } from "./change.js";
+import { ChoiceMemory } from "./choice-memory.js";
+import { Recovery } from "./refusal-recovery.js";
+import { firstScene } from "./scene.js";
+import { same } from "./values.js";
+
+/** @import { Catalogue, Model, Setup } from "../core/types.js" */
+/** @import { Changes, Scene } from "./scene.js" */
+
+const ERASURES = "erasures"; // the subject of a notice
+
+export class Store {
+  /** @type {(() => void)[]} */
+  #listeners = [];
+  #memory = new ChoiceMemory();
+  #recovery = new Recovery((scene, changes, catalogue) => this.#memory.change(scene, changes, catalogue));
+  /** @type {(string | null)[]} */
+  #savedPictures = [];
+  /** @type {import("../pictures/labelled-folder.js").Folder | null} Under review. No link or reload could bring it back, so it is in no scene. */
+  folder = null;
+  foldersOpened = 0;
+  replies = new ReplyCache(this);
+  /** @type {import("../talks/recorded-server.js").Recording | null} Set if the page has no server. It then writes no history. */
+  recording = null;
+
+  /** @param {Setup} setup @param {import("../core/transport.js").Transport} transport */
+  constructor(setup, transport) {
+    this.setup = setup;
+    this.transport = transport;
+    this.pictures = new Pictures(transport, setup);
+    /** @type {Catalogue} The host's models, and this browser's runs. */
+    this.catalogue = setup;
+    this.scene = firstScene(setup);
+  }
+
+  get model() {
+    return modelOf(this.catalogue, this.scene.model);
+  }
+
+  /** Calls `listener` now, and whenever the scene or the catalogue has changed. @param {() => void} listener */
+  subscribe(listener) {
+    this.#listeners.push(listener);
+    listener();
+  }
+
+  /** @param {Changes} changes */
+  go(changes) {
+    const before = this.scene;
+    this.open(this.#memory.change(before, changes, this.catalogue));
+    const leavesGrid = before.picture === this.scene.picture && !haveSameGrid(before, this.scene, this.catalogue);
+    if (leavesGrid && before.edits.erased.length) {
+      const setup = `${modelOf(this.catalogue, before.model).title} at patch size ${before.patch_size}`;
+      showNote(`The erased patches do not fit this grid. They come back with ${setup}.`, ERASURES);
+    }
+  }
+
+  /** Returns the scene that `go` would open. @param {Changes} changes */
+  preview(changes) {
+    return this.#memory.preview(this.scene, changes, this.catalogue);
+  }
+
+  /** Calls the listeners, after a change that is no part of the scene. */
+  redraw() {
+    this.#set(this.scene);
+  }
+
+  /** @param {Scene} scene In place of all of the present one. */
+  open(scene) {
+    if (same(scene, this.scene)) return;
+    const isStep = isNewStep(this.scene, scene);
+    if (isStep) dismiss("error");
+    if (!this.recording) (isStep ? pushScene : replaceScene)(scene, this.catalogue);
+    this.#set(scene);
+  }
+
+  /** @param {import("../pictures/labelled-folder.js").Folder | null} folder */
+  openFolder(folder) {
+    this.folder?.forget();
+    this.folder = folder;
+    this.foldersOpened += 1;
+    if (folder) this.go({ tab: "explore", presenting: false, live: false });
+    this.redraw();
+  }
+
+  /** Open the scene of the address, or of the entry that Back or Forward has led to. */
+  openPresentEntry() {
+    const { scene, problems } = presentScene(this.catalogue);
+    if (problems.length) showError(problems.join(" "), "link");
+    this.#set(scene);
+  }
+
+  /** @param {Model[]} runs Those that can be explored. */
+  offerRuns(runs) {
+    const models = [...this.setup.models, ...runs];
+    if (same(models, this.catalogue.models)) return;
+    this.catalogue = { ...this.setup, models };
+    this.#correct(change(this.scene, {}, this.catalogue));
+  }
+
+  /** The scene is on screen, on this grid. @param {number[]} grid */
+  succeeded([rows, cols]) {
+    const { scene } = this;
+    this.#recovery.succeeded(scene);
+    const shown = [scene.picture, scene.second];
+    this.pictures.forgetOthers(...shown);
+    for (const name of shown) {
+      if (name && !this.#savedPictures.includes(name)) this.pictures.save(name);
+    }
+    this.#savedPictures = shown;
+    if (this.model.downloaded === false) this.markDownloaded(scene.model);
+    const lastPatch = Math.max(scene.view.patch ?? 0, scene.inside.patch ?? 0);
+    if (lastPatch >= rows * cols) {
+      showError(`There is no patch ${lastPatch} in this picture.`, "link");
+      this.#correct(withoutPatches(scene));
+    }
+  }
+
+  /** @param {string} name */
+  markDownloaded(name) {
+    modelOf(this.catalogue, name).downloaded = true;
+    this.catalogue = { ...this.catalogue };
+    this.redraw();
+  }
+
+  /** Say why, and take back the choice at fault. @param {import("../core/transport.js").Refusal} refusal */
+  refused(refusal) {
+    showError(refusal.message);
+    if (refusal.about === "picture") this.pictures.gallery.delete(this.scene.picture);
+    this.#correct(this.#recovery.afterRefusal(this.scene, refusal.about, this.catalogue));
+  }
+
+  /** A change that the visitor did not make is no step for Back. @param {Scene} scene */
+  #correct(scene) {
+    if (!this.recording && !same(scene, this.scene)) replaceScene(scene, this.catalogue);
+    this.#set(scene);
+  }
+
+  /** @param {Scene} scene */
+  #set(scene) {
+    if (!haveSameGrid(this.scene, scene, this.catalogue)) dismiss(ERASURES);
+    this.scene = scene;
+    this.#memory.note(scene, this.catalogue);
+    for (const listener of this.#listeners) listener();
+  }
+}

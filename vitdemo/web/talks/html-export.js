@@ -1,0 +1,48 @@
+// A talk as one HTML file: the page itself, with the answers that its widgets asked for in place of a server.
+import { Rehearsal } from "./rehearsal.js";
+import { base64Of } from "./talk.js";
+
+const MOST_MEGABYTES = 200; // a browser cannot hold a text that is much longer
+
+/**
+ * Returns the file, which tabs/recorded.js plays.
+ * @param {import("./rehearsal.js").Original} original @param {import("./talk.js").Talk} talk
+ * @param {(text: string, fraction: number) => void} onProgress
+ */
+export async function talkAsHtml(original, talk, onProgress) {
+  const { setup, transport } = original.store;
+  const { answers, files, pictures } = await rehearse(original, talk, onProgress);
+  /** @type {Record<string, string>} */
+  const photos = {};
+  for (const [name, { blob }] of pictures) photos[name] = await base64Of(blob);
+
+  const data = JSON.stringify({ setup, talk: { scenes: talk.scenes, photos }, answers: [...answers], files });
+  const [before, after] = (await (await transport.blob("talk-page")).text()).split('id="talk">null');
+  return new Blob([before, 'id="talk">', data.replaceAll("<", "\\u003c"), after]);
+}
+
+/** @type {(...parameters: Parameters<typeof talkAsHtml>) => Promise<Rehearsal>} */
+async function rehearse(original, talk, onProgress) {
+  const rehearsal = new Rehearsal(original, talk, { hasEveryLayer: true, signal: new AbortController().signal });
+  let letters = 0;
+  try {
+    for (const [place, { query }] of talk.scenes.entries()) {
+      const fraction = place / talk.scenes.length;
+      const answersBefore = rehearsal.answers.size;
+      onProgress("Making the HTML…", fraction);
+      rehearsal.onWait = (error) => onProgress(`${error.message} Trying again…`, fraction);
+      const problems = await rehearsal.play(query);
+      if (problems.length) throw new Error(`Scene ${place + 1}: ${problems.join(" ")}`);
+      letters += JSON.stringify([...rehearsal.answers].slice(answersBefore)).length;
+      if (letters > MOST_MEGABYTES * 2 ** 20) {
+        throw new Error(
+          `The HTML may be ${MOST_MEGABYTES} MB, which scene ${place + 1} exceeds. Remove scenes with small patches, ` +
+            "which take the most room, or split the talk.",
+        );
+      }
+    }
+  } finally {
+    rehearsal.close();
+  }
+  return rehearsal;
+}

@@ -1,0 +1,66 @@
+// The page without a server. An exported talk runs like this, and so does the hidden copy that rehearses a talk.
+import { Runs } from "../core/training-runs.js";
+import { Refusal, Transport } from "../core/transport.js";
+import { Store } from "../scene/store.js";
+
+/** @import { Reply } from "../core/transport.js" */
+
+/**
+ * What stands in for the server. Its functions reject, with a message for the visitor, if they have no answer.
+ * @typedef {object} Source
+ * @property {(question: string, request: object) => Promise<Reply[]>} repliesTo
+ * @property {(path: string) => Promise<unknown>} fileAt Returns the JSON that the server has at this path.
+ * @property {import("../pictures/pictures.js").Pictures["pinned"]} pictures Every picture that is shown, the examples too.
+ * @property {boolean} hasEveryLayer Whether to load the patch maps of all layers, so that pointing works everywhere.
+ */
+
+/** Passes the page's questions on to a source, and knows whether the page is still waiting for an answer. */
+export class Recording {
+  /** @type {{ isBusy: boolean, error: Error | null }[]} The queries of all widgets. */
+  queries = [];
+  #waiting = 0;
+
+  /** @param {Source} source */
+  constructor(source) {
+    this.source = source;
+  }
+
+  get isBusy() {
+    return this.#waiting > 0 || this.queries.some(({ isBusy, error }) => isBusy && !error);
+  }
+
+  /** @param {string} question @param {object} request */
+  repliesTo(question, request) {
+    return this.#waitFor(this.source.repliesTo(question, request));
+  }
+
+  /** @param {string} path */
+  async responseAt(path) {
+    return new Response(JSON.stringify(await this.#waitFor(this.source.fileAt(path))));
+  }
+
+  /** @template T @param {Promise<T>} answer */
+  async #waitFor(answer) {
+    this.#waiting += 1;
+    try {
+      return await answer;
+    } catch (error) {
+      throw new Refusal(/** @type {Error} */ (error).message);
+    } finally {
+      this.#waiting -= 1;
+    }
+  }
+}
+
+/** Returns all that `showPage` needs. @param {import("../core/types.js").Setup} setup @param {Source} source */
+export async function openRecording(setup, source) {
+  const recording = new Recording(source);
+  const transport = new Transport("data:,", "", async () => {});
+  transport.request = (path) => recording.responseAt(path);
+  const store = new Store({ ...setup, is_whole_page: true }, transport);
+  store.recording = recording;
+  store.pictures.pinned = source.pictures;
+  const runs = new Runs(store);
+  await runs.refresh();
+  return { store, runs, recording };
+}

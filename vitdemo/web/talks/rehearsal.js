@@ -1,0 +1,134 @@
+// Finds out what a talk needs from the server by playing it. A hidden copy of the page shows each scene, and whatever
+// its widgets ask for is fetched and recorded. So no list of their questions has to be kept in step with them.
+
+import { keyOf } from "../core/reply-cache.js";
+import { LoggedOut, Unavailable } from "../core/transport.js";
+import { element, sleep } from "../viewer/dom.js";
+import { sceneOf } from "./talk.js";
+
+/** @import { Source } from "./recorded-server.js" */
+/** @import { Talk } from "./talk.js" */
+/** @import { Reply } from "../core/transport.js" */
+
+/**
+ * @typedef {object} Original The page that is copied.
+ * @property {import("../scene/store.js").Store} store
+ * @property {import("../core/training-runs.js").Runs} runs
+ * @property {string} markup Its HTML, from before any script changed it.
+ * @property {string} moduleAddress The address of tabs/page.js.
+ */
+
+const PAUSE_AFTER_A_FAILURE = 1500; // milliseconds
+const PAUSE_BETWEEN_LOOKS = 15;
+
+/** @implements {Source} */
+export class Rehearsal {
+  /** @type {Map<string, Reply[]>} What the widgets have asked, and the answers. */
+  answers = new Map();
+  /** @type {Record<string, unknown>} */
+  files;
+  /** @type {Source["pictures"]} */
+  pictures = new Map();
+  /** @type {(error: Error) => void} Called before each new try, while the server is busy or away. */
+  onWait = () => {};
+  /** @type {string[]} Why the present scene cannot be shown as it was saved. */
+  #problems = [];
+  #frame = element("iframe", { hidden: true, inert: true });
+  /** @type {Awaited<ReturnType<typeof import("./recorded-server.js").openRecording>> | null} */
+  #copy = null;
+  #original;
+  #signal;
+
+  /** @param {Original} original @param {Talk} talk @param {{ hasEveryLayer: boolean, signal: AbortSignal }} options */
+  constructor(original, talk, { hasEveryLayer, signal }) {
+    this.#original = original;
+    this.#signal = signal;
+    this.hasEveryLayer = hasEveryLayer;
+    this.files = { runs: runsShownIn(talk, original) };
+  }
+
+  /** Shows one scene until nothing more is asked. Returns a sentence for each thing that failed. @param {string} query */
+  async play(query) {
+    const { store } = this.#original;
+    const { scene, problems } = sceneOf(store, query);
+    this.#problems = problems;
+    try {
+      const blob = await this.#untilAnswered(() => store.pictures.blob(scene.picture));
+      if (!this.pictures.has(scene.picture)) this.pictures.set(scene.picture, { blob, file: blob });
+    } catch (error) {
+      return [/** @type {Error} */ (error).message];
+    }
+    this.#copy ??= await this.#startCopy(scene);
+    this.#copy.store.open(scene);
+    while (this.#copy.recording.isBusy && !this.#signal.aborted) await sleep(PAUSE_BETWEEN_LOOKS);
+    return [...new Set(problems)];
+  }
+
+  close() {
+    this.#frame.remove();
+  }
+
+  /** @param {string} question @param {any} request */
+  async repliesTo(question, request) {
+    const { replies: cache } = this.#original.store;
+    const replies = await this.#untilAnswered(() => cache.fetchWhole(question, request, this.#signal));
+    this.answers.set(keyOf(question, request), replies);
+    return replies;
+  }
+
+  /** @param {string} path */
+  async fileAt(path) {
+    const { transport } = this.#original.store;
+    this.files[path] ??= await this.#untilAnswered(() => transport.json(path, { signal: this.#signal }));
+    return this.files[path];
+  }
+
+  /** The frame has modules of its own, so nothing that the copy does touches this page. @param {import("../scene/scene.js").Scene} scene */
+  async #startCopy(scene) {
+    const { store, markup, moduleAddress } = this.#original;
+    const script = `import * as pageModule from "${moduleAddress}"; Object.assign(window, { pageModule });`;
+    await new Promise((onload) => {
+      const srcdoc = markup + element("script", { type: "module" }, script).outerHTML;
+      document.body.append(Object.assign(this.#frame, { onload, srcdoc }));
+    });
+    /** @type {{ document: Document, pageModule: typeof import("../tabs/page.js") }} */
+    const { document: inFrame, pageModule } = /** @type {any} */ (this.#frame.contentWindow);
+    const copy = await pageModule.openRecording(store.setup, this);
+    copy.store.open(scene);
+    pageModule.showPage(/** @type {HTMLElement} */ (inFrame.querySelector(".page")), copy.store, copy.runs);
+    return copy;
+  }
+
+  /** Waits for a server that is busy or away. Any other failure is noted. @template T @param {() => Promise<T>} attempt */
+  async #untilAnswered(attempt) {
+    while (true) {
+      this.#signal.throwIfAborted();
+      try {
+        return await attempt();
+      } catch (error) {
+        if (!(error instanceof Unavailable) || error instanceof LoggedOut) {
+          this.#problems.push(/** @type {Error} */ (error).message);
+          throw error;
+        }
+        this.onWait(error);
+        await sleep(PAUSE_AFTER_A_FAILURE);
+      }
+    }
+  }
+}
+
+/**
+ * Returns the runs that the scenes show. Of the browser's others, a scene of the Train tab shows only titles and curves.
+ * @param {Talk} talk @param {Original} original
+ */
+function runsShownIn({ scenes }, { store, runs }) {
+  const named = scenes.map(({ query }) => query).join();
+  const ofTrainTab = scenes.map(({ query }) => sceneOf(store, query).scene).filter(({ tab }) => tab === "train");
+  const showsNewest = ofTrainTab.some(({ train }) => !runs.list.some(({ name }) => name === train.run));
+  return runs.list.flatMap((run) => {
+    const { name, history } = run;
+    const listed = { name, history, title: run.title.replace(/^\d+\. /, ""), training: false };
+    if (named.includes(name) || (showsNewest && run === runs.list.at(-1))) return { ...run, ...listed };
+    return ofTrainTab.length ? listed : [];
+  });
+}

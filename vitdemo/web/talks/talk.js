@@ -1,0 +1,134 @@
+// A talk: scenes with titles, and the speaker's own photos. app/services/storage/talk_files.py checks its file.
+
+import { savedTalk } from "../core/browser-storage.js";
+import { newName } from "../pictures/pictures.js";
+import { fromQuery, toQuery } from "../scene/address.js";
+import { isOwn, OWN_PICTURE } from "../scene/scene.js";
+import { bytes } from "../viewer/dom.js";
+
+/** @import { Scene } from "../scene/scene.js" */
+/** @import { Store } from "../scene/store.js" */
+
+/**
+ * @typedef {object} Talk
+ * @property {{ title: string, query: string }[]} scenes
+ * @property {Record<string, string>} photos Each as a JPEG in base 64, which is what the page shows.
+ * @property {Record<string, string>} [exact_photos] The same as PNG, which is what the model gets. Older talks have none.
+ */
+
+/** @type {Talk} */
+export const EMPTY_TALK = { scenes: [], photos: {}, exact_photos: {} };
+const MOST_TRIES = 4;
+
+/** @param {Blob} blob @returns {Promise<string>} */
+export function base64Of(blob) {
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve(String(reader.result).split(",")[1]);
+    reader.onerror = () => reject(reader.error);
+    reader.readAsDataURL(blob);
+  });
+}
+
+/** An editor may have saved the file as UTF-16, which its first byte shows. @param {Blob} file @returns {Promise<Talk>} */
+export async function readTalk(file) {
+  const content = new Uint8Array(await file.arrayBuffer());
+  const encoding = { 255: "utf-16le", 254: "utf-16be" }[content[0]] ?? "utf-8";
+  const { scenes, photos = {}, exact_photos = {} } = JSON.parse(new TextDecoder(encoding).decode(content));
+  return { scenes, photos, exact_photos };
+}
+
+/** The name under which this browser keeps its talk. Changes to a host's talk are kept apart. @param {Store} store */
+export const storageName = ({ setup }) => `talk${setup.talks.hosts ?? ""}`;
+
+/** Returns the talk that this browser has kept, or else the host's, and pins its photos. @param {Store} store */
+export async function keptTalk(store) {
+  /** @type {Talk} */
+  const talk =
+    (await savedTalk(storageName(store))) ??
+    (store.setup.talks.hosts ? await store.transport.json("talks") : EMPTY_TALK);
+  pinPhotos(store, talk);
+  return talk;
+}
+
+/** Makes a talk's photos known to the page, so that scenes can name them. @param {Store} store @param {Talk} talk */
+export function pinPhotos({ pictures }, { photos, exact_photos = {} }) {
+  for (const [name, photo] of Object.entries(photos)) {
+    if (pictures.pinned.has(name)) continue;
+    const blob = new Blob([bytes(photo)]);
+    pictures.pinned.set(name, { blob, file: exact_photos[name] ? new Blob([bytes(exact_photos[name])]) : blob });
+  }
+}
+
+/** @param {Store} store @param {string} query */
+export function sceneOf(store, query) {
+  const { scene, problems } = fromQuery(new URLSearchParams(query), store.catalogue, true);
+  return { scene: { ...scene, presenting: true }, problems };
+}
+
+/**
+ * Returns a scene's query, and the talk's photos together with the scene's own.
+ * A photo is kept as the server read it: small, and with none of its metadata.
+ * @param {Store} store @param {Scene} shown @param {Talk} talk
+ */
+export async function capture(store, shown, talk) {
+  /** @type {Scene} */
+  const scene = { ...shown, presenting: false };
+  const [photos, exact_photos] = [{ ...talk.photos }, { ...talk.exact_photos }];
+  if (scene.view.kind !== "features") scene.second = null;
+  for (const place of /** @type {const} */ (["picture", "second"])) {
+    const name = scene[place];
+    if (!name || !isOwn(name) || Object.hasOwn(photos, name)) continue;
+    const { jpeg, png } = await photoAsRead(store, name);
+    const inTalk = Object.keys(exact_photos).find((each) => exact_photos[each] === png) ?? newName(OWN_PICTURE);
+    photos[inTalk] = jpeg;
+    exact_photos[inTalk] = png;
+    scene[place] = inTalk;
+  }
+  return { query: String(toQuery(scene, store.catalogue, true)), photos, exact_photos };
+}
+
+/**
+ * The server drops a photo when the visitor chooses another, or when the camera has a new frame. It is then sent again.
+ * @param {Store} store @param {string} name @returns {Promise<{ jpeg: string, png: string }>}
+ */
+async function photoAsRead(store, name, tries = MOST_TRIES) {
+  const picture = store.pictures.get(name);
+  try {
+    return await store.transport.json("talk-photo", { method: "POST", body: (await picture.ensureUploaded()).name });
+  } catch (error) {
+    if (tries === 1) throw error;
+    picture.forget();
+    return photoAsRead(store, name, tries - 1);
+  }
+}
+
+/** Returns the talk without the photos that no scene has any more. @param {Talk} talk @returns {Talk} */
+export function tidied({ scenes, photos, exact_photos = {} }) {
+  const named = scenes.flatMap(({ query }) => [...new URLSearchParams(query).values()]);
+  const inUse = (/** @type {Talk["photos"]} */ all) =>
+    Object.fromEntries(Object.entries(all).filter(([name]) => named.includes(name)));
+  return { scenes, photos: inUse(photos), exact_photos: inUse(exact_photos) };
+}
+
+/**
+ * Gives some photos new names. Two talks that were written by hand may use one name for different photos.
+ * @param {Talk} talk @param {(name: string) => boolean} isTaken @returns {Talk}
+ */
+export function withPhotosRenamed({ scenes, photos, exact_photos = {} }, isTaken) {
+  const taken = Object.keys(photos).filter(isTaken);
+  const newNames = new Map(taken.map((name) => [name, newName(OWN_PICTURE)]));
+  const renamed = (/** @type {string} */ name) => newNames.get(name) ?? name;
+  const rekeyed = (/** @type {Talk["photos"]} */ all) =>
+    Object.fromEntries(Object.entries(all).map(([name, photo]) => [renamed(name), photo]));
+  /** @param {string} query */
+  function rewritten(query) {
+    const fields = [...new URLSearchParams(query)].map(([key, value]) => [key, renamed(value)]);
+    return taken.length ? String(new URLSearchParams(fields)) : query;
+  }
+  return {
+    scenes: scenes.map(({ title, query }) => ({ title, query: rewritten(query) })),
+    photos: rekeyed(photos),
+    exact_photos: rekeyed(exact_photos),
+  };
+}

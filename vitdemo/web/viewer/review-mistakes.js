@@ -1,0 +1,149 @@
+// A review's score, its confusion matrix, and its pictures with the surest mistakes first.
+import { confusionTable } from "./confusion-matrix.js";
+import { button, element, percent, press, setText } from "./dom.js";
+
+/**
+ * @typedef {object} Scored
+ * @property {number} id It tells apart pictures that have the same name.
+ * @property {string} file
+ * @property {string} truth
+ * @property {string} answer
+ * @property {number} probability
+ * @property {number} target The answer's index.
+ * @property {number | null} against The truth's, if it is another.
+ * @property {number[]} cell Its row and column in the matrix.
+ */
+
+/**
+ * From review/summary.py.
+ * @typedef {object} Summary
+ * @property {string} title
+ * @property {string} headline
+ * @property {string[]} notes
+ * @property {string[]} left_out
+ * @property {number} left_out_count
+ * @property {string[]} classes
+ * @property {number[][]} confusion
+ * @property {number} mistakes
+ * @property {[number, string][]} true_classes
+ * @property {string[] | null} phrases The classes, if they are typed ones.
+ * @property {Scored[]} pictures
+ */
+
+export const PAGES = [
+  { value: "mistakes", text: "Mistakes" },
+  { value: "shortcuts", text: "Shortcuts", title: "What the model knows a class by, over the whole folder" },
+];
+const AT_A_TIME = 48; // pictures
+
+export class Mistakes {
+  headline = element("p", { class: "headline" });
+  #notes = element("p", { class: "quiet" });
+  #leftOutCount = element("summary");
+  #leftOutFiles = element("div", { class: "quiet" });
+  #leftOut = element("details", {}, this.#leftOutCount, this.#leftOutFiles);
+  remarks = element("div", { class: "remarks", hidden: true }, this.#notes, this.#leftOut);
+  #matrix = element("div");
+  #legend = element("p", { class: "quiet" });
+  #gallery = element("div", { class: "gallery" });
+  #more = button("Show more", () => this.#filter(this.#cell, this.#count + 4 * AT_A_TIME), { hidden: true });
+  element = element("div", { class: "page-of-review" }, this.#matrix, this.#legend, this.#gallery, this.#more);
+  /** @type {Summary | null} */
+  #summary = null;
+  /** @type {number[] | null} */
+  #cell = null;
+  #count = AT_A_TIME;
+  /** @type {number | null} */
+  #picked = null;
+  /** @type {Map<number, HTMLElement>} So that a picture that is on show is not fetched or drawn again. */
+  #tiles = new Map();
+
+  /**
+   * @param {(picture: Scored) => string | null} thumbnailOf
+   * @param {(picture: Scored) => void} onPick
+   * @param {(picture: Scored) => Promise<string | null>} [renewThumbnail] Gives a new address for one that failed to load.
+   */
+  constructor(thumbnailOf, onPick, renewThumbnail) {
+    this.renewThumbnail = renewThumbnail;
+    this.thumbnailOf = thumbnailOf;
+    this.onPick = onPick;
+  }
+
+  /** @param {Summary | null} summary */
+  show(summary) {
+    if (summary === this.#summary) return;
+    if (String(summary?.classes) !== String(this.#summary?.classes)) this.#cell = null;
+    this.#summary = summary;
+    setText(this.headline, summary?.headline ?? "");
+    this.#drawRemarks();
+    this.#matrix.replaceChildren();
+    if (summary) {
+      const toggle = (/** @type {number[]} */ cell) => this.#filter(String(cell) === String(this.#cell) ? null : cell);
+      this.#matrix.append(confusionTable(summary.confusion, summary.classes, toggle));
+    } else {
+      this.#tiles.clear();
+    }
+    this.#filter(this.#cell, summary ? this.#count : AT_A_TIME);
+  }
+
+  /** @param {number | null} id */
+  mark(id) {
+    this.#picked = id;
+    for (const [each, tile] of this.#tiles) press(tile, each === id);
+  }
+
+  #drawRemarks() {
+    const { notes = [], left_out = [], left_out_count = 0 } = this.#summary ?? {};
+    this.remarks.hidden = !notes.length && !left_out_count;
+    setText(this.#notes, notes.join(" "));
+    this.#leftOut.hidden = !left_out_count;
+    setText(this.#leftOutCount, `Files left out: ${left_out_count}.`);
+    this.#leftOutFiles.replaceChildren(...left_out.map((line) => element("p", {}, line)));
+  }
+
+  /** @param {number[] | null} cell @param {number} count */
+  #filter(cell, count = AT_A_TIME) {
+    this.#cell = cell;
+    this.#count = count;
+    const { pictures = [], classes = [], mistakes = 0 } = this.#summary ?? {};
+    const fitting = cell ? pictures.filter((picture) => String(picture.cell) === String(cell)) : pictures;
+    for (const each of this.#matrix.querySelectorAll("button")) press(each, each.dataset.cell === String(cell));
+    let legend = `Rows are the truth, and columns the answer. Mistakes: ${mistakes}, the surest first. Click one to ask why.`;
+    if (!mistakes) legend = "No mistakes. The least sure answers come first.";
+    if (cell) legend = `“${classes[cell[0]]}” called “${classes[cell[1]]}”. Click the cell again to see all.`;
+    setText(this.#legend, this.#summary ? legend : "");
+    const tiles = fitting.slice(0, count).map((picture) => this.#tile(picture));
+    if (tiles.some((tile, place) => tile !== this.#gallery.children[place])) this.#gallery.replaceChildren(...tiles);
+    while (this.#gallery.children.length > tiles.length) this.#gallery.lastElementChild?.remove();
+    this.#more.hidden = fitting.length <= count;
+    this.mark(this.#picked);
+  }
+
+  /** @param {Scored} picture */
+  #tile(picture) {
+    const { id, file, truth, answer, probability, against } = picture;
+    let tile = this.#tiles.get(id);
+    if (!tile) {
+      const src = this.thumbnailOf(picture);
+      const content = [
+        src ? this.#thumbnail(picture, src) : element("span", {}, file.split("/").at(-1)),
+        against !== null && element("s", {}, answer),
+        element("span", {}, truth),
+      ];
+      const title = `${file}: “${truth}”, called “${answer}” at ${percent(probability)}`;
+      tile = button(content, () => this.onPick(picture), { title, "aria-label": title, disabled: !src });
+      this.#tiles.set(id, tile);
+    }
+    return tile;
+  }
+
+  /** @param {Scored} picture @param {string} src */
+  #thumbnail(picture, src) {
+    const image = element("img", { src, alt: "", loading: "lazy" });
+    image.onerror = async () => {
+      const renewed = await this.renewThumbnail?.(picture);
+      if (renewed && renewed !== image.getAttribute("src")) image.src = renewed;
+    };
+    return image;
+  }
+}

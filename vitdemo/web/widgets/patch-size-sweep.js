@@ -1,0 +1,39 @@
+// The picture at every patch size: confidence and cost, filling in as they are measured.
+import { follow, replies } from "../core/questions.js";
+import { sweepRequest } from "../core/requests.js";
+import { brokenOff } from "../core/transport.js";
+import { setAttribute, setText } from "../viewer/dom.js";
+import { exportMenu, SLIDES } from "./export-menu.js";
+import { Figure, NO_FOCUS } from "./figures.js";
+
+/** @param {import("../scene/store.js").Store} store @param {Record<string, any>} page */
+export function sweepDialog(store, { sweep: dialog, sweepTitle, sweepCharts, sweepExports }) {
+  const figure = new Figure("column", {});
+  sweepCharts.append(figure.element);
+  exportMenu(store, sweepExports, "export_sweep", SLIDES, () => sweepRequest(store));
+  dialog.onclose = () => {
+    if (store.scene.panel === "sweep" && !dialog.open) store.go({ panel: null });
+  };
+
+  follow(store, {
+    request: () => (store.scene.panel === "sweep" ? sweepRequest(store) : null),
+    /** @returns {Promise<import("../core/transport.js").Reply>} */
+    async load(request, signal, publish) {
+      let soFar;
+      for await (soFar of replies(store, "sweep", request, signal)) publish(soFar);
+      if (!soFar || soFar.done < 1) throw brokenOff();
+      return soFar;
+    },
+    draw({ answer, isBusy }) {
+      const isOpen = store.scene.panel === "sweep";
+      setAttribute(dialog, "aria-busy", String(isBusy));
+      if (isOpen && !dialog.open) dialog[store.scene.presenting ? "show" : "showModal"](); // a clicker must get through
+      if (!isOpen && dialog.open) dialog.close();
+      setText(sweepTitle, answer?.title ?? "Measuring…");
+      figure.element.style.visibility = answer ? "" : "hidden";
+      if (!answer) return;
+      figure.show(answer.figure);
+      figure.point(NO_FOCUS);
+    },
+  });
+}

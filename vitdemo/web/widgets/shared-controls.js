@@ -1,0 +1,105 @@
+// The model list, the patch sizes, and other controls that several tabs have.
+import { same } from "../scene/values.js";
+import { Choices } from "../viewer/choice-buttons.js";
+import { element, press } from "../viewer/dom.js";
+
+/** @import { Model } from "../core/types.js" */
+/** @import { Store } from "../scene/store.js" */
+/** @import { Option } from "../viewer/choice-buttons.js" */
+
+/** @param {number} count */
+export function millions(count) {
+  if (count >= 10) return `${Math.round(count)} M`;
+  return `${count.toFixed(count < 1 ? 2 : 1)} M`;
+}
+
+/** @param {Model} model */
+export function modelFacts({ title, parameters, accuracy, depth, about }) {
+  const size = `Layers: ${depth}. Parameters: ${millions(parameters)}.`;
+  return accuracy ? `${size} It gets ${accuracy.toFixed(1)}% of ImageNet right.` : `${about ?? `${title}.`} ${size}`;
+}
+
+/** @param {Model[]} models @returns {Option[]} */
+export function modelOptions(models) {
+  return models.map(({ name, title, downloaded, megabytes, group }) => ({
+    value: name,
+    group,
+    text: downloaded === false ? `${title} (↓ ${megabytes} MB)` : title,
+  }));
+}
+
+/** @param {Model} model @returns {Option[]} */
+export const sizeOptions = ({ patch_sizes }) => patch_sizes.map((size) => ({ value: size, text: `${size} px` }));
+
+/** @type {WeakMap<Element, Option[]>} */
+const shownOptions = new WeakMap();
+
+/**
+ * The options are replaced only if they differ, which leaves an open list open.
+ * @param {HTMLSelectElement} select @param {Option[]} options @param {string | number} chosen
+ */
+export function fillList(select, options, chosen) {
+  if (!same(shownOptions.get(select), options)) {
+    const groups = [...new Set(options.map(({ group }) => group))];
+    const inGroup = (/** @type {string | undefined} */ name) =>
+      options.filter(({ group }) => group === name).map(({ value, text }) => element("option", { value }, text));
+    select.replaceChildren(
+      ...(groups.length > 1
+        ? groups.map((label) => element("optgroup", { label }, inGroup(label)))
+        : inGroup(groups[0])),
+    );
+    shownOptions.set(select, options);
+  }
+  if (select.value !== String(chosen)) select.value = String(chosen);
+}
+
+/** @param {Store} store */
+export function modelList(store) {
+  const select = element("select", { "aria-label": "Model" });
+  select.onchange = () => store.go({ model: select.value });
+  store.subscribe(() => {
+    const vits = store.catalogue.models.filter(({ is_vit }) => is_vit);
+    fillList(select, modelOptions(vits), store.scene.model);
+  });
+  return select;
+}
+
+/** @param {Store} store */
+export function patchSizeButtons(store) {
+  const sizes = new Choices("Patch size", (patch_size) => store.go({ patch_size }));
+  store.subscribe(() => {
+    const { patch_sizes, patch_size } = store.model;
+    const title = "The size that these weights were trained at";
+    const options = patch_sizes.map((value) => ({
+      value,
+      text: String(value),
+      title: value === patch_size ? title : undefined,
+    }));
+    sizes.show(options, store.scene.patch_size);
+  });
+  return sizes.element;
+}
+
+/** The same, where there is room only for a list. @param {Store} store */
+export function patchSizeList(store) {
+  const select = element("select", { "aria-label": "Patch size" });
+  select.onchange = () => store.go({ patch_size: Number(select.value) });
+  store.subscribe(() => fillList(select, sizeOptions(store.model), store.scene.patch_size));
+  return select;
+}
+
+/** Turns adapters off. @param {Store} store */
+export function bareWeightsBox(store) {
+  const box = element("input", { type: "checkbox" });
+  box.onchange = () => store.go({ adapted: !box.checked });
+  store.subscribe(() => {
+    box.checked = !store.scene.adapted;
+  });
+  return element("label", { title: "See what the weights do at this size without their adapter" }, box, "Bare weights");
+}
+
+/** Makes `opener` open and close a panel. @param {Store} store @param {HTMLElement} opener @param {string} panel */
+export function togglesPanel(store, opener, panel) {
+  opener.onclick = () => store.go({ panel: store.scene.panel === panel ? null : panel });
+  store.subscribe(() => press(opener, store.scene.panel === panel));
+}
