@@ -8,7 +8,7 @@ from dataclasses import replace
 import torch
 
 from benchmarks.common import race, row
-from vitdemo.model.building import make_vit
+from vitdemo.model.traced_vit import TracedViT
 from vitdemo.training.distributed import Processes
 from vitdemo.training.optimiser_step import OptimiserStep
 from vitdemo.training.recipes import RECIPES
@@ -17,7 +17,7 @@ from vitdemo.training.recipes import RECIPES
 def main():
     recipe = RECIPES["vit"]
     ours, theirs = (
-        OptimiserStep(make_vit(replace(recipe.model, classes=10)), recipe, Processes(torch.device("cpu")), True)
+        OptimiserStep(TracedViT(replace(recipe.model, classes=10)), recipe, Processes(torch.device("cpu")), True)
         for _ in range(2)
     )
     matrices = theirs.optimisers[1].param_groups[0]["params"]

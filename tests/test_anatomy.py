@@ -12,7 +12,7 @@ from tests.helpers import DOG, PAIR, close, leaves, model, trace_of
 from vitdemo.app.protocol.requests import Scene
 from vitdemo.app.tabs.inside import inside
 from vitdemo.maps import internals
-from vitdemo.model.layers import DropPath
+from vitdemo.model.variant_layers import DropPath
 
 
 @pytest.fixture(scope="module")

@@ -28,7 +28,7 @@ from tests.helpers.tiny_models import files_of, tiny_classifier, tiny_siglip
 from vitdemo.cli import app
 from vitdemo.loading import hub
 from vitdemo.loading.catalogue import CATALOGUE
-from vitdemo.model.building import make_vit
+from vitdemo.model.traced_vit import TracedViT
 
 PROGRAMS = {
     "vitdemo": VITDEMO,
@@ -74,7 +74,7 @@ def environment():
         torch.manual_seed(0)
         push_real_weights(host, *REAL)
         for entry in map(CATALOGUE.get, SHRUNK):
-            weights = safetensors.torch.save(make_vit(shrunk(entry.config)).state_dict())
+            weights = safetensors.torch.save(TracedViT(shrunk(entry.config)).state_dict())
             host.push(entry.repository, {hub.WEIGHTS: weights})
         host.push(CATALOGUE["siglip-b16"].repository, files_of(*tiny_siglip()))
         host.push(f"timm/{CLIP}", {hub.WEIGHTS: safetensors.torch.save(timm.create_model(CLIP).half().state_dict())})

@@ -17,7 +17,7 @@ from tests.helpers import DOG, TINY_RUN, close, model, write_classes
 from vitdemo import InputError, Run
 from vitdemo.figures.export import render
 from vitdemo.model import hardware
-from vitdemo.model.building import make_vit
+from vitdemo.model.traced_vit import TracedViT
 from vitdemo.training.distributed import Processes
 from vitdemo.training.muon import Muon
 from vitdemo.training.optimiser_step import OptimiserStep
@@ -101,7 +101,7 @@ def test_training_on_a_gpu_restores_its_generator(tmp_path):
 
 
 def test_on_mps_a_hybrid_does_not_train_channels_last(monkeypatch):
-    network, moves = make_vit(RECIPES["hybrid"].model), []
+    network, moves = TracedViT(RECIPES["hybrid"].model), []
     monkeypatch.setattr(network, "to", lambda device, memory_format: moves.append(memory_format) or network)
     monkeypatch.setattr(torch, "autocast", lambda *_: None)  # it would ask the system about MPS
     OptimiserStep(network, RECIPES["hybrid"], Processes(torch.device("mps")), mixed=True)

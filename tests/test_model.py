@@ -1,6 +1,9 @@
 """Our ViT against timm, which is the oracle."""
 
+import ast
 import copy
+import inspect
+import sys
 import weakref
 from dataclasses import replace
 
@@ -19,12 +22,12 @@ from tests.helpers import DOG, PAIR, close, model
 from vitdemo.loading.catalogue import CATALOGUE
 from vitdemo.loading.load import load_plain
 from vitdemo.model import acceleration, hardware
-from vitdemo.model.building import make_vit
 from vitdemo.model.config import ViTConfig
 from vitdemo.model.families import build
+from vitdemo.model.flexible_patches import resample_kernel
 from vitdemo.model.positions import fit_positions
-from vitdemo.model.resample import resample_kernel
-from vitdemo.model.vit import ViT
+from vitdemo.model.traced_vit import TracedViT
+from vitdemo.model.vit import ViT, ViTSizes, cut_into_patches
 from vitdemo.pictures.framing import to_patches, whole_grid
 
 packed = pytest.mark.skipif(not acceleration.can_pack(torch.device("cpu")), reason="oneDNN packing is for x86")
@@ -65,16 +68,49 @@ def test_the_large_hybrid_matches_timm_on_random_weights():
     close(build(CATALOGUE["hybrid-s"].config, theirs.state_dict()).eval()(pixels).logits, theirs(pixels), 1e-4)
 
 
-def test_the_papers_vit_alone_gives_the_same_answer():
-    plain, pixels = ViT(model().config).eval(), torch.randn(1, 3, 224, 224)
-    plain.load_state_dict(model().network.state_dict())
-    close(plain(pixels).logits, model().logits(pixels, (14, 14)), 1e-4)
+@pytest.mark.parametrize(("name", "sizes"), [("vit-ti16", ViTSizes(width=192, heads=3)), ("vit-s16", ViTSizes())])
+def test_a_loaded_model_agrees_with_the_plain_file_in_every_layer(name, sizes):
+    plain, pixels = (
+        ViT(sizes),
+        torch.stack([vitdemo.explain(model(name), each, frame="crop").pixels for each in (DOG, PAIR)]),
+    )
+    plain.load_state_dict(model(name).network.state_dict())
+    trace = model(name).trace(pixels, (14, 14), keep="everything")
+    with torch.no_grad():
+        close(plain(pixels), model(name).logits(pixels, (14, 14)), 1e-4)
+        close(plain.embed(pixels), trace.states[0], 1e-4)
+        for block, layer, before, after in zip(
+            plain.blocks, trace.layers, trace.states, trace.states[1:], strict=False
+        ):
+            queries, keys, _ = block.attn.project_qkv(block.norm1(before))
+            close(block.attn.mix_values(queries, keys, torch.eye(197)), layer.attention, 1e-4)
+            close(block(before), after, 1e-3)
+
+
+def test_a_traced_vit_gets_the_gradients_of_the_plain_file():
+    config = ViTConfig(image_size=32, patch_size=8, width=16, depth=2, heads=2, classes=3)
+    traced, plain, pixels = TracedViT(config), ViT(config), torch.randn(2, 3, 32, 32)
+    plain.load_state_dict(traced.state_dict())
+    for logits in (traced(pixels).logits, plain(pixels)):
+        logits.square().sum().backward()
+    close(*({name: weight.grad for name, weight in each.named_parameters()} for each in (traced, plain)), 1e-4)
+
+
+def test_the_plain_file_needs_only_torch_and_takes_timms_weights():
+    nodes = list(ast.walk(ast.parse(inspect.getsource(inspect.getmodule(ViT)))))
+    imported = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
+    imported |= {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
+    assert {name.partition(".")[0] for name in imported} - sys.stdlib_module_names == {"torch"}
+    theirs, plain = timm.create_model("vit_small_patch16_224", pretrained=True).eval(), ViT(ViTSizes())
+    plain.load_state_dict(theirs.state_dict())
+    pixels = torch.rand(1, 3, 224, 224) * 2 - 1
+    close(plain(pixels), theirs(pixels), 1e-4)
 
 
 def test_parameters_keep_the_order_by_which_saved_optimisers_number_them():
     def order(**choices):
         names = (
-            name.removeprefix("blocks.0.") for name, _ in make_vit(ViTConfig(depth=1, **choices)).named_parameters()
+            name.removeprefix("blocks.0.") for name, _ in TracedViT(ViTConfig(depth=1, **choices)).named_parameters()
         )
         return " ".join(dict.fromkeys(name.partition(".")[0] for name in names))
 
@@ -88,7 +124,7 @@ def test_parameters_keep_the_order_by_which_saved_optimisers_number_them():
 
 def test_weights_are_never_loaded_loosely():
     config = CATALOGUE["vit-ti16"].config
-    weights = make_vit(config).state_dict()
+    weights = TracedViT(config).state_dict()
     del weights["blocks.3.mlp.fc1.bias"]
     with pytest.raises(RuntimeError, match="Missing"):
         build(config, weights)
@@ -197,6 +233,8 @@ def test_patches_are_in_reading_order(rows, cols, size):
     pixels = torch.arange(rows * cols).view(1, rows, cols).repeat_interleave(size, 1).repeat_interleave(size, 2)
     patches = to_patches(pixels, (rows, cols))
     assert patches.amin(dim=(1, 2, 3)).tolist() == patches.amax(dim=(1, 2, 3)).tolist() == list(range(rows * cols))
+    colours = torch.randn(2, 3, rows * size, cols * size)
+    assert torch.equal(cut_into_patches(colours, size), to_patches(colours, (rows, cols)).flatten(2))
 
 
 @pytest.mark.parametrize("size", [(1, 1), (4000, 40), (3, 9000)])
@@ -219,7 +257,7 @@ def test_the_picture_shown_is_the_one_that_the_model_got():
 @pytest.mark.parametrize("name", ["vit-ti16", "hybrid-ti"])
 def test_gigaflops_are_what_torch_counts(name):
     with FlopCounterMode(display=False) as counter, torch.no_grad():
-        make_vit(config := replace(CATALOGUE[name].config, pool="mean"))(
+        TracedViT(config := replace(CATALOGUE[name].config, pool="mean"))(
             torch.zeros(1, 3, 224, 224)
         )  # no token is skipped
     assert model(name).gigaflops((config.side,) * 2, config.patch_size) == pytest.approx(

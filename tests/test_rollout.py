@@ -82,7 +82,7 @@ def test_fusion_and_discard():
 def test_value_norms_are_those_of_what_each_head_sends():
     weight = timm.create_model(CATALOGUE["vit-ti16"].weights, pretrained=True).blocks[5].attn.proj.weight.detach()
     layer = vitdemo.explain(model(), DOG, 56).anatomy.trace.layers[5]
-    close(layer.value_norms[0, 1], (layer.details().values[0, 1] @ weight[:, 64:128].T).norm(dim=-1), 1e-4)
+    close(layer.value_norms[0, 1], (layer.activations.values[0, 1] @ weight[:, 64:128].T).norm(dim=-1), 1e-4)
 
 
 def test_the_map_lies_on_the_object_in_a_wide_picture():

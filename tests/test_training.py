@@ -14,7 +14,7 @@ from tests.helpers import DOG, close, write_classes
 from vitdemo import InputError, Listener, Run
 from vitdemo.data.shapes import CLASSES, draw
 from vitdemo.loading.load import load_plain
-from vitdemo.model.building import make_vit
+from vitdemo.model.traced_vit import TracedViT
 from vitdemo.training.distributed import Processes
 from vitdemo.training.initialisation import initialise_mimetically
 from vitdemo.training.optimiser_step import OptimiserStep
@@ -42,7 +42,7 @@ def test_overfits_a_batch_and_judges_each_picture_alone(name, change):
     torch.manual_seed(0)
     recipe = RECIPES[name].changed(**{**SMALL, "learning_rate": 1e-2, **change})
     network, pixels, labels = (
-        make_vit(replace(recipe.model, classes=4)),
+        TracedViT(replace(recipe.model, classes=4)),
         torch.randn(8, 3, 32, 32),
         torch.arange(8) % 4,
     )

@@ -18,9 +18,9 @@ from tests.helpers.references import METHODS, reference_map, same_map
 from vitdemo import Edits
 from vitdemo.loading.catalogue import CATALOGUE
 from vitdemo.maps.linearised_pass import LinearisedPass
-from vitdemo.model.building import make_vit
 from vitdemo.model.class_search import find_classes
 from vitdemo.model.config import HeadStep, ViTConfig
+from vitdemo.model.traced_vit import TracedViT
 
 
 @pytest.fixture
@@ -54,7 +54,7 @@ def choices_of_config():
 @pytest.mark.parametrize("choice", list(choices_of_config()), ids=str)
 def test_in_the_linearised_pass_the_shares_add_up_to_the_score(choice):
     torch.manual_seed(0)
-    network = make_vit(ViTConfig(image_size=32, patch_size=8, width=16, depth=2, heads=2, classes=3, **choice)).eval()
+    network = TracedViT(ViTConfig(image_size=32, patch_size=8, width=16, depth=2, heads=2, classes=3, **choice)).eval()
     for name, weight in network.requires_grad_(False).named_parameters():
         weight.copy_(torch.randn_like(weight) * (0 if name.endswith("bias") else 0.5))  # a bias has a share of its own
     pixels = torch.randn(1, 3, 32, 32, requires_grad=True)

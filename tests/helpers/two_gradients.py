@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import torch
 
-from vitdemo.model.building import make_vit
+from vitdemo.model.traced_vit import TracedViT
 from vitdemo.training.distributed import join_processes
 from vitdemo.training.optimiser_step import OptimiserStep
 from vitdemo.training.recipes import RECIPES
@@ -13,7 +13,7 @@ from vitdemo.training.recipes import RECIPES
 
 def gradients(processes):
     torch.manual_seed(0)
-    network = make_vit(replace(RECIPES["vit"].model, classes=3))
+    network = TracedViT(replace(RECIPES["vit"].model, classes=3))
     OptimiserStep(network, RECIPES["vit"], processes, mixed=False).gradients(
         torch.randn(9, 3, 32, 32), torch.arange(9) % 3
     )

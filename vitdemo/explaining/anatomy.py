@@ -15,7 +15,7 @@ from vitdemo.maps.features import token_colours
 from vitdemo.maps.sinks import sinks
 from vitdemo.model.loaded import Model
 from vitdemo.model.model_state import ModelState
-from vitdemo.model.vit import ViT
+from vitdemo.model.traced_vit import TracedViT
 from vitdemo.model.weight_cache import WeightCache
 from vitdemo.pictures.framing import Grid, to_patches
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 FigureName = Literal["architecture", "patches", "features", "positions", "filters", "heads", "distance", "lens"]
-_OF_WEIGHTS: WeakKeyDictionary[ViT, WeightCache[Tensor]] = WeakKeyDictionary()
+_OF_WEIGHTS: WeakKeyDictionary[TracedViT, WeightCache[Tensor]] = WeakKeyDictionary()
 
 
 class Anatomy:
@@ -40,7 +40,7 @@ class Anatomy:
         return self._state.unchanged_model()
 
     @property
-    def network(self) -> ViT:
+    def network(self) -> TracedViT:
         return self.model.vit
 
     @lazy

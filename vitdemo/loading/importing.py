@@ -26,14 +26,13 @@ from vitdemo.loading.heads import (
     probes,
 )
 from vitdemo.loading.single_output import as_binary
-from vitdemo.model.building import make_vit
 from vitdemo.model.config import ViTConfig
 from vitdemo.model.families import build
 from vitdemo.model.labels import imagenet_labels, numbered_labels
 from vitdemo.model.loaded import Model
 from vitdemo.model.positions import LibraryResizing
 from vitdemo.model.text_tower import TextTower
-from vitdemo.model.vit import ViT
+from vitdemo.model.traced_vit import TracedViT
 from vitdemo.pictures.framing import Preprocessing, Size
 
 Weights = dict[str, Tensor]
@@ -131,7 +130,7 @@ def import_model(theirs: nn.Module, source: ForeignViT, name: str) -> Model:
     return model
 
 
-def _copy_network(theirs: nn.Module, source: ForeignViT) -> tuple[ViT, str | None]:
+def _copy_network(theirs: nn.Module, source: ForeignViT) -> tuple[TracedViT, str | None]:
     """Returns our ViT with their weights, and the function that their head ends in, if any."""
     config, run = source.config, source.run or theirs
     (height, width), (below, beside) = config.input_size, source.preprocessing.margin or (0, 0)
@@ -282,20 +281,20 @@ def _as_our_head(config: ViTConfig, head: Head, reads_tokens: bool) -> tuple[ViT
     return replace(config, classes=len(last.bias), head_layers=steps), weights
 
 
-def _built(config: ViTConfig, weights: Weights) -> ViT:
+def _built(config: ViTConfig, weights: Weights) -> TracedViT:
     with torch.device("meta"):
-        wanted = make_vit(config).state_dict()
+        wanted = TracedViT(config).state_dict()
     for key, tensor in wanted.items():
         if key not in weights or weights[key].shape != tensor.shape:
             raise UnknownPart(f"its {key} is missing, or is not of the shape {list(tensor.shape)}")
         if not weights[key].isfinite().all():
             raise UnknownPart(f"its {key} holds values that are not numbers")
-    return cast(ViT, build(config, {key: weights[key].detach().contiguous() for key in wanted})).eval()
+    return cast(TracedViT, build(config, {key: weights[key].detach().contiguous() for key in wanted})).eval()
 
 
 @torch.no_grad()
 def _compare(
-    ours: ViT,
+    ours: TracedViT,
     pixels: Tensor,
     source: ForeignViT,
     observed: dict[nn.Module | None, Tensor],

@@ -5,13 +5,13 @@ from typing import Any, Literal
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
 from vitdemo.errors import check_choice, check_range
 from vitdemo.model.loaded import Model
 from vitdemo.model.positions import sincos_positions
 from vitdemo.model.trace import Trace
-from vitdemo.model.vit import ViT
+from vitdemo.model.traced_vit import TracedViT
 from vitdemo.pictures.framing import Grid
 
 
@@ -25,13 +25,13 @@ def principal_components(rows: Tensor, count: int) -> Tensor:
     return directions * directions.gather(1, directions.abs().argmax(dim=1, keepdim=True)).sign()
 
 
-def filter_components(network: ViT, count: int = 28) -> Tensor:
+def filter_components(network: TracedViT, count: int = 28) -> Tensor:
     """[count, channels, p, p]: the patterns that the patch embedding responds to most."""
     kernel = network.patch_embed.proj.weight.detach()
     return principal_components(kernel.flatten(1), count).unflatten(1, kernel.shape[1:])
 
 
-def position_similarity(network: ViT, grid: Grid, table: Literal["own", "sincos"] = "own") -> Tensor:
+def position_similarity(network: TracedViT, grid: Grid, table: Literal["own", "sincos"] = "own") -> Tensor:
     """[rows, cols, rows, cols]: the cosine between the position embeddings of two patches."""
     check_choice("position table", table, ("own", "sincos"))
     config = network.config
@@ -67,7 +67,7 @@ def logit_lens(model: Model, trace: Trace) -> Tensor:
     return model.confidence(torch.cat([model.vit.classify(state) for state in trace.states[1:]])).cpu()
 
 
-def classify_each(network: ViT, tokens: Tensor) -> Tensor:
+def classify_each(network: TracedViT, tokens: Tensor) -> Tensor:
     """What the head would say if all it read were one token: [n, D] to [n, classes]."""
     config = network.config
     count = config.prefix + (config.patches if config.pool == "flatten" else 1)
@@ -102,7 +102,7 @@ class AttentionSteps:
 def attention_steps(trace: Trace, layer: int, head: int, token: int) -> AttentionSteps:
     """Needs a trace of everything."""
     check_range("layer", layer, len(trace.layers))
-    attention, details = trace.layers[layer].attention[0], trace.layers[layer].details()
+    attention, details = trace.layers[layer].attention[0], trace.layers[layer].activations
     check_range("head", head, len(attention))
     check_range("token", token, attention.shape[1])
     queries, keys, values = (part[0, head].float().cpu() for part in (details.queries, details.keys, details.values))
@@ -121,18 +121,17 @@ class MlpSteps:
     after: Tensor  # [T, D]
 
 
-def mlp_steps(network: ViT, trace: Trace, layer: int) -> MlpSteps:
+def mlp_steps(network: TracedViT, trace: Trace, layer: int) -> MlpSteps:
     """Needs a trace of everything, and runs the one block again for what no trace keeps."""
     check_range("layer", layer, len(trace.layers))
     block: Any = network.blocks[layer]
-    first_gain, second_gain = (getattr(block, name, nn.Identity()) for name in ("ls1", "ls2"))  # DINOv2 has them
-    details = trace.layers[layer].details()
-    x = trace.states[layer] + first_gain(block.attn.gather(details.weights, details.values))
+    x = trace.states[layer] + block.scaled(trace.layers[layer].activations.output, block.ls1)
     if network.config.norm_place == "pre":
         given = block.norm2(x)
     else:
         given = x = block.norm1(x)
-    parts = x, block.mlp.act(block.mlp.fc1(given)), second_gain(block.mlp(given)), trace.states[layer + 1]
+    hidden, added = block.mlp.act(block.mlp.fc1(given)), block.scaled(block.mlp(given), block.ls2)
+    parts = x, hidden, added, trace.states[layer + 1]
     return MlpSteps(*(part[0].float().cpu() for part in parts))
 
 

@@ -14,7 +14,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from vitdemo.model.layers import swiglu
+from vitdemo.model.variant_layers import swiglu
 
 
 def _softmax(scores: Tensor, dim: int) -> Tensor:

@@ -18,10 +18,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from vitdemo.model.flexible_patches import FlexiblePatchEmbedding
 from vitdemo.model.hardware import keep_freed_memory
 from vitdemo.model.positions import PositionFitter
+from vitdemo.model.traced_vit import TracedViT
 from vitdemo.model.value_norms import value_gains
-from vitdemo.model.vit import MLP, PatchEmbedding, ViT
+from vitdemo.model.vit import MLP
 from vitdemo.model.weight_cache import WeightCache
 from vitdemo.pictures.framing import Grid
 
@@ -34,7 +36,7 @@ def can_pack(device: torch.device) -> bool:
     return device.type == "cpu" and x86 and torch.backends.mkldnn.is_available()
 
 
-def accelerate(network: ViT, dtype: torch.dtype) -> None:
+def accelerate(network: TracedViT, dtype: torch.dtype) -> None:
     """Turn the parts of `network` into their quick subclasses, in place, as `torch.nn.utils.parametrize` does."""
     keep_freed_memory()
     _become(network.fit_positions, QuickPositionFitter, remembered=WeightCache(8))
@@ -91,11 +93,11 @@ class QuickPositionFitter(PositionFitter):
         return duplicate
 
 
-class QuickPatchEmbedding(PatchEmbedding):
+class QuickPatchEmbedding(FlexiblePatchEmbedding):
     remembered: WeightCache[Tensor]
 
-    def kernel(self, size: int) -> Tensor:
-        weight, compute = self.proj.weight, partial(super().kernel, size)
+    def matrix(self, size: int) -> Tensor:
+        weight, compute = self.proj.weight, partial(super().matrix, size)
         if size == weight.shape[-1] or not _are_frozen([weight]):
             return compute()
         return self.remembered.get([weight], size, compute)

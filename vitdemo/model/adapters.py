@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from torch import Tensor, nn
 
-from vitdemo.model.vit import ViT
+from vitdemo.model.traced_vit import TracedViT
 from vitdemo.model.weight_cache import WeightCache
 
 ModuleT = TypeVar("ModuleT", bound=nn.Module)
@@ -22,14 +22,14 @@ Changes = dict[str, Tensor]  # what to add to each weight, by its name
 class Adapters:
     digest: str = ""  # of the weights that they were made for
     by_size: dict[int, Changes] = field(default_factory=dict)
-    _networks: WeightCache[ViT | None] = field(default_factory=lambda: WeightCache(6), init=False)
+    _networks: WeightCache[TracedViT | None] = field(default_factory=lambda: WeightCache(6), init=False)
 
-    def apply(self, network: ViT, patch_size: int) -> ViT | None:
+    def apply(self, network: TracedViT, patch_size: int) -> TracedViT | None:
         """The adapted network. None if this size has no adapter, or the weights have been changed since."""
         if patch_size not in self.by_size:
             return None
 
-        def adapt() -> ViT | None:
+        def adapt() -> TracedViT | None:
             return changed_by(network, self.by_size[patch_size]) if weights_digest(network) == self.digest else None
 
         # Watching a weight costs nothing on the CPU, and a copy elsewhere. The matrices are shared in any case.
@@ -38,7 +38,7 @@ class Adapters:
         return self._networks.get(watched, (patch_size, *map(id, weights)), adapt)
 
 
-def adaptable_weights(network: ViT) -> dict[str, nn.Parameter]:
+def adaptable_weights(network: TracedViT) -> dict[str, nn.Parameter]:
     """A hybrid's CNN is left alone, since it sees the same pixels at every patch size."""
     return {
         name: weight
@@ -60,7 +60,7 @@ def weights_digest(network: nn.Module) -> str:
     return digest.hexdigest()
 
 
-def changed_by(network: ViT, changes: Changes) -> ViT:
+def changed_by(network: TracedViT, changes: Changes) -> TracedViT:
     """A network that shares all other weights with this one."""
     adapted = sharing_weights(network)
     for name, change in changes.items():

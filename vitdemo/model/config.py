@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Literal, get_args, get_origin
 
 from vitdemo.errors import InputError, check_choice, check_count
+from vitdemo.model.vit import ViTSizes
 
 MAX_PATCHES = 1400  # attention grows with the square of this
 PATCH_SIZES = (8, 14, 16, 28, 32, 56)
@@ -13,14 +14,8 @@ HeadStep = Literal["relu", "gelu", "gelu_tanh", "silu", "tanh", "layer_norm", "u
 
 
 @dataclass(frozen=True)
-class ViTConfig:
-    image_size: int = 224
-    patch_size: int = 16  # in pixels of the picture, for a hybrid too
-    width: int = 384
-    depth: int = 12
-    heads: int = 6
-    mlp_ratio: float = 4.0
-    classes: int = 1000
+class ViTConfig(ViTSizes):
+    """The sizes of vit.py, and the options of `TracedViT`. Every option's default gives the network of vit.py."""
 
     # A hybrid has a CNN in front.
     stem: Literal["none", "conv", "resnet"] = "none"
@@ -92,6 +87,18 @@ class ViTConfig:
             raise InputError("A head on the class token needs a class token; or choose mean or flatten.")
 
     @property
+    def follows_the_paper(self) -> bool:
+        """Whether vit.py shows truly what happens to the tokens, from the class token to the classifier."""
+        free = {field.name for field in fields(ViTSizes)} | {
+            "stem",
+            "stem_blocks",
+            "norm_eps",
+            "image_width",
+            "channels",
+        }
+        return all(getattr(self, field.name) == field.default for field in fields(self) if field.name not in free)
+
+    @property
     def input_size(self) -> tuple[int, int]:
         """Height and width."""
         return self.image_size, self.image_size if self.image_width is None else self.image_width
@@ -143,10 +150,6 @@ class ViTConfig:
     def head_width(self) -> int:
         """The numbers that the head's last layer reads."""
         return [self.pooled_width, *(layer for layer in self.head_layers if isinstance(layer, int))][-1]
-
-    @property
-    def mlp_width(self) -> int:
-        return round(self.width * self.mlp_ratio)
 
     @property
     def stem_stride(self) -> int:

@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from vitdemo.model.config import ViTConfig
-from vitdemo.model.stems import make_stem
+from vitdemo.model.hybrid_stems import make_stem
 from vitdemo.pictures.framing import Grid
 
 

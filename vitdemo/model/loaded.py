@@ -23,7 +23,7 @@ from vitdemo.model.positions import LibraryResizing, PositionFitter
 from vitdemo.model.query_scaling import sharpened
 from vitdemo.model.text_tower import TextTower, as_phrases
 from vitdemo.model.trace import Keep, Trace
-from vitdemo.model.vit import ViT
+from vitdemo.model.traced_vit import TracedViT
 from vitdemo.model.weight_cache import WeightCache
 from vitdemo.pictures.fingerprints import TrainingFingerprints
 from vitdemo.pictures.framing import Frame, Grid, Preprocessing, to_tensor, whole_grid
@@ -54,7 +54,7 @@ class Model:
     text: TextTower | None = None  # with one, its classes are whatever phrases are given
     without_classes: "Model | None" = field(default=None, init=False)  # the one that `with_classes` made it from
     base_model: "Model | None" = field(default=None, init=False)  # the one that `for_patch_size` made it from
-    _sharpened: WeightCache[ViT] = field(default_factory=lambda: WeightCache(4), init=False)
+    _sharpened: WeightCache[TracedViT] = field(default_factory=lambda: WeightCache(4), init=False)
     parameters: int = field(init=False)
 
     def __post_init__(self) -> None:
@@ -107,13 +107,13 @@ class Model:
 
     @property
     def is_vit(self) -> bool:
-        return isinstance(self.network, ViT)
+        return isinstance(self.network, TracedViT)
 
     @property
-    def vit(self) -> ViT:
+    def vit(self) -> TracedViT:
         """The network, for code that reads the parts of a ViT. A model without tokens refuses."""
         self.require("tokens")
-        return cast(ViT, self.network)
+        return cast(TracedViT, self.network)
 
     @property
     def text_tower(self) -> TextTower:

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from vitdemo.model.adapters import sharing_weights
-from vitdemo.model.vit import ViT
+from vitdemo.model.traced_vit import TracedViT
 
 
 class LongerQueries(nn.Module):
@@ -23,7 +23,7 @@ class LongerQueries(nn.Module):
         return torch.cat([queries * self.factor, keys, values], dim=-1)
 
 
-def sharpened(network: ViT, patch_size: int) -> ViT:
+def sharpened(network: TracedViT, patch_size: int) -> TracedViT:
     """A network that shares all weights with this one. For S/16 at size 8 its queries are 1.12 times as long."""
     config = network.config
     patches = math.prod(length // patch_size for length in config.input_size)

@@ -1,4 +1,4 @@
-"""What one forward pass leaves behind. B pictures, H heads, T tokens, D numbers per token."""
+"""The trace: what one forward pass records, from which the maps are computed. vit.py explains the shapes."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
@@ -10,56 +10,63 @@ from vitdemo.model.config import ViTConfig
 from vitdemo.model.value_norms import has_hooks, head_gains, value_norms
 from vitdemo.pictures.framing import Grid
 
-Keep = Literal["nothing", "attention", "tokens", "everything"]  # "tokens" has no attention, and skips no token
+# What a pass records besides the logits and the tokens. "attention" adds each layer's attention weights. "tokens"
+# makes the last block compute every token. "everything" does both, and adds the queries, keys and values.
+Keep = Literal["nothing", "attention", "tokens", "everything"]
 
 
 class AttentionActivations(NamedTuple):
-    """All that one layer's attention worked out."""
+    """All the tensors that one layer's attention computed."""
 
-    tokens: Tensor  # [B, T, D]: what it was given
-    queries: Tensor  # [B, H, T, D/H], and so are the keys and the values
+    inputs: Tensor  # [B, T, D]: the tokens that it was given
+    queries: Tensor  # [B, H, T, d], and so are the keys and the values
     keys: Tensor
     values: Tensor
     weights: Tensor  # [B, H, T, T]
-    update: Tensor | None = None  # [B, T, D]: what the block got back from it, after any hooks
+    output: Tensor | None = None  # [B, T, D]: what the block received from it, after any hooks
 
 
 @dataclass(frozen=True)
 class LayerTrace:
-    attention: Tensor  # [B, H, T, T]: row i says where token i looks, and sums to 1
-    value_norms: Tensor  # [B, H, T]: the size of what each token sends through each head
-    attended: AttentionActivations | None = None  # with keep="everything"
+    """The part of a trace that belongs to one layer."""
 
-    def details(self) -> AttentionActivations:
-        assert self.attended, "The pass must keep everything."
-        return self.attended
+    attention: Tensor  # [B, H, T, T]: row i holds the weights that token i gives to all tokens, and sums to 1
+    value_norms: Tensor  # [B, H, T]: the length of the vector that each token sends through each head
+    kept_activations: AttentionActivations | None = None
+
+    @property
+    def activations(self) -> AttentionActivations:
+        assert self.kept_activations, "The pass must keep everything."
+        return self.kept_activations
 
 
 @dataclass(frozen=True)
 class Trace:
+    """The record of one forward pass."""
+
     logits: Tensor  # [B, classes]
-    # [B, T, D] entering the first block, then leaving each block. Unless tokens or everything are kept,
-    # the last one may have only the tokens that the head reads.
+    # The tokens [B, T, D] as they enter the first block, and then as they leave each block. Unless the pass keeps
+    # "tokens" or "everything", the last entry may have only the tokens that the classifier reads.
     states: list[Tensor]
-    layers: list[LayerTrace]
+    layers: list[LayerTrace]  # empty unless the pass keeps "attention" or "everything"
     grid: Grid
-    prefix: int  # tokens before the patches: class, distillation, registers
-    reads_class_token: bool  # otherwise the head reads the patches
-    pooling: Tensor | None = None  # [B, H, T]: the weights by which it does, if it pools by attention
+    prefix: int  # the number of tokens before the patches: class token, distillation token and registers
+    reads_class_token: bool  # whether the classifier reads the class token. If not, it reads the patches
+    pooling: Tensor | None = None  # [B, H, T]: the weights of attention pooling, if the model has it
 
     def of_picture(self, row: int) -> "Trace":
-        """One picture's part of a pass that kept the attention."""
+        """Returns one picture's part of a batch's trace, without its queries, keys and values."""
         one = slice(row, row + 1)
         layers = [LayerTrace(layer.attention[one], layer.value_norms[one]) for layer in self.layers]
         states, pooling = [state[one] for state in self.states], None if self.pooling is None else self.pooling[one]
         return replace(self, logits=self.logits[one], states=states, layers=layers, pooling=pooling)
 
     def on_grid(self, per_token: Tensor) -> Tensor:
-        """[..., T] to [..., rows, cols], without the prefix tokens."""
+        """Reshapes [..., T] to [..., rows, cols], and leaves out the prefix tokens."""
         return per_token[..., self.prefix :].unflatten(-1, self.grid)
 
     def query_weights(self, patch: int | None = None) -> Tensor:
-        """[T] weights of whose map it is: one patch, or what the head reads (the class token, or the patches)."""
+        """Returns weights [T] that select whose map is drawn: one patch, or the tokens that the classifier reads."""
         weights = self.states[0].new_zeros(self.states[0].shape[1])
         if patch is not None:
             check_range("patch", patch, len(weights) - self.prefix)
@@ -72,7 +79,7 @@ class Trace:
 
 
 class Recorder:
-    """Collects the trace during a pass."""
+    """Collects the trace during a pass. Each pass has a recorder of its own."""
 
     def __init__(self, config: ViTConfig, grid: Grid, keep: Keep, embedded: Tensor) -> None:
         self._config, self._grid, self._keep = config, grid, keep
@@ -80,21 +87,28 @@ class Recorder:
         self._layers: list[LayerTrace] = []
 
     def tokens_needed(self, last_block: Any) -> int | None:
-        """How many of the tokens that leave the last block will be read. None means all."""
+        """Returns how many of the tokens that leave the last block will be read, or None if all will be."""
         if has_hooks(last_block.attn):
             return None
-        # A model with no classes is there for its tokens.
-        wants_only_scores = self._keep == "nothing" or (self._keep == "attention" and self._config.classes)
-        return self._config.prefix if self._config.pool == "class" and wants_only_scores else None
+        # A model without classes is used for its tokens, so an explanation of it needs them all.
+        wants_only_logits = self._keep == "nothing" or (self._keep == "attention" and self._config.classes)
+        return self._config.prefix if self._config.pool == "class" and wants_only_logits else None
 
-    def add(self, block: Any, tokens: Tensor, attended: AttentionActivations) -> None:
+    def add(self, block: Any, tokens: Tensor, activations: AttentionActivations) -> None:
+        """Records the tokens that leave a block, and as much of its attention as is to be kept."""
         self._states.append(tokens)
         if self._keep in ("attention", "everything"):
-            norms = value_norms(block.attn.proj, attended.values)
-            if attended.update is not None and has_hooks(block.attn):
-                norms *= head_gains(block.attn.proj, attended.weights @ attended.values, attended.update)[..., None]
-            self._layers.append(LayerTrace(attended.weights, norms, attended if self._keep == "everything" else None))
+            weights, values, output = activations.weights, activations.values, activations.output
+            norms = value_norms(block.attn.proj, values)
+            if output is not None and has_hooks(block.attn):
+                norms *= head_gains(block.attn.proj, weights @ values, output)[..., None]
+            self._layers.append(LayerTrace(weights, norms, activations if self._keep == "everything" else None))
 
-    def finish(self, logits: Tensor) -> Trace:
+    def finish(self, logits: Tensor, pooling: Tensor | None) -> Trace:
         reads_class_token = self._config.pool in ("class", "class_and_mean")
-        return Trace(logits, self._states, self._layers, self._grid, self._config.prefix, reads_class_token)
+        return Trace(logits, self._states, self._layers, self._grid, self._config.prefix, reads_class_token, pooling)
+
+
+def logits_of(output: Trace | Tensor) -> Tensor:
+    """Returns the logits in a network's output, which is a trace for a ViT and the logits themselves for a CNN."""
+    return output.logits if isinstance(output, Trace) else output

@@ -14,7 +14,7 @@ from vitdemo.errors import InputError
 from vitdemo.loading.load import load_plain
 from vitdemo.model.adapters import Adapters, adaptable_weights, changed_by, weights_digest
 from vitdemo.model.loaded import Model
-from vitdemo.model.vit import ViT
+from vitdemo.model.traced_vit import TracedViT
 from vitdemo.pictures.framing import Grid, whole_grid
 
 LEARNING_RATE = 3e-3  # as a share of each weight's typical size
@@ -57,7 +57,7 @@ def make_adapters(teacher: Model, batches: Iterable[Tensor], steps: int) -> Adap
 class Student:
     """The network at one patch size. Only its adaptable weights learn."""
 
-    def __init__(self, network: ViT, patch_size: int, steps: int, in_bf16: bool) -> None:
+    def __init__(self, network: TracedViT, patch_size: int, steps: int, in_bf16: bool) -> None:
         self.patch_size, self.steps, self.in_bf16 = patch_size, steps, in_bf16
         no_changes = {name: torch.zeros_like(weight) for name, weight in adaptable_weights(network).items()}
         self.network = changed_by(network, no_changes)
@@ -91,7 +91,7 @@ def _learning_rate(name: str, weight: Tensor) -> float:
     return LEARNING_RATE * typical * (3 if name.endswith(("qkv.bias", "fc1.bias")) else 1)
 
 
-def _frozen_copy(teacher: Model) -> ViT:
+def _frozen_copy(teacher: Model) -> TracedViT:
     network = load_plain(teacher).vit.to(teacher.device).eval().requires_grad_(False)
     if teacher.precision == "bf16":
         for part in network.blocks.modules():
@@ -107,7 +107,7 @@ def _teachers_answers(teacher: Model, pixels: Tensor) -> Answers:
     return Answers(*map(torch.cat, zip(*parts, strict=True)))
 
 
-def _answers(network: ViT, pixels: Tensor, grid: Grid) -> Answers:
+def _answers(network: TracedViT, pixels: Tensor, grid: Grid) -> Answers:
     trace = network(pixels, grid)
     return Answers(trace.logits.float(), network.summarise(trace.states[-1]).float())
 

@@ -14,7 +14,7 @@ from vitdemo.errors import InputError
 from vitdemo.loading.load import make_ready
 from vitdemo.model.families import build
 from vitdemo.model.loaded import Model
-from vitdemo.model.vit import ViT
+from vitdemo.model.traced_vit import TracedViT
 from vitdemo.pictures import open_picture
 from vitdemo.shuffling import shuffled
 from vitdemo.training.distributed import Processes
@@ -39,7 +39,7 @@ class Backbone:
     base: Model  # its network has no head
 
     @classmethod
-    def of(cls, model: Model, network: ViT | None = None, side: int | None = None) -> "Backbone":
+    def of(cls, model: Model, network: TracedViT | None = None, side: int | None = None) -> "Backbone":
         """Of `model`, or of a `network` trained from it; optionally for `side` x `side` patches."""
         network = network or model.vit
         if network.config.image_width:
@@ -73,9 +73,9 @@ class Backbone:
                     return self
         return Backbone.of(self.base, side=side)
 
-    def with_head(self, head: Ridge) -> ViT:
+    def with_head(self, head: Ridge) -> TracedViT:
         config = replace(self.base.vit.config, classes=len(head.bias))
-        return cast(ViT, build(config, self.base.vit.state_dict() | head.as_weights(config.distilled)))
+        return cast(TracedViT, build(config, self.base.vit.state_dict() | head.as_weights(config.distilled)))
 
     def features(
         self, pictures: Decoded, order: list[int], processes: Processes, listener: Listener, at_least: int = 0

@@ -15,7 +15,7 @@ from vitdemo.errors import InputError, check_choice
 from vitdemo.loading.saved_runs import Record, Run, check_free
 from vitdemo.model.families import family_of
 from vitdemo.model.hardware import choose_device
-from vitdemo.model.vit import ViT
+from vitdemo.model.traced_vit import TracedViT
 from vitdemo.pictures.fingerprints import Fingerprints, TrainingFingerprints
 from vitdemo.pictures.framing import Preprocessing
 from vitdemo.training.distributed import join_processes
@@ -94,7 +94,7 @@ def train(
         network = family_of(config).make()
         if resume:
             network.load_state_dict(run.tensors("weights"))
-        elif chosen.head_start and isinstance(network, ViT):
+        elif chosen.head_start and isinstance(network, TracedViT):
             initialise_mimetically(network)
         optimiser = OptimiserStep(network, chosen, processes, mixed=precision != "fp32", counts=pictures.counts())
         if resume:

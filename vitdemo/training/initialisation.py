@@ -4,11 +4,11 @@ import torch
 from torch import nn
 
 from vitdemo.model.positions import sincos_positions
-from vitdemo.model.vit import ViT
+from vitdemo.model.traced_vit import TracedViT
 
 
 @torch.no_grad()
-def initialise_mimetically(network: ViT) -> None:
+def initialise_mimetically(network: TracedViT) -> None:
     """Sin-cos positions, and a mimetic start for attention, after Trockman and Kolter (2023).
 
     With keys equal to queries, a token attends to those that are like it, and that includes being near.

@@ -14,8 +14,8 @@ from vitdemo.data.decoding import Decoded
 from vitdemo.errors import InputError
 from vitdemo.files.downloads import Progress
 from vitdemo.loading.saved_runs import Point, Record, Run, RunPart
-from vitdemo.model.building import logits_of
-from vitdemo.model.vit import ViT
+from vitdemo.model.trace import logits_of
+from vitdemo.model.traced_vit import TracedViT
 from vitdemo.pictures.fingerprints import Fingerprints
 from vitdemo.shuffling import shuffled
 from vitdemo.training.evaluation import Evaluation, run_over
@@ -82,7 +82,7 @@ def fit(
         with optimiser.precision:
             logits, labels = run_over(pictures, lambda pixels: logits_of(network(pixels)), processes.device)
         result = Evaluation.from_logits(val.classes, labels, logits)
-        if isinstance(network, ViT):  # a CNN has no attention or positions to watch
+        if isinstance(network, TracedViT):  # a CNN has no attention or positions to watch
             snapshots = add_snapshot(snapshots, network, pictures, result)
         history.append(
             Point(

@@ -7,9 +7,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from vitdemo.model.building import logits_of
 from vitdemo.model.hardware import cpu_has_bf16, keep_freed_memory
-from vitdemo.model.vit import ViT
+from vitdemo.model.trace import logits_of
+from vitdemo.model.traced_vit import TracedViT
 from vitdemo.training.distributed import Processes
 from vitdemo.training.muon import Muon
 from vitdemo.training.recipes import Recipe
@@ -38,7 +38,7 @@ class OptimiserStep:
 
         matrices = []  # Muon takes the hidden ones, and AdamW the rest
         if recipe.optimiser == "muon":
-            if isinstance(network, ViT):
+            if isinstance(network, TracedViT):
                 hidden = [*network.blocks.parameters(), *list(network.patch_embed.backbone.parameters())[1:]]
             else:
                 hidden = list(network.get_submodule("features").parameters())[1:]

@@ -11,7 +11,7 @@ from vitdemo.errors import InputError
 from vitdemo.maps.internals import position_similarity
 from vitdemo.maps.rollout import rollout, transitions
 from vitdemo.model.config import ViTConfig
-from vitdemo.model.vit import ViT
+from vitdemo.model.traced_vit import TracedViT
 from vitdemo.training.evaluation import Evaluation
 
 WATCHED, MISTAKES, ANCHORS, THUMBNAIL = 4, 8, 8, 96
@@ -37,7 +37,7 @@ def tests_of(snapshots: dict[str, Tensor]) -> list[HeldOutTest]:
 
 
 @torch.no_grad()
-def add_snapshot(before: dict[str, Tensor], network: ViT, val: Decoded, result: Evaluation) -> dict[str, Tensor]:
+def add_snapshot(before: dict[str, Tensor], network: TracedViT, val: Decoded, result: Evaluation) -> dict[str, Tensor]:
     """`before`, with one more moment at the end of "attention" and "positions", and one more test."""
     side, device = network.config.side, network.patch_embed.proj.weight.device
     firsts = {example.label: place for place, example in reversed([*enumerate(val.examples[:200])])}

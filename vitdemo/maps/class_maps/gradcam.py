@@ -12,7 +12,7 @@ def vit_grad_cam(class_pass: ClassPass) -> Tensor:
     if not class_pass.model.is_vit:
         return cnn_grad_cam(class_pass)
     trace = class_pass.trace(keep="everything")
-    tokens = trace.layers[-1].details().tokens  # [1, T, D]
+    tokens = trace.layers[-1].activations.inputs  # [1, T, D]
     [gradient] = grad(class_pass.score(trace.logits), tokens)
     return grad_cam(trace.on_grid(tokens[0].T), trace.on_grid(gradient[0].T))
 

@@ -23,7 +23,7 @@ def legrad(class_pass: ClassPass, layers: int = 2) -> Tensor:
             logits, attention = classify_each(network, state.mean(dim=1)), layer.attention
         else:
             pooled, attention = network.pool(state)
-            logits = network.score(pooled)
+            logits = network.apply_head(pooled)
         [gradient] = grad(class_pass.score(logits), attention, retain_graph=True)
         maps.append(gradient.relu().flatten(0, -2).mean(dim=0, dtype=torch.float32))
     return trace.on_grid(torch.stack(maps).sum(dim=0))

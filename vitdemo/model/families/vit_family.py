@@ -8,12 +8,12 @@ from torch import Tensor, nn
 
 from vitdemo.intervention import Intervention
 from vitdemo.model.acceleration import accelerate, full_precision
-from vitdemo.model.building import make_vit
 from vitdemo.model.capabilities import Capabilities
 from vitdemo.model.config import ViTConfig
 from vitdemo.model.cost import vit_gigaflops
 from vitdemo.model.families.family import Family, FeatureMap, Layout, Output
 from vitdemo.model.trace import Keep, Trace
+from vitdemo.model.traced_vit import TracedViT
 from vitdemo.pictures.framing import Grid
 
 
@@ -24,7 +24,7 @@ class ViTFamily(Family[ViTConfig]):
     has_bf16 = True
 
     def make(self) -> nn.Module:
-        return make_vit(self.config)
+        return TracedViT(self.config)
 
     def run(self, network: nn.Module, pixels: Tensor, grid: Grid, intervention: Intervention, keep: Keep) -> Output:
         trace = _trace(network, pixels, grid, intervention, keep)
@@ -33,7 +33,7 @@ class ViTFamily(Family[ViTConfig]):
     def feature_map(self, network: nn.Module, pixels: Tensor, grid: Grid, intervention: Intervention) -> FeatureMap:
         """Keeps the tokens that the last attention reads, since no later patch token reaches the class token."""
         trace = _trace(network, pixels.requires_grad_(), grid, intervention, keep="everything")
-        tokens = trace.layers[-1].details().tokens  # [1, T, D]
+        tokens = trace.layers[-1].activations.inputs  # [1, T, D]
         return FeatureMap(trace.logits, tokens, lambda batch: trace.on_grid(batch[0].T))
 
     def gigaflops(self, grid: Grid, patch_size: int) -> float:

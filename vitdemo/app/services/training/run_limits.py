@@ -13,9 +13,9 @@ from vitdemo.explaining.explain import explain
 from vitdemo.files.archives import open_zip, read_member
 from vitdemo.loading.load import load
 from vitdemo.loading.saved_runs import CONFIG, Run
-from vitdemo.model.building import make_vit
 from vitdemo.model.cnn import CNNConfig
 from vitdemo.model.config import MAX_PATCHES, ViTConfig
+from vitdemo.model.traced_vit import TracedViT
 from vitdemo.training.snapshots import check_snapshots
 
 
@@ -44,7 +44,7 @@ def check_model(config: ViTConfig) -> int:
     for what, (count, most) in bounds.items():
         _check_at_most(what, count, most)
     with torch.device("meta"):
-        parameters = sum(weight.numel() for weight in make_vit(config).parameters())
+        parameters = sum(weight.numel() for weight in TracedViT(config).parameters())
     _check_at_most("parameters", parameters, limits.RUN_PARAMETERS)
     return parameters
 

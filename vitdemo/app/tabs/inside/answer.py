@@ -11,8 +11,8 @@ from vitdemo.figures.diagram import what_the_head_reads
 from vitdemo.figures.parts import chart, class_bars, column, image, row, shape, words
 from vitdemo.figures.payload import shown_aspect
 from vitdemo.maps import internals, rollout
-from vitdemo.model.variants import VariantViT
-from vitdemo.model.vit import Encoder, ViT
+from vitdemo.model.traced_vit import TracedViT
+from vitdemo.model.vit import ViT
 
 TILES_ACROSS = 6
 
@@ -55,7 +55,7 @@ def depth(explanation: Explanation, focus: Focus) -> Step:
             ),
             row(*(image(f"Layer {layer + 1}", inside.token_colours(layer), aspect=aspect) for layer in layers)),
         ),
-        [VariantViT.forward if isinstance(explanation.model.vit, VariantViT) else Encoder.forward],
+        [ViT.forward if explanation.model.vit.config.follows_the_paper else TracedViT.forward],
     )
 
 
@@ -84,8 +84,7 @@ def distance(explanation: Explanation, focus: Focus) -> Step:
 
 
 def _source_of_the_head(explanation: Explanation) -> list[Callable[..., Any]]:
-    is_variant = isinstance(explanation.model.vit, VariantViT)
-    return [VariantViT.pool, VariantViT.score] if is_variant else [ViT.summarise, ViT.classify]
+    return [ViT.classify] if explanation.model.vit.config.follows_the_paper else [TracedViT.pool, TracedViT.apply_head]
 
 
 def _is_cosine(explanation: Explanation) -> bool:
@@ -110,7 +109,7 @@ def _no_head(explanation: Explanation) -> Step:
         "Its last tokens, as colours", inside.token_colours(config.depth - 1), aspect=shown_aspect(explanation)
     )
     figure = row(picture(explanation, "Your picture"), colours)
-    return Step("The answer", "y = Norm(x)", shape(inside.entering(0)), sentences, figure, [ViT.summarise])
+    return Step("The answer", "y = Norm(x)", shape(inside.entering(0)), sentences, figure, [TracedViT.pool])
 
 
 def head(explanation: Explanation, focus: Focus) -> Step:

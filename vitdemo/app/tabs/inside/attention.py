@@ -41,7 +41,7 @@ def attention(explanation: Explanation, focus: Focus) -> Step:
             ),
             column(_scores(explanation, steps, tokens, focus), _weights(explanation, steps, tokens), grow=2.3),
         ),
-        [Attention.split, Attention.attend, Attention.gather],
+        [Attention.project_qkv, Attention.mix_values, Attention.merge_heads],
     )
 
 
@@ -103,5 +103,5 @@ def heads(explanation: Explanation, focus: Focus) -> Step:
             "What they gather is joined into one token again.",
         ],
         column(*(row(*tiles[first : first + across]) for first in range(0, len(tiles), across))),
-        [Attention.split, Attention.gather],
+        [Attention.project_qkv, Attention.merge_heads],
     )

@@ -9,8 +9,8 @@ from vitdemo.app.tabs.inside.step import Focus, Step, picture, some_patches
 from vitdemo.explaining.explanation import Explanation
 from vitdemo.figures.parts import Row, column, digits, numbers, row, shape, token_table, typical_size, words
 from vitdemo.maps.internals import normalised
-from vitdemo.model.layers import DropPath, GatedMLP, TokenBatchNorm
-from vitdemo.model.variants import VariantBlock
+from vitdemo.model.traced_vit import TracedBlock
+from vitdemo.model.variant_layers import DropPath, GatedMLP, TokenBatchNorm
 from vitdemo.model.vit import MLP, Block
 
 DROP_RATE = 0.3
@@ -18,7 +18,7 @@ DROP_RATE = 0.3
 
 def _block_source(explanation: Explanation) -> Callable[..., Any]:
     config = explanation.model.vit.config
-    return Block.forward if config.norm_place == "pre" and not config.layer_scale else VariantBlock.forward
+    return Block.forward if config.norm_place == "pre" and not config.layer_scale else TracedBlock.forward
 
 
 def layer_norm(explanation: Explanation, focus: Focus) -> Step:

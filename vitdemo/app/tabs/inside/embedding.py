@@ -1,6 +1,7 @@
 """The whole model, and steps 1 to 4: from pixels to the tokens that enter the first layer."""
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -11,9 +12,11 @@ from vitdemo.figures.colours import filter_tiles, levels, mosaic, palette
 from vitdemo.figures.diagram import diagram, prefix_names, what_the_head_reads
 from vitdemo.figures.parts import Row, column, image, numbers, row, shape, token_table, words
 from vitdemo.figures.payload import shown_aspect
+from vitdemo.model.flexible_patches import FlexiblePatchEmbedding
 from vitdemo.model.positions import sincos_positions
 from vitdemo.model.rotary import rotate
-from vitdemo.model.vit import PatchEmbedding, ViT
+from vitdemo.model.traced_vit import TracedViT
+from vitdemo.model.vit import PatchEmbedding, ViT, cut_into_patches
 from vitdemo.pictures.framing import to_patches
 
 MOST_TILES = 8  # along a side of the paper's figure
@@ -30,7 +33,7 @@ def whole_model(explanation: Explanation, focus: Focus) -> Step:
             "zero, and blue below. Click any part to see its arithmetic."
         ],
         diagram(explanation.anatomy, shown_aspect(explanation)),
-        [type(explanation.model.vit).forward],
+        [ViT.forward if explanation.model.vit.config.follows_the_paper else TracedViT.forward],
     )
 
 
@@ -64,7 +67,7 @@ def patches(explanation: Explanation, focus: Focus) -> Step:
             picture(explanation, "Your picture comes apart into a sequence", kind="sequence"),
             token_table(f"Three of the {len(flat)} rows", rows, pointed, places=0),
         ),
-        [to_patches],
+        [cut_into_patches],
     )
 
 
@@ -99,8 +102,12 @@ def projection(explanation: Explanation, focus: Focus) -> Step:
                 grow=1.4,
             ),
         ),
-        [PatchEmbedding.forward],
+        [_embedding_source(explanation)],
     )
+
+
+def _embedding_source(explanation: Explanation) -> Callable[..., Tensor]:
+    return PatchEmbedding.forward if explanation.model.vit.config.stem == "none" else FlexiblePatchEmbedding.forward
 
 
 def _other_size(explanation: Explanation) -> str:
@@ -134,7 +141,7 @@ def filters(explanation: Explanation, focus: Focus) -> Step:
         title = f"{len(tiles)} channels of the feature map {shape(inside.features)}, each from its least to its most"
         figure = image(title, mosaic(tiles, 4, 1))
     return Step(
-        "What the embedding looks for", "token = patch · E + b", "", sentences, figure, [PatchEmbedding.forward]
+        "What the embedding looks for", "token = patch · E + b", "", sentences, figure, [_embedding_source(explanation)]
     )
 
 
@@ -167,7 +174,7 @@ def class_token(explanation: Explanation, focus: Focus) -> Step:
         f"{shape(extra)} and {shape(embedded)} → {shape(tokens)}",
         [*sentences, reads],
         row(picture(explanation), column(*tables, grow=2)),
-        [type(explanation.model.vit).prepend_tokens],
+        [ViT.embed if config.follows_the_paper else TracedViT.prepend_tokens],
     )
 
 
@@ -187,7 +194,9 @@ def positions(explanation: Explanation, focus: Focus) -> Step:
     if config.position == "none":
         if config.rotary == "none":
             sentences = [problem, "This model was built with no positions: to it, a picture is a bag of patches."]
-            return Step("Positions", "x = x", shapes, sentences, picture(explanation, "Your picture"), [ViT.embed])
+            return Step(
+                "Positions", "x = x", shapes, sentences, picture(explanation, "Your picture"), [TracedViT.embed]
+            )
         return Step(
             "Rotary positions", "q, k = turn(q), turn(k)", "", [problem, rotary], picture(explanation), [rotate]
         )
@@ -217,7 +226,7 @@ def positions(explanation: Explanation, focus: Focus) -> Step:
             ),
             token_table(f"Patch {focus.patch + 1}", sum_rows, 2),
         ),
-        [type(explanation.model.vit).embed] if config.input_norm else [ViT.embed],
+        [ViT.embed if config.follows_the_paper else TracedViT.embed],
     )
 
 

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from torch.overrides import wrap_torch_function
 
 from vitdemo.model.config import ViTConfig
+from vitdemo.model.vit import MLP
 
 
 class TokenBatchNorm(nn.BatchNorm1d):
@@ -86,10 +87,13 @@ def make_norm(config: ViTConfig) -> nn.Module:
     return nn.LayerNorm(config.width, eps=config.norm_eps)
 
 
-def make_activation(config: ViTConfig) -> nn.Module:
-    return {
+def make_mlp(config: ViTConfig) -> MLP:
+    """Returns the MLP of vit.py, with the activation function that the config names."""
+    mlp = MLP(config)
+    mlp.act = {
         "gelu": nn.GELU(),
         "gelu_tanh": nn.GELU("tanh"),
         "quick_gelu": QuickGELU(),
         "none": nn.Identity(),
     }[config.activation]
+    return mlp

@@ -5,8 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from vitdemo.model.config import ViTConfig
-from vitdemo.model.layers import learned_tokens, make_norm
-from vitdemo.model.vit import MLP
+from vitdemo.model.variant_layers import learned_tokens, make_mlp, make_norm
 
 
 class AttentionPool(nn.Module):
@@ -18,7 +17,7 @@ class AttentionPool(nn.Module):
         self.latent = learned_tokens(1, width)
         self.q, self.k, self.v, self.proj = (nn.Linear(width, width) for _ in range(4))
         self.norm = make_norm(config)
-        self.mlp = MLP(config)
+        self.mlp = make_mlp(config)
 
     def forward(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
         """From [B, T, D] to what it gathers, [B, D], and its weights, [B, H, T]."""

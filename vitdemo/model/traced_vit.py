@@ -1,0 +1,203 @@
+"""The ViT that vitdemo runs: the network of vit.py, with a trace of each pass and the options of later models.
+
+Read vit.py first, which explains the shapes. With the default options, `TracedViT` has the same parameters and gives
+the same logits. It differs in four ways:
+
+- A pass returns a `Trace`, which holds the tokens and the attention weights as well as the logits.
+- A pass takes any grid of patches, and an `Intervention` that switches parts of the network off.
+- `ViTConfig` can add what other ViTs have, such as a hybrid's CNN, registers or rotary positions.
+- The last block computes only the tokens that will be read. That saves most of a block.
+
+A saved run numbers its optimiser's state by the order of the parameters, so the constructors must keep their order.
+"""
+
+import torch
+from torch import Tensor, nn
+
+from vitdemo.intervention import NO_INTERVENTION, Intervention
+from vitdemo.model.config import ViTConfig
+from vitdemo.model.flexible_patches import FlexiblePatchEmbedding
+from vitdemo.model.pooling import AttentionPool, make_head_layers
+from vitdemo.model.positions import PositionFitter, sincos_positions
+from vitdemo.model.rotary import rotary_angles, rotate
+from vitdemo.model.trace import AttentionActivations, Keep, Recorder, Trace
+from vitdemo.model.variant_layers import DropPath, GatedMLP, LayerScale, learned_tokens, make_mlp, make_norm
+from vitdemo.model.vit import Attention
+from vitdemo.pictures.framing import Grid
+
+
+class TracedAttention(Attention):
+    """Attention that also returns its queries, keys, values and weights."""
+
+    def __init__(self, config: ViTConfig) -> None:
+        super().__init__(config)
+        if not config.qkv_bias:
+            self.qkv.register_parameter("bias", None)
+
+    def forward(  # type: ignore[override]
+        self, x: Tensor, *, outputs: int | None = None, angles: Tensor | None = None
+    ) -> tuple[Tensor, AttentionActivations]:
+        """Weighs all tokens, but returns only the first `outputs` of them. `angles` are rotary positions."""
+        queries, keys, values = self.project_qkv(x)
+        if angles is not None:
+            queries, keys = rotate(queries, angles), rotate(keys, angles)
+        scores = (queries * queries.shape[-1] ** -0.5) @ keys.mT  # the queries are fewer numbers to divide by √d
+        weights = scores.softmax(dim=-1)  # [B, H, T, T]
+        mixed = _first(weights, outputs) @ values
+        return self.merge_heads(mixed), AttentionActivations(x, queries, keys, values, weights)
+
+
+class TracedBlock(nn.Module):
+    """A block that may have its norms after the branches, LayerScale, a gated MLP, and dropout."""
+
+    def __init__(self, config: ViTConfig, layer: int) -> None:
+        super().__init__()
+        self.norms_come_first = config.norm_place == "pre"
+        self.norm1 = make_norm(config)
+        self.attn = TracedAttention(config)
+        self.norm2 = make_norm(config)
+        self.mlp = make_mlp(config) if config.mlp == "plain" else GatedMLP(config)
+        self.ls1 = LayerScale(config.width) if config.layer_scale else None
+        self.ls2 = LayerScale(config.width) if config.layer_scale else None
+        rate = config.drop_path * (layer + 1) / config.depth  # deeper branches are dropped more often
+        self.drop = nn.Sequential(nn.Dropout(config.dropout), DropPath(rate)) if config.dropout or rate else None
+
+    def forward(
+        self, x: Tensor, *, outputs: int | None = None, angles: Tensor | None = None
+    ) -> tuple[Tensor, AttentionActivations]:
+        """Returns the first `outputs` tokens, or by default all, and what the attention computed."""
+        if self.norms_come_first:
+            update, activations = self.attn(self.norm1(x), outputs=outputs, angles=angles)
+            x = _first(x, outputs) + self.scaled(update, self.ls1)
+            x = x + self.scaled(self.mlp(self.norm2(x)), self.ls2)
+        else:  # the order of the first Transformer
+            update, activations = self.attn(x, outputs=outputs, angles=angles)
+            x = self.norm1(_first(x, outputs) + self.scaled(update, self.ls1))
+            x = self.norm2(x + self.scaled(self.mlp(x), self.ls2))
+        return x, activations._replace(output=update)
+
+    def scaled(self, branch: Tensor, layer_scale: LayerScale | None) -> Tensor:
+        """Applies LayerScale and dropout to a branch, if the block has them."""
+        branch = branch if layer_scale is None else layer_scale(branch)
+        return branch if self.drop is None else self.drop(branch)
+
+
+class TracedViT(nn.Module):
+    """The network of every ViT that vitdemo loads or trains. It keeps nothing between passes."""
+
+    def __init__(self, config: ViTConfig) -> None:
+        super().__init__()
+        self.config = config
+        width = config.width
+
+        self.patch_embed = FlexiblePatchEmbedding(config)
+        counts = {
+            "cls_token": int(config.class_token),
+            "dist_token": int(config.distilled),
+            "reg_token": config.registers,
+        }
+        self.prefix_names = [name for name, count in counts.items() if count]
+        for name in self.prefix_names:
+            self.register_parameter(name, learned_tokens(counts[name], width))
+        if config.position == "learned":
+            self.pos_embed = learned_tokens(config.position_rows, width)
+        elif config.position == "linear":
+            self.pos_line = nn.Linear(1, width)
+        self.fit_positions = PositionFitter(config)
+        self.norm_pre = make_norm(config) if config.input_norm else nn.Identity()
+
+        self.blocks = nn.ModuleList(TracedBlock(config, layer) for layer in range(config.depth))
+
+        self.norm = make_norm(config) if config.final_norm and not config.norm_after_pool else nn.Identity()
+        self.fc_norm = make_norm(config) if config.norm_after_pool else nn.Identity()
+        if config.pool == "attention":
+            self.attn_pool = AttentionPool(config)
+        self.head_layers = make_head_layers(config)
+        if config.classes:
+            self.head = nn.Linear(config.head_width, config.classes)
+        if config.classes and config.distilled:
+            self.head_dist = nn.Linear(width, config.classes)
+
+    def forward(
+        self,
+        pixels: Tensor,
+        grid: Grid | None = None,
+        intervention: Intervention = NO_INTERVENTION,
+        keep: Keep = "nothing",
+    ) -> Trace:
+        """Returns the trace of pixels [B, 3, height, width]: the logits, the tokens, and what `keep` asks for."""
+        config, grid = self.config, grid or self.config.grid
+        x = self.embed(pixels, grid, intervention)
+        has_angles = intervention.positions and config.rotary != "none"
+        angles = rotary_angles(config, grid, self.fit_positions.library).to(x.device) if has_angles else None
+        recorder = Recorder(config, grid, keep, x)
+        for layer, block in enumerate(self.blocks):
+            outputs = recorder.tokens_needed(block) if layer == config.depth - 1 else None
+            x, activations = block(x, outputs=outputs, angles=angles)
+            recorder.add(block, x, activations)
+        summary, pooling_weights = self.pool(x)
+        return recorder.finish(self.apply_head(summary), pooling_weights)
+
+    def embed(self, pixels: Tensor, grid: Grid, intervention: Intervention) -> Tensor:
+        """Returns the tokens [B, T, D] that enter the first block."""
+        x = self.prepend_tokens(self.patch_embed(pixels, grid))
+        if intervention.positions:
+            x = x + self.positions(grid)
+        return self.norm_pre(x)  # only CLIP has this norm
+
+    def prepend_tokens(self, patches: Tensor) -> Tensor:
+        """Puts the class token, DeiT's distillation token and DINOv2's registers first, if the model has them."""
+        prefix = [getattr(self, name).expand(len(patches), -1, -1) for name in self.prefix_names]
+        return torch.cat([*prefix, patches], dim=1)  # [B, N, D] -> [B, T, D]
+
+    def positions(self, grid: Grid) -> Tensor:
+        """Returns the position embedding of each token on this grid, [T, D]."""
+        config = self.config
+        if config.position == "learned":
+            return self.fit_positions(self.pos_embed, grid)
+        device = self.patch_embed.proj.weight.device
+        if config.position == "sincos":
+            table = sincos_positions(config.grid, config.width).to(device)
+        elif config.position == "linear":
+            table = self.pos_line(torch.arange(config.patches, device=device).float()[:, None])
+        else:
+            table = torch.zeros(config.patches, config.width, device=device)
+        return self.fit_positions(table[None], grid)
+
+    def pool(self, tokens: Tensor) -> tuple[Tensor, Tensor | None]:
+        """Reduces the tokens [B, T, D] to one vector for each picture. Attention pooling also gives its weights."""
+        config, weights = self.config, None
+        if config.pool == "class":
+            pooled = self.norm(tokens[:, : 2 if config.distilled else 1])
+        elif config.pool == "mean":
+            pooled = self.norm(tokens)[:, config.prefix :].mean(dim=1)
+        elif config.pool == "class_and_mean":
+            tokens = self.norm(tokens)
+            pooled = torch.stack([tokens[:, 0], tokens[:, config.prefix :].mean(dim=1)], dim=1)
+        elif config.pool == "attention":
+            pooled, weights = self.attn_pool(self.norm(tokens))  # [B, D] and [B, H, T]
+        else:
+            pooled = self.norm(tokens)
+        return self.fc_norm(pooled).flatten(1), weights
+
+    def apply_head(self, summary: Tensor) -> Tensor:
+        """Returns the logits [B, classes] of the pooled tokens. DeiT averages two classifiers."""
+        if not self.config.classes:
+            return summary[:, :0]
+        if not self.config.distilled:
+            return self.head(self.head_layers(summary))
+        of_class, of_distillation = summary.chunk(2, dim=1)
+        return (self.head(of_class) + self.head_dist(of_distillation)) / 2
+
+    def summarise(self, tokens: Tensor) -> Tensor:
+        """Returns the vector that the classifier would read from these tokens [B, T, D]."""
+        return self.pool(tokens)[0]
+
+    def classify(self, tokens: Tensor) -> Tensor:
+        """Returns the logits [B, classes] that the classifier would give for these tokens [B, T, D]."""
+        return self.apply_head(self.summarise(tokens))
+
+
+def _first(per_token: Tensor, count: int | None) -> Tensor:
+    """Returns the rows of the first `count` tokens of [..., T, n], or all rows if there is no count."""
+    return per_token if count is None else per_token[..., :count, :]
