@@ -1,7 +1,7 @@
 """The app as `demo`, for Hugging Face Spaces, for `gradio app.py` and for `python app.py`."""
 
 import vitdemo
-from vitdemo.app.tuning import tune_process
+from vitdemo.app.process_tuning import tune_process
 
 if __name__ == "__main__":
     tune_process()  # launching does it too, but one setting counts only before torch is imported

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from tests.helpers import DOG, PAIR, PARROT, write_classes
 from vitdemo import InputError
 from vitdemo.data import decoding
-from vitdemo.data.examples import Example, classes_of, hold_out
+from vitdemo.data.labelled_pictures import DataClass, LabelledPicture, classes_of, hold_out
 from vitdemo.data.sources import open_data
-from vitdemo.data.splitting import for_training
+from vitdemo.data.validation_split import for_training
 from vitdemo.training.from_scratch import PREPROCESSING
 
 FASHION = Path("/usr/share/datasets/fashion-mnist")
@@ -80,7 +80,7 @@ def test_a_set_too_large_to_hold_gives_the_same_batches(tmp_path, monkeypatch):
 
 @given(st.lists(st.sampled_from("abc"), min_size=1, max_size=60), st.integers(0, 99))
 def test_holding_out_is_seeded_and_leaves_every_class_to_train_on(labels, seed):
-    examples = [Example("", label, bytes) for label in labels]
+    examples = [LabelledPicture("", DataClass.named(label), bytes) for label in labels]
     train, val = hold_out(examples, seed)
     assert sorted(train + val) == list(range(len(labels))) and (train, val) == hold_out(examples, seed)
     assert {labels[place] for place in train} == set(labels)

@@ -24,7 +24,7 @@ from tests.helpers import DOG, VISITOR, close, start_run, wait_for_run
 from tests.helpers.stand_ins import checksums, file_host, hub_host, mnist_files, push_real_weights
 from tests.helpers.tiny_models import files_of, tiny_classifier, tiny_siglip
 from vitdemo import DownloadError
-from vitdemo.data import published
+from vitdemo.data import published_sets
 from vitdemo.data.sources import open_data
 from vitdemo.errors import DiskError
 from vitdemo.loading import hub
@@ -256,7 +256,7 @@ def test_a_data_set_takes_the_next_mirror_shows_progress_and_mends_itself(mirror
 
 
 def test_a_mirror_that_never_answers_times_out(mirror, monkeypatch):
-    monkeypatch.setattr(published, "SILENCE", 0.3)
+    monkeypatch.setattr(published_sets, "SILENCE", 0.3)
     mirror.silent_for = ""
     with pytest.raises(DownloadError, match="mnist: the server does not answer"):
         open_data("mnist")

@@ -11,7 +11,7 @@ from PIL import Image, ImageOps
 from benchmarks.refusals import empty_png, jpeg, png_chunk
 from tests.helpers.picture_files import PHOTO, difference, saved, swapped_profile
 from vitdemo import InputError
-from vitdemo.pictures import limits, open_picture, reading
+from vitdemo.pictures import open_picture, reading, size_limits
 
 
 @pytest.mark.parametrize("file_format", ["JPEG", "PNG", "WEBP", "HEIF", "AVIF", "GIF", "TIFF", "BMP"])
@@ -80,7 +80,7 @@ def test_refusals_name_the_cause(file, cause):
 
 
 def test_a_file_of_countless_parts_is_refused_before_all_are_read(monkeypatch):
-    monkeypatch.setattr(reading, "BoundedFile", lambda file: limits.BoundedFile(file, most_reads=1000))
+    monkeypatch.setattr(reading, "BoundedFile", lambda file: size_limits.BoundedFile(file, most_reads=1000))
     assert open_picture(jpeg(8, 8, comments=100)).size == (8, 8)
     gif, png = saved(PHOTO, "GIF", comment=b"x" * 255 * 1000), saved(PHOTO)
     chunks = png_chunk(b"abCd") * 1000

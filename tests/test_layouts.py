@@ -15,9 +15,9 @@ from PIL import Image
 from benchmarks.refusals import long_listing
 from tests.helpers import DOG, write_classes
 from vitdemo import InputError
-from vitdemo.data.examples import classes_of, summarise_left_out
+from vitdemo.data.labelled_pictures import classes_of, summarise_left_out
 from vitdemo.data.sources import open_data
-from vitdemo.pictures import finding
+from vitdemo.pictures import folder_search
 
 CLASS_NAMES = [
     "cat",
@@ -240,7 +240,7 @@ def test_a_zip_writes_nothing_and_has_limits(tmp_path, monkeypatch):
     assert list(tmp_path.iterdir()) == [path] and not (tmp_path.parent / "out.jpg").exists()
     with zipfile.ZipFile(path, "a") as archive:
         archive.writestr("a/2.jpg", bytes(2000))
-    monkeypatch.setattr(finding, "ZIP_BYTES", 1000)
+    monkeypatch.setattr(folder_search, "ZIP_BYTES", 1000)
     with pytest.raises(InputError, match="may hold"):
         open_data(path)
 

@@ -146,8 +146,8 @@ def test_a_single_output_on_the_command_line_and_in_the_app(tmp_path, monkeypatc
     with pytest.raises(vitdemo.InputError, match="regression"):
         vitdemo.create_app([tmp_path / "mine"])
     create_app = Mock()
-    monkeypatch.setattr("vitdemo.app.tuning.tune_process", Mock())
-    monkeypatch.setattr("vitdemo.app.blocks.create_app", create_app)
+    monkeypatch.setattr("vitdemo.app.process_tuning.tune_process", Mock())
+    monkeypatch.setattr("vitdemo.app.gradio_app.create_app", create_app)
     CliRunner().invoke(app, ["serve", "--model", "vit-ti16", "--model", str(tmp_path / "mine"), "--task", "binary"])
     published, own = create_app.call_args.args[0]
     assert published == "vit-ti16" and own.labels == ("not ill", "ill")

@@ -9,7 +9,7 @@ import pytest
 import vitdemo
 from tests.helpers import FORMAT_1, FORMAT_2, TINY_RUN, write_classes
 from vitdemo import InputError, Run
-from vitdemo.data.shapes import draw
+from vitdemo.data.generated_shapes import draw
 
 
 def test_format_1_opens_whole_and_resumes(tmp_path):

@@ -12,10 +12,11 @@ from PIL import Image, ImageDraw
 import vitdemo
 from tests.helpers import DOG, FORMAT_1, PAIR, PARROT, TINY_RUN, model, write_classes
 from vitdemo import InputError, Listener
+from vitdemo.metrics import ClassScore, cautions
 from vitdemo.pictures.fingerprints import Fingerprints, fingerprint
 from vitdemo.training.from_scratch import PREPROCESSING
-from vitdemo.training.ridge import fit_ridge
-from vitdemo.training.scores import ClassScore, cautions, run_cautions
+from vitdemo.training.ridge_head import fit_ridge
+from vitdemo.training.run_cautions import run_cautions
 
 
 def crops(path, count, seed=0):

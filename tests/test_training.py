@@ -12,14 +12,14 @@ import vitdemo
 from benchmarks.harness import ROOT
 from tests.helpers import DOG, close, write_classes
 from vitdemo import InputError, Listener, Run
-from vitdemo.data.shapes import CLASSES, draw
+from vitdemo.data.generated_shapes import CLASSES, draw
 from vitdemo.loading.load import load_plain
 from vitdemo.model.traced_vit import TracedViT
 from vitdemo.training.distributed import Processes
 from vitdemo.training.initialisation import initialise_mimetically
 from vitdemo.training.optimiser_step import OptimiserStep
 from vitdemo.training.recipes import RECIPES
-from vitdemo.training.ridge import fit_ridge
+from vitdemo.training.ridge_head import fit_ridge
 
 SMALL = {"patch_size": 8, "width": 32, "depth": 2, "heads": 2}
 OPTIONS = [

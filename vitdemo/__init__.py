@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from vitdemo.errors import DownloadError, InputError
 
 if TYPE_CHECKING:
-    from vitdemo.app.blocks import create_app
+    from vitdemo.app.gradio_app import create_app
     from vitdemo.app.viewer import Viewer
     from vitdemo.explaining.anatomy import Anatomy
     from vitdemo.explaining.comparison import compare, sweep
@@ -49,7 +49,7 @@ _HOMES = {
     "View": "explaining.view",
     "Viewer": "app.viewer",
     "compare": "explaining.comparison",
-    "create_app": "app.blocks",
+    "create_app": "app.gradio_app",
     "evaluate": "review.evaluating",
     "explain": "explaining.explain",
     "finetune": "training.finetuning",

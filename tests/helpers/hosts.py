@@ -36,7 +36,7 @@ def run_async(coroutine):
 def launched(make_blocks, **options):
     """Serves the Blocks from this process, which takes a tenth of the time of a new one. Yields the address."""
     blocks = _on_another_thread(make_blocks)
-    with patch("vitdemo.app.blocks.tune_process"):
+    with patch("vitdemo.app.gradio_app.tune_process"):
         options = {"server_port": free_port(), "prevent_thread_lock": True, "quiet": True, **options}
         _, url, _ = _on_another_thread(lambda: blocks.launch(**options))
     try:

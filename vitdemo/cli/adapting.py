@@ -28,11 +28,11 @@ def adapt(
     from tqdm import tqdm
 
     import vitdemo
-    from vitdemo.cli.console import list_left_out
+    from vitdemo.cli.terminal_output import list_left_out
     from vitdemo.loading.adapter_folders import check_destination, is_adapter_folder, save_adapters, source_of
     from vitdemo.model.hardware import fit_threads
-    from vitdemo.training.adaptation import coarse_sizes, make_adapters
-    from vitdemo.training.crops import random_batches, read_photos
+    from vitdemo.training.adapter_distillation import coarse_sizes, make_adapters
+    from vitdemo.training.random_crops import random_batches, read_photos
 
     fit_threads()
     source = source_of(Path(model)) if is_adapter_folder(Path(model)) else model

@@ -32,7 +32,7 @@ def evaluate(
 ) -> None:
     """Find a model’s accuracy and mistakes on pictures that are new to it: of the test split, else val, else all."""
     import vitdemo
-    from vitdemo.cli.console import class_line, list_left_out
+    from vitdemo.cli.terminal_output import class_line, list_left_out
     from vitdemo.model.hardware import fit_threads
     from vitdemo.review.report import check_report_name
 

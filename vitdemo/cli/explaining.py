@@ -65,8 +65,8 @@ def explain(
     from tqdm import tqdm
 
     import vitdemo
-    from vitdemo.cli.console import list_left_out
-    from vitdemo.cli.files import plan_inputs, plan_outputs
+    from vitdemo.cli.explain_paths import plan_inputs, plan_outputs
+    from vitdemo.cli.terminal_output import list_left_out
     from vitdemo.explaining.batches import explain_each
     from vitdemo.figures.payload import class_rows
 

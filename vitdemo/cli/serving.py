@@ -48,10 +48,10 @@ def serve(
         raise InputError("--auth takes a name and a password with a colon between them.")
     if task and not model:
         raise InputError("--task describes a model of your own, so it needs --model too.")
-    from vitdemo.app.tuning import tune_process
+    from vitdemo.app.process_tuning import tune_process
 
     tune_process()  # before torch is imported
-    from vitdemo.app.blocks import create_app
+    from vitdemo.app.gradio_app import create_app
     from vitdemo.loading.catalogue import CATALOGUE
     from vitdemo.loading.load import load
 

@@ -56,7 +56,7 @@ def train(
     """Train a ViT from scratch. The recipe sets whatever you leave out. Ctrl+C stops and keeps what was learned."""
     options = dict(locals())
     import vitdemo
-    from vitdemo.cli.console import follow
+    from vitdemo.cli.terminal_output import follow
 
     follow(lambda listener: vitdemo.train(**options, listener=listener))
 
@@ -79,6 +79,6 @@ def finetune(
     """Teach a pretrained model your own classes."""
     options = dict(locals())
     import vitdemo
-    from vitdemo.cli.console import follow
+    from vitdemo.cli.terminal_output import follow
 
     follow(lambda listener: vitdemo.finetune(**options, listener=listener))

@@ -10,7 +10,7 @@ from PIL import Image
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
-from vitdemo.data.examples import Example
+from vitdemo.data.labelled_pictures import DataClass, LabelledPicture
 from vitdemo.errors import InputError
 from vitdemo.lazy import lazy
 from vitdemo.model.class_search import class_names
@@ -24,7 +24,7 @@ Batch = tuple[Tensor, Tensor]  # bytes [B, 3, size, size] and class indices [B]
 
 @dataclass(frozen=True)
 class Decoded(Dataset[Batch]):
-    examples: list[Example]
+    examples: list[LabelledPicture]
     classes: tuple[str, ...]
     size: int
     preprocessing: Preprocessing
@@ -61,10 +61,12 @@ class Decoded(Dataset[Batch]):
         examples = [self.examples[place] for place in places]
         return replace(self, examples=examples, held=held, fingerprints=self.fingerprints[places])
 
-    def decode(self, examples: list[Example], left_out: list[str] | None = None) -> Iterator[Image.Image | None]:
+    def decode(
+        self, examples: list[LabelledPicture], left_out: list[str] | None = None
+    ) -> Iterator[Image.Image | None]:
         """None for an unreadable file, which is named in `left_out`; with no such list it is an error."""
 
-        def one(example: Example) -> Image.Image | None:
+        def one(example: LabelledPicture) -> Image.Image | None:
             try:
                 picture = open_picture(example.read(), enough=16 * self.size**2)
             except InputError as error:
@@ -82,14 +84,14 @@ class Decoded(Dataset[Batch]):
 
 
 def decode(
-    examples: list[Example],
+    examples: list[LabelledPicture],
     classes: tuple[str, ...],
     size: int,
     preprocessing: Preprocessing,
     left_out: list[str],
 ) -> Decoded:
     """Read every picture once, and go on without those that cannot be read."""
-    empty, good, prints = Decoded([], classes, size, preprocessing), list[Example](), list[bytes]()
+    empty, good, prints = Decoded([], classes, size, preprocessing), list[LabelledPicture](), list[bytes]()
     fits = len(examples) * size * size * 3 <= HELD_BYTES
     held = np.empty((len(examples) * fits, size, size, 3), np.uint8)
     for example, picture in zip(examples, empty.decode(examples, left_out), strict=True):
@@ -101,12 +103,14 @@ def decode(
     return replace(empty, examples=good, held=held[: len(good)] if fits else None, fingerprints=fingerprints)
 
 
-def with_classes(examples: list[Example], classes: tuple[str, ...], left_out: list[str]) -> list[Example]:
+def with_classes(
+    examples: list[LabelledPicture], classes: tuple[str, ...], left_out: list[str]
+) -> list[LabelledPicture]:
     """Returns the examples whose label names exactly one of the classes, with that class as their label."""
     names, matched = class_names(classes), []
     for example in examples:
         if len(indices := names.best_matches(example.label)) == 1:
-            matched.append(example._replace(label=classes[indices[0]]))
+            matched.append(example._replace(data_class=DataClass.named(classes[indices[0]])))
         else:
             left_out.append(f"{example.name}: The model has no class “{example.label}”.")
     return matched

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from vitdemo.data.examples import Example, Splits
-from vitdemo.data.layout import ScannedFolder, check_classes, find_splits
+from vitdemo.data.folder_layout import ScannedFolder, check_classes, find_splits
+from vitdemo.data.labelled_pictures import DataClass, LabelledPicture, Splits
 from vitdemo.errors import InputError
-from vitdemo.pictures.finding import PassedOver, Picture, find_pictures
+from vitdemo.pictures.folder_search import PassedOver, Picture, find_pictures
 
 
 def read_folder(path: Path, to_train: bool) -> Splits:
@@ -19,8 +19,9 @@ def sort_into_splits(pictures: list[Picture], passed_over: list[PassedOver], tit
         check_classes(holders)
     for kind, holder in holders.items():
         for label, folder in holder.inner.items():
+            data_class = DataClass.named(label)
             for parts, read in sorted(folder.all_pictures(), key=lambda picture: picture.parts):
-                getattr(splits, kind).append(Example("/".join(parts), label, read))
+                getattr(splits, kind).append(LabelledPicture("/".join(parts), data_class, read))
                 used.add(parts)
     reason = "It is not in a class’s folder within train, val or test."
     if holders.keys() == {"train"}:

@@ -1,6 +1,6 @@
 """What all downloads share: how they report progress, and how their failures are put into words.
 
-The downloads themselves are made by the Hub's client (`loading/hub.py`) and by torchvision (`data/published.py`).
+The downloads themselves are made by the Hub's client (`loading/hub.py`) and by torchvision (`data/published_sets.py`).
 """
 
 import errno

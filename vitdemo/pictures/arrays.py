@@ -6,7 +6,7 @@ from PIL import Image
 from torch import Tensor
 
 from vitdemo.errors import InputError
-from vitdemo.pictures.limits import check_size
+from vitdemo.pictures.size_limits import check_size
 
 Array = np.ndarray | Tensor
 CHANNELS = (1, 3, 4)

@@ -12,12 +12,12 @@ import pillow_heif
 from PIL import ExifTags, Image, ImageFile
 
 from vitdemo.errors import InputError
-from vitdemo.pictures import deep
+from vitdemo.pictures import high_bit_depth
 from vitdemo.pictures.arrays import Array, from_array
-from vitdemo.pictures.colour import code_points, to_srgb
+from vitdemo.pictures.colour_spaces import code_points, to_srgb
 from vitdemo.pictures.credits import CREDIT_KEY, credit_for_file, credit_of
 from vitdemo.pictures.formats import ADVICE, HEADER_BYTES, identify
-from vitdemo.pictures.limits import BoundedFile, check_size, our_pixel_limit
+from vitdemo.pictures.size_limits import BoundedFile, check_size, our_pixel_limit
 
 PictureSource = str | os.PathLike[str] | bytes | BinaryIO | Image.Image | Array
 
@@ -97,8 +97,8 @@ def _decode(file: BinaryIO, start: bytes, enough: int) -> Image.Image:
         if kind.format == "TIFF":
             return _decode_tiff(file)
         image = _open(file, kind.format)
-        if samples := deep.colour_samples(file, image, start):
-            return deep.in_place_of(image, samples._replace(is_photo=_states_its_colour_space(image, start)))
+        if samples := high_bit_depth.colour_samples(file, image, start):
+            return high_bit_depth.in_place_of(image, samples._replace(is_photo=_states_its_colour_space(image, start)))
         if kind.format == "JPEG":  # it decodes several times faster at a half, a quarter or an eighth of its size
             factor = _factor(image, enough)
             image.draft(None, (max(1, image.width // factor), max(1, image.height // factor)))
@@ -125,12 +125,12 @@ def _open(file: BinaryIO, file_format: str) -> Image.Image:
 
 def _decode_tiff(file: BinaryIO) -> Image.Image:
     """Pillow knows palettes, fax pages and YCbCr; tifffile knows deep values, many bands and rare compressions."""
-    if not deep.needs_tifffile(file):
+    if not high_bit_depth.needs_tifffile(file):
         with suppress(OSError, SyntaxError, ValueError, KeyError, Image.DecompressionBombError):
             image = _open(file, "TIFF")
             image.load()
             return image
-    return deep.from_tiff(file)
+    return high_bit_depth.from_tiff(file)
 
 
 def _states_its_colour_space(image: Image.Image, start: bytes) -> bool:
@@ -151,7 +151,7 @@ def _refusal(error: Exception, name: str) -> InputError:
 
 def _as_shown(image: Image.Image, enough: int, start: bytes) -> Image.Image:
     is_deep = image.mode.startswith(("I", "F"))
-    small = _shrink(deep.from_pillow(image) if is_deep else image, enough)
+    small = _shrink(high_bit_depth.from_pillow(image) if is_deep else image, enough)
     credit = credit_of(image) or credit_for_file(start)
     picture = to_srgb(small, image.info.get("icc_profile"), code_points(image, start))
     picture.info = {CREDIT_KEY: credit} if credit else {}  # with its EXIF, a second reading would turn it again

@@ -6,17 +6,16 @@ from typing import Any, Literal
 
 from tqdm import tqdm
 
-from vitdemo.data.sources import DataSource
+from vitdemo.data.labelled_pictures import DataClass, LabelledPicture, LabelledSet, LazySplit
+from vitdemo.data.sources import DataSource, open_splits
 from vitdemo.errors import InputError, check_choice, check_type
 from vitdemo.files.downloads import Progress
 from vitdemo.model.loaded import Model
 from vitdemo.pictures.fingerprints import Fingerprints, fingerprint
-from vitdemo.review.labelled import DataClass, LabelledPicture, LabelledSet, Split
-from vitdemo.review.matching import Match, match_classes, no_class_matches, why_unmatched
-from vitdemo.review.pictures import Reader
+from vitdemo.review.class_matching import Match, match_classes, no_class_matches, why_unmatched
+from vitdemo.review.picture_reader import Reader
 from vitdemo.review.result import Review
 from vitdemo.review.scoring import Scorer
-from vitdemo.review.sources import open_splits
 from vitdemo.text import quoted
 
 ScoredOn = Literal["unseen", "training"]
@@ -58,7 +57,7 @@ class Reviewer:
     Both take long, so both are generators: run `choosing_steps` to its end, and then `steps`.
     """
 
-    def __init__(self, reader: Reader, splits: list[Split], on: ScoredOn) -> None:
+    def __init__(self, reader: Reader, splits: list[LazySplit], on: ScoredOn) -> None:
         check_choice("kind of picture to score on", on, ("unseen", "training"))
         self._on, base = on, reader.model.for_patch_size(reader.model.patch_size)
         if not base.text:
@@ -145,7 +144,9 @@ class Reviewer:
             return str(error)
 
 
-def _first_usable_split(splits: list[Split], on: ScoredOn, model: Model) -> tuple[Split, LabelledSet, Model, Match]:
+def _first_usable_split(
+    splits: list[LazySplit], on: ScoredOn, model: Model
+) -> tuple[LazySplit, LabelledSet, Model, Match]:
     """Returns the first split with pictures of the model's classes, and the model with the classes to score it on.
 
     A competition's test split often has no labels, or one folder called "unknown", and is then passed over.
@@ -174,7 +175,7 @@ def _with_typed_classes(model: Model, classes: tuple[DataClass, ...]) -> Model:
     return model.with_classes(phrases) if model.text and not model.labels and phrases else model
 
 
-def _note_on_split(scored: Split, splits: list[Split]) -> list[str]:
+def _note_on_split(scored: LazySplit, splits: list[LazySplit]) -> list[str]:
     if not (others := [split for split in splits if split is not scored and split.size]):
         return []
     total = sum(split.size for split in splits)

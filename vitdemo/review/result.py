@@ -10,20 +10,20 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from vitdemo.data.labelled_pictures import LabelledPicture
 from vitdemo.errors import InputError, check_type
 from vitdemo.explaining.explanation import Explanation
 from vitdemo.explaining.view import View
 from vitdemo.files.disk import atomic_write
 from vitdemo.lazy import lazy
+from vitdemo.metrics import Evaluation
 from vitdemo.model.class_search import classes_meant_by
 from vitdemo.model.loaded import Model
 from vitdemo.pictures.edits import Edits
-from vitdemo.review.labelled import LabelledPicture
-from vitdemo.review.matching import Match
-from vitdemo.review.pictures import Reader
+from vitdemo.review.class_matching import Match
+from vitdemo.review.picture_reader import Reader
 from vitdemo.review.scoring import Scorer, Scores
 from vitdemo.review.shortcuts import MEAN_OF, MeanMap, Shortcut, control_region, mean_map_steps, suspect_region
-from vitdemo.training.evaluation import Evaluation
 
 
 class Answer(NamedTuple):

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from vitdemo.review.labelled import LabelledPicture
-from vitdemo.review.matching import Match
-from vitdemo.review.pictures import Reader
+from vitdemo.data.labelled_pictures import LabelledPicture
+from vitdemo.review.class_matching import Match
+from vitdemo.review.picture_reader import Reader
 from vitdemo.shuffling import shuffled
 
 MOST_LOGITS_KEPT = 2**24  # 64 MB

@@ -13,11 +13,11 @@ import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor
 
+from vitdemo.data.labelled_pictures import LabelledPicture
 from vitdemo.errors import check_count
+from vitdemo.metrics import Evaluation
 from vitdemo.pictures.framing import to_picture, to_tensor
-from vitdemo.review.labelled import LabelledPicture
-from vitdemo.review.pictures import Reader
-from vitdemo.training.evaluation import Evaluation
+from vitdemo.review.picture_reader import Reader
 
 MEAN_OF = 100  # pictures
 REGION_FROM = 0.2  # of the way from the typical patch to the strongest

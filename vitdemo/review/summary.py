@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import Tensor
 
-from vitdemo.data.examples import summarise_left_out
+from vitdemo.data.labelled_pictures import summarise_left_out
 from vitdemo.figures.colours import levels
 from vitdemo.figures.payload import encode, jpeg
 from vitdemo.model.class_search import numbered_name

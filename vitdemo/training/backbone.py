@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from vitdemo.data.decoding import Decoded
-from vitdemo.data.examples import Example, classes_in_turn
+from vitdemo.data.labelled_pictures import LabelledPicture, classes_in_turn
 from vitdemo.errors import InputError
 from vitdemo.loading.load import make_ready
 from vitdemo.model.families import build
@@ -21,7 +21,7 @@ from vitdemo.training.distributed import Processes
 from vitdemo.training.loop import Listener
 from vitdemo.training.optimiser_step import OptimiserStep
 from vitdemo.training.recipes import Recipe
-from vitdemo.training.ridge import Ridge
+from vitdemo.training.ridge_head import Ridge
 
 FEATURE_BATCH = 8
 THUMBNAIL, THUMBNAIL_INPUT, FEWEST_PATCHES_A_SIDE = 48, 160, 8
@@ -61,7 +61,7 @@ class Backbone:
     def adapts_quickly(self) -> bool:
         return self.base.parameters <= MOST_PARAMETERS and self.base.vit.config.side <= MOST_PATCHES_A_SIDE
 
-    def suited_to(self, examples: list[Example]) -> "Backbone":
+    def suited_to(self, examples: list[LabelledPicture]) -> "Backbone":
         """With a smaller input for thumbnails, such as CIFAR's: it costs half, and adapting makes up for it."""
         config = self.base.vit.config
         side = math.ceil(THUMBNAIL_INPUT / config.patch_size)

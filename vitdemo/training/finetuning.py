@@ -11,21 +11,21 @@ from torch import Tensor
 
 from vitdemo.data.decoding import Decoded
 from vitdemo.data.sources import DataSource, open_data
-from vitdemo.data.splitting import class_counts, digest, for_training
+from vitdemo.data.validation_split import class_counts, digest, for_training
 from vitdemo.errors import InputError, check_choice
 from vitdemo.loading.catalogue import DEFAULT_MODEL
 from vitdemo.loading.load import ModelSource, load_plain
 from vitdemo.loading.saved_runs import Point, Record, Run, RunPart, check_free
+from vitdemo.metrics import Evaluation
 from vitdemo.model.hardware import choose_device
 from vitdemo.training.backbone import Backbone, Features, fair_order
 from vitdemo.training.distributed import Processes, join_processes
-from vitdemo.training.evaluation import Evaluation
 from vitdemo.training.from_scratch import MINUTES, describe
 from vitdemo.training.loop import Listener, fit
 from vitdemo.training.optimiser_step import OptimiserStep
 from vitdemo.training.randomness import restoring_generators
 from vitdemo.training.recipes import Budget, Recipe
-from vitdemo.training.ridge import fit_ridge
+from vitdemo.training.ridge_head import fit_ridge
 from vitdemo.training.snapshots import add_snapshot
 
 Method = Literal["quick", "head", "full"]

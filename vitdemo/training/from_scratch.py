@@ -8,9 +8,9 @@ from typing import Any, Literal
 import torch
 from pydantic import TypeAdapter
 
-from vitdemo.data.examples import with_few
+from vitdemo.data.labelled_pictures import with_few
 from vitdemo.data.sources import DataSource, open_data
-from vitdemo.data.splitting import class_counts, digest, for_training
+from vitdemo.data.validation_split import class_counts, digest, for_training
 from vitdemo.errors import InputError, check_choice
 from vitdemo.loading.saved_runs import Record, Run, check_free
 from vitdemo.model.families import family_of

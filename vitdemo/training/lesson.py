@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from vitdemo.data.shapes import outlines
+from vitdemo.data.generated_shapes import outlines
 from vitdemo.files.disk import atomic_write
 from vitdemo.training.from_scratch import train
 from vitdemo.training.loop import Listener

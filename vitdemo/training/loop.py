@@ -8,17 +8,17 @@ from dataclasses import dataclass
 from itertools import count
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from vitdemo.data.decoding import Decoded
 from vitdemo.errors import InputError
 from vitdemo.files.downloads import Progress
 from vitdemo.loading.saved_runs import Point, Record, Run, RunPart
+from vitdemo.metrics import Evaluation
 from vitdemo.model.trace import logits_of
 from vitdemo.model.traced_vit import TracedViT
 from vitdemo.pictures.fingerprints import Fingerprints
 from vitdemo.shuffling import shuffled
-from vitdemo.training.evaluation import Evaluation, run_over
 from vitdemo.training.optimiser_step import OptimiserStep, augment
 from vitdemo.training.randomness import seed_generators
 from vitdemo.training.recipes import Budget
@@ -80,15 +80,14 @@ def fit(
             val if last else val.part(list(range(min(INTERIM_PICTURES, len(val))))),
         )
         with optimiser.precision:
-            logits, labels = run_over(pictures, lambda pixels: logits_of(network(pixels)), processes.device)
-        result = Evaluation.from_logits(val.classes, labels, logits)
+            result = _validate(network, pictures, processes.device)
         if isinstance(network, TracedViT):  # a CNN has no attention or positions to watch
             snapshots = add_snapshot(snapshots, network, pictures, result)
         history.append(
             Point(
                 step=step, epoch=step / per_epoch, seconds=seconds, used=used,
                 train_loss=loss / seen if seen else None, train_accuracy=right / seen if seen else None,
-                val_loss=result.loss, val_accuracy=result.accuracy, val_pictures=len(labels),
+                val_loss=result.loss, val_accuracy=result.accuracy, val_pictures=len(pictures),
             )
         )  # fmt: skip
         if last:
@@ -120,6 +119,15 @@ def fit(
             reported = used, seconds
         if stop:
             return
+
+
+@torch.no_grad()
+def _validate(network: nn.Module, pictures: Decoded, device: torch.device) -> Evaluation:
+    logits, labels = [], []
+    for pixels, batch_labels in pictures.in_order(max(8, 2**17 // pictures.size**2)):
+        logits.append(logits_of(network(pictures.preprocessing.normalise(pixels.to(device)))).float().cpu())
+        labels.append(batch_labels)
+    return Evaluation.from_logits(pictures.classes, torch.cat(labels), torch.cat(logits))
 
 
 def _order(pictures: int, batch_size: int, seed: int, step: int) -> Iterator[list[int]]:

@@ -10,9 +10,9 @@ from vitdemo.data.decoding import Decoded
 from vitdemo.errors import InputError
 from vitdemo.maps.internals import position_similarity
 from vitdemo.maps.rollout import rollout, transitions
+from vitdemo.metrics import Evaluation
 from vitdemo.model.config import ViTConfig
 from vitdemo.model.traced_vit import TracedViT
-from vitdemo.training.evaluation import Evaluation
 
 WATCHED, MISTAKES, ANCHORS, THUMBNAIL = 4, 8, 8, 96
 EARLIER_TESTS = 24  # kept beside the latest. A run of the Train tab has no more.

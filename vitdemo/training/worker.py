@@ -35,14 +35,16 @@ def main(job_file: Path) -> None:
     job = json.loads(job_file.read_bytes())
     if hasattr(os, "nice"):
         os.nice(19)  # before any thread starts, so that all inherit it
-    from vitdemo.data.examples import Example, Splits
+    from vitdemo.data.labelled_pictures import DataClass, LabelledPicture, Splits
     from vitdemo.model.hardware import fit_threads
     from vitdemo.training.lesson import lesson
 
     fit_threads()
     options, scratch = job["options"], Path(job["scratch"])
     if isinstance(options["data"], list):  # the name, the class and the path of each uploaded picture
-        options["data"] = Splits([Example(name, label, partial(str, path)) for name, label, path in options["data"]])
+        uploads = options["data"]
+        pictures = [LabelledPicture(name, DataClass.named(label), partial(str, path)) for name, label, path in uploads]
+        options["data"] = Splits(pictures)
     listener = vitdemo.Listener(
         on_start=lambda record: _tell(counts=[count.model_dump() for count in record.counts]),
         should_stop=lambda: not job_file.exists() or is_abandoned(scratch),

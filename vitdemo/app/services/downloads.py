@@ -7,7 +7,7 @@ from functools import partial
 
 from vitdemo.app.protocol.requests import Reply
 from vitdemo.app.services.served_models import ServedSource
-from vitdemo.data.published import PUBLISHED, open_published
+from vitdemo.data.published_sets import PUBLISHED, open_published
 from vitdemo.files.downloads import Progress
 from vitdemo.loading.catalogue import CATALOGUE
 from vitdemo.loading.load import fetch_entry

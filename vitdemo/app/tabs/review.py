@@ -17,7 +17,7 @@ from vitdemo.app.services import limits
 from vitdemo.app.services.dispatcher import Dispatcher
 from vitdemo.app.services.storage.folder_store import UploadedFolder
 from vitdemo.app.services.storage.picture_store import THUMBNAIL_PIXELS, thumbnail
-from vitdemo.data.examples import classes_of
+from vitdemo.data.labelled_pictures import classes_of
 from vitdemo.errors import InputError
 from vitdemo.figures.payload import encode
 from vitdemo.model.config import MAX_PATCHES
@@ -25,8 +25,7 @@ from vitdemo.model.loaded import Model
 from vitdemo.pictures import open_picture
 from vitdemo.pictures.edits import Edits
 from vitdemo.review.evaluating import AllLearned, Reviewer
-from vitdemo.review.labelled import splits_from_examples
-from vitdemo.review.pictures import Reader, evaluation_crop
+from vitdemo.review.picture_reader import Reader, evaluation_crop
 from vitdemo.review.report import report_steps
 from vitdemo.review.result import Review
 from vitdemo.review.shortcuts import Shortcut, control_region, suspect_region
@@ -111,7 +110,7 @@ def _choosing(reviewer: Reviewer) -> Generator[Reply, None, Reviewer]:
 
 def _reviewing(folder: UploadedFolder, model: Model, is_training: bool) -> Iterator[Reply | Review]:
     """A reply after each batch, of which most are empty; and at last the review."""
-    reader, splits = Reader(model, on_all_cores=False), splits_from_examples(folder.splits)
+    reader, splits = Reader(model, on_all_cores=False), folder.splits.one_by_one()
     if model.text and len(classes_of(folder.by_name.values())) > limits.PHRASES:
         raise InputError(
             f"The server gives {model.title} up to {limits.PHRASES} classes. For more, use the command line."

@@ -24,7 +24,7 @@ from vitdemo.app.services import limits
 from vitdemo.app.services.dispatcher import Dispatcher
 from vitdemo.app.services.served_models import ServedModel
 from vitdemo.app.services.training import jobs, run_limits
-from vitdemo.data.examples import summarise_left_out
+from vitdemo.data.labelled_pictures import summarise_left_out
 from vitdemo.errors import InputError
 from vitdemo.figures.colours import levels
 from vitdemo.figures.payload import encode, jpeg
@@ -32,7 +32,7 @@ from vitdemo.files.disk import retry_on_permission_error
 from vitdemo.loading.saved_runs import CONFIG, Run
 from vitdemo.pictures.framing import to_picture
 from vitdemo.training.lesson import RESULTS
-from vitdemo.training.scores import run_cautions
+from vitdemo.training.run_cautions import run_cautions
 from vitdemo.training.snapshots import HeldOutTest, tests_of
 
 

@@ -14,11 +14,11 @@ from pydantic import FailFast, NonNegativeInt, RootModel
 
 from vitdemo.app.protocol.refusals import UploadExpired, parse
 from vitdemo.app.services import limits
-from vitdemo.data.examples import Example, Splits
 from vitdemo.data.folders import sort_into_splits
+from vitdemo.data.labelled_pictures import LabelledPicture, Splits
 from vitdemo.errors import InputError
 from vitdemo.model.loaded import Model
-from vitdemo.pictures.finding import Read, find_among, find_pictures
+from vitdemo.pictures.folder_search import Read, find_among, find_pictures
 from vitdemo.review.result import Review
 from vitdemo.review.shortcuts import MeanMap, Shortcut
 
@@ -31,7 +31,7 @@ class UploadedFolder:
     file: Path
     size: int
     splits: Splits = field(default_factory=Splits)
-    by_name: dict[str, Example] = field(default_factory=dict)
+    by_name: dict[str, LabelledPicture] = field(default_factory=dict)
     expiry: asyncio.TimerHandle | None = None
     # The latest review, and what it was asked for: the model, and whether the pictures are its training pictures.
     asked: tuple[Model, bool] | None = None

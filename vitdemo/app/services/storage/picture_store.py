@@ -16,7 +16,7 @@ from vitdemo.app.services.caches.lru_cache import LRUCache
 from vitdemo.errors import InputError, check_choice
 from vitdemo.figures.payload import jpeg
 from vitdemo.pictures import open_picture
-from vitdemo.pictures.finding import find_pictures
+from vitdemo.pictures.folder_search import find_pictures
 from vitdemo.text import as_unicode
 
 EXAMPLES = {  # and the phrases that a model which reads text starts with

@@ -16,7 +16,7 @@ from pydantic import BaseModel, Field, ValidationError
 from vitdemo.app.protocol.refusals import check_json_size
 from vitdemo.app.services import limits
 from vitdemo.errors import InputError
-from vitdemo.pictures.limits import BoundedFile
+from vitdemo.pictures.size_limits import BoundedFile
 
 FORMAT = 1
 TOUR = Path(__file__).parents[2] / "tour.talk"

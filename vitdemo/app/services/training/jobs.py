@@ -13,12 +13,12 @@ from vitdemo.app.protocol.refusals import Bounded
 from vitdemo.app.services import limits
 from vitdemo.app.services.served_models import ServedModels
 from vitdemo.app.services.training.run_limits import check_model, check_training_memory, only_vit
-from vitdemo.data.examples import classes_of
 from vitdemo.data.folders import sort_into_splits
+from vitdemo.data.labelled_pictures import classes_of
 from vitdemo.data.sources import NAMES
 from vitdemo.errors import InputError, check_choice
 from vitdemo.model.config import ViTConfig
-from vitdemo.pictures.finding import find_pictures
+from vitdemo.pictures.folder_search import find_pictures
 from vitdemo.training.finetuning import FULL_BATCH, Method
 from vitdemo.training.recipes import MODEL_SETTINGS, RECIPES
 

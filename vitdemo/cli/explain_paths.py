@@ -4,7 +4,7 @@ from pathlib import Path
 
 from vitdemo.errors import InputError
 from vitdemo.figures import FORMATS
-from vitdemo.pictures.finding import find_pictures
+from vitdemo.pictures.folder_search import find_pictures
 from vitdemo.pictures.formats import SUFFIXES
 
 _FIGURES = {f".{name}" for name in FORMATS}

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from vitdemo.errors import InputError
-from vitdemo.pictures.limits import MAX_THUMBNAILS, check_size
+from vitdemo.pictures.size_limits import MAX_THUMBNAILS, check_size
 
 CLIPPED = 0.1  # percent of the values at each end of a stretched range: hot and dead pixels
 _SAMPLED = 1_000_000  # values from which the range is judged

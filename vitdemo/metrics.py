@@ -1,21 +1,33 @@
-"""How well a model does on labelled pictures. The package `review` gets such a score for any model and data."""
+"""The metrics of a classifier on labelled pictures: accuracy, loss, confusions, and warnings about weak evidence.
 
-from collections.abc import Callable
+Training uses them to validate a run, and `review/` to score any model.
+"""
+
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from statistics import fmean
+from typing import Any, Literal, NamedTuple
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from vitdemo.data.decoding import Decoded
-from vitdemo.training.scores import ClassScore, balanced_accuracy, cautions
+from vitdemo.text import quoted
+
+ENOUGH_PICTURES = 30  # With fewer, an accuracy is uncertain by more than 15 points either way.
+ENOUGH_FOR_A_CLASS = 5
 
 _SCORED_ON = {
     "unseen": [],
     "training": ["These are training pictures, so this says little about new ones."],
     "unknown": ["This model has no full record of what it learned from, so the score may count training pictures."],
 }
+
+
+class ClassScore(NamedTuple):
+    name: str
+    right: int
+    pictures: int
 
 
 @dataclass(frozen=True)
@@ -86,11 +98,32 @@ class Evaluation:
         }
 
 
-@torch.no_grad()
-def run_over(pictures: Decoded, network: Callable[[Tensor], Tensor], device: torch.device) -> tuple[Tensor, Tensor]:
-    """The network's output for every picture, and their labels."""
-    outputs, labels = [], []
-    for pixels, batch_labels in pictures.in_order(max(8, 2**17 // pictures.size**2)):
-        outputs.append(network(pictures.preprocessing.normalise(pixels.to(device))).float().cpu())
-        labels.append(batch_labels)
-    return torch.cat(outputs), torch.cat(labels)
+def cautions(scores: Sequence[ClassScore]) -> list[str]:
+    """Returns warnings for too few pictures and for rare classes that do worse. Each class must have pictures."""
+    right = sum(score.right for score in scores)
+    pictures = sum(score.pictures for score in scores)
+    said = []
+    if pictures < ENOUGH_PICTURES:
+        low, high = _wilson_interval(right, pictures)
+        said.append(f"That is too few pictures to mean much: the true share could be from {low:.0%} to {high:.0%}.")
+    elif few := [score.name for score in scores if score.pictures < ENOUGH_FOR_A_CLASS]:
+        said.append(f"Too few pictures tested {quoted(few)} to mean much.")
+    balanced = balanced_accuracy(scores)
+    if balanced < right / pictures - 0.03:
+        worst = min(scores, key=lambda score: score.right / score.pictures)
+        said.append(
+            f"Rare classes do worse: with every class counting alike it is {balanced:.1%}, and {quoted([worst.name])} "
+            f"got {worst.right} of {worst.pictures}."
+        )
+    return said
+
+
+def balanced_accuracy(scores: Sequence[ClassScore]) -> float:
+    return fmean(score.right / score.pictures for score in scores)
+
+
+def _wilson_interval(right: int, pictures: int, z: float = 1.96) -> tuple[float, float]:
+    """Returns the 95% confidence interval of an accuracy."""
+    middle = (right + z**2 / 2) / (pictures + z**2)
+    reach = z * math.sqrt(right * (pictures - right) / pictures + z**2 / 4) / (pictures + z**2)
+    return max(0, middle - reach), min(1, middle + reach)

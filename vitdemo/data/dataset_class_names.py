@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from vitdemo.review.labelled import DataClass
+from vitdemo.data.labelled_pictures import DataClass
 
 _NAMES_BY_NUMBER = ("classes", "class_names", "label_names", "categories", "idx_to_class", "id2label")
 _NUMBERS_BY_NAME = ("class_to_idx", "label2id", "label_to_idx")

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from statistics import median
 
+from vitdemo.data.labelled_pictures import SPLIT_KINDS
 from vitdemo.errors import InputError
-from vitdemo.pictures.finding import Picture
 from vitdemo.pictures.fingerprints import plain_name
+from vitdemo.pictures.folder_search import Picture
 from vitdemo.text import is_unicode, quoted
 
 _SPLIT = re.compile(
@@ -71,7 +72,7 @@ def find_splits(root: ScannedFolder) -> dict[str, ScannedFolder]:
     if not _are_splits(named, are_alone=len(named) == len(top.inner)):
         return {"train": top}
     splits: dict[str, ScannedFolder] = {}
-    for kind in ("train", "val", "test"):
+    for kind in SPLIT_KINDS:
         folders = [folder for name, folder in named.items() if split_of(name) == kind and folder.inner]
         if len(folders) > 1:
             raise InputError(f"{_paths(folders)} could each be the {kind} split. Merge them, or keep one.")

@@ -13,7 +13,7 @@ from torch import Tensor
 from vitdemo.errors import InputError
 from vitdemo.model.loaded import Model
 from vitdemo.pictures import open_picture
-from vitdemo.pictures.finding import find_pictures
+from vitdemo.pictures.folder_search import find_pictures
 from vitdemo.pictures.framing import to_tensor, whole_grid
 
 BATCH = 16

@@ -9,6 +9,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from vitdemo.data.labelled_pictures import LabelledPicture
 from vitdemo.errors import InputError
 from vitdemo.explaining.explanation import Explanation
 from vitdemo.explaining.preparing import Prepared, prepare
@@ -18,7 +19,6 @@ from vitdemo.pictures import PictureSource, open_picture
 from vitdemo.pictures.arrays import FloatsOutOfRange
 from vitdemo.pictures.edits import EditGrid, Edits
 from vitdemo.pictures.framing import to_tensor
-from vitdemo.review.labelled import LabelledPicture
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -13,7 +13,7 @@ import numpy as np
 from filelock import FileLock
 from PIL import Image
 
-from vitdemo.data.examples import Example, Splits
+from vitdemo.data.labelled_pictures import DataClass, LabelledPicture, Splits
 from vitdemo.files.disk import cache_folder
 from vitdemo.files.downloads import Progress, downloading
 
@@ -79,11 +79,12 @@ def _size_of(root: Path, pattern: str) -> int:
 
 
 def _read(name: str, loader: Any) -> Splits:
-    def examples(is_train: bool) -> list[Example]:
+    def examples(is_train: bool) -> list[LabelledPicture]:
         found, folder = loader(cache_folder(), train=is_train), "train" if is_train else "test"
+        classes = [DataClass.named(label) for label in found.classes]
         pairs = enumerate(zip(np.asarray(found.data), np.asarray(found.targets).tolist(), strict=True))
         return [
-            Example(f"{folder}/{name}-{place}", found.classes[label], partial(Image.fromarray, pixels))
+            LabelledPicture(f"{folder}/{name}-{place}", classes[label], partial(Image.fromarray, pixels))
             for place, (pixels, label) in pairs
         ]
 

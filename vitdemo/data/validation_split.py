@@ -5,7 +5,7 @@ import hashlib
 import torch
 
 from vitdemo.data.decoding import Decoded, decode, with_classes
-from vitdemo.data.examples import Splits, classes_of, hold_out
+from vitdemo.data.labelled_pictures import LabelledPicture, Splits, classes_of, hold_out
 from vitdemo.errors import InputError
 from vitdemo.loading.saved_runs import ClassCount
 from vitdemo.pictures.fingerprints import Fingerprints
@@ -51,10 +51,11 @@ def class_counts(train: Decoded, val: Decoded) -> list[ClassCount]:
 
 def digest(train: Decoded) -> str:
     """Of the pictures' classes and file names, which stay the same when their folder moves."""
-    names = (
-        f"{label}/picture {number}" if number else f"{label}/{name.rpartition('/')[2]}"
-        for name, label, _, number in train.examples
-    )
+
+    def stable_name(picture: LabelledPicture) -> str:
+        return f"picture {picture.number_in_class}" if picture.number_in_class else picture.name.rpartition("/")[2]
+
+    names = (f"{picture.label}/{stable_name(picture)}" for picture in train.examples)
     return hashlib.sha256("\n".join(names).encode(errors="backslashreplace")).hexdigest()[:16]
 
 

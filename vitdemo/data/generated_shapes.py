@@ -7,7 +7,7 @@ from functools import partial
 
 from PIL import Image, ImageDraw
 
-from vitdemo.data.examples import Example, Splits
+from vitdemo.data.labelled_pictures import DataClass, LabelledPicture, Splits
 
 # The direction from the square to the disc.
 CLASSES = {"disc above": (0, -1), "disc below": (0, 1), "disc left": (-1, 0), "disc right": (1, 0)}
@@ -26,9 +26,12 @@ def outlines() -> Splits:
 
 
 def _generated(classes: tuple[str, ...], paint: Callable[[str, int], Image.Image]) -> Splits:
-    def make(seeds: range) -> list[Example]:
+    def make(seeds: range) -> list[LabelledPicture]:
         labelled = ((seed, classes[seed % len(classes)]) for seed in seeds)
-        return [Example(f"shape-{seed}", label, partial(paint, label, seed)) for seed, label in labelled]
+        return [
+            LabelledPicture(f"shape-{seed}", DataClass.named(label), partial(paint, label, seed))
+            for seed, label in labelled
+        ]
 
     return Splits(make(range(6000)), make(range(6000, 6400)), make(range(7000, 8000)))
 

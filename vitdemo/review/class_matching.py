@@ -3,10 +3,10 @@
 from collections import Counter
 from typing import NamedTuple
 
+from vitdemo.data.labelled_pictures import DataClass
 from vitdemo.errors import InputError
 from vitdemo.model.class_search import class_names, has_imagenet_order, numbered_name
 from vitdemo.model.loaded import Model
-from vitdemo.review.labelled import DataClass
 from vitdemo.text import quoted
 
 Found = dict[DataClass, list[int]]

@@ -37,7 +37,7 @@ def follow(start: "Callable[[Listener], Run]") -> None:
 
 
 def list_left_out(files: list[str]) -> None:
-    from vitdemo.data.examples import summarise_left_out
+    from vitdemo.data.labelled_pictures import summarise_left_out
 
     if files:
         lines = [f"Left out ({len(files):,}):", *map(printable, summarise_left_out(files))]
@@ -58,7 +58,7 @@ def _report(run: "Run") -> None:
 
 
 def _conclude(run: "Run") -> None:
-    from vitdemo.training.scores import run_cautions
+    from vitdemo.training.run_cautions import run_cautions
 
     record, last = run.record, run.record.history[-1]
     tested = [count for count in record.counts if count.held_out and count.right is not None]

@@ -11,11 +11,11 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
+from vitdemo.data.dataset_class_names import as_whole_number, classes_in_attributes
+from vitdemo.data.labelled_pictures import DataClass
 from vitdemo.errors import InputError
 from vitdemo.pictures import PictureSource
 from vitdemo.pictures.arrays import OVERSHOOT, Array
-from vitdemo.review.dataset_classes import as_whole_number, classes_in_attributes
-from vitdemo.review.labelled import DataClass
 
 ITEM_FORMS = "An item of a data set is a picture and its class: a pair, or a dict of “image” and “label”."
 PROBED_ITEMS = 12

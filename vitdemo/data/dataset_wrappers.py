@@ -19,9 +19,9 @@ from torch.utils.data import (
     WeightedRandomSampler,
 )
 
+from vitdemo.data.dataset_items import ITEM_FORMS, Items, Label, cannot_read
+from vitdemo.data.labelled_pictures import DataClass, LabelledPicture, LabelledSet, in_order
 from vitdemo.errors import InputError
-from vitdemo.review.dataset_items import ITEM_FORMS, Items, Label, cannot_read
-from vitdemo.review.labelled import DataClass, LabelledPicture, LabelledSet
 
 DEEPEST_WRAPPER = 4  # a limit, since two data sets may refer to each other
 FIRST_COMPARED = 16  # labels of a wrapper, before all are read
@@ -88,7 +88,7 @@ def read_dataset(dataset: Any, places: Sequence[int]) -> LabelledSet:
     by_name = {each.name: each for each in classes}
     pictures, left_out = [], []
     for items, part_places, positions in parts:
-        transform = items.probe_transform(part_places)
+        is_resized, is_normalised = items.probe_transform(part_places)
         for place, position in zip(part_places, positions, strict=True):
             label, numbered, file, problem = entries[position]
             name = file or f"item {places[position]}"
@@ -102,9 +102,11 @@ def read_dataset(dataset: Any, places: Sequence[int]) -> LabelledSet:
             else:
                 data_class = in_whole_set(numbered[label]) if numbered else DataClass(number=label)
             classes.add(data_class)
-            pictures.append(LabelledPicture(name, position, data_class, partial(items.picture, place), *transform))
-    in_order = sorted(classes, key=lambda each: (each.number is None, each.number or 0, each.names))
-    return LabelledSet(tuple(in_order), sorted(pictures, key=lambda picture: picture.position), left_out)
+            read = partial(items.picture, place)
+            pictures.append(
+                LabelledPicture(name, data_class, read, position, is_resized=is_resized, is_normalised=is_normalised)
+            )
+    return LabelledSet(tuple(in_order(classes)), sorted(pictures, key=lambda picture: picture.position), left_out)
 
 
 def _loader_inside(data: Any) -> Any:
