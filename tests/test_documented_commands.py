@@ -11,7 +11,6 @@ import shlex
 import shutil
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
 import safetensors.torch
@@ -111,7 +110,8 @@ def folder(tmp_path):
     shutil.copy(ROOT / "app.py", folder)
     shutil.copy(ROOT / "tests/fixtures/talk-format-1.talk", folder / "my.talk")
     tiny_classifier(["ant", "bee"]).save_pretrained(folder / "my-folder")
-    replace(vitdemo.load(folder / "my-folder"), is_preprocessing_assumed=False).save(folder / "bees")
+    bees = vitdemo.load(folder / "my-folder")
+    vitdemo.load(bees, preprocessing=bees.preprocessing).save(folder / "bees")
     return folder
 
 

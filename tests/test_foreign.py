@@ -302,7 +302,7 @@ def test_a_single_output_is_refused_until_something_says_that_it_is_a_logit():
         explanation = vitdemo.explain(load(theirs, **options), DOG)
         assert explanation.model.labels == labels
         close(explanation.probabilities[1], theirs(explanation.pixels[None])[0, 0].sigmoid())
-    assert load(load(theirs, task="binary")).has_one_logit
+    assert load(load(theirs, task="binary")).task == "binary"
     assert len(load_plain(theirs).labels) == 1  # it can still be a backbone to fine-tune
 
 

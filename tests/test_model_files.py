@@ -78,7 +78,7 @@ def test_a_checkpoints_record_is_used_unless_the_caller_says_otherwise(tmp_path)
     args = argparse.Namespace(model=ARCHITECTURE, mean=[0.25], std=None, crop_pct=None, interpolation="", bce_loss=True)
     torch.save({"arch": ARCHITECTURE, "args": args, "state_dict": weights}, file)
     ours = load(file)
-    assert ours.has_one_logit and not ours.is_preprocessing_assumed
+    assert ours.task == "binary" and not ours.provenance.is_preprocessing_assumed
     assert (ours.preprocessing.mean, ours.preprocessing.std) == ((0.25,) * 3, trained().pretrained_cfg["std"])
 
     lightning = {"state_dict": weights, "hyper_parameters": {"mean": [120] * 3, "std": [60] * 3, "classes": ["a", "b"]}}
@@ -184,7 +184,7 @@ def test_a_saved_model_is_the_same_model(kind, tmp_path):
     size = first.patch_sizes[-1]
     close(vitdemo.explain(again, DOG, size).probabilities, vitdemo.explain(first, DOG, size).probabilities)
     assert (again.labels, again.assumptions) == (first.labels, first.assumptions)
-    assert torch.equal(again.learned.pictures.digests, first.learned.pictures.digests)
+    assert torch.equal(again.provenance.learned.pictures.digests, first.provenance.learned.pictures.digests)
 
 
 def test_saving_replaces_nothing_unasked(tmp_path):

@@ -183,7 +183,8 @@ def test_the_config_says_what_the_outputs_mean():
 
     assert load(with_config(1, problem_type="multi_label_classification")).labels == ("not ill", "ill")
     assert load(with_config(1, id2label={0: "well", 1: "ill"})).labels == ("well", "ill")
-    assert load(with_config(1, problem_type="regression"), task="binary").has_one_logit  # Transformers sets it unasked
+    marked = with_config(1, problem_type="regression")  # Transformers sets it unasked
+    assert load(marked, task="binary").task == "binary"
     for theirs in (
         with_config(1),
         with_config(1, problem_type="regression"),

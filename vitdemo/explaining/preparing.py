@@ -35,7 +35,8 @@ def _without_margin(model: Model, pixels: Tensor) -> Tensor:
     margin = height % model.patch_size, width % model.patch_size
     whole = height - margin[0], width - margin[1]
     is_own_input = (whole, margin) == (model.config.input_size, model.preprocessing.margin)
-    drops_any_margin = model.library_resizing and model.library_resizing.drops_margin and all(whole)
+    resizing = model.provenance.library_resizing
+    drops_any_margin = resizing and resizing.drops_margin and all(whole)
     return pixels[:, : whole[0], : whole[1]] if is_own_input or drops_any_margin else pixels
 
 

@@ -45,7 +45,7 @@ def check_destination(folder: Path, overwrite: bool) -> None:
 
 def save_adapters(folder: Path, source: str, adapters: Adapters, recipe: dict[str, Any]) -> None:
     is_path = source not in CATALOGUE and Path(source).exists()
-    model = _seen_from(folder.resolve(), Path(source).resolve()) if is_path else source
+    model = _relative_to(folder.resolve(), Path(source).resolve()) if is_path else source
     record = AdapterRecord(
         model=model, is_path=is_path, digest=adapters.digest, sizes=[*adapters.by_size], recipe=recipe
     )
@@ -63,7 +63,7 @@ def _file_name(size: int) -> str:
     return f"{size}.safetensors"
 
 
-def _seen_from(folder: Path, path: Path) -> str:
+def _relative_to(folder: Path, path: Path) -> str:
     """Relative, so that the two can be moved together. Between Windows' drives there is no such path."""
     return Path(os.path.relpath(path, folder) if path.drive == folder.drive else path).as_posix()
 

@@ -99,7 +99,7 @@ class Snapshot:
     def _fetch_file(self, filename: str, progress: Progress | None) -> Path:
         path = self.folder / filename
         is_damaged = path.exists()
-        if is_damaged and _is_sound(path):
+        if is_damaged and _is_intact(path):
             return path
         what = f"{self.repository} again (the copy here is damaged)" if is_damaged else self.repository
         with downloading(what, Path(constants.HF_HUB_CACHE)):
@@ -110,9 +110,9 @@ class Snapshot:
                 filename,
                 revision=self.commit,
                 force_download=is_damaged,
-                tqdm_class=progress and _bar_that_calls(progress),
+                tqdm_class=progress and _progress_bar_class(progress),
             )
-        if not _is_sound(path):
+        if not _is_intact(path):
             raise DownloadError(f"Could not download {self.repository}: its {filename} arrived damaged.")
         return path
 
@@ -126,7 +126,7 @@ def snapshot(repository: str, progress: Progress | None = None, unless_cached: S
     commit = _cached_commit(repository)
     folder = _cache_of(repository) / "snapshots" / commit
     files_here = tuple(sorted(file.name for file in folder.glob("*") if file.is_file()))
-    if unless_cached and all(file in files_here and _is_sound(folder / file) for file in unless_cached):
+    if unless_cached and all(file in files_here and _is_intact(folder / file) for file in unless_cached):
         return Snapshot(repository, commit, files_here, progress)
     with downloading(repository, Path(constants.HF_HUB_CACHE)):
         try:
@@ -171,7 +171,7 @@ def _shards_in(index: Path) -> list[str]:
         raise InputError(f"This model’s {index.name} does not list the files of its weights.") from error
 
 
-def _bar_that_calls(progress: Progress) -> type[tqdm]:
+def _progress_bar_class(progress: Progress) -> type[tqdm]:
     """The Hub's client reports progress only to a class of progress bars. This one draws nothing."""
 
     class Bar(tqdm):
@@ -196,7 +196,7 @@ def _bar_that_calls(progress: Progress) -> type[tqdm]:
     return Bar
 
 
-def _is_sound(path: Path) -> bool:
+def _is_intact(path: Path) -> bool:
     """The Hub's client trusts its cache, but damaged weights can load and give wrong answers."""
     try:
         if path.suffix == ".json":

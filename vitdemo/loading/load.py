@@ -5,9 +5,8 @@ import json
 import os
 import re
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 import torch
 from safetensors.torch import load_file
@@ -15,26 +14,27 @@ from torch import Tensor, nn
 
 from vitdemo.errors import DownloadError, InputError, check_choice, check_type
 from vitdemo.files.downloads import Progress
-from vitdemo.loading import hub, transformers_files, weights_files
+from vitdemo.loading import hub
 from vitdemo.loading.adapter_folders import is_adapter_folder, read_adapters, shipped_adapters, source_of
 from vitdemo.loading.catalogue import CATALOGUE, DEFAULT_MODEL
-from vitdemo.loading.modules import from_module
+from vitdemo.loading.converting.from_module import from_module
+from vitdemo.loading.library_files import checkpoints, timm_files, transformers_files
 from vitdemo.loading.saved_models import is_saved_model, open_model
 from vitdemo.loading.saved_runs import Run
 from vitdemo.loading.single_output import as_binary, has_bare_output
 from vitdemo.model.acceleration import can_pack, pack
-from vitdemo.model.config import ViTConfig
-from vitdemo.model.families import build
+from vitdemo.model.families import build, family_of
 from vitdemo.model.families.family import NetworkConfig
 from vitdemo.model.hardware import choose_device, cpu_has_bf16
 from vitdemo.model.labels import Labels, imagenet_labels, names_in_order, read_labels
 from vitdemo.model.loaded import Model, Precision
 from vitdemo.model.positions import LibraryResizing
+from vitdemo.model.provenance import Provenance
 from vitdemo.pictures.framing import Preprocessing
 from vitdemo.text import quoted
 
 ModelSource = str | os.PathLike[str] | nn.Module | Model | Run
-Task = Literal["binary"]
+StatedTask = Literal["binary"]
 
 
 @torch.inference_mode(False)  # weights made in that mode could not serve a class map
@@ -45,7 +45,7 @@ def load(
     labels: Labels | None = None,
     preprocessing: Preprocessing | None = None,
     architecture: str | None = None,
-    task: Task | None = None,
+    task: StatedTask | None = None,
     multi_label: bool = False,
     device: str | torch.device | None = None,
     progress: Progress | None = None,
@@ -60,7 +60,7 @@ def load(
     check_choice("precision", precision, get_args(Precision))
     check_type(preprocessing, Preprocessing | None, "Give preprocessing as vitdemo.Preprocessing(mean=…, std=…).")
     if task is not None:
-        check_choice("task", task, get_args(Task))
+        check_choice("task", task, get_args(StatedTask))
     names = None if labels is None else read_labels(labels)
     device = choose_device(device)
     model = load_plain(source, progress, architecture)
@@ -72,13 +72,13 @@ def load(
         )
     if preprocessing:
         model.preprocessing = preprocessing.over(model.preprocessing)
-        model.is_preprocessing_assumed, model.preprocessing_fault = False, None
+        model.provenance = replace(model.provenance, is_preprocessing_assumed=False, preprocessing_fault=None)
     check_unambiguous(model)
     if names is not None:
-        model.labels = names_in_order(names, len(model.labels), model.has_one_logit)
-    if multi_label and not model.has_one_logit:
+        model.labels = names_in_order(names, len(model.labels), has_one_logit=model.task == "binary")
+    if multi_label and model.task != "binary":
         model.require_classes()
-        model.multi_label = True
+        model.task = "multi_label"
     if not model.adapters.by_size:
         model.adapters = shipped_adapters(model)
     return make_ready(model, precision, device)
@@ -92,9 +92,9 @@ def check_unambiguous(model: Model) -> None:
             'If it is a logit, load it with task="binary", or with --task binary on the command line. '
             "vitdemo does not explain regression models."
         )
-    if model.preprocessing_fault:
+    if fault := model.provenance.preprocessing_fault:
         raise InputError(
-            f"vitdemo cannot copy the preprocessing of {model.title}: {model.preprocessing_fault}. To use it with "
+            f"vitdemo cannot copy the preprocessing of {model.title}: {fault}. To use it with "
             "the nearest that vitdemo has, load it with preprocessing=vitdemo.Preprocessing(mean, std)."
         )
 
@@ -125,8 +125,8 @@ def load_plain(source: ModelSource, progress: Progress | None = None, architectu
     name = os.path.expanduser(source) if isinstance(source, str | os.PathLike) else ""  # noqa: PTH111
     if Path(name).name in hub.WEIGHTS_FILES and not architecture and _library_of(Path(name).with_name("config.json")):
         name = str(Path(name).parent)
-    if os.path.isfile(name) and (architecture or name.lower().endswith(weights_files.SUFFIXES)):  # noqa: PTH113
-        return weights_files.from_file(name, Path(name), architecture)
+    if os.path.isfile(name) and (architecture or name.lower().endswith(checkpoints.SUFFIXES)):  # noqa: PTH113
+        return checkpoints.from_file(name, Path(name), architecture)
     if architecture:
         raise InputError(f"An architecture is for a bare file of weights, and {name or 'this model'} is no such file.")
     if isinstance(source, Model):
@@ -144,7 +144,7 @@ def load_plain(source: ModelSource, progress: Progress | None = None, architectu
     raise InputError(
         f"There is no model {name!r}: choose from {', '.join(CATALOGUE)}, or give a model’s folder or file, "
         "the name of one of timm’s ViTs, or owner/name on the Hugging Face Hub."
-        + (_timm_import().suggestion(name) if re.fullmatch(r"\w+_[\w.]+", name) else "")
+        + (timm_files.suggestion(name) if re.fullmatch(r"\w+_[\w.]+", name) else "")
     )
 
 
@@ -170,10 +170,12 @@ def _from_catalogue(name: str, progress: Progress | None) -> Model:
     if not entry.is_timms:
         return replace(transformers_files.from_folder(name, place), title=entry.title)
     weights = load_file(place)
-    network = _fitted(entry.config, weights, f"The weights of {entry.repository} do not fit {entry.title}.")
+    network = _build_or_refuse(entry.config, weights, f"The weights of {entry.repository} do not fit {entry.title}.")
     labels = imagenet_labels() if entry.config.classes else ()
-    resizing = LibraryResizing() if isinstance(entry.config, ViTConfig) else None
-    return Model(name, entry.title, network, entry.preprocessing, labels, library_resizing=resizing)
+    resizing = LibraryResizing() if family_of(entry.config).gives.tokens else None  # timm's rule, for a position table
+    return Model(
+        name, entry.title, network, entry.preprocessing, labels, provenance=Provenance(library_resizing=resizing)
+    )
 
 
 def _from_path(name: str, progress: Progress | None) -> Model:
@@ -190,16 +192,16 @@ def _from_path(name: str, progress: Progress | None) -> Model:
         raise InputError(f"{name} is no model itself. Give one of the folders in it: {quoted(inner)}.")
     if library == "transformers":
         return transformers_files.from_folder(name, path)
-    return _timm_import().from_folder(name, path) if library == "timm" else _from_run(Run.open(name), name)
+    return timm_files.from_folder(name, path) if library == "timm" else _from_run(Run.open(name), name)
 
 
 def _from_hub(name: str, progress: Progress | None) -> Model | None:
     """None if the name is neither a repository's nor one of timm's."""
     repository = re.sub("^hf[-_]hub:", "", name)
     if not hub.is_repository(repository):
-        is_timms = re.fullmatch(r"[\w.-]+", name) and _timm_import().is_name(name)
-        return _timm_import().from_name(name, progress) if is_timms else None
-    looks_like_a_path = Path(name).parent.is_dir() or name.lower().endswith(weights_files.SUFFIXES)
+        is_timms = re.fullmatch(r"[\w.-]+", name) and timm_files.is_name(name)
+        return timm_files.from_name(name, progress) if is_timms else None
+    looks_like_a_path = Path(name).parent.is_dir() or name.lower().endswith(checkpoints.SUFFIXES)
     if repository == name and looks_like_a_path and not hub.cached(name, "config.json"):  # it is not sent to the Hub
         raise InputError(f"There is no model {name!r}. If that is a name on the Hub, write hf-hub:{name}.")
     try:
@@ -208,7 +210,7 @@ def _from_hub(name: str, progress: Progress | None) -> Model | None:
     except DownloadError as error:
         raise type(error)(f"There is no folder {repository} here. {error}") from error
     if library == "timm":
-        return _timm_import().from_repository(name, snapshot)
+        return timm_files.from_repository(name, snapshot)
     return transformers_files.from_folder(name, transformers_files.fetch_all(name, snapshot))
 
 
@@ -225,22 +227,19 @@ def _with_adapters(folder: str, progress: Progress | None) -> Model:
     model = load_plain(source_of(Path(folder)), progress)
     # The adapters were made for a model that loaded, so a single output was taken as a logit then.
     model = as_binary(model) if has_bare_output(model) else model
-    return replace(model, name=folder, preprocessing_fault=None, adapters=read_adapters(Path(folder), model))
+    provenance = replace(model.provenance, preprocessing_fault=None)
+    return replace(model, name=folder, provenance=provenance, adapters=read_adapters(Path(folder), model))
 
 
 def _from_run(run: Run, name: str) -> Model:
     weights, record = run.tensors("weights"), run.record
-    network = _fitted(record.model, weights, f"The weights of {run.path.name} do not fit its config.json.")
-    learned = run.learned()
-    return Model(name, record.title, network, record.preprocessing, record.classes, is_run=True, learned=learned)
+    network = _build_or_refuse(record.model, weights, f"The weights of {run.path.name} do not fit its config.json.")
+    provenance = Provenance(is_run=True, learned=run.learned())
+    return Model(name, record.title, network, record.preprocessing, record.classes, provenance=provenance)
 
 
-def _fitted(config: NetworkConfig, weights: dict[str, Tensor], complaint: str) -> nn.Module:
+def _build_or_refuse(config: NetworkConfig, weights: dict[str, Tensor], complaint: str) -> nn.Module:
     try:
         return build(config, weights)
     except RuntimeError as error:
         raise InputError(complaint) from error
-
-
-def _timm_import() -> Any:
-    return import_module("vitdemo.loading.timm_import")  # it imports timm, which takes seconds

@@ -6,20 +6,19 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, create_model
 from safetensors.torch import load_file, save
 from torch import Tensor
 
 from vitdemo.errors import InputError
 from vitdemo.files.saved_folders import check_writable, saved_path, saving, visible_names
 from vitdemo.loading.saved_runs import Text
-from vitdemo.loading.transformers_files import quietly, reading, tokenizer_of
+from vitdemo.loading.transformers_io import quietly, reading, tokenizer_of
 from vitdemo.model.adapters import Adapters, weights_digest
-from vitdemo.model.cnn import CNNConfig
-from vitdemo.model.config import ViTConfig
-from vitdemo.model.families import build
+from vitdemo.model.families import FAMILIES, build
 from vitdemo.model.loaded import Model
 from vitdemo.model.positions import Interpolation, LibraryResizing, RotaryResizing
+from vitdemo.model.provenance import Provenance
 from vitdemo.model.text_tower import TextTower
 from vitdemo.pictures.fingerprints import Fingerprints, TrainingFingerprints
 from vitdemo.pictures.framing import Preprocessing
@@ -31,9 +30,9 @@ _TEXT_FILE = re.compile(  # what Transformers writes for a text tower and its to
     r"|model\.safetensors|(spiece|tokenizer)\.model|merges\.txt|chat_template\.jinja"
     r"|\.DS_Store|\._.*"  # and what macOS adds
 )
-_AS_THEY_ARE = (
-    "preprocessing", "is_preprocessing_assumed", "labels", "multi_label", "has_one_logit", "remarks", "is_run",
-)  # fmt: skip
+# A record has a key for each family of networks, such as "vit" and "cnn". One holds the config, and the rest are null.
+_CONFIG_FIELDS: dict[str, Any] = {family.key: (config | None, None) for config, family in FAMILIES.items()}
+_ConfigRecord: Any = create_model("ConfigRecord", format=(int, FORMAT), **_CONFIG_FIELDS)
 
 
 class TextRecord(BaseModel):
@@ -49,10 +48,7 @@ class ResizingRecord(BaseModel):
     drops_margin: bool
 
 
-class ModelRecord(BaseModel):
-    format: int = FORMAT
-    vit: ViTConfig | None = None  # or
-    cnn: CNNConfig | None = None
+class ModelRecord(_ConfigRecord):
     preprocessing: Preprocessing
     is_preprocessing_assumed: bool
     labels: tuple[Text, ...]
@@ -74,17 +70,23 @@ def save_model(model: Model, folder: Path, overwrite: bool) -> None:
     _check_destination(folder, overwrite)
     has_adapters = model.adapters.digest == weights_digest(model.network)
     adapters = model.adapters.by_size if has_adapters else {}
-    resizing = model.library_resizing
+    provenance = model.provenance
+    resizing = provenance.library_resizing
     record = ModelRecord(
-        vit=model.vit.config if model.is_vit else None,
-        cnn=model.config if isinstance(model.config, CNNConfig) else None,
-        remembers_all=model.learned.is_complete,
+        **{model.family.key: model.config},
+        preprocessing=model.preprocessing,
+        is_preprocessing_assumed=provenance.is_preprocessing_assumed,
+        labels=model.labels,
+        multi_label=model.task == "multi_label",
+        has_one_logit=model.task == "binary",
+        remarks=provenance.remarks,
+        is_run=provenance.is_run,
+        remembers_all=provenance.learned.is_complete,
         adapter_sizes=list(adapters),
         text=TextRecord(scale=model.text.scale, bias=model.text.bias) if model.text else None,
         library_resizing=ResizingRecord.model_validate(resizing, from_attributes=True) if resizing else None,
-        **{name: getattr(model, name) for name in _AS_THEY_ARE},
     )
-    groups = {"model": model.network.state_dict(), "learned": vars(model.learned.pictures)}
+    groups = {"model": model.network.state_dict(), "learned": vars(provenance.learned.pictures)}
     groups |= {f"adapter-{size}": changes for size, changes in adapters.items()}
     if resizing and resizing.table is not None:
         groups["library"] = {"table": resizing.table}
@@ -147,21 +149,29 @@ def _model_of(record: ModelRecord, name: str, folder: Path) -> Model:
     for key, tensor in load_file(saved_path(folder, RECORD, TENSORS)).items():
         group, _, own_name = key.partition("/")
         groups.setdefault(group, {})[own_name] = tensor if group == "model" else tensor.clone()
-    config = record.vit or record.cnn
+    config = next(filter(None, (getattr(record, key) for key in _CONFIG_FIELDS)), None)
     if config is None or config.classes != len(record.labels):
         raise InputError(f"The model in {name} has not as many classes as it has labels.")
     network = build(config, groups["model"])
     by_size = {size: groups[f"adapter-{size}"] for size in record.adapter_sizes}
     resizing, table = record.library_resizing, groups.get("library", {}).get("table")
+    provenance = Provenance(
+        is_run=record.is_run,
+        learned=TrainingFingerprints(Fingerprints(**groups["learned"]), record.remembers_all),
+        library_resizing=LibraryResizing(**vars(resizing), table=table) if resizing else None,
+        is_preprocessing_assumed=record.is_preprocessing_assumed,
+        remarks=record.remarks,
+    )
     return Model(
         name,
         folder.resolve().name,
         network,
-        library_resizing=LibraryResizing(**vars(resizing), table=table) if resizing else None,
-        learned=TrainingFingerprints(Fingerprints(**groups["learned"]), record.remembers_all),
+        record.preprocessing,
+        record.labels,
+        task="binary" if record.has_one_logit else "multi_label" if record.multi_label else "multiclass",
+        provenance=provenance,
         adapters=Adapters(weights_digest(network), by_size),
         text=_text_tower(record.text, saved_path(folder, RECORD, TEXT)) if record.text else None,
-        **{field: getattr(record, field) for field in _AS_THEY_ARE},
     )
 
 

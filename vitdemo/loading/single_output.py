@@ -11,10 +11,10 @@ from vitdemo.model.loaded import Model
 
 def has_bare_output(model: Model) -> bool:
     """Whether the model has one output, and nothing has said yet what that output means."""
-    return len(model.labels) == 1 and not model.text and not model.is_run
+    return len(model.labels) == 1 and not model.text and not model.provenance.is_run
 
 
-def as_binary(model: Model) -> Model:
+def as_binary(model: Model, no_and_yes: tuple[str, ...] | None = None) -> Model:
     """Returns a model with two classes, no and yes, for a model whose one output is the logit z of a yes.
 
     The softmax of (-z / 2, z / 2) is (1 - sigmoid(z), sigmoid(z)), so the probabilities are the owner's.
@@ -25,4 +25,4 @@ def as_binary(model: Model) -> Model:
     }
     network = build(replace(model.vit.config, classes=2), weights).eval()
     labels = names_in_order(model.labels, 2, has_one_logit=True) if model.has_class_names else numbered_labels(2)
-    return replace(model, network=network, labels=labels, multi_label=False, has_one_logit=True)
+    return replace(model, network=network, labels=no_and_yes or labels, task="binary")

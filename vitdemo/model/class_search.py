@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from difflib import get_close_matches
 from functools import lru_cache
 
-from vitdemo.model.labels import imagenet_labels, imagenet_synonyms, imagenet_synsets
+from vitdemo.model.labels import has_imagenet_order, imagenet_labels, imagenet_synonyms, imagenet_synsets
 
 _NUMBERED_NAME = re.compile(r"(.*) \(class ([0-9]{1,9})\)", re.DOTALL)
 _SEPARATORS = re.compile(r"[_(),]|(?<=\w)-(?=\w)")
@@ -85,11 +85,6 @@ def class_names(labels: tuple[str, ...]) -> ClassNames:
 
 def numbered_name(label: str, index: int) -> str:
     return f"{label} (class {index})"
-
-
-def has_imagenet_order(labels: tuple[str, ...]) -> bool:
-    """Returns whether these are ImageNet's 1,000 classes, in any library's wording."""
-    return len(labels) == 1000 and labels[0].startswith("tench") and labels[-1].startswith("toilet")
 
 
 def classes_meant_by(labels: tuple[str, ...], name: str) -> list[int]:

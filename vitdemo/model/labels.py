@@ -46,6 +46,11 @@ def imagenet_labels() -> tuple[str, ...]:
     return tuple(_CLEARER.get(index, words.split(",")[0]) for index, words in enumerate(imagenet_synonyms()))
 
 
+def has_imagenet_order(labels: tuple[str, ...]) -> bool:
+    """Returns whether these are ImageNet's 1,000 classes, in any library's wording."""
+    return len(labels) == 1000 and labels[0].startswith("tench") and labels[-1].startswith("toilet")
+
+
 def numbered_labels(count: int) -> tuple[str, ...]:
     """Returns the labels of a model that does not name its classes."""
     return tuple(f"class {index}" for index in range(count))

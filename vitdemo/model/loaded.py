@@ -19,17 +19,20 @@ from vitdemo.model.class_search import classes_meant_by, find_classes, numbered_
 from vitdemo.model.families import family_of
 from vitdemo.model.families.family import Family, NetworkConfig, Output
 from vitdemo.model.labels import numbered_labels
-from vitdemo.model.positions import LibraryResizing, PositionFitter
+from vitdemo.model.positions import PositionFitter
+from vitdemo.model.provenance import Provenance
 from vitdemo.model.query_scaling import sharpened
 from vitdemo.model.text_tower import TextTower, as_phrases
 from vitdemo.model.trace import Keep, Trace
 from vitdemo.model.traced_vit import TracedViT
 from vitdemo.model.weight_cache import WeightCache
-from vitdemo.pictures.fingerprints import TrainingFingerprints
 from vitdemo.pictures.framing import Frame, Grid, Preprocessing, to_tensor, whole_grid
 from vitdemo.text import quoted
 
 Precision = Literal["auto", "fp32", "bf16"]
+# "multiclass": exactly one class is true. "multi_label": each class has a sigmoid, and any number may be true.
+# "binary": the original model has a single logit, which became the two classes no and yes.
+Task = Literal["multiclass", "multi_label", "binary"]
 
 
 @dataclass(eq=False, repr=False)
@@ -40,16 +43,8 @@ class Model:
     preprocessing: Preprocessing
     labels: tuple[str, ...]  # empty for a model with no classifier
     precision: Precision = "fp32"
-    is_run: bool = False  # trained here
-    multi_label: bool = False  # each class has a probability of its own, and any number of them may be true
-    is_preprocessing_assumed: bool = False  # its source does not record it
-    preprocessing_fault: str | None = None  # why the one that its source records cannot be copied; `load` then asks
-    library_resizing: LibraryResizing | None = None  # None for a model that was trained here
-    remarks: tuple[str, ...] = ()  # on other choices that loading had to make
-    has_one_logit: bool = False  # its owner's model has one output, and its two classes are no and yes
-    learned: TrainingFingerprints = field(
-        default_factory=TrainingFingerprints
-    )  # what is known of its training pictures
+    task: Task = "multiclass"
+    provenance: Provenance = field(default_factory=Provenance)
     adapters: Adapters = field(default_factory=Adapters)  # for coarse patch sizes
     text: TextTower | None = None  # with one, its classes are whatever phrases are given
     without_classes: "Model | None" = field(default=None, init=False)  # the one that `with_classes` made it from
@@ -67,12 +62,16 @@ class Model:
     @property
     def assumptions(self) -> tuple[str, ...]:
         """Sentences on what its source did not say, to be shown wherever the model is."""
-        if not self.is_preprocessing_assumed:
-            return self.remarks
+        if not self.provenance.is_preprocessing_assumed:
+            return self.provenance.remarks
         own = self.preprocessing
         mean, std = (", ".join(f"{value:.3g}" for value in values) for values in (own.mean, own.std))
         guess = f"Its normalisation is assumed to be mean ({mean}) and std ({std})."
-        return f"{guess} If it was trained with another, load it with preprocessing=.", *self.remarks
+        return f"{guess} If it was trained with another, load it with preprocessing=.", *self.provenance.remarks
+
+    @property
+    def multi_label(self) -> bool:
+        return self.task == "multi_label"
 
     @property
     def has_class_names(self) -> bool:
@@ -132,7 +131,7 @@ class Model:
     @property
     def has_fixed_grid(self) -> bool:
         """Whether every picture is squeezed to the shape of its input, as in its training."""
-        return self.preprocessing.squeezes_all or len(set(self.config.input_size)) > 1
+        return self.family.has_fixed_grid(self.preprocessing)
 
     @property
     def patch_size(self) -> int:
@@ -172,12 +171,13 @@ class Model:
         The caller expects the answer of the model's own library, so the positions are resized as they are there.
         Photos get our own rule, which is more accurate: see `fit_positions`.
         """
-        if not self.library_resizing or grid == self.grid_at(self.patch_size):
+        resizing = self.provenance.library_resizing
+        if not resizing or grid == self.grid_at(self.patch_size):
             return self
         if self.without_classes:
             return self.without_classes.for_tensors(grid)._with_head(self.labels, self.vit.head)
         model, network = copy.copy(self), copy.copy(self.vit)
-        network._modules = network._modules | {"fit_positions": PositionFitter(network.config, self.library_resizing)}
+        network._modules = network._modules | {"fit_positions": PositionFitter(network.config, resizing)}
         model.network, model.base_model = network, self.base_model or self
         return model
 

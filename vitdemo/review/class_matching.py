@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from vitdemo.data.labelled_pictures import DataClass
 from vitdemo.errors import InputError
-from vitdemo.model.class_search import class_names, has_imagenet_order, numbered_name
+from vitdemo.model.class_search import class_names, numbered_name
+from vitdemo.model.labels import has_imagenet_order
 from vitdemo.model.loaded import Model
 from vitdemo.text import quoted
 
@@ -26,7 +27,7 @@ def match_classes(classes: tuple[DataClass, ...], model: Model) -> Match:
     named, labels, notes = [each for each in classes if each.names], list(model.labels), []
     if model.has_class_names:
         found = _by_name(named, model.labels)
-        if model.has_one_logit and len(named) == 2 and len(found) == 1:
+        if model.task == "binary" and len(named) == 2 and len(found) == 1:
             [[index, *_]], [other] = found.values(), set(named) - found.keys()
             notes.append(f"{quoted([other.name])} is taken to be the model’s {quoted([labels[1 - index]])}.")
             found[other], labels[1 - index] = [1 - index], other.name

@@ -90,7 +90,7 @@ class Reviewer:
             raise InputError(f"None of the pictures can be read. {self._scorer.failures[-1]}")
 
     def so_far(self) -> Review:
-        is_unknown = self._on == "unseen" and not self._reader.model.learned.is_complete
+        is_unknown = self._on == "unseen" and not self._reader.model.provenance.learned.is_complete
         return Review.from_scorer(
             self._scorer,
             left_out=sorted(self._left_out + self._scorer.failures),
@@ -101,7 +101,7 @@ class Reviewer:
 
     def _choose(self, pictures: list[LabelledPicture]) -> Generator[float, None, list[LabelledPicture]]:
         """Returns the pictures that the model has not learned from, or those that it has if they were asked for."""
-        learned, wants_learned = self._reader.model.learned, self._on == "training"
+        learned, wants_learned = self._reader.model.provenance.learned, self._on == "training"
         if not (learned.is_complete if wants_learned else len(learned.pictures)):
             return pictures  # nothing is known of them, or it goes by the caller's word
         readable, prints = [], []

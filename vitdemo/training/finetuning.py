@@ -67,7 +67,7 @@ def finetune(
     rate = (1.5e-4 if may_adapt else 3e-5) if learning_rate is None else learning_rate
     recipe = Recipe(backbone.base.vit.config, rate, FULL_BATCH, "adamw", seed=seed)
     preprocessing = replace(backbone.base.preprocessing, crop_fraction=1, crop_mode="squash", interpolation="bilinear")
-    earlier = backbone.base.learned
+    earlier = backbone.base.provenance.learned
     train, val = for_training(splits, backbone.base.image_size, preprocessing, seed, earlier.pictures)
     record = Record(
         title=title or out.resolve().name,
@@ -78,7 +78,7 @@ def finetune(
         data=digest(train),
         left_out=splits.left_out,
         counts=class_counts(train, val),
-        remembers_all=earlier.is_complete or not backbone.base.is_run,
+        remembers_all=earlier.is_complete or not backbone.base.provenance.is_run,
     )
     check_free(out, overwrite)  # again: decoding takes long enough for another run to have begun there
     listener.on_start(record)

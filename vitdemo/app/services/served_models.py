@@ -135,7 +135,7 @@ def choose_served_models(sources: Sequence[ModelSource] | None, device: str | No
 
 def _named_model(given: ModelSource, device: str | None) -> tuple[str, ServedModel]:
     if isinstance(given, str) and (entry := CATALOGUE.get(given)):
-        fixed, reads_text = entry.preprocessing.squeezes_all, bool(entry.text_parameters)
+        fixed, reads_text = family_of(entry.config).has_fixed_grid(entry.preprocessing), bool(entry.text_parameters)
         return given, ServedModel(given, entry.title, entry.config, entry.parameters, fixed, reads_text=reads_text)
     source: ServedSource
     if isinstance(given, Model | nn.Module):

@@ -13,7 +13,7 @@ from vitdemo.intervention import Intervention
 from vitdemo.model.capabilities import Capabilities
 from vitdemo.model.cost import flops_per_pixel
 from vitdemo.model.trace import Keep, Trace
-from vitdemo.pictures.framing import Grid
+from vitdemo.pictures.framing import Grid, Preprocessing
 
 
 class NetworkConfig(Protocol):
@@ -98,6 +98,11 @@ class Family(ABC, Generic[ConfigT]):
     def takes_any_grid(self) -> bool:
         """Says whether the network accepts pictures of other shapes than its `input_size`."""
         return True
+
+    def has_fixed_grid(self, preprocessing: Preprocessing) -> bool:
+        """Says whether every picture is squeezed to the shape of the network's input, as it was in training."""
+        height, width = self.config.input_size
+        return preprocessing.squeezes_all or height != width or not self.takes_any_grid
 
     def accelerate(self, network: nn.Module, dtype: torch.dtype) -> None:
         """Prepares a frozen network on the CPU for fast passes, in place. By default it is left as it is."""

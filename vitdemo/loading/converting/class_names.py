@@ -26,10 +26,6 @@ def recorded_names(look_up: Callable[[str], Any]) -> Iterator[tuple[str, ...]]:
                 yield names
 
 
-def are_imagenet_names(names: tuple[str, ...]) -> bool:
-    return len(names) == len(imagenet_labels()) and names[0].startswith("tench")
-
-
 @torch.no_grad()
 def answers_as_imagenet(model: Model) -> bool:
     """Whether a model that does not name its classes has ImageNet's.

@@ -3,13 +3,14 @@
 from functools import partial
 from typing import Any
 
-from torchvision import models
+from torch import nn
 
 from vitdemo.loading.catalogue import IMAGENET
-from vitdemo.loading.heads import UnknownPart
-from vitdemo.loading.importing import ForeignViT, Weights, layer
+from vitdemo.loading.converting.foreign_vit import ForeignViT, Weights, inherits_from, layer_weights
+from vitdemo.loading.converting.unsupported import UnsupportedPart
 from vitdemo.model.config import ViTConfig
 from vitdemo.model.positions import LibraryResizing
+from vitdemo.model.provenance import Provenance
 from vitdemo.pictures.framing import Preprocessing
 
 ARCHITECTURES = {  # by their width and patch size
@@ -21,6 +22,10 @@ ARCHITECTURES = {  # by their width and patch size
 }
 
 
+def is_library_model(part: nn.Module) -> bool:
+    return inherits_from(part, "torchvision", "VisionTransformer")
+
+
 def name_of(theirs: Any) -> str:
     return ARCHITECTURES.get((theirs.hidden_dim, theirs.patch_size), "VisionTransformer")
 
@@ -28,7 +33,7 @@ def name_of(theirs: Any) -> str:
 def describe(theirs: Any) -> ForeignViT:
     blocks, channels = list(theirs.encoder.layers), theirs.conv_proj.in_channels
     if channels not in (1, 3):
-        raise UnknownPart(f"its input has {channels} channels")
+        raise UnsupportedPart(f"its input has {channels} channels")
     config = ViTConfig(
         image_size=theirs.image_size,
         channels=channels,
@@ -42,6 +47,7 @@ def describe(theirs: Any) -> ForeignViT:
     )
     has_head = any(True for _ in theirs.heads.parameters())
     preprocessing = _published_transform(theirs, channels)
+    resizing = LibraryResizing("corner_aligned")  # as in torchvision's `interpolate_embeddings`
     return ForeignViT(
         config,
         partial(_weights, theirs),
@@ -50,13 +56,14 @@ def describe(theirs: Any) -> ForeignViT:
         [theirs.encoder.ln],
         has_head,
         preprocessing,
-        LibraryResizing("corner_aligned"),  # as in its `interpolate_embeddings`
-        is_preprocessing_assumed=True,
+        Provenance(library_resizing=resizing, is_preprocessing_assumed=True),
     )
 
 
 def _published_transform(theirs: Any, channels: int) -> Preprocessing:
     """Of the first published weights with this architecture and input size. The model does not say if it has those."""
+    from torchvision import models  # It takes seconds, so it is imported only when needed.
+
     name = name_of(theirs)
     published: Any = models.get_model_weights(name) if name in ARCHITECTURES.values() else ()
     fitting = [each.transforms() for each in published if each.transforms().crop_size == [theirs.image_size]]
@@ -69,11 +76,15 @@ def _published_transform(theirs: Any, channels: int) -> Preprocessing:
 
 def _weights(theirs: Any) -> Weights:
     weights = {"cls_token": theirs.class_token, "pos_embed": theirs.encoder.pos_embedding}
-    weights |= layer("patch_embed.proj", theirs.conv_proj) | layer("norm", theirs.encoder.ln)
+    weights |= layer_weights("patch_embed.proj", theirs.conv_proj) | layer_weights("norm", theirs.encoder.ln)
     for number, block in enumerate(theirs.encoder.layers):
         attention = block.self_attention
         own = {"attn.qkv.weight": attention.in_proj_weight, "attn.qkv.bias": attention.in_proj_bias}
-        own |= layer("norm1", block.ln_1) | layer("attn.proj", attention.out_proj) | layer("norm2", block.ln_2)
-        own |= layer("mlp.fc1", block.mlp[0]) | layer("mlp.fc2", block.mlp[3])
+        own |= (
+            layer_weights("norm1", block.ln_1)
+            | layer_weights("attn.proj", attention.out_proj)
+            | layer_weights("norm2", block.ln_2)
+        )
+        own |= layer_weights("mlp.fc1", block.mlp[0]) | layer_weights("mlp.fc2", block.mlp[3])
         weights |= {f"blocks.{number}.{key}": tensor for key, tensor in own.items()}
     return weights

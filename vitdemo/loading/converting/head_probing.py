@@ -13,6 +13,8 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from vitdemo.loading.converting.unsupported import UnsupportedPart
+
 CHECKS = 4  # random probes, which show whether a piece is linear
 ENDINGS: dict[str, Callable[[Tensor], Tensor]] = {  # from scores to probabilities
     "softmax": lambda scores: scores.softmax(dim=-1),
@@ -22,11 +24,7 @@ ENDINGS: dict[str, Callable[[Tensor], Tensor]] = {  # from scores to probabiliti
 _ACTIVATIONS = ("relu", "gelu", "silu", "tanh", "layer_norm", *ENDINGS)  # by the names of torch's functions
 
 
-class UnknownPart(Exception):
-    """Its message says what a part of their model does that ours cannot."""
-
-
-class ProbesNotRead(UnknownPart):
+class ProbesNotRead(UnsupportedPart):
     """Their head answers without reading the probes, so it takes its input from an earlier place."""
 
 
@@ -65,7 +63,9 @@ def linear_from(answers: Tensor, width: int, what: str) -> Linear:
     bias, expected = answers[0].clone(), answers[-CHECKS:]
     weight = (answers[1:-CHECKS] - bias).T.contiguous()
     if not (F.linear(probes(width)[-CHECKS:], weight, bias) - expected).abs().max() <= 1e-3 * expected.abs().max():
-        raise UnknownPart(f"{what} has a step that is not linear, and is none of ReLU, GELU, SiLU, tanh and LayerNorm")
+        raise UnsupportedPart(
+            f"{what} has a step that is not linear, and is none of ReLU, GELU, SiLU, tanh and LayerNorm"
+        )
     return Linear(weight, bias)
 
 
@@ -109,5 +109,5 @@ class HeadProbe(TorchFunctionMode):
         else:
             head.layers.append(last)
         if early := [layer.name for layer in head.layers if isinstance(layer, Activation) and layer.name in ENDINGS]:
-            raise UnknownPart(f"{self._what} goes on after a {early[0]}")
+            raise UnsupportedPart(f"{self._what} goes on after a {early[0]}")
         return head

@@ -3,111 +3,41 @@
 The module for each library says where the parts stand. This one copies them, measures the head, and checks the result.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 
-from vitdemo.errors import InputError
-from vitdemo.loading.class_names import answers_as_imagenet
-from vitdemo.loading.heads import (
-    ENDINGS,
-    Activation,
-    Head,
-    HeadProbe,
-    Linear,
-    ProbesNotRead,
-    UnknownPart,
-    linear_from,
-    probes,
-)
+from vitdemo.loading.converting.class_names import answers_as_imagenet
+from vitdemo.loading.converting.foreign_vit import ForeignViT, Weights
+from vitdemo.loading.converting.head_probing import ENDINGS, Activation, Head, HeadProbe, Linear, ProbesNotRead
+from vitdemo.loading.converting.unsupported import UnsupportedPart
 from vitdemo.loading.single_output import as_binary
 from vitdemo.model.config import ViTConfig
 from vitdemo.model.families import build
 from vitdemo.model.labels import imagenet_labels, numbered_labels
 from vitdemo.model.loaded import Model
-from vitdemo.model.positions import LibraryResizing
-from vitdemo.model.text_tower import TextTower
 from vitdemo.model.traced_vit import TracedViT
-from vitdemo.pictures.framing import Preprocessing, Size
-
-Weights = dict[str, Tensor]
 
 
-@dataclass
-class ForeignViT:
-    """What a library's module knows of one of its ViTs."""
-
-    config: ViTConfig  # with no classes
-    weights: Callable[[], Weights]  # of all but the head, under our names
-    embedding: nn.Module  # the part that cuts the pixels into patches
-    blocks: Sequence[nn.Module]
-    final_parts: Sequence[nn.Module]  # after the blocks, those that it has of: a norm, attention pooling, a norm
-    has_head: bool
-    preprocessing: Preprocessing
-    resizing: LibraryResizing
-    is_preprocessing_assumed: bool = False
-    preprocessing_fault: str | None = None  # why the preprocessing that was saved with it could not be copied
-    names: list[tuple[str, ...]] = field(default_factory=list)  # each list of class names that it records, best first
-    multi_label: bool = False
-    is_regressor: bool = False
-    text: TextTower | None = None
-    run: Callable[[Tensor], Any] | None = None  # if the whole model needs more than pixels, such as text
-
-    @property
-    def last_part(self) -> nn.Module:
-        """The head reads this part's output, which is all tokens or one vector."""
-        return [*self.blocks, *self.final_parts][-1]
-
-    def with_own_head(self) -> "ForeignViT":
-        """Returns the description for a model whose owner has added a head to it."""
-        return replace(self, config=replace(self.config, head_layers=()), has_head=True, text=None, run=None)
-
-    def without_last_part(self) -> "ForeignViT":
-        """Returns the description for a head that skips the last of the final parts."""
-        config = self.config
-        if config.norm_after_pool or config.pool != "attention":
-            config = replace(config, norm_after_pool=False, final_norm=False)
-        else:
-            config = replace(config, pool="mean")
-        return replace(self, config=config, final_parts=self.final_parts[:-1])
-
-
-def whole_patches(size: Size, patch_size: int) -> tuple[Size, Size | None]:
-    """Splits an input size into the part that is whole patches and the margin, if any, that a ViT never reads."""
-    margin = size[0] % patch_size, size[1] % patch_size
-    return (size[0] - margin[0], size[1] - margin[1]), margin if any(margin) else None
-
-
-@contextmanager
-def refusing(name: str) -> Iterator[None]:
-    try:
-        try:
-            yield
-        except AttributeError as error:
-            raise UnknownPart(f"a part of it was taken out or replaced ({error})") from error
-    except UnknownPart as error:
-        raise InputError(f"vitdemo cannot run {name} exactly, so it does not run it: {error}.") from error
-
-
-def import_model(theirs: nn.Module, source: ForeignViT, name: str) -> Model:
+def convert_model(theirs: nn.Module, source: ForeignViT, name: str) -> Model:
     """`theirs` is a twin of their whole model. The ViT that `source` describes may be only a part of it."""
     try:
         network, ending = _copy_network(theirs, source)
-    except UnknownPart as error:  # one broken weight spoils every measurement, so it is the cause to name
+    except UnsupportedPart as error:  # one broken weight spoils every measurement, so it is the cause to name
         for path, tensor in theirs.state_dict().items():
             if isinstance(tensor, Tensor) and not tensor.isfinite().all():
-                raise UnknownPart(f"its {path} holds values that are not numbers (NaN or infinity)") from error
+                raise UnsupportedPart(f"its {path} holds values that are not numbers (NaN or infinity)") from error
         raise
     count = network.config.classes
     if source.is_regressor and count > 1:
-        raise UnknownPart("it was trained for regression, and its outputs are no classes")
+        raise UnsupportedPart("it was trained for regression, and its outputs are no classes")
     if count == 1 and ending in ("softmax", "log_softmax"):
-        raise UnknownPart("it takes the softmax of a single output, which is the same for every picture")
+        raise UnsupportedPart("it takes the softmax of a single output, which is the same for every picture")
     names = next((each for each in source.names if len(each) == count), None)
     model = Model(
         name,
@@ -115,15 +45,13 @@ def import_model(theirs: nn.Module, source: ForeignViT, name: str) -> Model:
         network,
         source.preprocessing,
         names or numbered_labels(count),
-        multi_label=count > 0 and (source.multi_label or ending == "sigmoid"),
-        is_preprocessing_assumed=source.is_preprocessing_assumed,
-        preprocessing_fault=source.preprocessing_fault,
-        library_resizing=source.resizing,
+        task="multi_label" if count > 0 and (source.multi_label or ending == "sigmoid") else "multiclass",
+        provenance=source.provenance,
         text=source.text,
     )
     if count == 1 and not source.is_regressor:
         if no_and_yes := next((each for each in source.names if len(each) == 2), None):
-            return replace(as_binary(model), labels=no_and_yes)
+            return as_binary(model, no_and_yes)
         return as_binary(model) if model.multi_label else model
     if not names and answers_as_imagenet(model):
         model.labels = imagenet_labels()
@@ -142,35 +70,10 @@ def _copy_network(theirs: nn.Module, source: ForeignViT) -> tuple[TracedViT, str
         config, head_weights = _as_our_head(source.config, head, reads_tokens=observed[source.last_part].ndim == 3)
         weights |= head_weights
     elif source.last_part not in observed:
-        raise UnknownPart("its forward method does not lead from a picture through the whole ViT")
-    ours = _built(config, weights)
+        raise UnsupportedPart("its forward method does not lead from a picture through the whole ViT")
+    ours = _build_checked(config, weights)
     _compare(ours, pixels[..., :height, :width], source, observed, head, theirs)
     return ours, head.ending
-
-
-def layer(name: str, part: Any) -> Weights:
-    """The weight and the bias of a linear layer, a norm or a convolution, as our `name` has them.
-
-    They are read as the attributes that the layer uses, since a pruned one is not in the state dict. A layer that
-    wraps another, as LoRA's does, is measured.
-    """
-    inner: Any = next((each for each in part.modules() if isinstance(each, nn.Linear | nn.Conv2d)), part)
-    if inner is not part:
-        shape = inner.weight.shape[1:]
-        with torch.no_grad():
-            answers = part(probes(shape.numel()).view(-1, *shape))
-        weight, bias = linear_from(answers, shape.numel(), f"its {name}")
-        weight = weight.view(-1, *shape)
-    else:
-        weight = part.weight
-        bias = weight.new_zeros(len(weight)) if part.bias is None else part.bias
-    return {f"{name}.weight": weight.detach(), f"{name}.bias": bias.detach()}
-
-
-def joined(name: str, parts: Sequence[nn.Module]) -> Weights:
-    """Several linear layers as one, which gives their outputs side by side."""
-    each = [layer(name, part) for part in parts]
-    return {key: torch.cat([weights[key] for weights in each]) for key in each[0]}
 
 
 def _scores(output: Any) -> Any:
@@ -181,7 +84,7 @@ def _scores(output: Any) -> Any:
         return output
     vectors = [each for each in output if isinstance(each, Tensor) and each.ndim in (1, 2)]
     if len(vectors) > 1:
-        raise UnknownPart(f"it gives {len(vectors)} outputs that could be its scores. Let it return only those")
+        raise UnsupportedPart(f"it gives {len(vectors)} outputs that could be its scores. Let it return only those")
     return next(iter(vectors), None)
 
 
@@ -189,10 +92,10 @@ def _run(run: Callable[[Tensor], Any], pixels: Tensor) -> Any:
     try:
         with torch.enable_grad():  # a hook of theirs may ask for gradients
             return run(pixels.clone().requires_grad_())
-    except UnknownPart:
+    except UnsupportedPart:
         raise
     except Exception as error:  # the user's own code
-        raise UnknownPart(f"it does not give scores for a picture ({type(error).__name__}: {error})") from error
+        raise UnsupportedPart(f"it does not give scores for a picture ({type(error).__name__}: {error})") from error
 
 
 def _observe(run: Callable[[Tensor], Any], source: ForeignViT, pixels: Tensor) -> dict[nn.Module | None, Tensor]:
@@ -204,7 +107,7 @@ def _observe(run: Callable[[Tensor], Any], source: ForeignViT, pixels: Tensor) -
 
     def check_pixels(_: nn.Module, given: Any) -> None:
         if given and not _agree(pixels, given[0].detach()):
-            raise UnknownPart(
+            raise UnsupportedPart(
                 "it changes the pixels before its ViT reads them, as a Normalize or a Resize layer does. Give the "
                 "model without that step, and its normalisation as preprocessing=vitdemo.Preprocessing(mean, std)"
             )
@@ -216,7 +119,7 @@ def _observe(run: Callable[[Tensor], Any], source: ForeignViT, pixels: Tensor) -
     for hook in hooks:
         hook.remove()
     if source.blocks[-1] not in observed or (source.has_head and not isinstance(answer, Tensor)):
-        raise UnknownPart("its forward method does not lead from a picture through the whole ViT to scores")
+        raise UnsupportedPart("its forward method does not lead from a picture through the whole ViT to scores")
     return observed | ({} if answer is None else {None: answer.detach()})
 
 
@@ -262,7 +165,7 @@ def _as_our_head(config: ViTConfig, head: Head, reads_tokens: bool) -> tuple[ViT
             biases = dict.fromkeys(("head.bias", "head_dist.bias"), first.bias)
             return replace(config, classes=len(first.bias)), two | biases
         if config.distilled:
-            raise UnknownPart("it has both a distillation token and a head of several layers")
+            raise UnsupportedPart("it has both a distillation token and a head of several layers")
         if of_first.any() and of_others.any():
             config = replace(config, pool="class_and_mean")
         else:
@@ -271,7 +174,7 @@ def _as_our_head(config: ViTConfig, head: Head, reads_tokens: bool) -> tuple[ViT
     *hidden, last = layers
     assert isinstance(last, Linear)
     if not hidden and last.changes_nothing:
-        raise UnknownPart("it has parts of its own beside the ViT, yet gives the ViT’s features and no scores")
+        raise UnsupportedPart("it has parts of its own beside the ViT, yet gives the ViT’s features and no scores")
     hidden = [each for each in hidden if isinstance(each, Activation) or not each.changes_nothing]
     weights = {"head.weight": last.weight, "head.bias": last.bias}
     for place, each in enumerate(hidden):
@@ -281,14 +184,14 @@ def _as_our_head(config: ViTConfig, head: Head, reads_tokens: bool) -> tuple[ViT
     return replace(config, classes=len(last.bias), head_layers=steps), weights
 
 
-def _built(config: ViTConfig, weights: Weights) -> TracedViT:
+def _build_checked(config: ViTConfig, weights: Weights) -> TracedViT:
     with torch.device("meta"):
         wanted = TracedViT(config).state_dict()
     for key, tensor in wanted.items():
         if key not in weights or weights[key].shape != tensor.shape:
-            raise UnknownPart(f"its {key} is missing, or is not of the shape {list(tensor.shape)}")
+            raise UnsupportedPart(f"its {key} is missing, or is not of the shape {list(tensor.shape)}")
         if not weights[key].isfinite().all():
-            raise UnknownPart(f"its {key} holds values that are not numbers")
+            raise UnsupportedPart(f"its {key} holds values that are not numbers")
     return cast(TracedViT, build(config, {key: weights[key].detach().contiguous() for key in wanted})).eval()
 
 
@@ -308,7 +211,7 @@ def _compare(
     if is_same and source.has_head:
         answer = ENDINGS[head.ending](trace.logits) if head.ending else trace.logits
         if not _agree(observed[None].reshape(1, -1), answer):
-            raise UnknownPart("its head or its way of pooling the tokens gives other numbers from the same weights")
+            raise UnsupportedPart("its head or its way of pooling the tokens gives other numbers from the same weights")
     if is_same:
         return
     differing = (
@@ -316,7 +219,7 @@ def _compare(
         for block, state in zip(source.blocks, trace.states[1:], strict=True)
         if block not in observed or not _agree(observed[block], state)
     )
-    raise UnknownPart(f"{next(differing, paths[source.last_part])} gives other numbers from the same weights")
+    raise UnsupportedPart(f"{next(differing, paths[source.last_part])} gives other numbers from the same weights")
 
 
 def _agree(expected: Tensor, got: Tensor) -> bool:

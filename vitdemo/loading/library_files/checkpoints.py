@@ -2,11 +2,9 @@
 
 import argparse
 import math
-import pickle
 import re
 import zipfile
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any
@@ -17,9 +15,12 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from vitdemo.errors import InputError
-from vitdemo.loading.checkpoint_records import CheckpointRecord
-from vitdemo.loading.importing import Weights
-from vitdemo.loading.modules import from_module
+from vitdemo.loading.converting import torchvision_vits
+from vitdemo.loading.converting.foreign_vit import Weights
+from vitdemo.loading.converting.from_module import from_module
+from vitdemo.loading.converting.unsupported import BUILD_IT_YOURSELF
+from vitdemo.loading.library_files import timm_files
+from vitdemo.loading.library_files.checkpoint_settings import CheckpointSettings
 from vitdemo.loading.single_output import as_binary, has_bare_output
 from vitdemo.model.loaded import Model
 from vitdemo.text import quoted
@@ -32,10 +33,10 @@ _TRANSFORMERS_FIRST_LAYERS = ("patch_embeddings.projection.weight", "embeddings.
 # model_ema, such as DeiT's and torchvision's, publish the plain ones.
 _USUAL_KEYS = ("", "state_dict_ema", "state_dict", "model", "model_state_dict", "model_state", "net", "teacher")
 _INSIDE_THE_VIT = re.compile(r"(blocks|patch_embed|norm_pre|norm|fc_norm|attn_pool|encoder)\.|\w+_token$|pos_embed$")
-_DEEPEST = 3
-_NO_PART_OF_IT = re.compile(r"mask_token$|n_averaged$|(^|[./])(criterion|loss\w*)\.")
+_MAX_NESTING = 3
+_NOT_PART_OF_THE_NETWORK = re.compile(r"mask_token$|n_averaged$|(^|[./])(criterion|loss\w*)\.")
 # What scripts keep beside their weights: the options, and scores and paths from NumPy and pathlib.
-_HARMLESS: list[Any] = [
+_SAFE_CLASSES: list[Any] = [
     argparse.Namespace,
     np.ndarray,
     np.dtype,
@@ -53,7 +54,7 @@ _HARMLESS: list[Any] = [
 
 def from_file(name: str, file: Path, architecture: str | None) -> Model:
     saved = _read(file)
-    found, record = dict(_sets_of_weights(saved, "")), CheckpointRecord.of(saved)
+    found, record = dict(_sets_of_weights(saved, "")), CheckpointSettings.of(saved)
     if not found:
         raise InputError(f"{file.name} has no weights of a ViT from timm or torchvision.")
     key = min(found, key=lambda key: (*_USUAL_KEYS, key).index(key))
@@ -63,20 +64,22 @@ def from_file(name: str, file: Path, architecture: str | None) -> Model:
             "these weights with load_state_dict, and give it to vitdemo.load. Or give its save_pretrained folder."
         )
     architecture = _architecture(architecture, record, file.name)
-    model = _with_record(from_module(_filled(architecture, found[key], record, file.name), name), record, architecture)
+    model = _with_settings(
+        from_module(_network_with_weights(architecture, found[key], record, file.name), name), record, architecture
+    )
     note = (f"Of the sets of weights in {file.name}, {quoted(found)}, this is “{key}”.",) if len(found) > 1 else ()
     height, width = model.config.input_size
     pool = "the class token" if model.vit.config.pool == "class" else "the pooled tokens"
     shape = f"It is taken to be a plain {architecture} for {height} × {width} pixels, with one layer on {pool}."
-    return replace(model, remarks=(*([shape] if model.labels else []), *note))
+    model.provenance = replace(model.provenance, remarks=(*([shape] if model.labels else []), *note))
+    return model
 
 
-def _architecture(given: str | None, record: CheckpointRecord, file_name: str) -> str:
+def _architecture(given: str | None, record: CheckpointSettings, file_name: str) -> str:
     """Returns the one that was given, else the one that the file records. A recorded tag is kept."""
-    from vitdemo.loading import timm_import, torchvision_import
 
     for recorded in record.architectures:
-        is_known = recorded in torchvision_import.ARCHITECTURES.values() or timm_import.is_name(recorded)
+        is_known = recorded in torchvision_vits.ARCHITECTURES.values() or timm_files.is_name(recorded)
         if is_known and given in (None, recorded.partition(".")[0]):
             return recorded
     if not given:
@@ -88,49 +91,53 @@ def _architecture(given: str | None, record: CheckpointRecord, file_name: str) -
     return given
 
 
-def _with_record(model: Model, record: CheckpointRecord, architecture: str) -> Model:
+def _with_settings(model: Model, record: CheckpointSettings, architecture: str) -> Model:
     """Applies the class names and the preprocessing that the file records."""
     by_count = {len(names): names for names in reversed(record.class_names)}
     model.labels = by_count.get(len(model.labels), model.labels)
     if has_bare_output(model) and (2 in by_count or record.was_trained_with_sigmoid):
-        model = as_binary(model)
-        model.labels = by_count.get(2, model.labels)
-    model.is_preprocessing_assumed = not record.has_normalisation(architecture)
+        model = as_binary(model, by_count.get(2))
+    model.provenance = replace(model.provenance, is_preprocessing_assumed=not record.has_normalisation(architecture))
     try:
         model.preprocessing = record.preprocessing(model.preprocessing, model.image_size)
     except (InputError, TypeError) as error:
-        model.preprocessing_fault = f"what the file records of it cannot be used ({str(error).rstrip('.')})"
+        fault = f"what the file records of it cannot be used ({str(error).rstrip('.')})"
+        model.provenance = replace(model.provenance, preprocessing_fault=fault)
     return model
 
 
 def _read(file: Path) -> Any:
-    if zipfile.is_zipfile(file) and any(name.endswith("/constants.pkl") for name in _names_in(file)):
-        raise InputError(f"{file.name} is TorchScript, which is code. Save the model’s state_dict() instead.")
     try:
         if file.suffix == ".safetensors":
             return load_file(file)
-        with torch.serialization.safe_globals(_HARMLESS):
+        with torch.serialization.safe_globals(_SAFE_CLASSES):
+            if zipfile.is_zipfile(file):  # torch has saved zips since version 1.6
+                _refuse_code(file)
             return torch.load(file, map_location="cpu", weights_only=True)
-    except pickle.UnpicklingError as error:
-        if not (code := re.search(r"GLOBAL (\S+)", str(error))):
-            raise InputError(f"{file.name} is damaged, or is no file of weights.") from error
+    except InputError:
+        raise
+    except Exception as error:  # Each format fails in its own way.
         raise InputError(
-            f"{file.name} holds a pickled {code[1]}. Opening it could run code, so vitdemo does not. If you trust "
-            "it, load it yourself and give the model to vitdemo.load, or save its state_dict() alone."
+            f"{file.name} is damaged, or holds something other than weights. "
+            "vitdemo opens a saved state_dict(), and never a pickled model."
         ) from error
-    except Exception as error:  # each format fails in its own way
-        raise InputError(f"{file.name} is damaged, or is no file of weights.") from error
 
 
-def _names_in(file: Path) -> list[str]:
-    with suppress(zipfile.BadZipFile), zipfile.ZipFile(file) as archive:
-        return archive.namelist()
-    return []
+def _refuse_code(file: Path) -> None:
+    """Names the code that a checkpoint holds. `torch.load` would refuse it too, but with a message for experts."""
+    with zipfile.ZipFile(file) as archive:
+        if any(name.endswith("/constants.pkl") for name in archive.namelist()):
+            raise InputError(f"{file.name} is TorchScript, which is code. Save the model’s state_dict() instead.")
+    if pickled := torch.serialization.get_unsafe_globals_in_checkpoint(file):
+        raise InputError(
+            f"{file.name} holds a pickled {min(pickled)}. Opening it could run code, so vitdemo does not. If you "
+            "trust it, load it yourself and give the model to vitdemo.load, or save its state_dict() alone."
+        )
 
 
 def _sets_of_weights(saved: Any, key: str) -> Iterator[tuple[str, Weights]]:
     """Each ViT's weights, by where they stand in the file, without the prefixes of whatever wrapped it."""
-    if not isinstance(saved, Mapping) or key.count("/") >= _DEEPEST:
+    if not isinstance(saved, Mapping) or key.count("/") >= _MAX_NESTING:
         return
     tensors = {_WRAPPERS.sub("", str(name)): value for name, value in saved.items() if isinstance(value, Tensor)}
     ends = (*_FIRST_LAYER.values(), *_TRANSFORMERS_FIRST_LAYERS)
@@ -145,11 +152,15 @@ def _sets_of_weights(saved: Any, key: str) -> Iterator[tuple[str, Weights]]:
         yield from _sets_of_weights(value, f"{key}/{name}" if key else str(name))
 
 
-def _filled(architecture: str, weights: Weights, record: CheckpointRecord, file_name: str) -> nn.Module:
+def _network_with_weights(architecture: str, weights: Weights, record: CheckpointSettings, file_name: str) -> nn.Module:
     """The architecture, with as many classes, channels and pixels as the weights have, and with those weights."""
-    network = _sketch(architecture, weights, record)
+    network = _headless_network(architecture, weights, record)
     wanted = network.state_dict()
-    extra = {name: tensor for name, tensor in weights.items() if name not in wanted and not _NO_PART_OF_IT.search(name)}
+    extra = {
+        name: tensor
+        for name, tensor in weights.items()
+        if name not in wanted and not _NOT_PART_OF_THE_NETWORK.search(name)
+    }
     misfits = [name for name, tensor in wanted.items() if name not in weights or weights[name].shape != tensor.shape]
     if misfits:
         raise InputError(
@@ -159,7 +170,7 @@ def _filled(architecture: str, weights: Weights, record: CheckpointRecord, file_
     if inside := [name for name in extra if _INSIDE_THE_VIT.match(name)]:
         raise InputError(
             f"{file_name} has {quoted(inside)}, which {architecture} lacks unless it is made with other options. "
-            "Build the model with your own code, and give that to vitdemo.load."
+            + BUILD_IT_YOURSELF
         )
     network.load_state_dict({name: weights[name].float() for name in wanted})
     if not extra:
@@ -173,13 +184,11 @@ def _filled(architecture: str, weights: Weights, record: CheckpointRecord, file_
     return network
 
 
-def _sketch(architecture: str, weights: Weights, record: CheckpointRecord) -> Any:
+def _headless_network(architecture: str, weights: Weights, record: CheckpointSettings) -> Any:
     """With random weights, and with no head."""
     from torchvision import models
 
-    from vitdemo.loading import timm_import, torchvision_import
-
-    library = "torchvision" if architecture in torchvision_import.ARCHITECTURES.values() else "timm"
+    library = "torchvision" if architecture in torchvision_vits.ARCHITECTURES.values() else "timm"
     if _FIRST_LAYER[library] not in weights:
         raise InputError(f"{architecture} is an architecture of {library}, but these weights are not from {library}.")
     if library == "torchvision":
@@ -188,12 +197,12 @@ def _sketch(architecture: str, weights: Weights, record: CheckpointRecord) -> An
             network: Any = models.get_model(architecture, image_size=side * weights["conv_proj.weight"].shape[-1])
         network.heads = nn.Identity()
         return network
-    if not timm_import.is_name(architecture):
+    if not timm_files.is_name(architecture):
         raise InputError(
-            f"There is no architecture {architecture!r} in timm or torchvision.{timm_import.suggestion(architecture)}"
+            f"There is no architecture {architecture!r} in timm or torchvision.{timm_files.suggestion(architecture)}"
         )
     recorded = record.timm_options() if architecture in record.architectures else {}
-    usual = timm_import.create(architecture, architecture, device="meta", **recorded)
+    usual = timm_files.create(architecture, architecture, device="meta", **recorded)
     options: dict[str, Any] = recorded | {"num_classes": 0}
     if getattr(usual, "pos_embed", None) is not None and "pos_embed" in weights:
         patches = weights["pos_embed"].shape[1] - (usual.pos_embed.shape[1] - usual.patch_embed.num_patches)
@@ -203,7 +212,7 @@ def _sketch(architecture: str, weights: Weights, record: CheckpointRecord) -> An
         options["in_chans"] = weights["patch_embed.proj.weight"].shape[1]
     if "fc_norm.weight" in weights and "fc_norm.weight" not in usual.state_dict():  # as MAE's fine-tuning has it
         options["global_pool"] = "avg"
-    return timm_import.create(architecture, architecture, **options)
+    return timm_files.create(architecture, architecture, **options)
 
 
 def _linear_head(extra: Weights, architecture: str, file_name: str) -> nn.Linear:

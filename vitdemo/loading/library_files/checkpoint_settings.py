@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from vitdemo.errors import InputError
-from vitdemo.loading.class_names import recorded_names
+from vitdemo.loading.converting.class_names import recorded_names
+from vitdemo.loading.converting.unsupported import BUILD_IT_YOURSELF
 from vitdemo.pictures.framing import Preprocessing
 from vitdemo.text import quoted
 
@@ -21,13 +22,13 @@ _ONLY_FOR_TRAINING = ("drop_rate", "drop_path_rate", "weight_init", "fix_init") 
 
 
 @dataclass(frozen=True)
-class CheckpointRecord:
+class CheckpointSettings:
     """The keys are those of timm's train.py, torchvision's reference script and Lightning's hyperparameters."""
 
     settings: dict[str, Any]
 
     @classmethod
-    def of(cls, saved: Any) -> "CheckpointRecord":
+    def of(cls, saved: Any) -> "CheckpointSettings":
         settings = dict(saved) if isinstance(saved, Mapping) else {}
         for key in _SETTINGS_KEYS:
             inner = settings.get(key)
@@ -56,7 +57,7 @@ class CheckpointRecord:
         if unknown := [str(key) for key in options if key not in _TIMM_OPTIONS]:
             raise InputError(
                 f"This model was made with the options {quoted(unknown)}, which vitdemo does not take from a file. "
-                "Build the model with your own code, and give that to vitdemo.load."
+                + BUILD_IT_YOURSELF
             )
         return options | ({"global_pool": self.settings["gp"]} if self.settings.get("gp") else {})
 

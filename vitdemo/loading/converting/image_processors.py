@@ -1,22 +1,61 @@
 """Converts an image processor of Transformers to our preprocessing, and checks the result on probe pictures."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
 from torch import Tensor
 
 from vitdemo.errors import InputError
-from vitdemo.loading.heads import UnknownPart
+from vitdemo.loading.catalogue import CLIP, HALVES, IMAGENET
+from vitdemo.loading.converting.unsupported import UnsupportedPart
+from vitdemo.loading.transformers_io import PROCESSOR, folder_with, quietly, reading
 from vitdemo.pictures.framing import CROP_MODES, Preprocessing, Size, to_tensor
 
 _RESAMPLING = ("nearest", "lanczos", "bilinear", "bicubic", "box", "hamming")  # by Pillow's numbers
-_STEPS_THAT_WE_HAVE = ("do_resize", "do_center_crop", "do_rescale", "do_normalize", "do_convert_rgb")
+_SUPPORTED_STEPS = ("do_resize", "do_center_crop", "do_rescale", "do_normalize", "do_convert_rgb")
 _PROBE_SHAPES = ((1.31, 1.93), (2.17, 1.43))  # a wide and a tall picture, as multiples of the model's height and width
-_MOST_DIFFERENCE = 2.5  # of 255 levels. Pillow and torch round differently when they resize.
+_MAX_DIFFERENCE = 2.5  # of 255 levels. Pillow and torch round differently when they resize.
+USUAL_PREPROCESSING = {  # what each family's published weights have
+    "vit": Preprocessing(*HALVES, 1, "squash", "bilinear"),
+    "deit": Preprocessing(*IMAGENET, 224 / 256, "squash", "bicubic"),
+    "dinov2": Preprocessing(*IMAGENET, 224 / 256, "center_floor", "bicubic"),
+    "siglip": Preprocessing(*HALVES, 1, "squash", "bicubic"),
+    "clip": Preprocessing(*CLIP, 1, "center_floor", "bicubic"),
+}
+_DINOV2_SIDE = 224  # as its published processors have it. Its config has the size of its position table.
+
+
+class ModelInput(NamedTuple):
+    preprocessing: Preprocessing
+    size: Size  # of the pixels that the model gets, which need not be whole patches
+    is_assumed: bool  # no image processor was used, so these are its family's usual values
+    fault: str | None = None  # why its image processor could not be used
+
+
+def configured_size(config: Any) -> Size:
+    return (config.image_size,) * 2 if isinstance(config.image_size, int) else tuple(config.image_size)
+
+
+def input_of(place: str, family: str, config: Any) -> ModelInput:
+    """Finds out how pictures are prepared for a model that came from this folder or repository."""
+    size = configured_size(config)
+    usual, channels, fault = USUAL_PREPROCESSING[family], config.num_channels, None
+    if folder := folder_with(place, PROCESSOR) or folder_with(place, "processor_config.json"):
+        with reading(f"the image processor of {place}"):
+            processor = open_processor(folder)
+        try:
+            with quietly():
+                return ModelInput(*convert_processor(processor, size, channels, family == "dinov2"), is_assumed=False)
+        except UnsupportedPart as error:
+            fault = str(error)
+    if family == "dinov2" and min(size) > _DINOV2_SIDE:
+        size = (_DINOV2_SIDE // config.patch_size * config.patch_size,) * 2
+    return ModelInput(replace(usual, mean=usual.mean[:channels], std=usual.std[:channels]), size, True, fault)
 
 
 def open_processor(folder: Path) -> Any:
@@ -34,13 +73,13 @@ def convert_processor(processor: Any, size: Size, channels: int, takes_any_shape
     """Returns the preprocessing that gives the processor's pixels, and the height and width of those pixels.
 
     `size` is the input size in the model's config. If the model `takes_any_shape`, it runs on all that its processor
-    gives. Raises UnknownPart if no preprocessing of ours agrees with the processor.
+    gives. Raises UnsupportedPart if no preprocessing of ours agrees with the processor.
     """
     pictures = [_noise((round(size[0] * down), round(size[1] * across)), channels) for down, across in _PROBE_SHAPES]
     outputs = [_run(processor, picture, channels) for picture in pictures]
     if outputs[0].shape != outputs[1].shape:
         if takes_any_shape:
-            raise UnknownPart(f"its {type(processor).__name__} gives pictures of different shapes different sizes")
+            raise UnsupportedPart(f"its {type(processor).__name__} gives pictures of different shapes different sizes")
         pictures = [_noise(size, channels)]  # in its own library, the model runs only on pictures of this shape
         outputs = [_run(processor, pictures[0], channels)]
     output_size = (outputs[0].shape[1], outputs[0].shape[2])
@@ -54,11 +93,13 @@ def convert_processor(processor: Any, size: Size, channels: int, takes_any_shape
     try:
         best = min(_candidates(processor, output_size, channels), key=difference)
     except InputError as error:
-        raise UnknownPart(
+        raise UnsupportedPart(
             f"its {type(processor).__name__} has a mean, a std or a crop out of the usual range"
         ) from error
-    if difference(best) > _MOST_DIFFERENCE:
-        raise UnknownPart(f"its {type(processor).__name__} prepares pictures in another way ({_unusual(processor)})")
+    if difference(best) > _MAX_DIFFERENCE:
+        raise UnsupportedPart(
+            f"its {type(processor).__name__} prepares pictures in another way ({_unusual(processor)})"
+        )
     return best, output_size
 
 
@@ -72,7 +113,7 @@ def _run(processor: Any, picture: Image.Image, channels: int) -> Tensor:
     try:
         return processor(picture, return_tensors="pt")["pixel_values"][0, :channels].float()
     except Exception as error:  # wrong settings can fail anywhere in it
-        raise UnknownPart(f"its {type(processor).__name__} fails on a picture ({str(error)[:200]})") from error
+        raise UnsupportedPart(f"its {type(processor).__name__} fails on a picture ({str(error)[:200]})") from error
 
 
 def _candidates(processor: Any, output_size: Size, channels: int) -> Iterator[Preprocessing]:
@@ -94,6 +135,6 @@ def _unusual(processor: Any) -> str:
     """Names the settings that are the likeliest cause of a difference."""
     settings = processor.to_dict()
     steps = [key for key, value in settings.items() if key.startswith("do_") and value]
-    others = [key for key in steps if key not in _STEPS_THAT_WE_HAVE]
+    others = [key for key in steps if key not in _SUPPORTED_STEPS]
     sizes = [key for key in ("do_resize", "size", "crop_size", "crop_pct", "rescale_offset") if key in settings]
     return ", ".join(f"{key}={settings[key]}" for key in others or sizes)

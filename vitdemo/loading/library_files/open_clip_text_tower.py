@@ -8,7 +8,7 @@ import torch
 from safetensors import safe_open
 from torch import nn
 
-from vitdemo.loading.importing import layer
+from vitdemo.loading.converting.foreign_vit import layer_weights
 from vitdemo.model.families import build
 from vitdemo.model.loaded import Model
 from vitdemo.model.text_tower import TextTower
@@ -52,7 +52,7 @@ def with_text_tower(model: Model, projection: nn.Module, file: Path, settings: d
     network.load_state_dict(_renamed(theirs, text["layers"]))
 
     config = replace(model.vit.config, head_layers=(projection.out_features, "unit"))
-    weights = model.vit.state_dict() | layer("head_layers.0", projection)
+    weights = model.vit.state_dict() | layer_weights("head_layers.0", projection)
     tower = TextTower(network.eval(), tokenizer, float(theirs["logit_scale"].exp()), bias=None)
     return replace(model, network=build(config, weights), text=tower)
 

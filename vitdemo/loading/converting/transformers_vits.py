@@ -10,21 +10,17 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from vitdemo.loading.heads import UnknownPart
-from vitdemo.loading.importing import ForeignViT, Weights, joined, layer, whole_patches
-from vitdemo.loading.modules import transformers_class
-from vitdemo.loading.transformers_files import (
-    TIMM_WRAPPER,
-    check_model_type,
-    configured_size,
-    input_of,
-    place_of,
-    tokenizer_of,
-)
+from vitdemo.loading.converting.foreign_vit import ForeignViT, Weights, joined_weights, layer_weights, whole_patches
+from vitdemo.loading.converting.image_processors import USUAL_PREPROCESSING, configured_size, input_of
+from vitdemo.loading.converting.unsupported import UnsupportedPart
+from vitdemo.loading.transformers_io import origin_of, tokenizer_of
 from vitdemo.model.config import ViTConfig
 from vitdemo.model.positions import LibraryResizing
+from vitdemo.model.provenance import Provenance
 from vitdemo.model.text_tower import TextTower
 
+TIMM_WRAPPER = "timm_wrapper"  # the model type under which Transformers runs any of timm's models
+_FAMILIES = {"dinov2_with_registers": "dinov2", "siglip_vision_model": "siglip", "clip_vision_model": "clip"}
 _ACTIVATIONS: dict[str, Any] = {
     "gelu": "gelu",
     "gelu_new": "gelu_tanh",
@@ -46,6 +42,32 @@ _TOKENS = {
 }
 
 
+def check_model_type(model_type: Any) -> str:
+    """Returns its family."""
+    family = _FAMILIES.get(model_type, model_type)
+    if family not in (*USUAL_PREPROCESSING, TIMM_WRAPPER):
+        raise UnsupportedPart(
+            f"it is a “{model_type}”; of Transformers’ models it runs ViT, DeiT, DINOv2, SigLIP and CLIP"
+        )
+    return family
+
+
+def is_library_model(part: nn.Module) -> bool:
+    return transformers_class(part) is not None
+
+
+def transformers_class(part: nn.Module) -> type | None:
+    """Returns the model class of Transformers that `part` is, or inherits from.
+
+    Base classes such as ViTPreTrainedModel do not count. They have no layers, so their subclasses are wrappers.
+    """
+    for kind in type(part).mro():
+        is_model = any(base.__name__ == "PreTrainedModel" for base in kind.mro())
+        if is_model and kind.__module__.startswith("transformers.") and not kind.__name__.endswith("PreTrainedModel"):
+            return kind
+    return None
+
+
 def name_of(theirs: Any) -> str:
     return theirs.config.name_or_path or type(theirs).__name__
 
@@ -53,12 +75,12 @@ def name_of(theirs: Any) -> str:
 def describe(theirs: Any) -> ForeignViT:
     family = check_model_type(theirs.config.model_type)
     if family == TIMM_WRAPPER:  # a ViT in it would have been found first
-        raise UnknownPart(f"it wraps timm’s {theirs.config.architecture}, which is no plain ViT")
+        raise UnsupportedPart(f"it wraps timm’s {theirs.config.architecture}, which is no plain ViT")
     tower = getattr(theirs, "vision_model", theirs.base_model)
     convolution = next(part for part in tower.embeddings.modules() if isinstance(part, nn.Conv2d))
     if len(set(convolution.kernel_size)) > 1 or convolution.in_channels not in (1, 3):
-        raise UnknownPart("its input is not a grey or colour picture in square patches")
-    given = input_of(place_of(theirs.config), family, tower.config)
+        raise UnsupportedPart("its input is not a grey or colour picture in square patches")
+    given = input_of(origin_of(theirs.config), family, tower.config)
     size, margin = whole_patches(given.size, convolution.kernel_size[0])
     config = _config(tower, family, size, convolution)
     library_class: Any = transformers_class(theirs)
@@ -71,9 +93,11 @@ def describe(theirs: Any) -> ForeignViT:
         [_part(tower, "layernorm", "post_layernorm"), *([tower.head] if config.pool == "attention" else [])],
         has_classifier,
         replace(given.preprocessing, margin=margin),
-        _resizing(tower, config),
-        given.is_assumed,
-        given.fault,
+        Provenance(
+            library_resizing=_resizing(tower, config),
+            is_preprocessing_assumed=given.is_assumed,
+            preprocessing_fault=given.fault,
+        ),
     )
     if given.size != configured_size(tower.config) and family != "dinov2":  # it must have been trained with this option
         tower.embeddings.register_forward_pre_hook(_with_interpolation, with_kwargs=True)
@@ -116,7 +140,7 @@ def _part(module: nn.Module, *names: str) -> Any:
     """The outermost part that has one of these names."""
     found = [(path.count("."), part) for path, part in module.named_modules() if path.rpartition(".")[2] in names]
     if not found:
-        raise UnknownPart(f"its {type(module).__name__} has no {names[0]}")
+        raise UnsupportedPart(f"its {type(module).__name__} has no {names[0]}")
     return min(found, key=lambda each: each[0])[1]
 
 
@@ -129,7 +153,7 @@ def _config(tower: Any, family: str, size: tuple[int, int], convolution: nn.Conv
     theirs, blocks = tower.config, _blocks(tower)
     patch_size, is_gated = convolution.kernel_size[0], getattr(theirs, "use_swiglu_ffn", False)
     if not is_gated and theirs.hidden_act not in _ACTIVATIONS:
-        raise UnknownPart(f"its activation is {theirs.hidden_act} (hidden_act)")
+        raise UnsupportedPart(f"its activation is {theirs.hidden_act} (hidden_act)")
     config = ViTConfig(
         image_size=size[0],
         image_width=None if size[0] == size[1] else size[1],
@@ -161,16 +185,18 @@ def _weights(tower: Any, config: ViTConfig) -> Weights:
         for name, ours in _TOKENS.items()
         if hasattr(embeddings, name)
     }
-    weights |= layer("patch_embed.proj", _part(embeddings, "projection", "patch_embedding"))
-    weights |= layer("norm", _part(tower, "layernorm", "post_layernorm")) | {"pos_embed": _positions(tower, config)}
+    weights |= layer_weights("patch_embed.proj", _part(embeddings, "projection", "patch_embedding"))
+    weights |= layer_weights("norm", _part(tower, "layernorm", "post_layernorm")) | {
+        "pos_embed": _positions(tower, config)
+    }
     if config.input_norm:
-        weights |= layer("norm_pre", tower.pre_layrnorm)  # the spelling is Transformers'
+        weights |= layer_weights("norm_pre", tower.pre_layrnorm)  # the spelling is Transformers'
     for number, block in enumerate(_blocks(tower)):
-        own = joined("attn.qkv", [_part(block, f"{letter}_proj") for letter in "qkv"])
+        own = joined_weights("attn.qkv", [_part(block, f"{letter}_proj") for letter in "qkv"])
         first_layers = ("fc1",) if config.mlp == "plain" else ("gate_proj", "up_proj")
-        own |= joined("mlp.fc1", [_part(block, name) for name in first_layers])
+        own |= joined_weights("mlp.fc1", [_part(block, name) for name in first_layers])
         for ours, names in _BLOCK_PARTS.items():
-            own |= layer(ours, _part(block, *names))
+            own |= layer_weights(ours, _part(block, *names))
         if config.layer_scale:
             own |= {"ls1.gamma": block.layer_scale1.lambda1, "ls2.gamma": block.layer_scale2.lambda1}
         weights |= {f"blocks.{number}.{key}": tensor for key, tensor in own.items()}
@@ -190,11 +216,13 @@ def _positions(tower: Any, config: ViTConfig) -> torch.Tensor:
 
 
 def _attention_pool(head: Any) -> Weights:
-    weights = {"latent": head.probe} | layer("proj", head.attention.out_proj) | layer("norm", head.layernorm)
+    weights = (
+        {"latent": head.probe} | layer_weights("proj", head.attention.out_proj) | layer_weights("norm", head.layernorm)
+    )
     for kind in ("weight", "bias"):
         parts = getattr(head.attention, f"in_proj_{kind}").chunk(3)
         weights |= {f"{letter}.{kind}": part for letter, part in zip("qkv", parts, strict=True)}
-    return weights | layer("mlp.fc1", head.mlp.fc1) | layer("mlp.fc2", head.mlp.fc2)
+    return weights | layer_weights("mlp.fc1", head.mlp.fc1) | layer_weights("mlp.fc2", head.mlp.fc2)
 
 
 def _with_text(source: ForeignViT, theirs: Any, tower: nn.Module) -> ForeignViT:
@@ -202,7 +230,7 @@ def _with_text(source: ForeignViT, theirs: Any, tower: nn.Module) -> ForeignViT:
     import transformers
 
     source = replace(source, run=tower)
-    if not (tokenizer := tokenizer_of(place_of(theirs.config))):
+    if not (tokenizer := tokenizer_of(origin_of(theirs.config))):
         return source
     scale, own = math.exp(theirs.logit_scale), theirs.text_model.state_dict()
     is_clip, tower_weights = hasattr(theirs, "visual_projection"), source.weights
@@ -223,5 +251,5 @@ def _with_text(source: ForeignViT, theirs: Any, tower: nn.Module) -> ForeignViT:
     return replace(
         source,
         config=replace(source.config, head_layers=(theirs.config.projection_dim, "unit")),
-        weights=lambda: tower_weights() | layer("head_layers.0", theirs.visual_projection),
+        weights=lambda: tower_weights() | layer_weights("head_layers.0", theirs.visual_projection),
     )
