@@ -77,7 +77,7 @@ def test_the_device_is_chosen_by_argument_then_by_variable(monkeypatch):
 def test_a_gpu_that_is_seen_but_fails_gives_way_to_the_cpu(monkeypatch):
     monkeypatch.delenv("VITDEMO_DEVICE", raising=False)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(hardware, "_fault_of", lambda name: "no kernel image is available.")
+    monkeypatch.setattr(hardware, "_device_fault", lambda name: "no kernel image is available.")
     with pytest.warns(UserWarning, match="no kernel image"):
         assert hardware.choose_device().type == "cpu"
 

@@ -1,1 +1,1 @@
-"""The ViT, its variants, and what makes it quick. Start with vit.py."""
+"""The networks, their configs and what makes them fast. Start with vit.py, which is a whole ViT in one file."""

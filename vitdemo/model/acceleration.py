@@ -1,10 +1,11 @@
-"""Makes a trained ViT quick on a CPU, without touching the file that explains it.
+"""Makes a trained ViT fast on a CPU, by replacing some of its modules with subclasses that give the same results.
 
-Each class here is a part of the ViT that remembers something which it would otherwise work out in every
-pass. The weights stay where they are, so the model can still be read, saved, changed and trained.
+The subclasses cache what would otherwise be computed again in every pass. The weights stay where they are, so the model
+can still be read, saved, changed and trained.
 
-On an x86 CPU the blocks' matrices are also laid out for oneDNN, in bf16 where the CPU has it. The
-residual stream, the norms, the patch embedding and the head stay in fp32.
+On an x86 CPU, the blocks' matrices are also packed: copied into the memory layout that oneDNN, PyTorch's library of CPU
+kernels, multiplies fastest. The copies are in bf16 if the CPU supports it. The residual stream, the norms, the patch
+embedding and the classifier stay in fp32.
 """
 
 import copy
@@ -27,39 +28,40 @@ from vitdemo.model.vit import MLP
 from vitdemo.model.weight_cache import WeightCache
 from vitdemo.pictures.framing import Grid
 
-TYPICAL_TOKENS = 197
+TYPICAL_TOKENS = 197  # oneDNN chooses a matrix's layout for inputs with about this many rows
 _IN_FULL_PRECISION = ContextVar("in_full_precision", default=False)
 
 
 def can_pack(device: torch.device) -> bool:
+    """Returns whether matrices on this device can be packed for oneDNN."""
     x86 = platform.machine().lower() in ("x86_64", "amd64")
     return device.type == "cpu" and x86 and torch.backends.mkldnn.is_available()
 
 
 def accelerate(network: TracedViT, dtype: torch.dtype) -> None:
-    """Turn the parts of `network` into their quick subclasses, in place, as `torch.nn.utils.parametrize` does."""
+    """Turns the modules of `network` into their fast subclasses in place, as `torch.nn.utils.parametrize` does."""
     keep_freed_memory()
-    _become(network.fit_positions, QuickPositionFitter, remembered=WeightCache(8))
-    _become(network.patch_embed, QuickPatchEmbedding, remembered=WeightCache(3))
+    _change_class(network.fit_positions, CachedPositionFitter, cache=WeightCache(8))
+    _change_class(network.patch_embed, CachedPatchEmbedding, cache=WeightCache(3))
     blocks: Any = network.blocks
     for block in blocks:
         value_gains(block.attn.proj, block.attn.heads, dtype)
         if can_pack(block.attn.qkv.weight.device):
             if isinstance(block.mlp, MLP):
-                _become(block.mlp, QuickMLP)
+                _change_class(block.mlp, FusedMLP)
             for linear in (block.attn.qkv, block.attn.proj, block.mlp.fc1, block.mlp.fc2):
                 pack(linear, dtype)
 
 
 def pack(linear: Any, dtype: torch.dtype) -> None:
-    """Turn an `nn.Linear` into one whose products oneDNN does, in `dtype`."""
-    _become(linear, PackedLinear, remembered=WeightCache(2), product_dtype=dtype)
+    """Turns an `nn.Linear` into a `PackedLinear` that multiplies in `dtype`."""
+    _change_class(linear, PackedLinear, cache=WeightCache(2), product_dtype=dtype)
     linear.packed()
 
 
 @contextmanager
 def full_precision() -> Iterator[None]:
-    """On this thread, products are in fp32 whatever the model was loaded with."""
+    """Makes this thread multiply in fp32, whatever precision the model was loaded with."""
     token = _IN_FULL_PRECISION.set(True)
     try:
         yield
@@ -67,44 +69,48 @@ def full_precision() -> Iterator[None]:
         _IN_FULL_PRECISION.reset(token)
 
 
-def _become(part: nn.Module, kind: type[nn.Module], **attributes: object) -> None:
-    part.__class__ = kind
+def _change_class(part: nn.Module, subclass: type[nn.Module], **attributes: object) -> None:
+    part.__class__ = subclass
     vars(part).update(attributes)
 
 
 def _are_frozen(weights: list[Tensor]) -> bool:
-    """Weights that are being trained need their gradients, and so take the plain path."""
+    """Returns whether none of the weights is being trained. A cached value would pass them no gradients."""
     return not any(weight.requires_grad for weight in weights)
 
 
-class QuickPositionFitter(PositionFitter):
-    remembered: WeightCache[Tensor]
+class CachedPositionFitter(PositionFitter):
+    """Caches the position table for each of the last few grids."""
+
+    cache: WeightCache[Tensor]
 
     def forward(self, table: Tensor, grid: Grid) -> Tensor:
         compute = partial(super().forward, table, grid)
         if not isinstance(table, nn.Parameter) or not _are_frozen([table]):
             return compute()
-        return self.remembered.get([table], grid, compute)
+        return self.cache.get([table], grid, compute)
 
-    def __copy__(self) -> "QuickPositionFitter":
-        """An adapted network has another table, and so needs a memory of its own."""
-        duplicate = object.__new__(QuickPositionFitter)
-        vars(duplicate).update(vars(self), remembered=copy.copy(self.remembered))
+    def __copy__(self) -> "CachedPositionFitter":
+        """Gives the copy its own cache, because a network with an adapter has another position table."""
+        duplicate = object.__new__(CachedPositionFitter)
+        vars(duplicate).update(vars(self), cache=copy.copy(self.cache))
         return duplicate
 
 
-class QuickPatchEmbedding(FlexiblePatchEmbedding):
-    remembered: WeightCache[Tensor]
+class CachedPatchEmbedding(FlexiblePatchEmbedding):
+    """Caches the resampled embedding matrix for each of the last few patch sizes."""
+
+    cache: WeightCache[Tensor]
 
     def matrix(self, size: int) -> Tensor:
         weight, compute = self.proj.weight, partial(super().matrix, size)
         if size == weight.shape[-1] or not _are_frozen([weight]):
             return compute()
-        return self.remembered.get([weight], size, compute)
+        return self.cache.get([weight], size, compute)
 
 
-class QuickMLP(MLP):
-    """Does the first product and the GELU in one step, unless someone wants to see what lies between them."""
+class FusedMLP(MLP):
+    """Computes the first linear layer and the GELU in one step, unless a hook or a gradient needs them apart."""
 
     def forward(self, x: Tensor) -> Tensor:
         first, act = self.fc1, self.act
@@ -116,9 +122,9 @@ class QuickMLP(MLP):
 
 
 class PackedLinear(nn.Linear):
-    """The only user of torch's private oneDNN operators."""
+    """A linear layer that multiplies by a packed copy of its matrix, with PyTorch's private oneDNN operators."""
 
-    remembered: WeightCache[Tensor]
+    cache: WeightCache[Tensor]
     product_dtype: torch.dtype
 
     def forward(self, x: Tensor, then_gelu: bool = False) -> Tensor:
@@ -128,17 +134,17 @@ class PackedLinear(nn.Linear):
             y = super().forward(x.to(self.weight.dtype))
             return nn.functional.gelu(y) if then_gelu else y
         if x.requires_grad:
-            return _Differentiable.apply(x, self)
+            return _PackedProduct.apply(x, self)
         return _product(x, self.packed(), self.bias, then_gelu)
 
     def packed(self, transposed: bool = False) -> Tensor:
-        """The matrix as oneDNN wants it. A backward pass needs it transposed. Adapted networks share it."""
+        """Returns the packed matrix, or for a backward pass its transpose. Networks with adapters share both."""
 
         def compute() -> Tensor:
             matrix = (self.weight.T if transposed else self.weight).to(self.product_dtype, copy=True).contiguous()
             return torch.ops.mkldnn._reorder_linear_weight(matrix, TYPICAL_TOKENS)
 
-        return self.remembered.get([self.weight], transposed, compute)
+        return self.cache.get([self.weight], transposed, compute)
 
 
 def _product(x: Tensor, matrix: Tensor, bias: Tensor | None, then_gelu: bool = False) -> Tensor:
@@ -147,7 +153,9 @@ def _product(x: Tensor, matrix: Tensor, bias: Tensor | None, then_gelu: bool = F
     return torch.ops.mkldnn._linear_pointwise(x.to(matrix.dtype), matrix, bias, *after)
 
 
-class _Differentiable(torch.autograd.Function):
+class _PackedProduct(torch.autograd.Function):
+    """A packed product that gives a gradient for its input, which oneDNN's operator does not do itself."""
+
     @staticmethod
     def forward(ctx: Any, x: Tensor, layer: PackedLinear) -> Tensor:
         ctx.layer = layer

@@ -1,7 +1,7 @@
-"""Adapters: small changes that suit a ViT to patches larger than those that it was trained on.
+"""Adapters: small learned changes that fit a ViT to larger patches than it was trained on.
 
-An adapter is added to the biases, the norms, the learned tokens and the position table. It holds no matrices,
-so an adapted network shares nearly all of its memory with the bare one.
+An adapter is added to the biases, the norms, the learned tokens and the position table. It holds no matrices, so an
+adapted network shares nearly all of its memory with the original one.
 """
 
 import copy
@@ -15,31 +15,34 @@ from vitdemo.model.traced_vit import TracedViT
 from vitdemo.model.weight_cache import WeightCache
 
 ModuleT = TypeVar("ModuleT", bound=nn.Module)
-Changes = dict[str, Tensor]  # what to add to each weight, by its name
+Changes = dict[str, Tensor]  # maps a weight's name to the tensor that is added to it
 
 
 @dataclass(frozen=True)
 class Adapters:
-    digest: str = ""  # of the weights that they were made for
+    """The adapters of one model, by patch size."""
+
+    digest: str = ""  # the `weights_digest` of the network that they were trained for
     by_size: dict[int, Changes] = field(default_factory=dict)
     _networks: WeightCache[TracedViT | None] = field(default_factory=lambda: WeightCache(6), init=False)
 
     def apply(self, network: TracedViT, patch_size: int) -> TracedViT | None:
-        """The adapted network. None if this size has no adapter, or the weights have been changed since."""
+        """Returns the adapted network, or None if this size has no adapter or the weights no longer match it."""
         if patch_size not in self.by_size:
             return None
 
         def adapt() -> TracedViT | None:
             return changed_by(network, self.by_size[patch_size]) if weights_digest(network) == self.digest else None
 
-        # Watching a weight costs nothing on the CPU, and a copy elsewhere. The matrices are shared in any case.
+        # To watch a weight for changes is free on the CPU, but takes a copy on a GPU. There the matrices are not
+        # watched, since the adapted network shares them and so follows their changes.
         weights = list(network.parameters())
         watched: list[Tensor] = [weight for weight in weights if weight.is_cpu or weight.ndim != 2]
         return self._networks.get(watched, (patch_size, *map(id, weights)), adapt)
 
 
 def adaptable_weights(network: TracedViT) -> dict[str, nn.Parameter]:
-    """A hybrid's CNN is left alone, since it sees the same pixels at every patch size."""
+    """Returns the weights that an adapter changes. A hybrid's CNN is left out, as patch size does not affect it."""
     return {
         name: weight
         for name, weight in network.named_parameters()
@@ -48,9 +51,10 @@ def adaptable_weights(network: TracedViT) -> dict[str, nn.Parameter]:
 
 
 def weights_digest(network: nn.Module) -> str:
-    """Tells one set of weights from another by the shape of each and a sample of its numbers.
+    """Returns a hash that identifies a network's weights, from the shape of each and a sample of its numbers.
 
-    The head's matrix is left out: an imported model's is measured and not copied, so its last bits differ.
+    The classifier's matrix is left out. When a model is imported, that matrix is measured and not copied, so its last
+    bits can differ.
     """
     digest = hashlib.sha256()
     for name, weight in sorted(network.named_parameters()):
@@ -61,7 +65,7 @@ def weights_digest(network: nn.Module) -> str:
 
 
 def changed_by(network: TracedViT, changes: Changes) -> TracedViT:
-    """A network that shares all other weights with this one."""
+    """Returns a network with `changes` added to its weights. It shares all other weights with `network`."""
     adapted = sharing_weights(network)
     for name, change in changes.items():
         path, _, own_name = name.rpartition(".")
@@ -71,7 +75,7 @@ def changed_by(network: TracedViT, changes: Changes) -> TracedViT:
 
 
 def sharing_weights(part: ModuleT) -> ModuleT:
-    """A copy that has the original's weights and hooks, until it is given others."""
+    """Returns a copy of a module that shares its weights and hooks. Replacing a weight changes only the copy."""
     duplicate = copy.copy(part)
     duplicate._parameters = dict(part._parameters)
     duplicate._modules = {name: sharing_weights(child) for name, child in part._modules.items() if child is not None}

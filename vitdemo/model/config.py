@@ -1,4 +1,4 @@
-"""The sizes and choices that make one ViT differ from another."""
+"""Defines `ViTConfig`, the sizes and options in which one ViT differs from another."""
 
 import math
 from dataclasses import dataclass, fields
@@ -7,9 +7,9 @@ from typing import Literal, get_args, get_origin
 from vitdemo.errors import InputError, check_choice, check_count
 from vitdemo.model.vit import ViTSizes
 
-MAX_PATCHES = 1400  # attention grows with the square of this
+MAX_PATCHES = 1400  # the time and memory of attention grow with the square of the number of patches
 PATCH_SIZES = (8, 14, 16, 28, 32, 56)
-# What may stand in a head between its linear layers. "unit" scales a vector to the length 1.
+# A classifier may have these steps between its linear layers. "unit" scales a vector to length 1.
 HeadStep = Literal["relu", "gelu", "gelu_tanh", "silu", "tanh", "layer_norm", "unit"]
 
 
@@ -17,11 +17,11 @@ HeadStep = Literal["relu", "gelu", "gelu_tanh", "silu", "tanh", "layer_norm", "u
 class ViTConfig(ViTSizes):
     """The sizes of vit.py, and the options of `TracedViT`. Every option's default gives the network of vit.py."""
 
-    # A hybrid has a CNN in front.
+    # A hybrid has a CNN, its stem, in front of the patch embedding. Its `patch_size` still counts the picture's pixels.
     stem: Literal["none", "conv", "resnet"] = "none"
-    stem_blocks: tuple[int, ...] = ()  # a ResNet's blocks per stage
+    stem_blocks: tuple[int, ...] = ()  # the number of blocks in each stage of a ResNet stem
 
-    # What a learner varies.
+    # The Train tab offers these options.
     position: Literal["learned", "sincos", "linear", "none"] = "learned"
     norm: Literal["layer", "batch"] = "layer"
     norm_place: Literal["pre", "post"] = "pre"
@@ -29,28 +29,29 @@ class ViTConfig(ViTSizes):
     dropout: float = 0.0
     drop_path: float = 0.0
 
-    # Where published families depart from the paper.
+    # Published models depart from the ViT paper in these ways.
     class_token: bool = True
-    distilled: bool = False  # DeiT: a second token with a head of its own
-    registers: int = 0  # DINOv2: spare tokens to compute in
+    distilled: bool = False  # DeiT has a second token, with a classifier of its own
+    registers: int = 0  # DINOv2 has extra tokens that belong to no patch and that no classifier reads
     prefix_positions: bool = True  # whether those tokens have rows in the position table
-    input_norm: bool = False  # CLIP: a norm before the first block, and no patch bias
+    input_norm: bool = False  # CLIP has a norm before the first block, and no bias in the patch embedding
     norm_after_pool: bool = False
-    final_norm: bool = True  # without it, the head reads the tokens as they leave the last block
+    final_norm: bool = True  # without it, the classifier reads the tokens as they leave the last block
     layer_scale: bool = False
     qkv_bias: bool = True
     activation: Literal["gelu", "gelu_tanh", "quick_gelu", "none"] = "gelu"
     norm_eps: float = 1e-6
-    table_grid: tuple[int, int] | None = None  # DINOv2: its position table has this grid, and is stretched to any other
-    rotary: Literal["none", "by_patch", "by_picture"] = "none"  # EVA-02 counts patches, DINOv3 shares of the picture
-    rotary_base: float = 100.0  # the slowest wave is about this many times as slow as the fastest
-    rotary_scale: float = 1.0  # "by_patch": the fastest wave's angle from one patch to the next
+    table_grid: tuple[int, int] | None = None  # DINOv2's position table has this grid, and is always interpolated
+    # Rotary positions measure distance in patches (EVA-02) or as a fraction of the picture (DINOv3).
+    rotary: Literal["none", "by_patch", "by_picture"] = "none"
+    rotary_base: float = 100.0  # about the ratio of the highest frequency to the lowest
+    rotary_scale: float = 1.0  # for "by_patch", the largest angle between one patch and the next
     mlp: Literal["plain", "gated", "gated_with_norm"] = "plain"
 
-    # Where people's own models differ.
-    image_width: int | None = None  # if the input is not square; `image_size` is then its height
+    # Users' own models need these options.
+    image_width: int | None = None  # given if the input is not square. `image_size` is then its height
     channels: int = 3
-    head_layers: tuple[int | HeadStep, ...] = ()  # before the head's last layer. A number is a linear layer's width.
+    head_layers: tuple[int | HeadStep, ...] = ()  # the classifier's hidden steps. A number is a linear layer's width
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -100,12 +101,12 @@ class ViTConfig(ViTSizes):
 
     @property
     def input_size(self) -> tuple[int, int]:
-        """Height and width."""
+        """The height and width of the pictures that the model was trained on."""
         return self.image_size, self.image_size if self.image_width is None else self.image_width
 
     @property
     def grid(self) -> tuple[int, int]:
-        """Rows and columns of patches, as trained."""
+        """The rows and columns of patches that the model was trained on."""
         return self.input_size[0] // self.patch_size, self.input_size[1] // self.patch_size
 
     @property
@@ -114,22 +115,22 @@ class ViTConfig(ViTSizes):
 
     @property
     def side(self) -> int:
-        """Of a square input: the patches along one side, as trained."""
+        """The number of patches along one side of a square input."""
         return self.image_size // self.patch_size
 
     @property
     def prefix(self) -> int:
-        """Tokens that stand before the patches."""
+        """The number of tokens before the patches: class token, distillation token and registers."""
         return self.class_token + self.distilled + self.registers
 
     @property
     def position_rows(self) -> int:
-        """Rows of a learned position table."""
+        """The number of rows in a learned position table."""
         return math.prod(self.table_grid or self.grid) + (self.prefix if self.prefix_positions else 0)
 
     @property
     def patch_sizes(self) -> tuple[int, ...]:
-        """The sizes that these weights can run at."""
+        """The patch sizes that these weights can run at."""
         own = self.patch_size
         if self.pool == "flatten":
             return (own,)
@@ -141,19 +142,19 @@ class ViTConfig(ViTSizes):
 
     @property
     def pooled_width(self) -> int:
-        """The numbers that are read from the last tokens."""
+        """The length of the vector that pooling makes of the last tokens."""
         if self.pool == "flatten":
             return self.width * (self.prefix + self.patches)
         return 2 * self.width if self.pool == "class_and_mean" else self.width
 
     @property
     def head_width(self) -> int:
-        """The numbers that the head's last layer reads."""
+        """The length of the vector that the classifier's last layer reads."""
         return [self.pooled_width, *(layer for layer in self.head_layers if isinstance(layer, int))][-1]
 
     @property
     def stem_stride(self) -> int:
-        """Pixels of the picture per cell of the CNN's feature map."""
+        """The number of the picture's pixels along one cell of the stem's feature map."""
         if self.stem == "resnet":
             return 4 * 2 ** max(0, len(self.stem_blocks) - 1)
         return 8 if self.stem == "conv" else 1

@@ -15,6 +15,7 @@ from vitdemo.pictures.framing import Grid
 
 
 def vit_gigaflops(config: ViTConfig, grid: Grid, patch_size: int) -> float:
+    """Returns the cost of one pass of a ViT over this grid, in billions of FLOPs."""
     patches = grid[0] * grid[1]
     patch_size = max(patch_size, config.patch_size)  # Smaller patches are enlarged to the trained size.
     stem_per_pixel, channels = _stem_cost(config)

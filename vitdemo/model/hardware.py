@@ -1,4 +1,4 @@
-"""Which device, precision and number of threads suit this machine."""
+"""Chooses the device, the precision and the number of threads that suit the machine."""
 
 import math
 import os
@@ -18,13 +18,13 @@ from vitdemo.errors import InputError
 
 T = TypeVar("T")
 R = TypeVar("R")
-MOST_WORKERS = 4  # beyond it, threads mostly wait for Python
+MOST_WORKERS = 4  # more threads than this mostly wait for Python's global interpreter lock
 SINGLE_CALLER_DEVICES = ("mps",)  # these crash when two threads use them at once
 _DEVICE_LOCK = threading.RLock()
 
 
 def choose_device(wanted: str | torch.device | None = None) -> torch.device:
-    """The one asked for, else the one that VITDEMO_DEVICE names, else a GPU that works, else the CPU."""
+    """Returns the device that `wanted` or VITDEMO_DEVICE names. By default it is a working GPU, or else the CPU."""
     name = str(wanted or os.environ.get("VITDEMO_DEVICE") or "auto").strip().lower()
     if is_zero_gpu():
         if name not in ("auto", "cpu"):
@@ -32,33 +32,33 @@ def choose_device(wanted: str | torch.device | None = None) -> torch.device:
         name = "cpu"
     elif name == "auto":
         name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
-        if fault := _fault_of(name):
+        if fault := _device_fault(name):
             warnings.warn(f"The device {name} does not work, so the CPU is used: {fault}", stacklevel=2)
             name = "cpu"
     elif not re.fullmatch(r"(cpu|cuda|mps|xpu)(:\d+)?", name):
         raise InputError(f"There is no device {name!r}: choose from auto, cpu, cuda, cuda:1 and so on, mps, xpu.")
-    elif fault := _fault_of(name):
+    elif fault := _device_fault(name):
         raise InputError(f"The device {name} cannot be used: {fault} Choose the device cpu.")
     return torch.device(name)
 
 
 def is_zero_gpu() -> bool:
-    """Whether this is a Hugging Face Space with ZeroGPU hardware.
+    """Returns whether this is a Hugging Face Space with ZeroGPU hardware.
 
-    Its GPU is lent to a forked process for one call at a time. In any other process "cuda" is an imitation, whose
-    tensors hold no real values. A model and its explanations outlive a call, so they must stay on the CPU.
+    Such a Space lends its GPU to a forked process for one call at a time. In any other process "cuda" is emulated, and
+    its tensors hold no real values. A model and its explanations outlive a call, so they must stay on the CPU.
     """
     return os.environ.get("SPACES_ZERO_GPU", "").lower() in ("1", "t", "true")
 
 
 def device_lock(device: torch.device) -> AbstractContextManager[object]:
-    """Hold this while computing on `device` in a program with several threads. Only some devices need a real lock."""
+    """Returns the lock that a thread must hold while it computes on `device`. For most devices it does nothing."""
     return _DEVICE_LOCK if device.type in SINGLE_CALLER_DEVICES else nullcontext()
 
 
 @cache
-def _fault_of(name: str) -> str | None:
-    """Torch may see a GPU that it has no kernels for, which shows only when one is run."""
+def _device_fault(name: str) -> str | None:
+    """Returns why a device cannot compute, or None. PyTorch may list a GPU for which it has no kernels."""
     try:
         square = torch.ones(2, 2, device=name)
         (square @ square).softmax(dim=0).cpu()
@@ -68,13 +68,13 @@ def _fault_of(name: str) -> str | None:
 
 
 def cpu_has_bf16() -> bool:
-    """Whether bf16 products run in hardware. Emulated, they are three times slower than fp32."""
-    is_capped = torch.backends.cpu.get_cpu_capability() != "AVX512"  # as by ATEN_CPU_CAPABILITY
+    """Returns whether the CPU multiplies bf16 in hardware. Emulated bf16 is three times slower than fp32."""
+    is_capped = torch.backends.cpu.get_cpu_capability() != "AVX512"  # ATEN_CPU_CAPABILITY can cap it
     return torch.cpu._is_avx512_bf16_supported() and not is_capped and torch.ops.mkldnn._is_mkldnn_bf16_supported()
 
 
 def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
-    """The cores that this process may really use: a container often sees many more than its quota."""
+    """Returns how many cores this process may use. A container often sees many more than its quota allows."""
     limits: list[float] = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
     if os.environ.get("CPU_CORES"):  # set on Hugging Face Spaces
         limits.append(float(os.environ["CPU_CORES"]))
@@ -87,17 +87,24 @@ def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
 
 
 def fit_threads() -> None:
+    """Limits PyTorch's threads to the usable cores."""
     torch.set_num_threads(min(torch.get_num_threads(), usable_cores()))
 
 
 def keep_freed_memory() -> None:
-    """Having freed one large block, glibc keeps a pass's worth of memory for the next, instead of
-    handing it to the system and faulting it in again, which costs a tenth of a pass."""
+    """Makes glibc keep the memory that one pass frees for the next pass, which saves a tenth of its time.
+
+    glibc normally returns large blocks to the system at once. Freeing one very large block raises its threshold for
+    that.
+    """
     torch.empty(31 * 2**20, dtype=torch.uint8)
 
 
 def map_over_cores(work: Callable[[T], R], items: Sequence[T], device: torch.device) -> Iterator[R]:
-    """In order. Pictures side by side, each on its share of the cores, beat all cores on one picture."""
+    """Yields `work(item)` for each item in order, computed on several threads.
+
+    Each thread gets a share of the cores, which is faster than giving all cores to one picture at a time.
+    """
     fit_threads()
     cores = torch.get_num_threads()
     workers = min(cores, len(items), MOST_WORKERS)

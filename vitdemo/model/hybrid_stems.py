@@ -1,6 +1,7 @@
-"""The CNNs that stand in front of a hybrid ViT."""
+"""Stems: the CNNs that turn the pixels into a feature map in front of a hybrid ViT."""
 
 from functools import partial
+from itertools import pairwise
 
 from torch import nn
 
@@ -8,7 +9,7 @@ from vitdemo.model.config import ViTConfig
 
 
 def make_stem(config: ViTConfig) -> tuple[nn.Module, int]:
-    """The CNN, and the channels of its feature map."""
+    """Returns the stem and the number of channels in its feature map. A pure ViT's stem changes nothing."""
     if config.stem == "conv":
         return _small_cnn(config.channels, 32, 64, 128), 128
     if config.stem == "resnet":
@@ -18,14 +19,14 @@ def make_stem(config: ViTConfig) -> tuple[nn.Module, int]:
 
 def _small_cnn(*channels: int) -> nn.Module:
     stages: list[nn.Module] = []
-    for before, after in zip(channels, channels[1:], strict=False):  # noqa: RUF007
+    for before, after in pairwise(channels):
         stages += [nn.Conv2d(before, after, 3, padding=1, bias=False), nn.MaxPool2d(2)]
         stages += [nn.BatchNorm2d(after), nn.ReLU()]
     return nn.Sequential(*stages)
 
 
 def _resnet(channels: int, blocks: tuple[int, ...]) -> tuple[nn.Module, int]:
-    """The ResNet of the ViT paper's hybrids, or with no blocks only its first convolution."""
+    """Returns the ResNet of the ViT paper's hybrids and its channels. With no blocks, it is the first convolution."""
     from timm.layers import StdConv2dSame  # timm takes seconds to import, and pure ViTs do without it
     from timm.models.resnetv2 import ResNetV2, create_resnetv2_stem
 

@@ -40,14 +40,14 @@ class ModelState:
         for place, part in enumerate(network.modules()):
             weights += [each for each in (*part._parameters.values(), *part._buffers.values()) if each is not None]
             hooks += [(place, hook) for hook in (*part._forward_pre_hooks.values(), *part._forward_hooks.values())]
-        if not weights[0].is_cpu:  # to watch the weights of a GPU would take a copy, and summing them there is quick
+        if not weights[0].is_cpu:  # on a GPU, a checksum is cheaper than the copy that a cache would need
             return _checksum(weights), hooks
         return _CHECKSUMS.setdefault(network, WeightCache()).get(weights, None, lambda: _checksum(weights)), hooks
 
 
 @torch.no_grad()
 def _checksum(weights: list[Tensor]) -> bytes:
-    """Digests each vector, and the sums of each matrix's rows and columns, which also change if they are reordered."""
+    """Hashes each vector, and the row and column sums of each matrix. Reordered rows also change the hash."""
     vectors = [weight.flatten().float() for weight in weights if weight.ndim < 2]
     matrices = [weight.flatten(1) for weight in weights if weight.ndim >= 2]
     sums = [matrix.sum(dim, dtype=torch.float32) for matrix in matrices for dim in (0, 1)]

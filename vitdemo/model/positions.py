@@ -1,4 +1,4 @@
-"""Position tables: the fixed sin-cos one, and any table on a grid that it was not made for."""
+"""Position embeddings: the fixed sine and cosine table, and how a table is resized to another grid of patches."""
 
 import math
 from dataclasses import dataclass
@@ -12,26 +12,26 @@ from vitdemo.model.config import ViTConfig
 from vitdemo.pictures.framing import Grid
 
 Interpolation = Literal["antialiased", "bicubic", "corner_aligned"]  # all three are bicubic
-RotaryResizing = Literal["extend", "stretch"]  # on another grid, the angles keep their step, or keep their range
+RotaryResizing = Literal["extend", "stretch"]  # on another grid, the angles keep either their step or their range
 
 
 def sincos_positions(grid: Grid, width: int) -> Tensor:
-    """[rows * cols, width]: waves of falling frequency along the row number and the column number."""
+    """Returns a table [rows * cols, width] of sines and cosines of the row and the column, at many frequencies."""
     waves = math.ceil(width / 4)
-    frequencies = 100.0 ** -torch.linspace(0, 1, waves)  # a grid is far shorter than a text
-    places = torch.cartesian_prod(torch.arange(grid[0]), torch.arange(grid[1]))  # [N, 2]
-    angles = places[:, None, :, None] * frequencies[:, None, None]  # [N, waves, 2, 1]
+    frequencies = 100.0 ** -torch.linspace(0, 1, waves)  # text models use 10,000, but a grid is far shorter
+    coordinates = torch.cartesian_prod(torch.arange(grid[0]), torch.arange(grid[1]))  # [N, 2]
+    angles = coordinates[:, None, :, None] * frequencies[:, None, None]  # [N, waves, 2, 1]
     return torch.cat([angles.sin(), angles.cos()], dim=-1).flatten(1)[:, :width]
 
 
 @dataclass(frozen=True, eq=False)
 class LibraryResizing:
-    """How the library that a model came from runs it on pixels of another size. The defaults are timm's."""
+    """Describes how a model's own library runs it on pictures of another size. The defaults are timm's."""
 
     interpolation: Interpolation = "antialiased"
     rotary: RotaryResizing = "extend"
-    drops_margin: bool = False  # whether it runs on a size that is not whole patches, and ignores the rest
-    table: Tensor | None = None  # [rows, cols, D]: the patches' positions in the library, if ours are a resized copy
+    drops_margin: bool = False  # whether it ignores the pixels that are left over after the last whole patch
+    table: Tensor | None = None  # [rows, cols, D]: the library's position table, if ours is a resized copy of it
 
     def resize(self, table: Tensor, grid: Grid) -> Tensor:
         """Interpolates [rows, cols, D] to `grid`."""
@@ -42,16 +42,17 @@ class LibraryResizing:
 
 
 class PositionFitter(nn.Module):
-    """From a table for the grid of training, [1, rows, D], to a row for each token on any grid, [T, D].
+    """Turns a position table for the trained grid, [1, rows, D], into a row for each token on any grid, [T, D].
 
-    Rows in front of the patches' belong to the class token and its like. Those that have no row get zeros.
+    The table's first rows belong to the prefix tokens, such as the class token. A prefix token without a row gets
+    zeros.
     """
 
     def __init__(self, config: ViTConfig, library: LibraryResizing | None = None) -> None:
         super().__init__()
         self.trained, self.prefix = config.table_grid or config.grid, config.prefix
         self.stretches = config.table_grid is not None
-        self.library = library  # if it is given, its rule replaces ours
+        self.library = library  # if it is given, its rule replaces `fit_positions`
 
     def forward(self, table: Tensor, grid: Grid) -> Tensor:
         in_front, patches = table[0].tensor_split([-math.prod(self.trained)])
@@ -64,11 +65,11 @@ class PositionFitter(nn.Module):
 
 
 def fit_positions(table: Tensor, trained: Grid, grid: Grid, stretches: bool = False) -> Tensor:
-    """From a row for each place of the `trained` grid to [rows * cols, D].
+    """Turns a table with a row for each patch of the `trained` grid into one for `grid`, [rows * cols, D].
 
-    An axis that shrinks keeps its centre block, so that neighbours stay as far apart as in training;
-    squeezing the whole table in costs 10 to 25 points of accuracy. An axis that grows is interpolated.
-    A table that `stretches` was squeezed in training too, and so is always interpolated.
+    Along an axis that shrinks, the centre of the table is cut out, so that neighbours stay as far apart as in training.
+    Interpolating there would cost 10 to 25 points of accuracy. An axis that grows is interpolated. `stretches` marks a
+    table that was interpolated in training too, and such a table is always interpolated.
     """
     if grid == trained:
         return table

@@ -1,6 +1,6 @@
-"""Sharper attention for patches smaller than in training.
+"""Scales the queries of a ViT that runs on smaller patches, and so on more tokens, than it was trained on.
 
-Among more tokens, the same scores give flatter weights. Longer queries undo that (Jin et al., 2023).
+A softmax over more tokens gives flatter weights. Longer queries make them sharp again (Jin et al., 2023).
 """
 
 import math
@@ -13,7 +13,9 @@ from vitdemo.model.adapters import sharing_weights
 from vitdemo.model.traced_vit import TracedViT
 
 
-class LongerQueries(nn.Module):
+class ScaledQueries(nn.Module):
+    """Wraps the linear layer that makes the queries, keys and values, and multiplies the queries by `factor`."""
+
     def __init__(self, qkv: nn.Module, factor: float) -> None:
         super().__init__()
         self.qkv, self.factor = qkv, factor
@@ -24,12 +26,12 @@ class LongerQueries(nn.Module):
 
 
 def sharpened(network: TracedViT, patch_size: int) -> TracedViT:
-    """A network that shares all weights with this one. For S/16 at size 8 its queries are 1.12 times as long."""
+    """Returns a network with scaled queries that shares all weights. For S/16 at patch size 8 the factor is 1.12."""
     config = network.config
     patches = math.prod(length // patch_size for length in config.input_size)
     factor = math.sqrt(math.log(patches) / math.log(max(config.patches, 4)))
     duplicate = sharing_weights(network)
     blocks: Any = duplicate.blocks
     for block in blocks:
-        block.attn.qkv = LongerQueries(block.attn.qkv, factor)
+        block.attn.qkv = ScaledQueries(block.attn.qkv, factor)
     return duplicate

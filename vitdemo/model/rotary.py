@@ -1,7 +1,7 @@
-"""Rotary positions (Su et al., 2021), as in EVA-02 and DINOv3.
+"""Rotary position embeddings (Su et al., 2021), as used by EVA-02 and DINOv3.
 
-Nothing is added to the tokens. In every layer, each pair of a query's or a key's numbers is turned by an angle
-that grows with its patch's row or column. Their product then depends on how far apart the two patches are.
+Nothing is added to the tokens. In every layer, each pair of numbers in a query or a key is rotated by an angle that
+grows with its patch's row or column. The product of a query and a key then depends on how far apart their patches are.
 """
 
 import math
@@ -16,14 +16,14 @@ from vitdemo.pictures.framing import Grid
 
 
 def rotary_angles(config: ViTConfig, grid: Grid, library: LibraryResizing | None = None) -> Tensor:
-    """[T, D/H/2]: half of the angles follow the row, and half the column. The class token and its like have zeros."""
+    """Returns the angles [T, d/2]. Half of them follow the row and half the column. Prefix tokens get zeros."""
     waves = config.width // config.heads // 4
     frequencies = config.rotary_base ** -(torch.arange(waves) / waves)
-    if config.rotary == "by_picture":  # two turns from edge to edge, however many patches there are
+    if config.rotary == "by_picture":  # two full turns from edge to edge, however many patches there are
         along = [4 * math.pi * ((torch.arange(count) + 0.5) / count - 0.5) for count in grid]
     else:
         spacings = [trained / count for trained, count in zip(config.grid, grid, strict=True)]
-        if library is None:  # more patches than in training stand closer together, but fewer stand no farther apart
+        if library is None:  # a larger grid is squeezed into the trained range, and a smaller one is not stretched
             spacings = [min(1, spacing) for spacing in spacings]
         elif library.rotary == "extend":
             spacings = [1, 1]
@@ -34,7 +34,7 @@ def rotary_angles(config: ViTConfig, grid: Grid, library: LibraryResizing | None
 
 
 def rotate(vectors: Tensor, angles: Tensor) -> Tensor:
-    """Queries or keys [B, H, T, D/H]. A number of the first half makes a pair with its fellow in the second."""
+    """Rotates queries or keys [B, H, T, d]. Number i of a vector's first half is paired with number i of its second."""
     x, y = vectors.chunk(2, dim=-1)
     cos, sin = angles.cos(), angles.sin()
     return torch.cat([x * cos - y * sin, y * cos + x * sin], dim=-1).to(vectors.dtype)

@@ -15,13 +15,21 @@ import torch
 from torch import Tensor, nn
 
 from vitdemo.intervention import NO_INTERVENTION, Intervention
+from vitdemo.model.attention_pool import AttentionPool
 from vitdemo.model.config import ViTConfig
 from vitdemo.model.flexible_patches import FlexiblePatchEmbedding
-from vitdemo.model.pooling import AttentionPool, make_head_layers
 from vitdemo.model.positions import PositionFitter, sincos_positions
 from vitdemo.model.rotary import rotary_angles, rotate
 from vitdemo.model.trace import AttentionActivations, Keep, Recorder, Trace
-from vitdemo.model.variant_layers import DropPath, GatedMLP, LayerScale, learned_tokens, make_mlp, make_norm
+from vitdemo.model.variant_layers import (
+    DropPath,
+    GatedMLP,
+    LayerScale,
+    learned_tokens,
+    make_head_layers,
+    make_mlp,
+    make_norm,
+)
 from vitdemo.model.vit import Attention
 from vitdemo.pictures.framing import Grid
 

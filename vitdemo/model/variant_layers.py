@@ -1,4 +1,7 @@
-"""The small parts of a block."""
+"""Small layers that other ViTs add to those of vit.py, such as DropPath, LayerScale and gated MLPs."""
+
+from collections.abc import Callable
+from functools import partial
 
 import torch
 import torch.nn.functional as F
@@ -17,7 +20,7 @@ class TokenBatchNorm(nn.BatchNorm1d):
 
 
 class DropPath(nn.Module):
-    """While training, drops a whole residual branch for some pictures (Huang et al., 2016)."""
+    """Drops a whole residual branch for some pictures during training: stochastic depth (Huang et al., 2016)."""
 
     def __init__(self, rate: float) -> None:
         super().__init__()
@@ -26,12 +29,12 @@ class DropPath(nn.Module):
     def forward(self, branch: Tensor) -> Tensor:
         if not (self.training and self.rate):
             return branch
-        kept = torch.rand(len(branch), 1, 1, device=branch.device) >= self.rate  # one coin per picture
+        kept = torch.rand(len(branch), 1, 1, device=branch.device) >= self.rate  # one draw for each picture
         return branch * kept / (1 - self.rate)
 
 
 class LayerScale(nn.Module):
-    """A learned gain per feature on a residual branch."""
+    """Multiplies each feature of a residual branch by a learned factor (Touvron et al., 2021)."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -48,36 +51,54 @@ class QuickGELU(nn.Module):
         return x * torch.sigmoid(1.702 * x)
 
 
-@wrap_torch_function(lambda gate, value: (gate, value))  # so that the linearised pass can have a rule for it
+@wrap_torch_function(lambda gate, value: (gate, value))  # this lets linearised_pass.py replace it
 def swiglu(gate: Tensor, value: Tensor) -> Tensor:
     return F.silu(gate) * value
 
 
-class Gate(nn.Module):
-    """Half of the numbers say how much of the other half passes (Shazeer, 2020)."""
+class SwiGLU(nn.Module):
+    """An activation in which one half of the features gates the other half (Shazeer, 2020)."""
 
     def forward(self, x: Tensor) -> Tensor:
         return swiglu(*x.chunk(2, dim=-1))
 
 
 class GatedMLP(nn.Module):
-    """In place of the MLP, in EVA-02 and the larger DINO models. EVA-02 may have a norm inside it."""
+    """The MLP of EVA-02 and of the larger DINO models, with SwiGLU for GELU. EVA-02 may add a norm inside it."""
 
     def __init__(self, config: ViTConfig) -> None:
         super().__init__()
         self.fc1 = nn.Linear(config.width, 2 * config.mlp_width)
-        self.act = Gate()
-        self.norm = (
-            nn.LayerNorm(config.mlp_width, config.norm_eps) if config.mlp == "gated_with_norm" else nn.Identity()
-        )
+        self.act = SwiGLU()
+        has_norm = config.mlp == "gated_with_norm"
+        self.norm = nn.LayerNorm(config.mlp_width, config.norm_eps) if has_norm else nn.Identity()
         self.fc2 = nn.Linear(config.mlp_width, config.width)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.fc2(self.norm(self.act(self.fc1(x)).float()))
 
 
+class UnitLength(nn.Module):
+    """Scales a vector to length 1. CLIP and SigLIP compare a picture and a phrase by their directions alone."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.normalize(x, dim=-1)
+
+
+_ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
+    "gelu": nn.GELU,
+    "gelu_tanh": partial(nn.GELU, "tanh"),
+    "quick_gelu": QuickGELU,
+    "relu": nn.ReLU,
+    "silu": nn.SiLU,
+    "tanh": nn.Tanh,
+    "unit": UnitLength,
+    "none": nn.Identity,
+}
+
+
 def learned_tokens(count: int, width: int) -> nn.Parameter:
-    """[1, count, D]: tokens, or rows of the position table, that start as small random numbers."""
+    """Returns learned tokens, or rows of a position table, [1, count, D]. They start as small random numbers."""
     return nn.Parameter(torch.empty(1, count, width).uniform_(-0.03, 0.03))
 
 
@@ -90,10 +111,17 @@ def make_norm(config: ViTConfig) -> nn.Module:
 def make_mlp(config: ViTConfig) -> MLP:
     """Returns the MLP of vit.py, with the activation function that the config names."""
     mlp = MLP(config)
-    mlp.act = {
-        "gelu": nn.GELU(),
-        "gelu_tanh": nn.GELU("tanh"),
-        "quick_gelu": QuickGELU(),
-        "none": nn.Identity(),
-    }[config.activation]
+    mlp.act = _ACTIVATIONS[config.activation]()
     return mlp
+
+
+def make_head_layers(config: ViTConfig) -> nn.Sequential:
+    """Returns the classifier's hidden layers. Most models have none."""
+    layers, width = nn.Sequential(), config.pooled_width
+    for layer in config.head_layers:
+        if isinstance(layer, int):
+            layers.append(nn.Linear(width, layer))
+            width = layer
+        else:
+            layers.append(nn.LayerNorm(width) if layer == "layer_norm" else _ACTIVATIONS[layer]())
+    return layers

@@ -1,4 +1,4 @@
-"""Values that are computed from weights once, and again whenever the weights have changed."""
+"""A cache for values that are computed from weights. It empties itself when the weights change."""
 
 from collections.abc import Callable, Hashable
 from typing import Any, Generic, TypeVar
@@ -10,11 +10,12 @@ T = TypeVar("T")
 
 
 class Snapshot:
-    """A weight as it was. Its version counter would miss a change made through `.data` or NumPy.
+    """A record of a weight, which tells later whether the weight has changed.
 
-    The copy shares the weight's memory until either is written to, so it costs nothing, and while the
-    two have one address nothing has changed. A vector is copied outright, because oneDNN asks to write to a bias,
-    and two threads must not end the sharing at the same moment.
+    PyTorch's version counter would miss a change made through `.data` or NumPy, so the record is a copy-on-write clone.
+    It shares the weight's memory until either is written to. It therefore costs nothing, and equal addresses mean that
+    nothing has changed. A vector is really copied, because oneDNN asks for write access to a bias, and two threads must
+    not end the sharing at the same moment.
     """
 
     def __init__(self, weight: Tensor) -> None:
@@ -29,11 +30,11 @@ class Snapshot:
 
 
 class WeightCache(Generic[T]):
-    """Remembers up to `count` values, each under a key, for as long as the same weights are passed in."""
+    """Keeps up to `count` values, each under a key, for as long as the weights that are passed in stay the same."""
 
     def __init__(self, count: int = 1) -> None:
         self._count = count
-        self._state: tuple[list[Snapshot], dict[Hashable, T]] = ([], {})  # replaced whole, so threads may share it
+        self._state: tuple[list[Snapshot], dict[Hashable, T]] = ([], {})  # replaced whole, so that it is thread-safe
 
     def get(self, weights: list[Tensor], key: Hashable, compute: Callable[[], T]) -> T:
         snapshots, values = self._state
@@ -41,12 +42,12 @@ class WeightCache(Generic[T]):
             snapshots, values = [], {}
         if key in values:
             return values[key]
-        with torch.inference_mode(False), torch.no_grad():  # what is remembered must serve a class map too
+        with torch.inference_mode(False), torch.no_grad():  # a cached value must also be usable with autograd
             snapshots = snapshots or [Snapshot(weight) for weight in weights]
             value = compute()
         self._state = snapshots, dict([*values.items(), (key, value)][-self._count :])
         return value
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A copy of a model starts with nothing remembered."""
+        """Makes a copied or pickled cache start empty."""
         return WeightCache, (self._count,)

@@ -1,5 +1,6 @@
-"""Experiments on the picture: shift it, erase some patches, shuffle them, hide their positions."""
+"""Defines `Edits`, the what-if experiments: shifting a picture, erasing or shuffling patches, and hiding positions."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from vitdemo.shuffling import shuffled
 
 
 class EditGrid(NamedTuple):
-    """The grid in whose patches and pixels some edits are counted."""
+    """The grid and patch size in which edits count their patches and pixels."""
 
     grid: Grid
     patch_size: int
@@ -21,11 +22,15 @@ class EditGrid(NamedTuple):
 
 @dataclass(frozen=True)
 class Edits:
-    """The picture is shifted, then patches are erased, and then all are shuffled: a hole moves with its patch."""
+    """Changes to make before a picture is explained.
 
-    shift: tuple[int, int] = (0, 0)  # (right, down) in the model's pixels; what leaves comes back opposite
-    shuffle: int | None = None  # a seed
-    erased: tuple[int, ...] = ()  # patches, numbered in reading order from 0
+    The picture is shifted first, then patches are erased, and then all patches are shuffled. An erased patch therefore
+    moves in the shuffle.
+    """
+
+    shift: tuple[int, int] = (0, 0)  # (right, down) in the model's pixels. The picture wraps around at its edges
+    shuffle: int | None = None  # the seed by which the patches are shuffled
+    erased: tuple[int, ...] = ()  # the patches to erase, numbered in reading order from 0
     positions: bool = True  # whether the model gets its position embeddings
 
     def __post_init__(self) -> None:
@@ -56,17 +61,22 @@ class Edits:
         return erase(pixels, self.holes(on.grid), blank) if self.erased else pixels
 
     def order(self, grid: Grid) -> Tensor:
-        """[patches]: which patch stands at each place."""
+        """Returns the number of the patch that stands at each place after the shuffle, [patches]."""
         count = grid[0] * grid[1]
         return torch.arange(count) if self.shuffle is None else shuffled(count, self.shuffle)
 
     def holes(self, grid: Grid) -> Tensor:
-        """[rows, cols], true at each place where an erased patch stands."""
-        is_erased = torch.zeros(grid[0] * grid[1], dtype=torch.bool)
+        """Returns a mask [rows, cols] that is true wherever an erased patch stands after the shuffle."""
         for patch in self.erased:
-            check_range("patch", patch, len(is_erased))
-        is_erased[list(self.erased)] = True
-        return is_erased[self.order(grid)].view(grid)
+            check_range("patch", patch, grid[0] * grid[1])
+        return patch_mask(self.erased, grid).flatten()[self.order(grid)].view(grid)
+
+
+def patch_mask(patches: Sequence[int], grid: Grid) -> Tensor:
+    """Returns a mask [rows, cols] that is true at these patches, which are numbered in reading order."""
+    mask = torch.zeros(grid[0] * grid[1], dtype=torch.bool)
+    mask[list(patches)] = True
+    return mask.view(grid)
 
 
 def erase(pixels: Tensor, holes: Tensor, blank: Tensor | float = 0.0) -> Tensor:
