@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Query } from "../../vitdemo/web/core/live-query.js";
-import { Refusal, Transport, Unavailable } from "../../vitdemo/web/core/transport.js";
+import { LiveQuery } from "../../vitdemo/web/core/live-query.js";
+import { Transport } from "../../vitdemo/web/core/transport.js";
+import { Refusal, Unavailable } from "../../vitdemo/web/viewer/errors.js";
 
 /** All the replies to a question, from a server that gives these responses in turn. */
 async function repliesFrom(responses, reconnect = async () => {}) {
@@ -56,7 +57,7 @@ test("a server that has lost our routes is connected to again", async () => {
 function queryByHand(options = {}) {
   const asked = [];
   const shown = [];
-  const query = new Query({
+  const query = new LiveQuery({
     load: (request, signal) => new Promise((resolve, reject) => asked.push({ request, signal, resolve, reject })),
     onChange: () => shown.push(query.answer),
     ...options,

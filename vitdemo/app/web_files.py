@@ -1,4 +1,4 @@
-"""The scripts and styles in web/: how they are served, and how a component loads them."""
+"""Serves the scripts and styles in web/, and writes the scripts with which a Gradio component loads them."""
 
 import hashlib
 import json
@@ -11,21 +11,18 @@ from starlette.routing import Route
 
 from vitdemo.app.routing import PREFIX, route
 from vitdemo.errors import check_choice
-from vitdemo.figures.html_export import WEB
+from vitdemo.figures.html_export import LINKER, WEB, web_sources
 
 TABS = ("explore", "compare", "inside", "train")
 # The folders of web/ that each bundle holds. Their styles apply in this order.
 BUNDLES = {"viewer": ("viewer",), "page": ("viewer", "core", "scene", "pictures", "talks", "widgets", "tabs")}
 PAGE_ENTRY = "tabs/page.js"
-_SOURCES = (".js", ".css")
 
 
 @cache
 def _bundle(name: str) -> bytes:
-    """Each script and style by its path, in one file: on a slow link, a request for each would be a long wait."""
-    files = (file for folder in BUNDLES[name] for file in sorted((WEB / folder).iterdir()))
-    sources = {f"{file.parent.name}/{file.name}": file.read_text("utf-8") for file in files if file.suffix in _SOURCES}
-    return json.dumps(sources).encode()
+    """Returns all scripts and styles as one JSON object, because a request for each would be slow on a slow link."""
+    return json.dumps(web_sources(BUNDLES[name], ".js") | web_sources(BUNDLES[name], ".css")).encode()
 
 
 def web_route() -> Route:
@@ -44,19 +41,19 @@ def page_markup() -> str:
 
 @cache
 def files_to_load(bundle: str) -> dict[str, Any]:
-    """For web/load.js. The address changes with the files, so that a browser may keep them for good."""
+    """Returns the addresses that web/load.js fetches. The bundle's has a hash, so a browser may cache it forever."""
     return {"api": PREFIX[1:], "bundle": f"web/{bundle}?v={hashlib.sha256(_bundle(bundle)).hexdigest()[:12]}"}
 
 
 def loading_script(entry: str) -> str:
-    """A component's `js_on_load`. It calls the server function `connect`, and then `start` of the module `entry`."""
+    """Returns a component's `js_on_load`, which calls the server function `connect` and then `start` in `entry`."""
     return f"{_loader()}loadComponent({json.dumps(entry)}, {{ element, server, props, watch, trigger }});"
 
 
 def early_script() -> str:
-    """For the head of a server that is all ours, whose routes are there before the page's first call."""
+    """Returns a script for the page's head that fetches the bundle early. Our routes must already be in place."""
     return f"<script>{{{_loader()}fetchEarly({json.dumps(PAGE_ENTRY)}, {json.dumps(files_to_load('page'))});}}</script>"
 
 
 def _loader() -> str:
-    return (WEB / "load.js").read_text("utf-8")
+    return LINKER.read_text("utf-8") + (WEB / "load.js").read_text("utf-8")

@@ -1,4 +1,4 @@
-"""An explanation as one HTML file that needs no server. It runs the app's own viewer."""
+"""Builds HTML files that need no server, from the scripts and styles in web/ and the data that they show."""
 
 import json
 from collections.abc import Sequence
@@ -12,7 +12,8 @@ from vitdemo.explaining.view import View
 from vitdemo.figures.payload import encode, encode_overlays, encode_patch_maps, jpeg, patch_maps_bytes, viewer_payload
 
 WEB = Path(__file__).parents[1] / "web"
-MOST_PATCH_MAPS = 16_000_000
+LINKER = WEB / "link-modules.js"
+MOST_PATCH_MAPS = 16_000_000  # bytes
 
 
 def html_page(explanation: Explanation, view: View, most_patch_maps: int = MOST_PATCH_MAPS) -> bytes:
@@ -20,7 +21,10 @@ def html_page(explanation: Explanation, view: View, most_patch_maps: int = MOST_
 
 
 def with_all_maps(explanation: Explanation, view: View, most_patch_maps: int) -> dict[str, Any]:
-    """With a map for each class on show and for each patch. Past so many bytes, only one layer has the patches'."""
+    """Returns `self_contained` with a map for each listed class and for each patch.
+
+    If the maps of single patches would exceed `most_patch_maps` bytes, only the layer on show gets them.
+    """
     contents = self_contained(explanation, view)
     result = contents["result"]
     if not view.is_class_map:
@@ -38,10 +42,11 @@ def with_all_maps(explanation: Explanation, view: View, most_patch_maps: int) ->
 
 
 def page_with(template: str, data: Any, folders: Sequence[str] = ("viewer",), **more: str) -> bytes:
-    """One of the pages in web/, with this data in it, and with the styles and scripts of these folders."""
+    """Returns a template from web/, filled with this data and with the styles and scripts of these folders."""
     page = Template((WEB / template).read_text("utf-8")).substitute(
-        style="".join(file.read_text("utf-8") for folder in folders for file in sorted((WEB / folder).glob("*.css"))),
-        import_map=json.dumps({"imports": _modules(folders)}),
+        style="".join(web_sources(folders, ".css").values()),
+        modules=as_script_json(web_sources(folders, ".js")),
+        linker=LINKER.read_text("utf-8"),
         data=as_script_json(data),
         **more,
     )
@@ -49,25 +54,18 @@ def page_with(template: str, data: Any, folders: Sequence[str] = ("viewer",), **
 
 
 def as_script_json(data: Any) -> str:
-    """So that no name of a class or a file can end the script that it stands in."""
+    """Returns JSON that is safe inside a script element, even if a class or a file is named `</script>`."""
     return json.dumps(data).replace("<", "\\u003c")
 
 
-def _modules(folders: Sequence[str]) -> dict[str, str]:
-    """For an import map: each module as a data URL, under its path.
-
-    They stay modules, and the browser links them. A data URL has no folder, so "./dom.js" is "viewer/dom.js" there.
-    """
-    urls = {}
-    for folder in folders:
-        for file in sorted((WEB / folder).glob("*.js")):
-            source = file.read_text("utf-8").replace('from "./', f'from "{folder}/').replace('from "../', 'from "')
-            urls[f"{folder}/{file.name}"] = f"data:text/javascript;base64,{encode(source.encode())}"
-    return urls
+def web_sources(folders: Sequence[str], suffix: str) -> dict[str, str]:
+    """Returns the text of each file with this suffix in these folders of web/, by its path there."""
+    files = (file for folder in folders for file in sorted((WEB / folder).glob(f"*{suffix}")))
+    return {f"{file.parent.name}/{file.name}": file.read_text("utf-8") for file in files}
 
 
 def self_contained(explanation: Explanation, view: View) -> dict[str, Any]:
-    """What web/viewer/standalone.js needs to show an explanation outside the app."""
+    """Returns what web/viewer/standalone.js needs to show an explanation outside the app."""
     return {
         "result": viewer_payload(explanation, view),
         "picture": encode(jpeg(explanation.image)),

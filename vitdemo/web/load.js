@@ -1,4 +1,5 @@
-// Loads one of our components. It is no module: web_files.py pastes it into `js_on_load`, and into the page's head.
+// Fetches and starts the page or a `Viewer`. This is a classic script, which cannot import anything: app/web_files.py
+// pastes it into Gradio's `js_on_load` and into the page's head.
 
 /**
  * Starts the module `entry`. The page's head may have fetched it already, while Gradio's own scripts were on their way.
@@ -38,7 +39,7 @@ async function loadComponent(entry, gradio) {
   }
 }
 
-/** Tries an empty module, which can fail for no other reason. */
+/** Returns whether even an empty module fails to load, which only a Content-Security-Policy can cause. */
 function areBlobScriptsForbidden() {
   return import(URL.createObjectURL(new Blob([], { type: "text/javascript" }))).then(
     () => false,
@@ -47,7 +48,7 @@ function areBlobScriptsForbidden() {
 }
 
 /**
- * For the page's head. Behind a login it fails, until the visitor has logged in.
+ * Starts the fetch from the page's head. If that fails, as it does before a login, `loadComponent` fetches again.
  * @param {string} entry @param {{ api: string, bundle: string }} files
  */
 // biome-ignore lint/correctness/noUnusedVariables: web_files.py adds the call
@@ -66,29 +67,10 @@ function fetchEarly(entry, files) {
 
 /** @param {string} entry @param {{ files: { api: string, bundle: string }, setup: unknown }} connection */
 async function fetchComponent(entry, { files, setup }) {
-  // Gradio finds its own scripts this way too. What the server thinks its address is can be wrong behind a proxy.
+  // Behind a proxy the server may not know its own address, so this resolves it against the page's, as Gradio does.
   const api = new URL(`${files.api}/`, document.baseURI).href;
   const sources = await (await fetch(api + files.bundle)).json();
   const styles = Object.keys(sources).filter((path) => path.endsWith(".css"));
-  const module = await import(moduleAddress(entry, sources, new Map()));
+  const module = await importFromSources(entry, sources);
   return { module, style: styles.map((path) => sources[path]).join(""), api, setup };
-}
-
-/**
- * Gives a module, and first each one that it imports, an address in the browser's memory.
- * @param {string} path @param {Record<string, string>} sources @param {Map<string, string>} addresses Those so far.
- * @returns {string}
- */
-function moduleAddress(path, sources, addresses) {
-  const known = addresses.get(path);
-  if (known) return known;
-  const linked = sources[path].replace(/ from "(\.[^"]+)";/g, (_, relative) => {
-    const imported = new URL(relative, `file:///${path}`).pathname.slice(1);
-    return ` from "${moduleAddress(imported, sources, addresses)}";`;
-  });
-  const address = URL.createObjectURL(
-    new Blob([`${linked}//# sourceURL=vitdemo/${path}`], { type: "text/javascript" }),
-  );
-  addresses.set(path, address);
-  return address;
 }

@@ -1,27 +1,27 @@
-// Keeps one answer up to date with a request that changes. A reply to any earlier request is dropped, and a request
-// that finds the server unavailable is made again.
-import { Refusal, Unavailable } from "./transport.js";
+// Keeps one answer up to date with a request that changes. Replies to earlier requests are dropped, and the current
+// request is repeated for as long as the server is unavailable.
+import { Refusal, Unavailable } from "../viewer/errors.js";
+import { retry } from "../viewer/retry.js";
 
-const PATIENCE = 300; // milliseconds for an outdated request to end by itself. The server would go on with it anyway.
-const FIRST_RETRY = 250;
-const LATEST_RETRY = 5000;
+// An outdated request gets this many milliseconds to finish, because the server would keep working on it anyway.
+const PATIENCE = 300;
 
 /**
- * @template Request, Answer
+ * @template Wanted, Answer
  * @typedef {object} Options
- * @property {(request: Request, signal: AbortSignal, publish: (soFar: Answer) => void) => Promise<Answer>} load
- * @property {() => void} onChange After an answer or an error has come.
+ * @property {(request: Wanted, signal: AbortSignal, publish: (soFar: Answer) => void) => Promise<Answer>} load
+ * @property {() => void} onChange It is called when an answer or an error has arrived.
  * @property {(error: Refusal) => void} [onRefusal]
- * @property {number} [delay] Milliseconds for which a request must stay the same before it is sent.
+ * @property {number} [delay] A request is sent only after it has stayed the same for this many milliseconds.
  */
 
-/** @template Request, Answer */
-export class Query {
-  /** @type {{ request: Request, answer: Answer, isWhole: boolean } | null} The latest to come, which may be outdated. */
+/** @template Wanted, Answer */
+export class LiveQuery {
+  /** @type {{ request: Wanted, answer: Answer, isWhole: boolean } | null} The last answer, which may be outdated. */
   latest = null;
-  /** @type {Error | null} Of the request that is wanted now. */
+  /** @type {Error | null} Why the current request has failed. */
   error = null;
-  /** @type {Request | null} */
+  /** @type {Wanted | null} */
   #wanted = null;
   #wantedKey = "null";
   #latestKey = "";
@@ -30,15 +30,14 @@ export class Query {
   #runningKey = null;
   /** @type {ReturnType<typeof setTimeout> | undefined} */
   #timer;
-  #retry = FIRST_RETRY;
   #options;
 
-  /** @param {Options<Request, Answer>} options */
+  /** @param {Options<Wanted, Answer>} options */
   constructor(options) {
     this.#options = options;
   }
 
-  /** The answer to the request that is wanted now, or as much of it as has come. */
+  /** The answer to the current request, or as much of it as has arrived. */
   get answer() {
     return this.#latestKey === this.#wantedKey ? (this.latest?.answer ?? null) : null;
   }
@@ -51,14 +50,14 @@ export class Query {
     return this.#latestKey === this.#wantedKey && Boolean(this.latest?.isWhole);
   }
 
-  /** Requests are compared by value. Null wants nothing. @param {Request | null} request */
+  /** Sets the current request, or none with null. Requests are compared by value. @param {Wanted | null} request */
   want(request) {
     const key = JSON.stringify(request);
     if (key === this.#wantedKey) return;
     this.#wanted = request;
     this.#wantedKey = key;
+    if (this.error instanceof Unavailable) this.#abort(); // The new request need not wait for the next try of the old.
     this.error = null;
-    this.#retry = FIRST_RETRY;
     clearTimeout(this.#timer);
     if (request === null || this.#isAnswered) {
       if (this.#runningKey !== null) this.#abort();
@@ -81,9 +80,9 @@ export class Query {
   }
 
   async #send() {
-    const request = /** @type {Request} */ (this.#wanted);
+    const request = /** @type {Wanted} */ (this.#wanted);
     const key = this.#wantedKey;
-    this.#abort(); // also what an earlier reply is still bringing
+    this.#abort(); // This also ends the stream of an earlier answer that is still arriving.
     this.#controller = new AbortController();
     this.#runningKey = key;
     const { signal } = this.#controller;
@@ -98,7 +97,15 @@ export class Query {
       this.#options.onChange();
     };
 
-    const [outcome] = await Promise.allSettled([this.#options.load(request, signal, publish)]);
+    /** @param {Error} error */
+    const onWait = (error) => {
+      if (!isWanted()) throw error;
+      this.error = error;
+      this.#options.onChange();
+    };
+
+    const load = () => this.#options.load(request, signal, publish);
+    const [outcome] = await Promise.allSettled([retry(load, { signal, onWait })]);
     if (signal.aborted) return;
     this.#runningKey = null;
     if (!isWanted()) this.#sendSoon();
@@ -109,14 +116,8 @@ export class Query {
   /** @param {Error} error */
   #fail(error) {
     this.error = error;
-    if (error instanceof Unavailable) {
-      this.#timer = setTimeout(() => this.#send(), this.#retry);
-      this.#retry = Math.min(2 * this.#retry, LATEST_RETRY);
-    } else if (error instanceof Refusal) {
-      this.#options.onRefusal?.(error);
-    } else {
-      throw error;
-    }
+    if (!(error instanceof Refusal)) throw error;
+    this.#options.onRefusal?.(error);
     this.#options.onChange();
   }
 }

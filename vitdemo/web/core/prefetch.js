@@ -1,32 +1,31 @@
-// While a visitor looks at Explore, this fetches what they are likely to click next.
+// Prefetches the maps that a visitor is likely to click next, while they look at the Explore tab.
 import { hasClasses, isClassMap } from "../scene/catalogue.js";
 import { UNEDITED } from "../scene/edits.js";
 import { same } from "../scene/values.js";
-import { sleep } from "../viewer/dom.js";
+import { retry } from "../viewer/retry.js";
+import { ask } from "./questions.js";
 import { isFine, mapRequest } from "./requests.js";
-import { Unavailable } from "./transport.js";
 
-/** @import { Changes, Scene } from "../scene/scene.js" */
+/** @import { Request } from "./requests.js" */
+/** @import { Changes } from "../scene/scene.js" */
 /** @import { Store } from "../scene/store.js" */
 
-const PAUSE = 500; // milliseconds with no gesture, before the first guess
-const FIRST_RETRY = 1000;
-const LATEST_RETRY = 30_000;
+const PAUSE = 500; // Prefetching starts after this many milliseconds without a change of scene.
 const NEXT_EXAMPLES = 8;
 
 /** @param {Store} store @param {HTMLElement} root */
 export function startPrefetching(store, root) {
-  let guessing = new AbortController();
+  let prefetching = new AbortController();
   /** @type {ReturnType<typeof setTimeout> | undefined} */
   let timer;
 
   function restart() {
-    guessing.abort();
-    guessing = new AbortController();
+    prefetching.abort();
+    prefetching = new AbortController();
     clearTimeout(timer);
     timer = setTimeout(() => {
       if (root.querySelector(".explore[aria-busy=true]:not([hidden])")) restart();
-      else if (isWorthGuessing(store)) fetchAll(store, guessing.signal);
+      else if (isWorthPrefetching(store)) prefetchAll(store, prefetching.signal);
     }, PAUSE);
   }
 
@@ -35,7 +34,7 @@ export function startPrefetching(store, root) {
 }
 
 /** @param {Store} store */
-function isWorthGuessing(store) {
+function isWorthPrefetching(store) {
   const { tab, live, edits } = store.scene;
   const { saveData, type } = /** @type {any} */ (navigator).connection ?? {};
   const isMetered = saveData || type === "cellular";
@@ -43,7 +42,7 @@ function isWorthGuessing(store) {
   return tab === "explore" && !isMetered && !isOccupied && !document.hidden;
 }
 
-/** The likeliest first. @param {Store} store @returns {Changes[]} */
+/** Returns the changes that the next click may make, the likeliest first. @param {Store} store @returns {Changes[]} */
 function likelyClicks({ scene, model, catalogue }) {
   const { examples, models } = catalogue;
   const after = examples.indexOf(scene.picture) + 1;
@@ -57,25 +56,24 @@ function likelyClicks({ scene, model, catalogue }) {
   ];
 }
 
-/** One at a time. A server that has other work says so, and is asked less and less often. @param {Store} store @param {AbortSignal} signal */
-async function fetchAll(store, signal) {
-  const waiting = likelyClicks(store).map((click) => store.preview(click));
-  let retry = FIRST_RETRY;
-  while (waiting.length && !signal.aborted) {
-    const scene = /** @type {Scene} */ (waiting.shift());
+/** Prefetches one scene at a time. A busy server is asked less and less often. @param {Store} store @param {AbortSignal} signal */
+async function prefetchAll(store, signal) {
+  for (const scene of likelyClicks(store).map((click) => store.preview(click))) {
     const request = mapRequest({ scene, catalogue: store.catalogue });
-    try {
-      const reply = await store.replies.guess(request, signal);
-      // A click on the first class names it, and has the same answer.
-      const { view } = request;
-      if (view.kind === "class" && view.target === null && view.against === null) {
-        store.replies.keepGuess({ ...request, view: { ...view, target: reply.target } }, reply);
-      }
-    } catch (error) {
-      if (!(error instanceof Unavailable)) continue;
-      waiting.unshift(scene);
-      await sleep(retry);
-      retry = Math.min(2 * retry, LATEST_RETRY);
-    }
+    const options = { signal, firstPause: 1000, longestPause: 30_000 };
+    await retry(() => prefetch(store, request, signal), options).catch(() => {}); // A real click will report the error.
+  }
+}
+
+/** Caches the first reply to a request, which is all that the first paint needs. @param {Store} store @param {Request} request @param {AbortSignal} signal */
+async function prefetch(store, request, signal) {
+  const [cached] = (await store.replies.get("show", request)) ?? [];
+  const reply = cached ?? Object.freeze(await ask(store, "show", { ...request, guess: true }, signal));
+  await store.pictures.image(request.picture);
+  store.replies.add("show", request, [reply]);
+  // A click on the most probable class names that class in its request, but has the same answer.
+  const { view } = request;
+  if (view?.target === null && view.against === null) {
+    store.replies.add("show", { ...request, view: { ...view, target: reply.target } }, [reply]);
   }
 }

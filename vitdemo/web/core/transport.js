@@ -1,24 +1,5 @@
-// Requests to app/routes.py. Whatever goes wrong ends as one of two errors, each with a message for the visitor.
-
-/** The server understood, and said no. Asking again would not help. */
-export class Refusal extends Error {
-  /** @param {string} message @param {{ about?: string, forgotten?: boolean }} details */
-  constructor(message, { about, forgotten = false } = {}) {
-    super(message);
-    this.about = about; // the choice in the scene that is at fault
-    this.isForgotten = forgotten; // the server has dropped the picture, and needs it again
-  }
-}
-
-/** The network, a proxy or a busy server stood in the way. Asking again may help. */
-export class Unavailable extends Error {}
-
-/** The server no longer knows the login, as after a restart. Asking again helps only once the visitor has logged in. */
-export class LoggedOut extends Unavailable {
-  constructor() {
-    super("You are logged out. Reload the page to log in.");
-  }
-}
+// Sends HTTP requests to the routes in app/routes.py. Every failure becomes one of the errors in viewer/errors.js.
+import { brokenOff, errorFrom, LoggedOut, Refusal, Unavailable, unreachable } from "../viewer/errors.js";
 
 /** @typedef {Record<string, any>} Reply */
 
@@ -28,13 +9,13 @@ const LOCAL_ROUND_TRIP = 30; // milliseconds at most
 const WORTH_A_PROGRESS_BAR = 500_000; // bytes
 
 export class Transport {
-  /** @type {(subject: object, fraction: number) => void} Called as a large body goes out, and with 1 at its end. */
+  /** @type {(subject: object, fraction: number) => void} It reports the progress of a large upload, and ends with 1. */
   onSending = () => {};
 
   /**
    * @param {string} base The address of our routes, ending in a slash.
-   * @param {string} visitor The browser's secret, which owns its runs.
-   * @param {() => Promise<unknown>} reconnect A mounted app has no routes after a restart, until this is called.
+   * @param {string} visitor The browser's secret, which identifies the owner of a training run.
+   * @param {() => Promise<unknown>} reconnect Adds our routes again, which a mounted app loses when it restarts.
    */
   constructor(base, visitor, reconnect) {
     this.base = base;
@@ -42,14 +23,14 @@ export class Transport {
     this.reconnect = reconnect;
   }
 
-  /** Resolves to a response that is ours, and is no error. @param {string} path @param {RequestInit} options */
+  /** Returns the response if it is a success, and otherwise throws. @param {string} path @param {RequestInit} options */
   async request(path, options = {}) {
     let response = await this.#send(path, options);
     if (response.status === 404) {
       await this.reconnect();
       response = await this.#send(path, options);
     }
-    // Reconnecting needs a login too, so our routes stay away until there is one. Gradio's own route tells.
+    // Reconnecting needs a login, so a second 404 may mean that the login is lost. Gradio's own route can tell.
     if (response.status === 404 && (await this.#send("../login_check", {})).status === 401) throw new LoggedOut();
     if (!response.ok) throw await errorOf(response);
     return response;
@@ -57,16 +38,21 @@ export class Transport {
 
   /** @param {string} path @param {RequestInit} options @returns {Promise<any>} */
   async json(path, options = {}) {
-    return arriving((await this.request(path, options)).json());
+    return received((await this.request(path, options)).json());
   }
 
   /** @param {string} path @param {RequestInit} options */
   async blob(path, options = {}) {
-    return arriving((await this.request(path, options)).blob());
+    return received((await this.request(path, options)).blob());
+  }
+
+  /** Deletes an upload, even while the page is closing. If that fails, the upload expires by itself. @param {string} path */
+  deleteUpload(path) {
+    this.request(path, { method: "DELETE", keepalive: true }).catch(() => {});
   }
 
   /**
-   * Asks a question about a scene, and yields each reply as it comes.
+   * Asks a question and yields each reply as it arrives. The server sends one line of JSON for each.
    * @param {string} question @param {object} scene @param {AbortSignal} [signal]
    * @returns {AsyncGenerator<Reply>}
    */
@@ -75,7 +61,7 @@ export class Transport {
     const response = await this.request(`ask/${question}`, { method: "POST", body, signal });
     const reader = /** @type {ReadableStream} */ (response.body).pipeThrough(new TextDecoderStream()).getReader();
     let unfinished = "";
-    for (let chunk = await arriving(reader.read()); !chunk.done; chunk = await arriving(reader.read())) {
+    for (let chunk = await received(reader.read()); !chunk.done; chunk = await received(reader.read())) {
       const lines = chunk.value.split("\n");
       lines[0] = unfinished + lines[0];
       unfinished = lines.pop() ?? "";
@@ -84,7 +70,7 @@ export class Transport {
     if (unfinished) throw brokenOff();
   }
 
-  /** Loopback may also be a tunnel to another machine, which a round trip shows. */
+  /** Returns whether the server runs on this computer. An SSH tunnel also looks like localhost, but answers slowly. */
   async isOnThisMachine() {
     if (!LOOPBACK.includes(new URL(this.base).hostname)) return false;
     return this.#send("ping", { signal: AbortSignal.timeout(LOCAL_ROUND_TRIP) }).then(Boolean, () => false);
@@ -99,13 +85,13 @@ export class Transport {
       if (!isLarge) return await fetch(this.base + path, { ...options, headers });
       return await upload(this.base + path, body, headers, options.signal, (share) => this.onSending(body, share));
     } catch {
-      throw new Unavailable("The server cannot be reached.");
+      throw unreachable();
     }
   }
 }
 
 /**
- * As `fetch`, which cannot tell how much it has sent.
+ * Posts a body like `fetch` does, but also reports the progress, which `fetch` cannot.
  * @param {string} url @param {Blob | FormData} body @param {Record<string, string>} headers
  * @param {AbortSignal | null | undefined} signal @param {(fraction: number) => void} onProgress
  */
@@ -119,20 +105,18 @@ async function upload(url, body, headers, signal, onProgress) {
   await new Promise((onloadend) => Object.assign(request, { onloadend }).send(body));
   onProgress(1);
   const picture = { "X-Picture": request.getResponseHeader("X-Picture") ?? "" };
-  // The status of a request that failed is 0, at which this throws.
+  // A failed request has the status 0, which makes this constructor throw.
   return new Response(request.response?.size ? request.response : null, { status: request.status, headers: picture });
 }
 
-/** A body that stops on its way is the network's fault. @template T @param {Promise<T>} body */
-export async function arriving(body) {
+/** Waits for a response's body, and blames the network if it is cut short. @template T @param {Promise<T>} body */
+export async function received(body) {
   try {
     return await body;
   } catch {
     throw brokenOff();
   }
 }
-
-export const brokenOff = () => new Unavailable("The server broke off its answer.");
 
 /** @param {string} line @returns {Reply} */
 function parseReply(line) {
@@ -142,18 +126,16 @@ function parseReply(line) {
   } catch {
     throw new Unavailable("Something other than vitdemo answered.");
   }
-  if (!reply.error) return reply;
-  throw reply.busy ? new Unavailable(reply.error) : new Refusal(reply.error, reply);
+  if (reply.error) throw errorFrom(reply);
+  return reply;
 }
 
-/** A proxy's own error page is never shown. @param {Response} response */
+/** Returns the error for a failed response. It never shows a proxy's error page. @param {Response} response */
 async function errorOf(response) {
   const { status } = response;
   if (status === 401) return new LoggedOut();
   const reply = await response.json().catch(() => null);
-  if (typeof reply?.error === "string") {
-    return WORTH_ANOTHER_TRY.includes(status) ? new Unavailable(reply.error) : new Refusal(reply.error, reply);
-  }
+  if (typeof reply?.error === "string") return errorFrom({ ...reply, busy: WORTH_ANOTHER_TRY.includes(status) });
   if (status === 413) return new Refusal("The file is larger than this server, or a proxy in front of it, accepts.");
   return new Unavailable(`The server does not answer as it should (HTTP status ${status}).`);
 }

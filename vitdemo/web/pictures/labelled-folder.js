@@ -1,18 +1,22 @@
-// A visitor's labelled folder or zip. It goes to the server when first needed, and again if the server has dropped it.
-import { dismiss, showProgress } from "../core/notices.js";
-import { brokenOff, Refusal } from "../core/transport.js";
+// Uploads a visitor's folder or zip of labelled pictures, and asks the server questions about it.
+import { openReplies } from "../core/reply-stream.js";
+import { Refusal } from "../viewer/errors.js";
+import { retryIfExpired, Upload } from "./upload.js";
 
+/** @import { Reply } from "../core/transport.js" */
+/** @import { Store } from "../scene/store.js" */
 /** @import { Listed } from "./dropped-files.js" */
-/** @typedef {{ name: Promise<string>, sending: AbortController }} Arrival One upload of the folder. */
 
-export class Folder {
-  /** @type {Arrival | null} */
-  #arrival = null;
-  /** The server's name for it. */
+export class LabelledFolder {
+  /** The server's name for the folder. */
   name = "";
+  #upload = new Upload(
+    (signal) => this.#send(signal),
+    (name) => this.store.transport.deleteUpload(`folders/${name}`),
+  );
 
   /**
-   * @param {import("../scene/store.js").Store} store
+   * @param {Store} store
    * @param {string} title
    * @param {File | Listed[]} content A zip, or the files of a folder.
    */
@@ -23,97 +27,38 @@ export class Folder {
   }
 
   /**
-   * Yields each reply to a question about it.
+   * Yields each reply to a question about the folder.
    * @param {string} question @param {object} request @param {AbortSignal} [signal]
-   * @returns {AsyncGenerator<import("../core/transport.js").Reply>}
+   * @returns {AsyncGenerator<Reply>}
    */
-  async *replies(question, request, signal, maySendAgain = true) {
-    const subject = {};
-    const arrival = this.#ensureUploaded();
-    try {
-      const folder = await arrival.name;
-      for await (const reply of this.store.transport.replies(question, { ...request, folder }, signal)) {
-        if (reply.status) {
-          showProgress(subject, reply.status, reply.fraction);
-        } else {
-          dismiss(subject);
-          yield reply;
-        }
-      }
-    } catch (error) {
-      if (!maySendAgain || !this.#mustSendAgain(error, arrival)) throw error;
-      yield* this.replies(question, request, signal, false);
-    } finally {
-      dismiss(subject);
-    }
+  async *replies(question, request, signal) {
+    yield* await this.#use((folder) => openReplies(this.store.transport, question, { ...request, folder }, signal));
   }
 
   /**
-   * Merges the replies to a question, and publishes them as they come.
-   * @param {string} question @param {object} request @param {AbortSignal} signal @param {(soFar: any) => void} publish
-   * @returns {Promise<any>}
-   */
-  async fillIn(question, request, signal, publish) {
-    let soFar = { done: 0 };
-    for await (const reply of this.replies(question, request, signal)) {
-      soFar = { ...soFar, ...reply };
-      publish(soFar);
-    }
-    if (soFar.done < 1) throw brokenOff();
-    return soFar;
-  }
-
-  /**
-   * The path of a thumbnail; or with a model, of the pixels that it was given.
+   * Returns the path of a thumbnail or, given a model, of the exact pixels that the model scored.
    * @param {{ file: string, model?: string }} which
    */
   picturePath(which) {
     return `folders/${this.name}?${new URLSearchParams(which)}`;
   }
 
-  /** @param {{ file: string, model?: string }} which @returns {Promise<Blob>} */
-  async picture(which, maySendAgain = true) {
-    const arrival = this.#ensureUploaded();
-    try {
-      await arrival.name;
-      return await this.store.transport.blob(this.picturePath(which));
-    } catch (error) {
-      if (!maySendAgain || !this.#mustSendAgain(error, arrival)) throw error;
-      return this.picture(which, false);
-    }
+  /** @param {{ file: string, model?: string }} which */
+  picture(which) {
+    return this.#use(() => this.store.transport.blob(this.picturePath(which)));
   }
 
-  /** Have the server drop it. */
+  /** Deletes the folder from the server. */
   forget() {
-    this.#arrival?.sending.abort();
-    if (this.name)
-      this.store.transport.request(`folders/${this.name}`, { method: "DELETE", keepalive: true }).catch(() => {});
-    this.#arrival = null;
+    this.#upload.forget();
   }
 
-  /** Starts the upload, unless it is under way or done. */
-  #ensureUploaded() {
-    if (this.#arrival) return this.#arrival;
-    const sending = new AbortController();
-    const arrival = { name: this.#send(sending.signal), sending };
-    this.#arrival = arrival;
-    arrival.name.catch(() => this.#discard(arrival));
-    return arrival;
-  }
-
-  /** Many requests can fail at once, and all of them share the next upload. @param {Arrival} arrival */
-  #discard(arrival) {
-    if (this.#arrival === arrival) this.#arrival = null;
-  }
-
-  /**
-   * The server drops a folder when it restarts, and when the folder has not been used for a while.
-   * @param {unknown} error @param {Arrival} arrival The upload that the failed request relied on.
-   */
-  #mustSendAgain(error, arrival) {
-    if (!(error instanceof Refusal && error.isForgotten)) return false;
-    this.#discard(arrival);
-    return this.store.folder === this && !arrival.sending.signal.aborted;
+  /** @template T @param {(name: string) => Promise<T>} request */
+  #use(request) {
+    return retryIfExpired(async () => {
+      if (this.store.folder !== this) throw new Refusal("The folder has been closed.");
+      return this.#upload.use(request);
+    });
   }
 
   /** @param {AbortSignal} signal */
@@ -125,8 +70,8 @@ export class Folder {
     const limit = store.setup.training.bytes;
     if (body.size > limit)
       throw new Refusal(`The server takes ${limit / 2 ** 20} MB at a time. For more, use the command line.`);
-    const options = { method: "POST", body, signal };
-    this.name = (await store.transport.json(`folders/new${isZip ? "?zip" : ""}`, options)).name;
-    return this.name;
+    const created = await store.transport.json(`folders/new${isZip ? "?zip" : ""}`, { method: "POST", body, signal });
+    this.name = created.name;
+    return created;
   }
 }

@@ -1,74 +1,27 @@
-// The pictures that a scene can name: the examples, and the visitor's own, which go to the server when first needed.
+// Holds the pictures that a scene can name: the examples and the visitor's own, which are uploaded when first needed.
 import { savedPhoto, savePhoto } from "../core/browser-storage.js";
-import { arriving, Refusal } from "../core/transport.js";
+import { received } from "../core/transport.js";
 import { isOwn, OWN_PICTURE } from "../scene/scene.js";
+import { blame, Refusal } from "../viewer/errors.js";
 import { toSend } from "./shrink-for-upload.js";
+import { Upload } from "./upload.js";
 
 /** @import { Transport } from "../core/transport.js" */
 
 /**
- * The server's name for a picture, and the picture as the server read it.
- * @typedef {{ name: string, blob: Promise<Blob>, image: Promise<ImageBitmap> }} Arrival
+ * One picture. Its receipt holds the picture as the server read it, both as a JPEG and decoded.
+ * @typedef {Upload<{ name: string, blob: Promise<Blob>, image: Promise<ImageBitmap> }>} PictureUpload
  */
 
-const MOST_REMEMBERED = 20; // for Back
+const MOST_REMEMBERED = 20; // Back can return to this many pictures.
 export const MOST_IN_THE_GALLERY = 200;
 
-/** One picture. If its way to the server fails, or the server drops it, it is sent again when it is next wanted. */
-class Picture {
-  /** @type {Promise<Arrival> | null} */
-  #arrival = null;
-  /** @type {string | null} The server's, so that a page that is closing need not wait for a promise. */
-  #name = null;
-  #sending = new AbortController();
-  #send;
-  #delete;
-
-  /**
-   * @param {(signal: AbortSignal) => Promise<Arrival>} send
-   * @param {(name: string) => void} [remove]
-   * @param {Blob} [file]
-   */
-  constructor(send, remove, file) {
-    this.#send = send;
-    this.#delete = remove;
-    this.file = file;
-  }
-
-  ensureUploaded() {
-    if (this.#arrival) return this.#arrival;
-    this.#sending = new AbortController();
-    const arrival = this.#send(this.#sending.signal);
-    this.#arrival = arrival;
-    arrival
-      .then(({ name, image }) => {
-        if (this.#arrival === arrival) this.#name = name;
-        else this.#delete?.(name);
-        return image;
-      })
-      .catch(() => {
-        if (this.#arrival === arrival) this.forget();
-      });
-    return arrival;
-  }
-
-  /** Have the server drop it. */
-  forget() {
-    this.#sending.abort();
-    if (this.#name) this.#delete?.(this.#name);
-    this.#name = null;
-    this.#arrival = null;
-  }
-}
-
-/** @typedef {Picture} Frame */
-
 export class Pictures {
-  /** @type {Map<string, Picture>} */
+  /** @type {Map<string, PictureUpload>} */
   #byName = new Map();
   /** @type {Map<string, File>} The files that the visitor has brought, by their names in scenes. */
   gallery = new Map();
-  /** @type {Map<string, { blob: Blob, file: Blob, image?: Promise<ImageBitmap> }>} A talk's: `blob` to show, and `file` to send. */
+  /** @type {Map<string, { blob: Blob, file: Blob, image?: Promise<ImageBitmap> }>} The pictures of talks. The page shows `blob` and uploads `file`. */
   pinned = new Map();
 
   /** @param {Transport} transport @param {import("../core/types.js").Setup} setup */
@@ -82,7 +35,7 @@ export class Pictures {
     return `example?${new URLSearchParams({ name, version: this.setup.examples_version })}`;
   }
 
-  /** Returns its name in scenes. @param {Blob} file */
+  /** Adds a picture without listing it in the gallery, and returns its name. @param {Blob} file */
   add(file, prefix = OWN_PICTURE) {
     const name = newName(prefix);
     this.#remember(
@@ -92,7 +45,7 @@ export class Pictures {
     return name;
   }
 
-  /** Returns the name of the first. The oldest make room. @param {File[]} files */
+  /** Adds files to the gallery and returns the first one's name. A full gallery drops its oldest. @param {File[]} files */
   addToGallery(files) {
     const added = files
       .slice(0, MOST_IN_THE_GALLERY)
@@ -101,13 +54,13 @@ export class Pictures {
     return added[0][0];
   }
 
-  /** Adds a picture that `add` has named, such as the camera's. @param {string} name @param {string} fileName */
+  /** Lists a picture from `add` in the gallery, such as a camera's frame. @param {string} name @param {string} fileName */
   keepInGallery(name, fileName) {
     const { file } = this.get(name);
     if (file) this.#setGallery([[name, new File([file], fileName)], ...this.gallery]);
   }
 
-  /** Adds the photos from before a reload, after any that have come since. @param {Map<string, File>} files */
+  /** Adds the photos from before a reload, behind any that the visitor has added since. @param {Map<string, File>} files */
   restoreGallery(files) {
     this.#setGallery([...this.gallery, ...files]);
   }
@@ -117,7 +70,7 @@ export class Pictures {
     this.gallery = new Map(entries.slice(0, MOST_IN_THE_GALLERY));
   }
 
-  /** @param {string} name @returns {Picture} */
+  /** @param {string} name @returns {PictureUpload} */
   get(name) {
     const known = this.#byName.get(name);
     if (known) return known;
@@ -128,7 +81,7 @@ export class Pictures {
     );
   }
 
-  /** As the server read it. @param {string} name */
+  /** Returns the decoded picture as the server read it. @param {string} name */
   async image(name) {
     const pinned = this.pinned.get(name);
     if (!pinned) return (await this.get(name).ensureUploaded()).image;
@@ -136,31 +89,34 @@ export class Pictures {
     return pinned.image;
   }
 
-  /** The same, as a JPEG. @param {string} name */
+  /** Returns the picture as the server read it, as a JPEG. @param {string} name */
   async blob(name) {
     return this.pinned.get(name)?.blob ?? (await this.get(name).ensureUploaded()).blob;
   }
 
-  /** A camera's frame, already on its way. @param {Blob} file */
+  /** Starts to upload a camera's frame that no scene names yet. @param {Blob} file */
   sendAhead(file) {
     const frame = this.#own(async () => file, file);
     frame.ensureUploaded();
     return frame;
   }
 
-  /** @param {string} name @param {Frame} frame */
+  /** @param {string} name @param {PictureUpload} frame */
   replace(name, frame) {
     this.#byName.get(name)?.forget();
     this.#byName.set(name, frame);
   }
 
-  /** Keep it over a reload. @param {string} name */
+  /** Stores a picture in the browser, so that it survives a reload. @param {string} name */
   save(name) {
     const file = this.#byName.get(name)?.file;
     if (file) savePhoto(name, file);
   }
 
-  /** The server drops all of the visitor's pictures but these and a talk's; with none given, all. @param {(string | null)[]} kept */
+  /**
+   * Deletes the visitor's pictures from the server, except these and those of talks. With no arguments it deletes all.
+   * @param {(string | null)[]} kept
+   */
   forgetOthers(...kept) {
     for (const [name, picture] of this.#byName) {
       const isNeeded = kept.includes(name) || (kept.length > 0 && this.pinned.has(name));
@@ -168,7 +124,7 @@ export class Pictures {
     }
   }
 
-  /** @param {string} name @param {Picture} picture */
+  /** @param {string} name @param {PictureUpload} picture */
   #remember(name, picture) {
     this.#byName.set(name, picture);
     if (this.#byName.size > MOST_REMEMBERED) {
@@ -181,13 +137,13 @@ export class Pictures {
 
   /** @param {string} name */
   #example(name) {
-    return new Picture(async (signal) => {
-      const file = this.transport.blob(this.examplePath(name), { signal }).catch(blamePicture);
-      return { name, blob: file, image: file.then((blob) => arriving(createImageBitmap(blob))) };
+    return new Upload(async (signal) => {
+      const file = this.transport.blob(this.examplePath(name), { signal }).catch(blame("picture"));
+      return { name, blob: file, image: file.then((blob) => received(createImageBitmap(blob))) };
     });
   }
 
-  /** @param {() => Promise<Blob | undefined>} read @param {Blob} [file] */
+  /** @param {() => Promise<Blob | undefined>} read @param {Blob} [file] @returns {PictureUpload} */
   #own(read, file) {
     const { transport } = this;
     const { picture_limit: limit, picture_pixels } = this.setup;
@@ -209,22 +165,21 @@ export class Pictures {
       }
     }
 
-    return new Picture(
+    return new Upload(
       async (signal) => {
-        const response = await send(signal).catch(blamePicture);
-        const blob = arriving(response.blob());
-        return { name: String(response.headers.get("X-Picture")), blob, image: arriving(blob.then(createImageBitmap)) };
+        const response = await send(signal).catch(blame("picture"));
+        const blob = received(response.blob());
+        return {
+          name: String(response.headers.get("X-Picture")),
+          blob,
+          image: received(blob.then((jpeg) => createImageBitmap(jpeg))),
+        };
       },
-      (name) => transport.request(`pictures/${name}`, { method: "DELETE", keepalive: true }).catch(() => {}),
+      (name) => transport.deleteUpload(`pictures/${name}`),
       file,
     );
   }
 }
 
-/** @param {string} prefix */
+/** Returns a random name. @param {string} prefix */
 export const newName = (prefix) => prefix + crypto.getRandomValues(new Uint32Array(2)).join("-");
-
-/** @param {Error} error @returns {never} */
-function blamePicture(error) {
-  throw error instanceof Refusal ? new Refusal(error.message, { about: "picture" }) : error;
-}

@@ -24,7 +24,7 @@ export class Recovery {
 
   /**
    * @param {Scene} scene
-   * @param {string | undefined} about The choice that the server blames.
+   * @param {string | null | undefined} about The choice that the server blames.
    * @param {import("../core/types.js").Catalogue} catalogue
    */
   afterRefusal(scene, about, catalogue) {

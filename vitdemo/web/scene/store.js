@@ -22,10 +22,10 @@ export class Store {
   #recovery = new Recovery((scene, changes, catalogue) => this.#memory.change(scene, changes, catalogue));
   /** @type {(string | null)[]} */
   #savedPictures = [];
-  /** @type {import("../pictures/labelled-folder.js").Folder | null} Under review. No link or reload could bring it back, so it is in no scene. */
+  /** @type {import("../pictures/labelled-folder.js").LabelledFolder | null} Under review. No link or reload could bring it back, so it is in no scene. */
   folder = null;
   foldersOpened = 0;
-  replies = new ReplyCache(this);
+  replies = new ReplyCache();
   /** @type {import("../talks/recorded-server.js").Recording | null} Set if the page has no server. It then writes no history. */
   recording = null;
 
@@ -79,7 +79,7 @@ export class Store {
     this.#set(scene);
   }
 
-  /** @param {import("../pictures/labelled-folder.js").Folder | null} folder */
+  /** @param {import("../pictures/labelled-folder.js").LabelledFolder | null} folder */
   openFolder(folder) {
     this.folder?.forget();
     this.folder = folder;
@@ -128,7 +128,7 @@ export class Store {
     this.redraw();
   }
 
-  /** Say why, and take back the choice at fault. @param {import("../core/transport.js").Refusal} refusal */
+  /** Say why, and take back the choice at fault. @param {import("../viewer/errors.js").Refusal} refusal */
   refused(refusal) {
     showError(refusal.message);
     if (refusal.about === "picture") this.pictures.gallery.delete(this.scene.picture);

@@ -1,5 +1,5 @@
 // The Compare tab: the picture under two to four set-ups. The first is the scene's own.
-import { markBusy } from "../core/questions.js";
+import { markBusy } from "../core/follow-scene.js";
 import { columnRequest } from "../core/requests.js";
 import { hasClasses, modelOf } from "../scene/catalogue.js";
 import { allSetups, MOST_SETUPS, suggestSetup } from "../scene/compare-setups.js";

@@ -1,5 +1,6 @@
 // The Explore tab: keeps the viewer showing the scene.
-import { askForMaps, follow, markBusy } from "../core/questions.js";
+import { followScene, markBusy } from "../core/follow-scene.js";
+import { askForMaps } from "../core/questions.js";
 import { basics, exportRequest, mapRequest } from "../core/requests.js";
 import { hasClasses, haveSameClasses, haveSameGrid, isClassMap } from "../scene/catalogue.js";
 import { UNEDITED } from "../scene/edits.js";
@@ -88,12 +89,11 @@ export function exploreTab(page, { store, file, player }) {
 
   const isPlainMapShown = () => same(onScreen?.request, mapRequest(store));
   const updateFine = fineMaps(store, page, isPlainMapShown, (maps) => {
-    if (maps === fine) return;
     fine = maps;
     drawResult();
   });
 
-  follow(store, {
+  followScene(store, {
     request: () => (store.scene.tab === "explore" ? mapRequest(store) : null),
     load: (request, signal) => askForMaps(store, "show", { ...request, colours_before: coloursBefore() }, signal),
     draw(query) {

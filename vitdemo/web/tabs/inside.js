@@ -1,5 +1,6 @@
 // The Inside tab: a walk through the model. Python makes each step; this asks for it and draws it.
-import { ask, follow, imageOf, markBusy } from "../core/questions.js";
+import { followScene, markBusy } from "../core/follow-scene.js";
+import { askAndCache } from "../core/questions.js";
 import { dependenciesOf, layerOfStep, stepRequest } from "../core/requests.js";
 import { haveSameGrid } from "../scene/catalogue.js";
 import { change } from "../scene/change.js";
@@ -30,7 +31,6 @@ import { modelList, patchSizeList, togglesPanel } from "../widgets/shared-contro
 
 /** @typedef {{ request: Request, answer: { step: Step, picture: ImageBitmap } }} OnScreen */
 
-const REMEMBERED = 60; // steps, so that going back and pointing again need no request
 /** @type {Record<string, number>} */
 const STEP_KEYS = { ArrowLeft: -1, PageUp: -1, ArrowRight: 1, PageDown: 1 };
 
@@ -39,8 +39,6 @@ export function insideTab(page, { store, file }) {
   const { steps } = store.catalogue;
   /** @type {HTMLElement[]} */
   const stops = [...page.diagram.querySelectorAll("button")];
-  /** @type {Map<string, Promise<Step>>} */
-  const remembered = new Map();
   /** @type {OnScreen | null} */
   let onScreen = null;
   /** @type {{ over: Scene, scene: Scene } | null} What pointing shows in place of the scene `over`, without keeping it. */
@@ -53,18 +51,8 @@ export function insideTab(page, { store, file }) {
   const dependsOn = (/** @type {string} */ what) => dependenciesOf(store).includes(what);
   const isGridCurrent = () => onScreen !== null && haveSameGrid(onScreen.request, store.scene, store.catalogue);
 
-  /** @param {Request} request */
-  function stepFor(request) {
-    const key = JSON.stringify(request);
-    let step = remembered.get(key);
-    if (!step) {
-      step = ask(store, "inside", request);
-      step.catch(() => remembered.delete(key));
-      remembered.set(key, step);
-      if (remembered.size > REMEMBERED) remembered.delete([...remembered.keys()][0]);
-    }
-    return step;
-  }
+  /** Steps are cached, so that going back and pointing again need no request. @param {Request} request @returns {Promise<Step>} */
+  const stepFor = (request) => askAndCache(store, "inside", request);
 
   /** Returns the scene as it is drawn: with the patch or the layer under the pointer, if there is one. */
   function shown() {
@@ -126,7 +114,7 @@ export function insideTab(page, { store, file }) {
       page.diagram.scrollLeft = stops[number].offsetLeft - page.diagram.clientWidth / 2; // on a phone it scrolls sideways
       const scene = change(store.scene, { inside: { step: number + 1 } }, store.catalogue);
       if (number + 1 < steps.length && !store.scene.presenting)
-        stepFor(stepRequest({ scene, catalogue: store.catalogue }));
+        stepFor(stepRequest({ scene, catalogue: store.catalogue })).catch(() => {}); // This only prefetches.
     }
     if (!same(onScreen?.answer.step.sentences, step.sentences) || onScreen?.request.model !== fresh.request.model) {
       const assumed = number < 2 ? store.model.assumptions.map((text) => element("p", { class: "quiet" }, text)) : [];
@@ -152,9 +140,9 @@ export function insideTab(page, { store, file }) {
     figure.point({ picture, grid: step.grid, patch: isOnGrid ? patch : middlePatch(step.grid), layer, head });
   }
 
-  const { update } = follow(store, {
+  const { update } = followScene(store, {
     request: () => (store.scene.tab === "inside" ? stepRequest(shown()) : null),
-    load: async (request) => ({ step: await stepFor(request), picture: await imageOf(store, request) }),
+    load: async (request) => ({ step: await stepFor(request), picture: await store.pictures.image(request.picture) }),
     draw(query) {
       if (store.scene.tab !== "inside") return;
       drawControls();

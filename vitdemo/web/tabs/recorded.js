@@ -1,10 +1,7 @@
 // Starts an exported talk: the page itself, with recorded answers in place of a server.
-
 import { showError } from "../core/notices.js";
-import { keyOf } from "../core/reply-cache.js";
 import { openRecording } from "../talks/recorded-server.js";
 import { pinPhotos, sceneOf } from "../talks/talk.js";
-import { sleep } from "../viewer/dom.js";
 import { followColourScheme } from "../viewer/standalone.js";
 import { showPage } from "./page.js";
 
@@ -18,13 +15,11 @@ import { showPage } from "./page.js";
  */
 
 const NOT_RECORDED = "This file has only the talk’s own scenes. The app computes others.";
-const PAUSE_BETWEEN_LOOKS = 15; // milliseconds
 
 /** @param {HTMLElement} root @param {Exported} exported */
 export async function playRecording(root, { setup, talk, answers, files }) {
-  const recorded = new Map(answers);
   const { store, runs, recording } = await openRecording(setup, {
-    repliesTo: async (question, request) => recorded.get(keyOf(question, request)) ?? takeBack(),
+    repliesTo: takeBack,
     fileAt: async (path) => files[path] ?? takeBack(),
     pictures: new Map(),
     hasEveryLayer: true,
@@ -40,6 +35,7 @@ export async function playRecording(root, { setup, talk, answers, files }) {
     throw new Error(NOT_RECORDED);
   }
 
+  store.replies.pinned = new Map(answers);
   pinPhotos(store, talk);
   followColourScheme();
   store.open(lastWhole);
@@ -47,8 +43,7 @@ export async function playRecording(root, { setup, talk, answers, files }) {
   store.subscribe(async () => {
     const { scene } = store;
     if (scene.slide !== lastWhole.slide) lastWhole = scene;
-    do await sleep(PAUSE_BETWEEN_LOOKS);
-    while (recording.isBusy && store.scene === scene);
+    await recording.untilIdle(() => store.scene !== scene);
     if (store.scene === scene) lastWhole = scene;
   });
   player.offer(talk);

@@ -1,6 +1,6 @@
 // The Train tab: this browser's runs, their curves, and the chosen one's pictures.
+import { followScene } from "../core/follow-scene.js";
 import { report, showError } from "../core/notices.js";
-import { follow } from "../core/questions.js";
 import { entriesWithFolders, isSavedRun, isZip } from "../pictures/dropped-files.js";
 import { HELD_OUT_PICTURE, isOwn } from "../scene/scene.js";
 import { same } from "../scene/values.js";
@@ -211,7 +211,7 @@ export function trainTab(page, { store, runs }) {
     });
   }
 
-  const { query, update } = follow(store, {
+  const { query, update } = followScene(store, {
     request() {
       const run = chosen();
       return store.scene.tab === "train" && run?.history.length ? { name: run.name, saves: run.history.length } : null;

@@ -11,12 +11,12 @@ const MOST_MEGABYTES = 200; // a browser cannot hold a text that is much longer
  */
 export async function talkAsHtml(original, talk, onProgress) {
   const { setup, transport } = original.store;
-  const { answers, files, pictures } = await rehearse(original, talk, onProgress);
+  const { replies, files, pictures } = await rehearse(original, talk, onProgress);
   /** @type {Record<string, string>} */
   const photos = {};
   for (const [name, { blob }] of pictures) photos[name] = await base64Of(blob);
 
-  const data = JSON.stringify({ setup, talk: { scenes: talk.scenes, photos }, answers: [...answers], files });
+  const data = JSON.stringify({ setup, talk: { scenes: talk.scenes, photos }, answers: [...replies.pinned], files });
   const [before, after] = (await (await transport.blob("talk-page")).text()).split('id="talk">null');
   return new Blob([before, 'id="talk">', data.replaceAll("<", "\\u003c"), after]);
 }
@@ -28,12 +28,12 @@ async function rehearse(original, talk, onProgress) {
   try {
     for (const [place, { query }] of talk.scenes.entries()) {
       const fraction = place / talk.scenes.length;
-      const answersBefore = rehearsal.answers.size;
+      const answersBefore = rehearsal.replies.pinned.size;
       onProgress("Making the HTML…", fraction);
       rehearsal.onWait = (error) => onProgress(`${error.message} Trying again…`, fraction);
       const problems = await rehearsal.play(query);
       if (problems.length) throw new Error(`Scene ${place + 1}: ${problems.join(" ")}`);
-      letters += JSON.stringify([...rehearsal.answers].slice(answersBefore)).length;
+      letters += JSON.stringify([...rehearsal.replies.pinned].slice(answersBefore)).length;
       if (letters > MOST_MEGABYTES * 2 ** 20) {
         throw new Error(
           `The HTML may be ${MOST_MEGABYTES} MB, which scene ${place + 1} exceeds. Remove scenes with small patches, ` +

@@ -1,7 +1,9 @@
 // The page without a server. An exported talk runs like this, and so does the hidden copy that rehearses a talk.
 import { Runs } from "../core/training-runs.js";
-import { Refusal, Transport } from "../core/transport.js";
+import { Transport } from "../core/transport.js";
 import { Store } from "../scene/store.js";
+import { Refusal } from "../viewer/errors.js";
+import { sleep } from "../viewer/retry.js";
 
 /** @import { Reply } from "../core/transport.js" */
 
@@ -14,6 +16,8 @@ import { Store } from "../scene/store.js";
  * @property {boolean} hasEveryLayer Whether to load the patch maps of all layers, so that pointing works everywhere.
  */
 
+const POLL_MILLISECONDS = 15;
+
 /** Passes the page's questions on to a source, and knows whether the page is still waiting for an answer. */
 export class Recording {
   /** @type {{ isBusy: boolean, error: Error | null }[]} The queries of all widgets. */
@@ -25,8 +29,11 @@ export class Recording {
     this.source = source;
   }
 
-  get isBusy() {
-    return this.#waiting > 0 || this.queries.some(({ isBusy, error }) => isBusy && !error);
+  /** Waits until no widget expects an answer any more. @param {() => boolean} isCancelled */
+  async untilIdle(isCancelled) {
+    const isWaiting = () => this.#waiting > 0 || this.queries.some(({ isBusy, error }) => isBusy && !error);
+    do await sleep(POLL_MILLISECONDS);
+    while (isWaiting() && !isCancelled());
   }
 
   /** @param {string} question @param {object} request */

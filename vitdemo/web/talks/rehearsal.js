@@ -1,14 +1,15 @@
 // Finds out what a talk needs from the server by playing it. A hidden copy of the page shows each scene, and whatever
 // its widgets ask for is fetched and recorded. So no list of their questions has to be kept in step with them.
-
-import { keyOf } from "../core/reply-cache.js";
-import { LoggedOut, Unavailable } from "../core/transport.js";
-import { element, sleep } from "../viewer/dom.js";
+import { replies } from "../core/questions.js";
+import { ReplyCache } from "../core/reply-cache.js";
+import { repliesToCache } from "../core/reply-stream.js";
+import { element } from "../viewer/dom.js";
+import { LoggedOut } from "../viewer/errors.js";
+import { retry } from "../viewer/retry.js";
 import { sceneOf } from "./talk.js";
 
 /** @import { Source } from "./recorded-server.js" */
 /** @import { Talk } from "./talk.js" */
-/** @import { Reply } from "../core/transport.js" */
 
 /**
  * @typedef {object} Original The page that is copied.
@@ -18,13 +19,10 @@ import { sceneOf } from "./talk.js";
  * @property {string} moduleAddress The address of tabs/page.js.
  */
 
-const PAUSE_AFTER_A_FAILURE = 1500; // milliseconds
-const PAUSE_BETWEEN_LOOKS = 15;
-
 /** @implements {Source} */
 export class Rehearsal {
-  /** @type {Map<string, Reply[]>} What the widgets have asked, and the answers. */
-  answers = new Map();
+  /** The replies to everything that the widgets have asked in this rehearsal. */
+  replies = new ReplyCache();
   /** @type {Record<string, unknown>} */
   files;
   /** @type {Source["pictures"]} */
@@ -60,7 +58,7 @@ export class Rehearsal {
     }
     this.#copy ??= await this.#startCopy(scene);
     this.#copy.store.open(scene);
-    while (this.#copy.recording.isBusy && !this.#signal.aborted) await sleep(PAUSE_BETWEEN_LOOKS);
+    await this.#copy.recording.untilIdle(() => this.#signal.aborted);
     return [...new Set(problems)];
   }
 
@@ -70,10 +68,10 @@ export class Rehearsal {
 
   /** @param {string} question @param {any} request */
   async repliesTo(question, request) {
-    const { replies: cache } = this.#original.store;
-    const replies = await this.#untilAnswered(() => cache.fetchWhole(question, request, this.#signal));
-    this.answers.set(keyOf(question, request), replies);
-    return replies;
+    const { store } = this.#original;
+    const all = await this.#untilAnswered(() => repliesToCache(replies(store, question, request, this.#signal)));
+    for (const cache of [store.replies, this.replies]) cache.pin(question, request, all);
+    return all;
   }
 
   /** @param {string} path */
@@ -99,20 +97,18 @@ export class Rehearsal {
     return copy;
   }
 
-  /** Waits for a server that is busy or away. Any other failure is noted. @template T @param {() => Promise<T>} attempt */
+  /** Waits for a server that is unavailable, and notes any other failure. @template T @param {() => Promise<T>} attempt */
   async #untilAnswered(attempt) {
-    while (true) {
-      this.#signal.throwIfAborted();
-      try {
-        return await attempt();
-      } catch (error) {
-        if (!(error instanceof Unavailable) || error instanceof LoggedOut) {
-          this.#problems.push(/** @type {Error} */ (error).message);
-          throw error;
-        }
-        this.onWait(error);
-        await sleep(PAUSE_AFTER_A_FAILURE);
-      }
+    /** @param {Error} error */
+    const onWait = (error) => {
+      if (error instanceof LoggedOut) throw error;
+      this.onWait(error);
+    };
+    try {
+      return await retry(attempt, { signal: this.#signal, onWait });
+    } catch (error) {
+      this.#problems.push(/** @type {Error} */ (error).message);
+      throw error;
     }
   }
 }

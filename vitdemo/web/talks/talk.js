@@ -1,10 +1,10 @@
 // A talk: scenes with titles, and the speaker's own photos. app/services/storage/talk_files.py checks its file.
-
 import { savedTalk } from "../core/browser-storage.js";
 import { newName } from "../pictures/pictures.js";
 import { fromQuery, toQuery } from "../scene/address.js";
 import { isOwn, OWN_PICTURE } from "../scene/scene.js";
 import { bytes } from "../viewer/dom.js";
+import { retry } from "../viewer/retry.js";
 
 /** @import { Scene } from "../scene/scene.js" */
 /** @import { Store } from "../scene/store.js" */
@@ -18,7 +18,6 @@ import { bytes } from "../viewer/dom.js";
 
 /** @type {Talk} */
 export const EMPTY_TALK = { scenes: [], photos: {}, exact_photos: {} };
-const MOST_TRIES = 4;
 
 /** @param {Blob} blob @returns {Promise<string>} */
 export function base64Of(blob) {
@@ -89,18 +88,13 @@ export async function capture(store, shown, talk) {
 }
 
 /**
- * The server drops a photo when the visitor chooses another, or when the camera has a new frame. It is then sent again.
+ * Returns a photo as the server read it. Choosing another photo, or a new frame from the camera, can cancel the upload
+ * or delete it at any moment, so every kind of failure gets a few more tries.
  * @param {Store} store @param {string} name @returns {Promise<{ jpeg: string, png: string }>}
  */
-async function photoAsRead(store, name, tries = MOST_TRIES) {
-  const picture = store.pictures.get(name);
-  try {
-    return await store.transport.json("talk-photo", { method: "POST", body: (await picture.ensureUploaded()).name });
-  } catch (error) {
-    if (tries === 1) throw error;
-    picture.forget();
-    return photoAsRead(store, name, tries - 1);
-  }
+function photoAsRead({ pictures, transport }, name) {
+  const fetchPhoto = (/** @type {string} */ body) => transport.json("talk-photo", { method: "POST", body });
+  return retry(() => pictures.get(name).use(fetchPhoto), { on: Error, tries: 4, firstPause: 0 });
 }
 
 /** Returns the talk without the photos that no scene has any more. @param {Talk} talk @returns {Talk} */

@@ -1,5 +1,6 @@
 // The browser's half of `vitdemo.Viewer`. The other half is app/viewer.py.
 import { bitmap, button, element } from "./dom.js";
+import { errorFrom, unreachable } from "./errors.js";
 import { Maps } from "./maps.js";
 import { Standalone } from "./standalone.js";
 
@@ -29,16 +30,16 @@ export function start({ element: host, server, props, watch, trigger }) {
   let requests = 0; // counts values and chosen classes, so that the reply to an earlier one is dropped
 
   /**
-   * Resolves to null if the server refuses. It rejects if the server is busy or away. Either is said in the note.
+   * Returns the server's reply. If that is an error, this shows it in the note and throws it.
    * @param {string} name @param {string} question @param {object} view
    */
   async function ask(name, question, view) {
     const call = JSON.stringify({ question, scene: { picture: name, model: "", view } });
-    const reply = (await server.ask(call)) ?? { error: "The server cannot be reached.", busy: true };
-    if (!reply.error) return reply;
-    if (standalone && name === value?.name) standalone.note.textContent = reply.error;
-    if (reply.busy) throw new Error(reply.error);
-    return null;
+    const reply = await server.ask(call);
+    if (reply && !reply.error) return reply;
+    const error = reply ? errorFrom(reply) : unreachable();
+    if (standalone && name === value?.name) standalone.note.textContent = error.message;
+    throw error;
   }
 
   /** @param {string} name @param {import("./maps.js").Result} result @param {object} view */

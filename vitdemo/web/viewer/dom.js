@@ -77,9 +77,6 @@ export const percent = (fraction) => `${(100 * fraction).toFixed(1)}%`;
 /** @param {number} value @param {number} low @param {number} high */
 export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
-/** @param {number} milliseconds */
-export const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
-
 /** @param {Element} node @param {unknown} isPressed */
 export function press(node, isPressed) {
   setAttribute(node, "aria-pressed", String(Boolean(isPressed)));

@@ -1,5 +1,7 @@
 // The maps of one result. Those of single patches come later, or are fetched when they are first wanted.
-import { bitmap, bytes, sleep } from "./dom.js";
+import { bitmap, bytes } from "./dom.js";
+import { Unavailable } from "./errors.js";
+import { retry } from "./retry.js";
 
 /** @typedef {{ index: number, label: string, probability: number, text?: string, before?: number }} ClassRow */
 
@@ -51,15 +53,13 @@ export function decodeMaps({ maps, values, patch }) {
  */
 
 /**
- * It rejects if another try may help. If none will, it says why, and resolves to null.
- * @typedef {(question: string, view: { layer?: number, patch?: number }) => Promise<{ maps: string } | null>} Ask
+ * Asks the server for the maps of single patches. It tells the visitor about a refusal itself, and then throws it.
+ * @typedef {(question: string, view: { layer?: number, patch?: number }) => Promise<{ maps: string }>} Ask
  */
 
-const PAUSE_AFTER_A_FAILURE = 1000;
-
 export class Maps {
-  /** Called when maps have come. */
-  onChange = () => {};
+  /** @type {(() => void) | null} It is called when more maps have arrived, and is null while no viewer shows them. */
+  onChange = null;
   /** @type {(string | Uint8Array | null)[]} */
   #byLayer;
   /** @type {Map<number, Uint8Array>} */
@@ -92,7 +92,7 @@ export class Maps {
   finish(patchMaps = []) {
     this.#byLayer = [...patchMaps];
     this.#isWaiting = false;
-    this.onChange();
+    this.onChange?.();
   }
 
   /** One patch's map, if it is here. @param {number} layer @param {number} patch */
@@ -128,20 +128,23 @@ export class Maps {
   }
 
   /**
-   * One at a time. Whoever still misses a map asks again after `onChange`.
+   * Makes one request at a time. A viewer that still lacks a map asks again after `onChange`.
    * @param {string} question @param {{ layer?: number, patch?: number }} view @param {(maps: string) => void} keep
    */
   async #fetch(question, view, keep) {
-    if (this.#isWaiting || !this.#ask) return;
+    const ask = this.#ask;
+    if (this.#isWaiting || !ask) return;
     this.#isWaiting = true;
+    /** @param {Error} error */
+    const onWait = (error) => {
+      if (!this.onChange) throw error;
+    };
     try {
-      const reply = await this.#ask(question, view);
-      if (reply) keep(reply.maps);
-      else this.#ask = undefined;
-    } catch {
-      await sleep(PAUSE_AFTER_A_FAILURE);
+      keep((await retry(() => ask(question, view), { firstPause: 1000, onWait })).maps);
+    } catch (error) {
+      if (!(error instanceof Unavailable)) this.#ask = undefined;
     }
     this.#isWaiting = false;
-    this.onChange();
+    this.onChange?.();
   }
 }

@@ -105,7 +105,7 @@ export class Viewer {
   show(shown, look, holes = null, fine = shown.maps.fine) {
     const { result } = shown.maps;
     if (shown !== this.shown) {
-      if (this.shown) this.shown.maps.onChange = () => {};
+      if (this.shown) this.shown.maps.onChange = null;
       if (this.filmstrip && shown.picture !== this.shown?.picture) this.#small = shrunk(shown.picture, result.aspect);
       this.shown = shown;
       shown.maps.onChange = () => this.#draw();

@@ -1,5 +1,6 @@
 // Finds any of a model's classes, for Why this class.
-import { ask, follow } from "../core/questions.js";
+import { followScene } from "../core/follow-scene.js";
+import { ask } from "../core/questions.js";
 import { basics } from "../core/requests.js";
 import { button, element, percent } from "../viewer/dom.js";
 
@@ -53,7 +54,7 @@ export function classSearch(store, { label, placeholder, onChoose, except }) {
     if (found.length === 1 || isNamed) choose(found[0]);
   }
 
-  const { update } = follow(store, {
+  const { update } = followScene(store, {
     request() {
       const search = input.value.trim();
       return (search || isOpen) && store.scene.tab === "explore"

@@ -1,11 +1,13 @@
 // One set-up of Compare: its model and patch size, its map, its answer and its cost.
-import { askForMaps, follow } from "../core/questions.js";
+import { followScene } from "../core/follow-scene.js";
+import { askForMaps } from "../core/questions.js";
 import { columnRequest } from "../core/requests.js";
-import { Refusal } from "../core/transport.js";
 import { modelOf } from "../scene/catalogue.js";
 import { allSetups } from "../scene/compare-setups.js";
-import { button, element, setAttribute, setText, sleep } from "../viewer/dom.js";
+import { button, element, setAttribute, setText } from "../viewer/dom.js";
+import { Refusal } from "../viewer/errors.js";
 import { patchAt } from "../viewer/grid.js";
+import { sleep } from "../viewer/retry.js";
 import { Viewer } from "../viewer/viewer.js";
 import { fillList, millions, modelList, modelOptions, patchSizeList, sizeOptions } from "./shared-controls.js";
 
@@ -51,7 +53,7 @@ export class ComparePanel {
       { stage: this.#stage, classes: this.#classes },
       { onLook: () => {}, gestures: gesturesOf(this) },
     );
-    this.#query = follow(store, {
+    this.#query = followScene(store, {
       request: () => (store.scene.tab === "compare" && this.#setup ? columnRequest(store, place) : null),
       load: (request, signal) => this.#load(request, signal),
       draw: onAnswer,

@@ -1,5 +1,7 @@
 // The deletion curves of the scene's map. Pointing along them shows the picture with those patches gone.
-import { follow, replies } from "../core/questions.js";
+import { followScene } from "../core/follow-scene.js";
+import { replies } from "../core/questions.js";
+import { mergeReplies } from "../core/reply-stream.js";
 import { deletionRequest } from "../core/requests.js";
 import { element, setAttribute, setText } from "../viewer/dom.js";
 import { Chart } from "./chart.js";
@@ -57,16 +59,11 @@ export function deletionPanel(store, panel, viewer) {
     });
   }
 
-  follow(store, {
+  followScene(store, {
     request: () => (store.scene.panel === "test" ? deletionRequest(store) : null),
     delay: 200,
     /** @returns {Promise<Curves>} */
-    async load(wanted, signal, publish) {
-      /** @type {any} */
-      let soFar;
-      for await (soFar of replies(store, "deletion", wanted, signal)) publish(soFar);
-      return soFar;
-    },
+    load: (wanted, signal, publish) => mergeReplies(replies(store, "deletion", wanted, signal), publish),
     draw({ answer, isBusy }) {
       setAttribute(panel, "aria-busy", String(isBusy));
       setText(verdict, verdictOn(answer, isBusy));

@@ -3,7 +3,7 @@
 
 import { report, showError } from "../core/notices.js";
 import { entriesWithFolders, isSavedRun, isZip, listFiles, mayBePicture } from "../pictures/dropped-files.js";
-import { Folder } from "../pictures/labelled-folder.js";
+import { LabelledFolder } from "../pictures/labelled-folder.js";
 import { MOST_IN_THE_GALLERY } from "../pictures/pictures.js";
 
 /**
@@ -19,7 +19,9 @@ export function acceptFiles({ store, runs, file: chooser }, area, openTalk) {
     if (/\.talk$/i.test(first.name)) return openTalk(first);
     if (files.some(isZip)) {
       if (files.length > 1) throw new Error("Drop one zip by itself, with a folder for each class in it.");
-      return (await isSavedRun(first)) ? runs.open(first) : store.openFolder(new Folder(store, first.name, first));
+      return (await isSavedRun(first))
+        ? runs.open(first)
+        : store.openFolder(new LabelledFolder(store, first.name, first));
     }
     const tab = store.scene.tab === "train" ? "explore" : store.scene.tab;
     store.go({ picture: store.pictures.addToGallery(files), tab });
@@ -35,7 +37,7 @@ export function acceptFiles({ store, runs, file: chooser }, area, openTalk) {
     const folders = new Set(pictures.map(({ path }) => path.slice(0, path.lastIndexOf("/") + 1)));
     const isNested = pictures.some(({ path }) => path.split("/").length > 2);
     if (folders.size > 1 || isNested)
-      store.openFolder(new Folder(store, entries.map(({ name }) => name).join(", "), found));
+      store.openFolder(new LabelledFolder(store, entries.map(({ name }) => name).join(", "), found));
     else if (pictures.length) await take(pictures.map(({ file }) => file));
     else showError("That folder has no pictures.");
   }

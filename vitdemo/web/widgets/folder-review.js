@@ -1,15 +1,16 @@
 // The review of a labelled folder, which takes the place of Explore's left column.
+import { followScene } from "../core/follow-scene.js";
 import { dismiss, report } from "../core/notices.js";
-import { follow } from "../core/questions.js";
-import { Refusal } from "../core/transport.js";
+import { mergeReplies } from "../core/reply-stream.js";
 import { UNEDITED } from "../scene/edits.js";
 import { Choices } from "../viewer/choice-buttons.js";
 import { button, bytes, download, element, setAttribute, setText } from "../viewer/dom.js";
+import { Refusal } from "../viewer/errors.js";
 import { Mistakes, PAGES } from "../viewer/review-mistakes.js";
 import { shortcutsPage } from "./review-shortcuts.js";
 import { modelList } from "./shared-controls.js";
 
-/** @import { Folder } from "../pictures/labelled-folder.js" */
+/** @import { LabelledFolder } from "../pictures/labelled-folder.js" */
 /** @import { Scored, Summary } from "../viewer/review-mistakes.js" */
 
 /** @typedef {{ opened: number, model: string, is_training: boolean }} ReviewRequest */
@@ -116,13 +117,14 @@ export function folderReview(store, { folder: box, tab }) {
   }
   addEventListener("pagehide", () => store.folder?.forget());
 
-  const { query, update } = follow(store, {
+  const { query, update } = followScene(store, {
     request() {
       forgetThePreviousFolder();
       return asked();
     },
     /** @returns {Promise<Summary & { done: number }>} */
-    load: (request, signal, publish) => /** @type {Folder} */ (store.folder).fillIn("review", request, signal, publish),
+    load: (request, signal, publish) =>
+      mergeReplies(/** @type {LabelledFolder} */ (store.folder).replies("review", request, signal), publish),
     onRefusal() {}, // it stands in the panel, where another model can be chosen
     draw({ answer, isBusy, error }) {
       box.hidden = !store.folder;

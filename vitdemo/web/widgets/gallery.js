@@ -1,8 +1,10 @@
 // The pictures to choose from: the visitor's own, and then the examples.
 import { isOwn } from "../scene/scene.js";
 import { button, context2d, element, press } from "../viewer/dom.js";
+import { retry } from "../viewer/retry.js";
 
 /** @import { Store } from "../scene/store.js" */
+
 /** @typedef {"picture" | "second"} Place Which of the scene's pictures a gallery chooses. */
 
 const SIDE = 112; // pixels
@@ -11,14 +13,11 @@ const thumbnails = new WeakMap();
 /** @type {Promise<unknown>} Large photos are decoded one after another, so that few are in memory. */
 let turn = Promise.resolve();
 
-/** It keeps trying, less and less often, while the server is away. @param {string} src */
+/** Returns an image that keeps trying to load while the server is unavailable. @param {string} src */
 function exampleImage(src) {
-  const image = element("img", { src, alt: "", loading: "lazy" });
-  let pause = 1000;
-  image.onerror = () => {
-    setTimeout(() => image.setAttribute("src", src), pause);
-    pause *= 1.5;
-  };
+  const image = element("img", { alt: "", loading: "lazy" });
+  const load = () => new Promise((onload, onerror) => Object.assign(image, { onload, onerror, src }));
+  retry(load, { on: Event, firstPause: 1000, longestPause: 60_000 });
   return image;
 }
 

@@ -1,7 +1,8 @@
 // While the scene is live, each result on screen is followed by the camera's newest frame.
-
 import { Camera } from "../pictures/camera.js";
 import { press, setText } from "../viewer/dom.js";
+
+/** @import { PictureUpload } from "../pictures/pictures.js" */
 
 /**
  * Returns the function to call whenever the scene's result is on screen.
@@ -12,7 +13,7 @@ export function liveCamera(store, toggle) {
   const camera = new Camera(() => store.go({ live: false }));
   const shape = () => camera.video.videoWidth / camera.video.videoHeight;
   let filmed = { picture: "", shape: 1 };
-  /** @type {import("../pictures/pictures.js").Frame | null} It travels to the server while the frame before is explained. */
+  /** @type {PictureUpload | null} It travels to the server while the frame before is explained. */
   let ahead = null;
   let isNextFrameDue = false;
 

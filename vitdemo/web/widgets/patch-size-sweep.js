@@ -1,7 +1,8 @@
 // The picture at every patch size: confidence and cost, filling in as they are measured.
-import { follow, replies } from "../core/questions.js";
+import { followScene } from "../core/follow-scene.js";
+import { replies } from "../core/questions.js";
+import { mergeReplies } from "../core/reply-stream.js";
 import { sweepRequest } from "../core/requests.js";
-import { brokenOff } from "../core/transport.js";
 import { setAttribute, setText } from "../viewer/dom.js";
 import { exportMenu, SLIDES } from "./export-menu.js";
 import { Figure, NO_FOCUS } from "./figures.js";
@@ -15,15 +16,10 @@ export function sweepDialog(store, { sweep: dialog, sweepTitle, sweepCharts, swe
     if (store.scene.panel === "sweep" && !dialog.open) store.go({ panel: null });
   };
 
-  follow(store, {
+  followScene(store, {
     request: () => (store.scene.panel === "sweep" ? sweepRequest(store) : null),
     /** @returns {Promise<import("../core/transport.js").Reply>} */
-    async load(request, signal, publish) {
-      let soFar;
-      for await (soFar of replies(store, "sweep", request, signal)) publish(soFar);
-      if (!soFar || soFar.done < 1) throw brokenOff();
-      return soFar;
-    },
+    load: (request, signal, publish) => mergeReplies(replies(store, "sweep", request, signal), publish),
     draw({ answer, isBusy }) {
       const isOpen = store.scene.panel === "sweep";
       setAttribute(dialog, "aria-busy", String(isBusy));

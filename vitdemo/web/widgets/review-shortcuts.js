@@ -1,12 +1,13 @@
 // The second page of a review: a class's mean map, and what erasing its bright region does to the whole folder.
+import { followScene } from "../core/follow-scene.js";
 import { report } from "../core/notices.js";
-import { follow } from "../core/questions.js";
+import { mergeReplies } from "../core/reply-stream.js";
 import { same } from "../scene/values.js";
 import { button, element, setAttribute, setText } from "../viewer/dom.js";
 import { MeanMap } from "../viewer/mean-map.js";
 import { fillList } from "./shared-controls.js";
 
-/** @import { Folder } from "../pictures/labelled-folder.js" */
+/** @import { LabelledFolder } from "../pictures/labelled-folder.js" */
 
 /** @typedef {{ region: number[], isErased: boolean, verdict?: string }} Trial A class's ringed patches, and their test. */
 
@@ -78,16 +79,16 @@ export function shortcutsPage(store) {
 
   /** @param {string} question @param {object} request @param {AbortSignal} signal @param {(soFar: any) => void} publish */
   const ask = (question, request, signal, publish) =>
-    /** @type {Folder} */ (store.folder).fillIn(question, request, signal, publish);
+    mergeReplies(/** @type {LabelledFolder} */ (store.folder).replies(question, request, signal), publish);
 
-  const mean = follow(store, {
+  const mean = followScene(store, {
     request: () => (isOpen ? { ...review, target: target() } : null),
     /** @returns {Promise<{ done: number, mean: import("../viewer/mean-map.js").Mean }>} */
     load: (request, signal, publish) => ask("mean_map", request, signal, publish),
     onRefusal: report,
     draw,
   });
-  const erasing = follow(store, {
+  const erasing = followScene(store, {
     request: erasingRequest,
     /** @returns {Promise<{ done: number, verdict?: string }>} */
     load: (request, signal, publish) => ask("erasing", request, signal, publish),

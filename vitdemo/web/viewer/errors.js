@@ -1,0 +1,37 @@
+// Defines the ways in which a request to the server can fail. Each error's message is written for the visitor.
+
+/** The server understood the request and refused it. Asking again would not help. */
+export class Refusal extends Error {
+  /** @param {string} message @param {string | null} [about] The choice in the scene that is at fault. */
+  constructor(message, about) {
+    super(message);
+    this.about = about;
+  }
+}
+
+/** The server no longer has an uploaded picture or folder. Asking again helps once it has been uploaded again. */
+export class UploadExpired extends Refusal {}
+
+/** The network, a proxy or a busy server was in the way. Asking again may help. */
+export class Unavailable extends Error {}
+
+/** The server has lost the visitor's login, as after a restart. Asking again helps once the visitor has logged in. */
+export class LoggedOut extends Unavailable {
+  constructor() {
+    super("You are logged out. Reload the page to log in.");
+  }
+}
+
+export const unreachable = () => new Unavailable("The server cannot be reached.");
+export const brokenOff = () => new Unavailable("The server broke off its answer.");
+
+/** Returns the error that the server's reply describes. @param {{ error: string, about?: string, busy?: boolean, forgotten?: boolean }} reply */
+export function errorFrom({ error, about, busy, forgotten }) {
+  if (busy) return new Unavailable(error);
+  return forgotten ? new UploadExpired(error) : new Refusal(error, about);
+}
+
+/** Returns a handler for `catch` that marks a refusal as the fault of one choice in the scene. @param {string} about */
+export const blame = (about) => (/** @type {Error} */ error) => {
+  throw error instanceof Refusal ? new Refusal(error.message, about) : error;
+};
