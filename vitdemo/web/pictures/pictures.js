@@ -135,7 +135,7 @@ export class Pictures {
     return picture;
   }
 
-  /** @param {string} name */
+  /** @param {string} name @returns {PictureUpload} */
   #example(name) {
     return new Upload(async (signal) => {
       const file = this.transport.blob(this.examplePath(name), { signal }).catch(blame("picture"));
