@@ -1,1 +1,1 @@
-"""From a name, a timm model or a saved run to a model that is ready to use."""
+"""Loads models from names, folders, files and torch modules, and saves models, runs and adapters."""

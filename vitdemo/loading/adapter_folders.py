@@ -1,4 +1,4 @@
-"""A folder of adapters, as `vitdemo adapt` writes it. docs/adapters.md describes the format."""
+"""Writes and opens the folder of adapters that `vitdemo adapt` makes. docs/adapters.md describes the format."""
 
 import json
 import os
@@ -22,11 +22,11 @@ SHIPPED = Path(__file__).parents[1] / "adapters"
 
 class AdapterRecord(BaseModel):
     format: int = FORMAT
-    model: str  # a name; or the path of a run, seen from this folder
+    model: str  # the model's name, or the path of a run relative to this folder
     is_path: bool
-    digest: str  # of the model's weights
+    digest: str  # identifies the model's weights
     sizes: list[int]
-    recipe: dict[str, Any]  # how they were made, for the reader
+    recipe: dict[str, Any]  # how the adapters were made, for people to read
 
 
 def is_adapter_folder(path: Path) -> bool:
@@ -51,7 +51,7 @@ def save_adapters(folder: Path, source: str, adapters: Adapters, recipe: dict[st
     )
     try:
         earlier_sizes = _read_record(folder).sizes if is_adapter_folder(folder) else []
-    except InputError:  # adapters whose record is damaged can be overwritten too
+    except InputError:  # Adapters whose record is damaged can be overwritten too.
         earlier_sizes = record.sizes
     content = f"{record.model_dump_json(indent=2)}\n".encode()
     with saving(folder, RECORD, content, replaces=[*map(_file_name, earlier_sizes)]) as staging:
@@ -64,12 +64,12 @@ def _file_name(size: int) -> str:
 
 
 def _relative_to(folder: Path, path: Path) -> str:
-    """Relative, so that the two can be moved together. Between Windows' drives there is no such path."""
+    """Returns a relative path, so that the two can be moved together. Across Windows' drives it is absolute."""
     return Path(os.path.relpath(path, folder) if path.drive == folder.drive else path).as_posix()
 
 
 def source_of(folder: Path) -> str:
-    """The model that these adapters are for, as `load` takes it."""
+    """Returns the name or path of the model that these adapters are for."""
     record = _read_record(folder)
     if not record.is_path:
         return record.model
@@ -94,7 +94,7 @@ def read_adapters(folder: Path, model: Model) -> Adapters:
 
 
 def shipped_adapters(model: Model) -> Adapters:
-    """Those that come with vitdemo are found by the weights, so they serve a model however it was loaded."""
+    """Returns the adapters that come with vitdemo for these weights, however the model was loaded."""
     digest = weights_digest(model.network)
     for path in SHIPPED.glob(f"*/{RECORD}"):
         if _read_record(path.parent).digest == digest:

@@ -9,13 +9,15 @@ from vitdemo.model.families.family import NetworkConfig
 from vitdemo.pictures.framing import Preprocessing
 
 DEFAULT_MODEL = "vit-s16"
-HALVES = (0.5, 0.5, 0.5), (0.5, 0.5, 0.5)  # means and standard deviations
+# Each of these three is a pair: the means and the standard deviations that normalise red, green and blue.
+HALVES = (0.5, 0.5, 0.5), (0.5, 0.5, 0.5)
 IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 CLIP = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
 AUGREG = Preprocessing(*HALVES, 0.9, "center", "bicubic")
 
 
-GROUPS = {  # how a model learned, and a line on that
+# The page groups the models by how they learned, and says a sentence about each group.
+GROUPS = {
     "From labels": "It learned to name ImageNet’s 1,000 classes.",
     "From pictures alone": "It learned with no labels, by matching crops of one photo, so it has no classes.",
     "From captions": "It learned to match photos with their captions, so you type its classes.",
@@ -25,14 +27,16 @@ FROM_LABELS, FROM_PICTURES, FROM_CAPTIONS = GROUPS
 
 @dataclass(frozen=True)
 class Entry:
+    """One published model: where its weights are, and all that is known of it before they are downloaded."""
+
     title: str
-    weights: str  # timm's name, which is also its repository there; or owner/name, for Transformers
-    parameters: float  # millions
+    weights: str  # timm's name for the weights, or owner/name on the Hub for a model of Transformers
+    parameters: float  # in millions
     accuracy: float | None  # ImageNet top-1, from timm's results table
     config: NetworkConfig
     preprocessing: Preprocessing = AUGREG
     group: str = FROM_LABELS
-    text_parameters: float = 0  # millions
+    text_parameters: float = 0  # in millions
 
     @property
     def is_timms(self) -> bool:
@@ -47,6 +51,7 @@ class Entry:
         return round((self.parameters + self.text_parameters) * 4)
 
 
+# These are the width, the depth and the number of heads of each standard size.
 _SIZES = {"Ti": (192, 12, 3), "S": (384, 12, 6), "B": (768, 12, 12), "L": (1024, 24, 16), "H": (1280, 32, 16)}
 
 
@@ -84,7 +89,7 @@ CATALOGUE = {
         "vit_small_patch14_reg4_dinov2.lvd142m",
         22.1,
         None,
-        # Its 518 pixels would cost three times as much as 336, for a grid that is half as sharp again.
+        # It was published for 518 pixels. That would cost three times as much as 336, for a grid 1.5 times as fine.
         _vit(
             "S",
             14,

@@ -1,4 +1,4 @@
-"""A model's files from the Hugging Face Hub. They all come from one commit, and are kept in the Hub's usual cache.
+"""Downloads a model's files from the Hugging Face Hub, all from one commit, into the Hub's usual cache.
 
 snapshot = hub.snapshot("owner/name")
 folder = snapshot.fetch("config.json", "*processor_config.json")
@@ -27,18 +27,18 @@ from vitdemo.files.disk import atomic_write, cache_folder
 from vitdemo.files.downloads import Progress, cause, downloading
 
 WEIGHTS = "model.safetensors"
-CLIP_WEIGHTS = "open_clip_model.safetensors"  # an OpenCLIP repository has both its towers in this one file
-PICKLED_WEIGHTS = "pytorch_model.bin"  # only its tensors are read
+CLIP_WEIGHTS = "open_clip_model.safetensors"  # OpenCLIP keeps both towers in this one file.
+PICKLED_WEIGHTS = "pytorch_model.bin"  # Only its tensors are read.
 WEIGHTS_FILES = (WEIGHTS, CLIP_WEIGHTS, PICKLED_WEIGHTS)
 _INDEX = ".index.json"  # the ending of a file that lists the shards of large weights
-# The names under which each library's weights can stand, in order of preference.
+# Each library's weights can have these file names, in order of preference.
 TIMM_WEIGHTS = (CLIP_WEIGHTS, WEIGHTS, PICKLED_WEIGHTS)
 TRANSFORMERS_WEIGHTS = (WEIGHTS, WEIGHTS + _INDEX, PICKLED_WEIGHTS, PICKLED_WEIGHTS + _INDEX)
-_SHA256 = re.compile("[0-9a-f]{64}")  # the cache names a large file by its checksum
+_SHA256 = re.compile("[0-9a-f]{64}")  # The cache names a large file by its checksum.
 
 
 def is_repository(name: str) -> bool:
-    """Whether `name` has the form owner/name, or owner/name@revision."""
+    """Says whether `name` has the form owner/name, or owner/name@revision."""
     return bool(re.fullmatch(r"\w[\w.-]{0,95}/\w[\w.-]{0,95}(@[\w./-]+)?", name))
 
 
@@ -55,8 +55,8 @@ class Snapshot:
 
     repository: str
     commit: str
-    files: tuple[str, ...]  # at its top level. Without the Hub, these are only the files in the cache.
-    progress: Progress | None = None  # of the weights. Without it, the Hub's client draws its own bar.
+    files: tuple[str, ...]  # the files at its top level, or only the cached ones if the Hub cannot be reached
+    progress: Progress | None = None  # It follows the weights. Without it, the Hub's client draws its own bar.
     unreachable: Exception | None = None  # why the Hub could not be asked
 
     @property
@@ -64,7 +64,7 @@ class Snapshot:
         return _cache_of(self.repository) / "snapshots" / self.commit
 
     def fetch(self, *patterns: str) -> Path:
-        """Downloads the files that match any pattern, if there are such, and returns the folder that holds them."""
+        """Downloads any files that match the patterns, and returns the folder that holds them."""
         for filename in self.files:
             if any(fnmatchcase(filename, pattern) for pattern in patterns):
                 self._fetch_file(filename, progress=lambda done, total: None)
@@ -85,7 +85,7 @@ class Snapshot:
         for shard in _shards_in(path) if filename.endswith(_INDEX) else ():
             self._fetch_file(self._first_of([shard]), self.progress)
         if _cached_commit(self.repository) != self.commit:
-            with suppress(DiskError):  # a read-only cache still serves the files that it has
+            with suppress(DiskError):  # A read-only cache still serves the files that it has.
                 atomic_write(_ref_file(self.repository), self.commit.encode())
         return path
 
@@ -131,7 +131,7 @@ def snapshot(repository: str, progress: Progress | None = None, unless_cached: S
     with downloading(repository, Path(constants.HF_HUB_CACHE)):
         try:
             info = HfApi().model_info(name, revision=revision, timeout=constants.HF_HUB_ETAG_TIMEOUT)
-        except Exception as error:  # the network and the Hub each fail in their own way
+        except Exception as error:  # The network and the Hub each fail in their own way.
             if not files_here or isinstance(error, RevisionNotFoundError):
                 raise
             if not isinstance(error, OfflineModeIsEnabled):
@@ -148,7 +148,10 @@ def _split(repository: str) -> tuple[str, str]:
 
 
 def _cache_of(repository: str) -> Path:
-    """The layout of this folder is described at https://huggingface.co/docs/huggingface_hub/guides/manage-cache."""
+    """Returns the repository's folder in the cache.
+
+    Its layout is described at https://huggingface.co/docs/huggingface_hub/guides/manage-cache.
+    """
     return Path(constants.HF_HUB_CACHE, f"models--{_split(repository)[0].replace('/', '--')}").expanduser()
 
 
@@ -157,7 +160,7 @@ def _ref_file(repository: str) -> Path:
 
 
 def _cached_commit(repository: str) -> str:
-    """The commit that a branch or tag had when it was last downloaded. Any other revision stands for itself."""
+    """Returns the commit that a branch or tag had when it was last downloaded. A commit is returned as it is."""
     try:
         return _ref_file(repository).read_text().strip()
     except OSError:
@@ -172,7 +175,7 @@ def _shards_in(index: Path) -> list[str]:
 
 
 def _progress_bar_class(progress: Progress) -> type[tqdm]:
-    """The Hub's client reports progress only to a class of progress bars. This one draws nothing."""
+    """Returns a tqdm class that draws nothing and calls `progress`. The Hub's client reports only to such a class."""
 
     class Bar(tqdm):
         def __init__(self, **options: Any) -> None:
@@ -197,13 +200,13 @@ def _progress_bar_class(progress: Progress) -> type[tqdm]:
 
 
 def _is_intact(path: Path) -> bool:
-    """The Hub's client trusts its cache, but damaged weights can load and give wrong answers."""
+    """Checks a cached file. The Hub's client trusts its cache, but damaged weights can load and answer wrongly."""
     try:
         if path.suffix == ".json":
             json.loads(path.read_bytes())
             return True
         if path.suffix == ".safetensors":
-            with safe_open(path, "pt"):  # fails unless the file is as long as its header says
+            with safe_open(path, "pt"):  # This fails unless the file is as long as its header says.
                 pass
     except (OSError, ValueError, SafetensorError):
         return False
@@ -212,7 +215,7 @@ def _is_intact(path: Path) -> bool:
 
 
 def _has_checksum(path: Path, checksum: str) -> bool:
-    """Reading a gigabyte takes a second, so a note of the result is kept until the file changes."""
+    """Compares the file's SHA-256. That takes a second for a gigabyte, so a match is noted until the file changes."""
     stat = path.stat()
     note = cache_folder() / "verified" / f"{checksum}-{stat.st_size}-{stat.st_mtime_ns}"
     if note.exists():
@@ -220,7 +223,7 @@ def _has_checksum(path: Path, checksum: str) -> bool:
     with path.open("rb") as file:
         if hashlib.file_digest(file, "sha256").hexdigest() != checksum:
             return False
-    with suppress(OSError):  # on a read-only disk, it is read each time
+    with suppress(OSError):  # On a read-only disk, the file is checked each time.
         note.parent.mkdir(parents=True, exist_ok=True)
         note.touch()
     return True

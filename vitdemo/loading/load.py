@@ -1,4 +1,4 @@
-"""`load`: from a name to a model on the best device, at the best precision."""
+"""`load`, which finds a model from its name, path or module, and prepares it to run on the best device."""
 
 import copy
 import json
@@ -37,7 +37,7 @@ ModelSource = str | os.PathLike[str] | nn.Module | Model | Run
 StatedTask = Literal["binary"]
 
 
-@torch.inference_mode(False)  # weights made in that mode could not serve a class map
+@torch.inference_mode(False)  # Weights made in inference mode could not take the gradients of a class map.
 def load(
     source: ModelSource = DEFAULT_MODEL,
     precision: Precision = "auto",
@@ -50,12 +50,12 @@ def load(
     device: str | torch.device | None = None,
     progress: Progress | None = None,
 ) -> Model:
-    """Load a model by its name, from a folder or a file, or from a module of timm, Transformers or torchvision.
+    """Loads a model by its name, from a folder or a file, or from a module of timm, Transformers or torchvision.
 
     Weights are downloaded the first time. `labels` names the classes of a model that you fine-tuned, and
-    `preprocessing` gives its normalisation. `architecture` names that of a bare file of weights. `task="binary"` says
-    that a single output is the logit of a yes. With `multi_label`, each class has a sigmoid of its own. "auto"
-    precision is bf16 products on a CPU that has them, and fp32 elsewhere.
+    `preprocessing` gives its normalisation. `architecture` names the architecture of a bare file of weights.
+    `task="binary"` says that a single output is the logit of a yes. With `multi_label`, each class has a sigmoid of its
+    own. The precision "auto" runs matrix products in bf16 on a CPU that supports it, and in fp32 elsewhere.
     """
     check_choice("precision", precision, get_args(Precision))
     check_type(preprocessing, Preprocessing | None, "Give preprocessing as vitdemo.Preprocessing(mean=…, std=…).")
@@ -85,7 +85,7 @@ def load(
 
 
 def check_unambiguous(model: Model) -> None:
-    """Refuses a model from `load_plain` whose answers would rest on a guess. It can still be downloaded or trained."""
+    """Refuses a model whose answers would rest on a guess. Such a model can still be downloaded or trained."""
     if has_bare_output(model):
         raise InputError(
             f"{model.title} has a single output, which could be the logit of a yes or the value of a regression. "
@@ -100,7 +100,7 @@ def check_unambiguous(model: Model) -> None:
 
 
 def make_ready(model: Model, precision: Precision, device: torch.device) -> Model:
-    """Move, freeze and accelerate a model, in place."""
+    """Moves a model to the device, freezes it and accelerates it, in place."""
     has_bf16 = model.family.has_bf16 and can_pack(device) and cpu_has_bf16()
     if precision == "bf16" and not has_bf16:
         raise InputError("bf16 is for ViTs on x86 CPUs that have it in hardware: choose auto or fp32.")
@@ -118,7 +118,7 @@ def make_ready(model: Model, precision: Precision, device: torch.device) -> Mode
 
 
 def load_plain(source: ModelSource, progress: Progress | None = None, architecture: str | None = None) -> Model:
-    """The model in fp32 on the CPU, ready to train. One that is in memory already is copied."""
+    """Returns the model in fp32 on the CPU, ready to train. A model that is already in memory is copied."""
     expected = "A model is a name, a path, a run, a torch module or one from vitdemo.load."
     check_type(source, str | os.PathLike | nn.Module | Model | Run, expected)
     check_type(architecture, str | None, "An architecture is a name of timm’s or torchvision’s.")
@@ -156,7 +156,7 @@ def _copy_of(model: Model) -> Model:
 
 
 def fetch_entry(name: str, progress: Progress | None = None) -> Path:
-    """Make sure of the files of a model of the catalogue. Returns timm's one file, or Transformers' folder."""
+    """Downloads any missing files of a catalogue model. Returns timm's weights file, or Transformers' folder."""
     entry = CATALOGUE[name]
     if entry.is_timms:
         return hub.snapshot(entry.repository, progress, unless_cached=[hub.WEIGHTS]).fetch_weights()
@@ -172,6 +172,7 @@ def _from_catalogue(name: str, progress: Progress | None) -> Model:
     weights = load_file(place)
     network = _build_or_refuse(entry.config, weights, f"The weights of {entry.repository} do not fit {entry.title}.")
     labels = imagenet_labels() if entry.config.classes else ()
+    # A network with tokens has a position table, which timm resizes by the default rule.
     resizing = LibraryResizing() if family_of(entry.config).gives.tokens else None  # timm's rule, for a position table
     return Model(
         name, entry.title, network, entry.preprocessing, labels, provenance=Provenance(library_resizing=resizing)
@@ -196,13 +197,13 @@ def _from_path(name: str, progress: Progress | None) -> Model:
 
 
 def _from_hub(name: str, progress: Progress | None) -> Model | None:
-    """None if the name is neither a repository's nor one of timm's."""
+    """Loads a repository or one of timm's names. Returns None if the name is neither."""
     repository = re.sub("^hf[-_]hub:", "", name)
     if not hub.is_repository(repository):
         is_timms = re.fullmatch(r"[\w.-]+", name) and timm_files.is_name(name)
         return timm_files.from_name(name, progress) if is_timms else None
     looks_like_a_path = Path(name).parent.is_dir() or name.lower().endswith(checkpoints.SUFFIXES)
-    if repository == name and looks_like_a_path and not hub.cached(name, "config.json"):  # it is not sent to the Hub
+    if repository == name and looks_like_a_path and not hub.cached(name, "config.json"):  # A path stays private.
         raise InputError(f"There is no model {name!r}. If that is a name on the Hub, write hf-hub:{name}.")
     try:
         snapshot = hub.snapshot(repository, progress)
@@ -215,7 +216,7 @@ def _from_hub(name: str, progress: Progress | None) -> Model | None:
 
 
 def _library_of(config: Path) -> str | None:
-    """Whose config.json this is. A run has one too."""
+    """Returns the library that wrote this config.json, or None if it is another's, such as a run's."""
     try:
         keys = json.loads(config.read_bytes()).keys()
     except (OSError, ValueError, AttributeError, RecursionError):

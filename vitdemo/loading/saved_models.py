@@ -1,4 +1,4 @@
-"""The folder that `model.save()` writes. docs/own-model.md has the format."""
+"""Writes and opens the folder that `model.save()` makes. docs/own-model.md describes the format."""
 
 import json
 import re
@@ -25,10 +25,10 @@ from vitdemo.pictures.framing import Preprocessing
 
 FORMAT = 1
 RECORD, TENSORS, TEXT = "vitdemo-model.json", "weights.safetensors", "text"
-_TEXT_FILE = re.compile(  # what Transformers writes for a text tower and its tokenizer
+_TEXT_FILE = re.compile(  # Transformers writes these files for a text tower and its tokenizer.
     r"(config|tokenizer|tokenizer_config|special_tokens_map|added_tokens|vocab)\.json"
     r"|model\.safetensors|(spiece|tokenizer)\.model|merges\.txt|chat_template\.jinja"
-    r"|\.DS_Store|\._.*"  # and what macOS adds
+    r"|\.DS_Store|\._.*"  # macOS adds these.
 )
 # A record has a key for each family of networks, such as "vit" and "cnn". One holds the config, and the rest are null.
 _CONFIG_FIELDS: dict[str, Any] = {family.key: (config | None, None) for config, family in FAMILIES.items()}
@@ -41,7 +41,7 @@ class TextRecord(BaseModel):
 
 
 class ResizingRecord(BaseModel):
-    """A `LibraryResizing`, whose table is the tensor "library/table" if it has one."""
+    """A saved `LibraryResizing`. Its table, if it has one, is saved as the tensor "library/table"."""
 
     interpolation: Interpolation
     rotary: RotaryResizing
@@ -49,6 +49,8 @@ class ResizingRecord(BaseModel):
 
 
 class ModelRecord(_ConfigRecord):
+    """The contents of vitdemo-model.json."""
+
     preprocessing: Preprocessing
     is_preprocessing_assumed: bool
     labels: tuple[Text, ...]
@@ -56,7 +58,7 @@ class ModelRecord(_ConfigRecord):
     has_one_logit: bool
     remarks: tuple[Text, ...]
     is_run: bool
-    remembers_all: bool  # whether the tensors "learned/…" have every picture that it learned from here
+    remembers_all: bool  # The tensors "learned/…" cover every picture that vitdemo trained it on.
     adapter_sizes: list[int]
     text: TextRecord | None
     library_resizing: ResizingRecord | None = None
@@ -108,15 +110,15 @@ def _save_text_tower(text: TextTower, folder: Path) -> None:
             text.tokenizer.save_pretrained(folder)
     except OSError:
         raise
-    except Exception as error:  # safetensors and tokenizers report a full disk with classes of their own
+    except Exception as error:  # safetensors and tokenizers report a full disk with their own classes.
         raise OSError(str(error)) from error
 
 
 def _saved_names(folder: Path) -> list[str]:
-    """Returns what an earlier save put in the folder. A text/ with anything of the user's in it is not among that."""
+    """Returns what an earlier save put in the folder. The folder text/ is left out if the user has added to it."""
     if not is_saved_model(folder):
         return []
-    with suppress(ValueError, KeyError, TypeError):  # the record is damaged
+    with suppress(ValueError, KeyError, TypeError):  # A damaged record names no text tower.
         has_text = json.loads(saved_path(folder, RECORD, RECORD).read_bytes())["text"]
         if has_text and all(_TEXT_FILE.fullmatch(file.name) for file in saved_path(folder, RECORD, TEXT).glob("*")):
             return [TENSORS, TEXT]
@@ -140,7 +142,7 @@ def open_model(name: str, folder: Path) -> Model:
         return _model_of(ModelRecord.model_validate(saved), name, folder)
     except InputError:
         raise
-    except Exception as error:  # each of its files fails in its own way
+    except Exception as error:  # Each of its files fails in its own way.
         raise InputError(f"A file of the model in {name} is missing or damaged ({type(error).__name__}).") from error
 
 
@@ -176,7 +178,7 @@ def _model_of(record: ModelRecord, name: str, folder: Path) -> Model:
 
 
 def _text_tower(record: TextRecord, folder: Path) -> TextTower:
-    import transformers  # it takes seconds
+    import transformers  # It takes seconds, so it is imported only when needed.
 
     kind: Any = transformers.CLIPTextModelWithProjection if record.bias is None else transformers.SiglipTextModel
     with reading(str(folder)):

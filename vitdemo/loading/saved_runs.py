@@ -1,7 +1,7 @@
-"""A training run on disk: config.json, and the safetensors files that it names. docs/training.md has the format.
+"""Writes and opens a training run: config.json, and the safetensors files that it names. See docs/training.md.
 
-Each save gives its files new names, and config.json moves into place last. So the folder is whole at every moment,
-and can be read, copied or zipped while it trains.
+Each save gives its files new names, and config.json moves into place last. So the folder is complete at every moment,
+and can be read, copied or zipped while the run trains.
 """
 
 import json
@@ -60,12 +60,12 @@ Architecture = Annotated[Annotated[ViTConfig, Tag("vit")] | Annotated[CNNConfig,
 
 
 class ClassCount(BaseModel):
-    """The pictures of one class."""
+    """The numbers of training and held-out pictures of one class."""
 
     name: Text
     training: NonNegativeInt
     held_out: NonNegativeInt
-    right: NonNegativeInt | None = None  # of those held out, once the run has ended
+    right: NonNegativeInt | None = None  # how many held-out pictures it gets right, once the run has ended
 
     @model_validator(mode="after")
     def _check(self) -> "ClassCount":
@@ -75,12 +75,12 @@ class ClassCount(BaseModel):
 
 
 class Point(BaseModel):
-    """One moment of training. The training figures are means since the moment before."""
+    """The scores at one moment of training. The training loss and accuracy are means since the moment before."""
 
     step: int
     epoch: FiniteFloat
     seconds: FiniteFloat
-    used: FiniteFloat  # share of the budget
+    used: FiniteFloat  # the share of the budget that has been used
     train_loss: FiniteFloat | None
     train_accuracy: FiniteFloat | None
     val_loss: FiniteFloat
@@ -89,6 +89,8 @@ class Point(BaseModel):
 
 
 class Record(BaseModel):
+    """The contents of a run's config.json."""
+
     format: int = FORMAT
     title: Text
     model: Architecture
@@ -98,12 +100,12 @@ class Record(BaseModel):
     settings: dict[str, Any]  # the recipe and the budget
     data: str  # a digest of the training pictures' names, which resuming compares
     left_out: list[Text] = []
-    history: Annotated[list[Point], FailFast()] = []  # or each wrong entry is described in nine errors
+    history: Annotated[list[Point], FailFast()] = []  # Without FailFast, each wrong entry would make nine errors.
     files: dict[RunPart, Annotated[str, Field(pattern=_PART_FILE)]] = {}
-    # Format 1 has none of these, nor a "learned" part.
+    # Format 1 has none of the fields below, and no "learned" part.
     counts: Annotated[list[ClassCount], FailFast()] = []
-    remarks: list[Text] = []  # on how it was trained, for whoever reads its score
-    remembers_all: bool = False  # whether "learned" has every picture that it learned from here
+    remarks: list[Text] = []  # sentences on how it was trained, for whoever reads its score
+    remembers_all: bool = False  # The part "learned" covers every picture that vitdemo trained it on.
 
     def set_right(self, right_counts: list[int]) -> None:
         for count, right in zip(self.counts, right_counts, strict=True):
@@ -116,7 +118,7 @@ class Record(BaseModel):
 
 @dataclass
 class Run:
-    """A run's folder, or a zip of one."""
+    """A training run in its folder, or in a zip of that folder."""
 
     path: Path
     record: Record
@@ -147,19 +149,20 @@ class Run:
                         retry_on_permission_error((folder / self.record.files[part]).read_bytes)
                     )
                 except FileNotFoundError:
-                    newer = Run.open(self.path).record  # training may have saved again since this was opened
+                    newer = Run.open(self.path).record  # Training may have saved again since this was opened.
                     if newer.files == self.record.files:
                         raise
                     self.record = newer
 
     def learned(self) -> TrainingFingerprints:
+        """Returns the fingerprints of the pictures that the run was trained on."""
         if "learned" not in self.record.files:
             return TrainingFingerprints()
         with _reading(self.path):
             return TrainingFingerprints(Fingerprints(**self.tensors("learned")), self.record.remembers_all)
 
     def save(self, parts: dict[RunPart, dict[str, Tensor]]) -> None:
-        """Parts that are not given stay as they are."""
+        """Saves the record and these parts. Parts that are not given stay as they are."""
         self.record.parameters = sum(tensor.numel() for tensor in parts["weights"].values())
         files = self.record.files | {part: f"{part}-{secrets.token_hex(4)}.safetensors" for part in parts}
         record = self.record.model_copy(update={"format": FORMAT, "files": files})
@@ -178,27 +181,27 @@ class Run:
                     shutil.copyfileobj(original, copy)
 
     def sizes(self) -> dict[RunPart, int]:
-        """The bytes of each part."""
+        """Returns the size of each part, in bytes."""
         with _reading(self.path) as folder:
             return {part: _size(folder / name) for part, name in self.record.files.items()}
 
 
 def tidy(folder: Path) -> None:
-    """Delete what config.json does not name: the files of an earlier save, or of one that failed."""
+    """Deletes the files that config.json does not name, which are left from an earlier or a failed save."""
     with suppress(OSError, InputError), settled(folder, CONFIG):
         wanted = Run.open(folder).record.files.values() if (folder / CONFIG).exists() else ()
         for file in list(folder.iterdir()):
             if is_unfinished(file) or (re.match(_PART_FILE, file.name) and file.name not in wanted):
-                with suppress(OSError):  # Windows keeps a file that is being read; the next save gets it
+                with suppress(OSError):  # Windows cannot delete a file that is being read. The next save will.
                     file.unlink()
-        folder.rmdir()  # if nothing is left
+        folder.rmdir()  # This succeeds only if nothing is left.
 
 
 def check_free(folder: Path, overwrite: bool) -> None:
-    """Refuse a folder that holds a run, unless told to overwrite it, or that holds anything else."""
+    """Refuses a folder that holds other files, or one that holds a run unless `overwrite` is true."""
     check_writable(folder)
     if (folder / CONFIG).exists():
-        Run.open(folder)  # another program's config.json is never replaced
+        Run.open(folder)  # This refuses another program's config.json, which must never be replaced.
         if not overwrite:
             raise InputError(f"{folder} already holds a run. Choose another folder, or resume or overwrite it.")
     elif not all(re.match(_PART_FILE, name) for name in visible_names(folder)):
@@ -211,6 +214,7 @@ def _size(file: Path | zipfile.Path) -> int:
 
 @contextmanager
 def _reading(path: Path) -> Iterator[Path | zipfile.Path]:
+    """Yields the run's folder, also inside a zip, and turns any failure to read it into an `InputError`."""
     try:
         if path.is_dir():
             yield path

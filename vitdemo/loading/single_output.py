@@ -1,4 +1,4 @@
-"""A model with a single output, which is either the logit of a yes or a regressor's value."""
+"""Turns a model with a single logit into one with two classes, no and yes."""
 
 from dataclasses import replace
 
@@ -10,14 +10,14 @@ from vitdemo.model.loaded import Model
 
 
 def has_bare_output(model: Model) -> bool:
-    """Whether the model has one output, and nothing has said yet what that output means."""
+    """Says whether the model has one output, which could still be a logit or the value of a regression."""
     return len(model.labels) == 1 and not model.text and not model.provenance.is_run
 
 
 def as_binary(model: Model, no_and_yes: tuple[str, ...] | None = None) -> Model:
     """Returns a model with two classes, no and yes, for a model whose one output is the logit z of a yes.
 
-    The softmax of (-z / 2, z / 2) is (1 - sigmoid(z), sigmoid(z)), so the probabilities are the owner's.
+    The softmax of (-z / 2, z / 2) is (1 - sigmoid(z), sigmoid(z)), so the probabilities stay the same.
     """
     weights = {
         key: torch.cat([-tensor, tensor]) / 2 if key.startswith(("head.", "head_dist.")) else tensor

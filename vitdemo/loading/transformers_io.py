@@ -15,16 +15,17 @@ VOCABULARIES = ("tokenizer.json", "spiece.model", "tokenizer.model", "vocab.json
 
 @contextmanager
 def reading(name: str) -> Iterator[None]:
+    """Runs Transformers quietly, and turns any failure into an `InputError` that names what was being opened."""
     try:
         with quietly():
             yield
-    except Exception as error:  # each file fails in its own way
+    except Exception as error:  # Each file fails in its own way.
         raise InputError(f"Transformers cannot open {name}: {str(error).strip()[:300]}") from error
 
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """Without Transformers' own bars and reports, since what matters in those becomes a refusal."""
+    """Hides Transformers' progress bars and reports. Whatever matters in those reports becomes a refusal of ours."""
     from transformers.utils import logging
 
     verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
@@ -38,28 +39,32 @@ def quietly() -> Iterator[None]:
             logging.enable_progress_bar()
 
 
-def folder_with(place: str, *group: str) -> Path | None:
-    """Of the folder or the repository that a model came from, if it has the first of these files."""
-    if os.path.isdir(place):  # noqa: PTH112  (Path("") is the present folder)
-        return Path(place) if Path(place, group[0]).is_file() else None
-    if not hub.is_repository(place):
+def folder_with(origin: str, *group: str) -> Path | None:
+    """Returns the local folder of a model's origin if it has the first of these files, and otherwise None.
+
+    If the origin is a repository on the Hub, all the files of the group are downloaded.
+    """
+    if os.path.isdir(origin):  # noqa: PTH112  (Path("") would mean the current folder)
+        return Path(origin) if Path(origin, group[0]).is_file() else None
+    if not hub.is_repository(origin):
         return None
-    with suppress(DownloadError):  # with no network, the model opens without them, and says what it assumes
-        folder = hub.snapshot(place, unless_cached=group[:1]).fetch(*group)
+    with suppress(DownloadError):  # Offline, the model opens without these files and says what it assumes.
+        folder = hub.snapshot(origin, unless_cached=group[:1]).fetch(*group)
         return folder if (folder / group[0]).is_file() else None
     return None
 
 
 def origin_of(config: Any) -> str:
     """Returns the folder that a model in memory came from, or its repository at the commit that it came from."""
-    place, commit = config.name_or_path, getattr(config, "_commit_hash", None)
-    return f"{place}@{commit}" if commit and hub.is_repository(place) and not Path(place).is_dir() else place
+    origin, commit = config.name_or_path, getattr(config, "_commit_hash", None)
+    return f"{origin}@{commit}" if commit and hub.is_repository(origin) and not Path(origin).is_dir() else origin
 
 
-def tokenizer_of(place: str) -> Any:
+def tokenizer_of(origin: str) -> Any:
+    """Returns the tokenizer in a model's folder or repository, or None if there is none."""
     import transformers
 
-    if not (folder := folder_with(place, TOKENIZER, *VOCABULARIES)):
+    if not (folder := folder_with(origin, TOKENIZER, *VOCABULARIES)):
         return None
-    with reading(f"the tokenizer of {place}"):
+    with reading(f"the tokenizer of {origin}"):
         return transformers.AutoTokenizer.from_pretrained(folder, local_files_only=True, trust_remote_code=False)

@@ -10,7 +10,7 @@ from vitdemo.model.labels import has_imagenet_order, imagenet_labels, imagenet_s
 _NUMBERED_NAME = re.compile(r"(.*) \(class ([0-9]{1,9})\)", re.DOTALL)
 _SEPARATORS = re.compile(r"[_(),]|(?<=\w)-(?=\w)")
 
-# Kinds of thing whose ImageNet classes mostly lack the word: no "beagle" is called a dog.
+# A search for one of these words finds its whole group, since a name such as "beagle" does not contain "dog".
 _IMAGENET_GROUPS = {
     "dog": [*range(151, 269)],
     "cat": [*range(281, 294)],
@@ -45,11 +45,11 @@ class ClassNames:
         )
         for index, label in enumerate(labels):
             self._by_label[label].append(index)
-            self._by_plain_label[_plain(label)].append(index)
+            self._by_plain_label[_normalised(label)].append(index)
             synonyms = _synonyms(labels, index)
             for synonym in synonyms:
                 self._by_synonym[synonym].append(index)
-            for synonym in set(map(_plain, synonyms)):
+            for synonym in set(map(_normalised, synonyms)):
                 self._by_plain_synonym[synonym].append(index)
 
     def best_matches(self, name: str) -> list[int]:
@@ -66,15 +66,18 @@ class ClassNames:
         return numbered_name(label, index) if self._counts[label] > 1 else label
 
     def _matches_by_closeness(self, name: str) -> list[list[int]]:
-        """An exact synonym comes before a label in another case: ImageNet has both "Cardigan" and "cardigan"."""
+        """Returns a list of classes for each way of matching the name, the closest way first.
+
+        An exact synonym comes before a label in another case, because ImageNet has both "Cardigan" and "cardigan".
+        """
         numbered = _NUMBERED_NAME.fullmatch(name)
         same_label = self._by_label.get(numbered[1], []) if numbered else []
         return [
             self._by_label.get(name, []),
             [index for index in same_label if numbered and index == int(numbered[2])],
             self._by_synonym.get(name, []),
-            self._by_plain_label.get(_plain(name), []),
-            self._by_plain_synonym.get(_plain(name), []),
+            self._by_plain_label.get(_normalised(name), []),
+            self._by_plain_synonym.get(_normalised(name), []),
         ]
 
 
@@ -91,29 +94,32 @@ def classes_meant_by(labels: tuple[str, ...], name: str) -> list[int]:
     """Returns the classes that have this name, or else the only class whose name contains these words."""
     if matches := class_names(labels).best_matches(name):
         return matches
-    matches = _with_words(labels, name.strip().casefold())
+    matches = _containing_words(labels, name.strip().casefold())
     return matches if len(matches) == 1 and not name.strip().isdecimal() else []
 
 
 def find_classes(labels: tuple[str, ...], query: str) -> list[int]:
-    """Best first: the name itself, then whole words, then parts of words. If there are none, near spellings."""
+    """Searches the classes, and returns the best matches first.
+
+    The exact name comes first, then whole words, then parts of words. If nothing matches, it returns near spellings.
+    """
     words, folded = query.strip().casefold(), [label.casefold() for label in labels]
     if not words:
         return []
     partly = [index for index, label in enumerate(folded) if words in label]
-    if found := [*class_names(labels).best_matches(query.strip()), *_with_words(labels, words), *partly]:
+    if found := [*class_names(labels).best_matches(query.strip()), *_containing_words(labels, words), *partly]:
         return list(dict.fromkeys(found))
     near = get_close_matches(words, dict.fromkeys(folded), 5)
     return [index for spelling in near for index, label in enumerate(folded) if label == spelling]
 
 
-def _plain(name: str) -> str:
+def _normalised(name: str) -> str:
     """Returns the name in lower case, with one space in place of the punctuation between its words."""
     return " ".join(_SEPARATORS.sub(" ", name.casefold()).split()) or name
 
 
 def _synonyms(labels: tuple[str, ...], index: int) -> set[str]:
-    """A label may list synonyms between commas. ImageNet's classes also have WordNet's words and its code."""
+    """Returns the names between a label's commas. ImageNet's classes also get WordNet's words and code."""
     names = labels[index].split(",")
     if has_imagenet_order(labels):
         words = imagenet_synonyms()[index]
@@ -121,7 +127,8 @@ def _synonyms(labels: tuple[str, ...], index: int) -> set[str]:
     return {name.strip() for name in names} - {""}
 
 
-def _with_words(labels: tuple[str, ...], words: str) -> list[int]:
+def _containing_words(labels: tuple[str, ...], words: str) -> list[int]:
+    """Returns the classes whose names contain these whole words, after any ImageNet group of that name."""
     group, names = list[int](), labels
     if labels == imagenet_labels():
         group = _IMAGENET_GROUPS.get(words.removesuffix("s"), [])

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 from torch import Tensor, nn
 
-SMALL = "small"
+SMALL = "small"  # the architecture name of `SmallCNN`; any other name is timm's
 
 
 @dataclass(frozen=True)
 class CNNConfig:
     architecture: str = "resnet50"
     image_size: int = 224
-    patch_size: int = 32  # it has no patches: this is one cell of its last feature map, in pixels
+    patch_size: int = 32  # A CNN has no patches. This is the side of one cell of its last feature map, in pixels.
     classes: int = 1000
 
     @property
@@ -25,15 +25,18 @@ class CNNConfig:
     def make(self) -> nn.Module:
         if self.architecture == SMALL:
             return SmallCNN(self)
-        import timm  # it takes seconds, and pure ViTs do without it
+        import timm  # It takes seconds to import, and our own networks do not need it.
 
         network = timm.create_model(self.architecture, num_classes=self.classes)
-        network.config = self  # type: ignore[assignment]  # as a ViT has its own
+        network.config = self  # type: ignore[assignment]  # Every network carries its config.
         return network
 
 
 class SmallCNN(nn.Module):
-    """Five convolutions of 3 x 3, which cost about as much as the `vit` recipe. Its methods have timm's names."""
+    """A CNN of five 3 x 3 convolutions, which costs about as much as the ViT of the `vit` recipe.
+
+    Its methods have the names that timm uses, so that the same code runs both kinds of CNN.
+    """
 
     def __init__(self, config: CNNConfig) -> None:
         super().__init__()

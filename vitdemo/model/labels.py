@@ -11,8 +11,8 @@ from vitdemo.errors import InputError
 
 Labels = Iterable[str] | Mapping[Any, Any]
 
-# Where WordNet's first word is shared by two classes, or says too little.
-_CLEARER = {
+# These replace WordNet's first word where two classes share it, or where it says too little.
+_CLEARER_NAMES = {
     134: "crane (bird)",
     263: "Pembroke Welsh corgi",
     264: "Cardigan Welsh corgi",
@@ -23,27 +23,27 @@ _CLEARER = {
 }
 
 
-def _lines(name: str) -> list[str]:
-    """Of one of timm's data files. Importing timm would add seconds to every start."""
+def _timm_data_lines(name: str) -> list[str]:
+    """Reads one of timm's data files without importing timm, which would add seconds to every start."""
     return Path(str(distribution("timm").locate_file(f"timm/data/_info/{name}"))).read_text("utf-8").splitlines()
 
 
 @cache
 def imagenet_synsets() -> tuple[str, ...]:
-    """For each class, WordNet's code, such as n01440764."""
-    return tuple(_lines("imagenet_synsets.txt"))
+    """Returns WordNet's code for each class, such as n01440764."""
+    return tuple(_timm_data_lines("imagenet_synsets.txt"))
 
 
 @cache
 def imagenet_synonyms() -> tuple[str, ...]:
-    """For each class, WordNet's words with commas between them."""
-    words = dict(line.split("\t") for line in _lines("imagenet_synset_to_lemma.txt"))
+    """Returns WordNet's words for each class, with commas between them."""
+    words = dict(line.split("\t") for line in _timm_data_lines("imagenet_synset_to_lemma.txt"))
     return tuple(words[synset] for synset in imagenet_synsets())
 
 
 @cache
 def imagenet_labels() -> tuple[str, ...]:
-    return tuple(_CLEARER.get(index, words.split(",")[0]) for index, words in enumerate(imagenet_synonyms()))
+    return tuple(_CLEARER_NAMES.get(index, words.split(",")[0]) for index, words in enumerate(imagenet_synonyms()))
 
 
 def has_imagenet_order(labels: tuple[str, ...]) -> bool:
@@ -59,7 +59,7 @@ def numbered_labels(count: int) -> tuple[str, ...]:
 def names_in_order(labels: Labels, count: int, has_one_logit: bool = False) -> tuple[str, ...]:
     """Returns the labels of a model with `count` classes, from any of the forms that `read_labels` takes.
 
-    The owner of a model with one logit may name only its yes.
+    For a model with a single logit, one name is enough. It names the positive class.
     """
     names = read_labels(labels)
     if has_one_logit and len(names) == 1:
@@ -70,7 +70,7 @@ def names_in_order(labels: Labels, count: int, has_one_logit: bool = False) -> t
 
 
 def read_names(labels: Labels) -> tuple[str, ...]:
-    """Like `read_labels`, but returns nothing for placeholders such as Transformers' LABEL_0."""
+    """Returns what `read_labels` does, or nothing if the labels are placeholders such as Transformers' LABEL_0."""
     names = read_labels(labels)
     return () if _are_placeholders(names) else names
 
@@ -104,7 +104,10 @@ def _as_text(value: Any) -> str:
 
 
 def _from_mapping(labels: dict[Any, Any]) -> tuple[str, ...]:
-    """The indices are the side that counts from 0. If both sides do, they are the side that is not text."""
+    """Orders the names by their indices, which are whichever side of the dict counts from 0.
+
+    If both sides count from 0, the indices are the side that is not text.
+    """
     indices, readings = [str(index) for index in range(len(labels))], []
     for numbers, names in ((labels.keys(), labels.values()), (labels.values(), labels.keys())):
         by_index = dict(zip(map(_as_text, numbers), map(_as_text, names), strict=True))

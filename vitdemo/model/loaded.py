@@ -1,4 +1,4 @@
-"""A model that is ready to look at pictures: a network with its preprocessing and class names."""
+"""Defines `Model`: a loaded network together with its preprocessing, its class names and its capabilities."""
 
 import copy
 import os
@@ -37,18 +37,24 @@ Task = Literal["multiclass", "multi_label", "binary"]
 
 @dataclass(eq=False, repr=False)
 class Model:
+    """A network that is ready to look at pictures. `vitdemo.load` returns one.
+
+    Everything that depends on the kind of network is in `family`. Other code asks `capabilities` what the model can
+    give, or calls `require` to refuse with a reason.
+    """
+
     name: str
     title: str
-    network: nn.Module  # our ViT, or timm's ResNet
+    network: nn.Module  # built by its family: our ViT, or a CNN
     preprocessing: Preprocessing
     labels: tuple[str, ...]  # empty for a model with no classifier
     precision: Precision = "fp32"
     task: Task = "multiclass"
     provenance: Provenance = field(default_factory=Provenance)
-    adapters: Adapters = field(default_factory=Adapters)  # for coarse patch sizes
-    text: TextTower | None = None  # with one, its classes are whatever phrases are given
-    without_classes: "Model | None" = field(default=None, init=False)  # the one that `with_classes` made it from
-    base_model: "Model | None" = field(default=None, init=False)  # the one that `for_patch_size` made it from
+    adapters: Adapters = field(default_factory=Adapters)  # small changes to the weights, for coarse patch sizes
+    text: TextTower | None = None  # With a text tower, the classes are whatever phrases are given.
+    without_classes: "Model | None" = field(default=None, init=False)  # the model that `with_classes` was called on
+    base_model: "Model | None" = field(default=None, init=False)  # the model that `for_patch_size` was called on
     _sharpened: WeightCache[TracedViT] = field(default_factory=lambda: WeightCache(4), init=False)
     parameters: int = field(init=False)
 
@@ -61,7 +67,7 @@ class Model:
 
     @property
     def assumptions(self) -> tuple[str, ...]:
-        """Sentences on what its source did not say, to be shown wherever the model is."""
+        """Returns sentences on what had to be assumed in loading. They are shown wherever the model is."""
         if not self.provenance.is_preprocessing_assumed:
             return self.provenance.remarks
         own = self.preprocessing
@@ -75,7 +81,7 @@ class Model:
 
     @property
     def has_class_names(self) -> bool:
-        """Whether its labels are real names. If not, they are "class 0", "class 1" and so on, or there are none."""
+        """Says whether the labels are real names. Otherwise they are "class 0", "class 1" and so on, or absent."""
         return self.labels != numbered_labels(len(self.labels))
 
     @property
@@ -110,13 +116,13 @@ class Model:
 
     @property
     def vit(self) -> TracedViT:
-        """The network, for code that reads the parts of a ViT. A model without tokens refuses."""
+        """Returns the network, for code that reads the parts of a ViT. A model without tokens refuses."""
         self.require("tokens")
         return cast(TracedViT, self.network)
 
     @property
     def text_tower(self) -> TextTower:
-        """The text tower, for code that needs one. A model without one refuses."""
+        """Returns the text tower, for code that needs one. A model without one refuses."""
         self.require("typed_classes")
         return cast(TextTower, self.text)
 
@@ -130,12 +136,12 @@ class Model:
 
     @property
     def has_fixed_grid(self) -> bool:
-        """Whether every picture is squeezed to the shape of its input, as in its training."""
+        """Says whether every picture is squeezed to the shape of the network's input, as it was in training."""
         return self.family.has_fixed_grid(self.preprocessing)
 
     @property
     def patch_size(self) -> int:
-        """The size that the weights were trained at."""
+        """Returns the patch size that the weights were trained at."""
         return self.config.patch_size
 
     @property
@@ -143,19 +149,24 @@ class Model:
         return self.config.patch_sizes
 
     def grid_at(self, patch_size: int) -> Grid:
-        """Of a picture that has the shape of its input."""
+        """Returns the rows and columns of patches in a picture that has the shape of the network's input."""
         height, width = self.config.input_size
         return height // patch_size, width // patch_size
 
     def for_patch_size(self, patch_size: int, adapted: bool = True) -> "Model":
-        """The model to run at this patch size. For a coarse one, that is with its adapter if one is wanted."""
+        """Returns the model to run at this patch size. It shares its matrices with this one.
+
+        Patches smaller than in training get sharper attention. Larger ones get their adapter, if there is one and
+        `adapted` is true.
+        """
         if self.without_classes:
             return self.without_classes.for_patch_size(patch_size, adapted)._with_head(self.labels, self.vit.head)
         base_model, network = self.base_model or self, None
         if not self.capabilities.patch_size:
             return self
         if patch_size < base_model.patch_size:
-            key = (patch_size, *map(id, base_model.network.parameters()))  # it shares them, so only new ones matter
+            # The sharpened network shares the parameters, so it is out of date only when one of them is replaced.
+            key = (patch_size, *map(id, base_model.network.parameters()))
             network = base_model._sharpened.get([], key, lambda: sharpened(base_model.vit, patch_size))
         elif adapted:
             network = base_model.adapters.apply(base_model.vit, patch_size)
@@ -182,7 +193,7 @@ class Model:
         return model
 
     def with_classes(self, classes: Iterable[str] | str, template: str | None = None) -> "Model":
-        """A model that shares all weights with this one, and whose classes are these phrases."""
+        """Returns a model whose classes are these phrases. It shares all other weights with this one."""
         text_tower, phrases = self.text_tower, as_phrases(classes)
         return (self.without_classes or self)._with_head(phrases, text_tower.head(phrases, template))
 
@@ -200,28 +211,29 @@ class Model:
         return self.family.gigaflops(grid, patch_size)
 
     def check(self, patch_size: int, frame: Frame) -> None:
+        """Refuses a patch size or a frame that this model cannot run."""
         if patch_size not in self.patch_sizes:
             sizes = ", ".join(map(str, self.patch_sizes))
             raise InputError(f"{self.title} cannot run at patch size {patch_size!r}: choose from {sizes}.")
         check_choice("frame", frame, get_args(Frame))
 
     def prepare(self, picture: Image.Image, patch_size: int, frame: Frame) -> tuple[Image.Image, Tensor, Grid]:
-        """The part of the picture that the grid covers, its normalised pixels [3, h, w], and the grid.
+        """Returns the part of the picture that the grid covers, its normalised pixels [3, h, w], and the grid.
 
-        For patches smaller than in training, the picture is read at a higher resolution, where each has the trained
-        size. A shrunken kernel would see a mesh that is not there.
+        For patches smaller than in training, the picture is enlarged until each patch has the trained size. Shrinking
+        the patch embedding instead would make it respond to a mesh that is not in the picture.
         """
         self.check(patch_size, frame)
-        size, grid, pixels_a_patch = self.config.input_size, self.grid_at(patch_size), max(patch_size, self.patch_size)
+        size, grid, patch_pixels = self.config.input_size, self.grid_at(patch_size), max(patch_size, self.patch_size)
         picture = small = self.preprocessing.in_its_colours(picture)
         if frame == "crop":
-            enlarged = grid[0] * pixels_a_patch, grid[1] * pixels_a_patch
+            enlarged = grid[0] * patch_pixels, grid[1] * patch_pixels
             cropped = enlarged if patch_size < self.patch_size else size
             small = self.preprocessing.enlarged(cropped[0] / size[0]).model_crop(picture, cropped)
             picture = self.preprocessing.shown_crop(picture, size)
         elif not self.has_fixed_grid:
             grid = whole_grid(*picture.size, grid[0])
-        small = self.preprocessing.resize(small, grid[1] * pixels_a_patch, grid[0] * pixels_a_patch)
+        small = self.preprocessing.resize(small, grid[1] * patch_pixels, grid[0] * patch_pixels)
         return picture, self.preprocessing.normalise(to_tensor(small).to(self.device)), grid
 
     def run(
@@ -239,24 +251,24 @@ class Model:
 
     @torch.no_grad()
     def logits(self, pixels: Tensor, grid: Grid, intervention: Intervention = NO_INTERVENTION) -> Tensor:
-        """[B, 3, h, w] to [B, classes]."""
+        """Returns the class scores, [B, classes], for pixels [B, 3, h, w]."""
         return self.run(pixels, grid, intervention).logits
 
     def probabilities(self, logits: Tensor) -> Tensor:
         return logits.sigmoid() if self.multi_label else logits.softmax(dim=-1)
 
     def confidence(self, logits: Tensor) -> Tensor:
-        """The probabilities; but one phrase alone would always have 100%, so it has its fit."""
+        """Returns the probabilities. A single phrase would always have 100%, so it gets its fit instead."""
         return self.text.fit(logits) if self.text and len(self.labels) == 1 else self.probabilities(logits)
 
     def save(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
-        """Write a folder that `vitdemo.load` and `--model` open, with the labels and the preprocessing."""
+        """Writes a folder that `vitdemo.load` and `--model` can open, with the labels and the preprocessing."""
         from vitdemo.loading.saved_models import save_model
 
         save_model(self.for_patch_size(self.patch_size), Path(folder).expanduser(), overwrite)
 
     def class_index(self, which: int | str) -> int:
-        """The index of a class given by its index, by its name, or by a word that only its name has."""
+        """Returns the index of a class, given its index, its name, or a word that only its name contains."""
         self.require_classes()
         if isinstance(which, str) and (indices := classes_meant_by(self.labels, which)):
             if len(indices) > 1:

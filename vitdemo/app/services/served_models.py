@@ -51,10 +51,12 @@ class ModelListing(TypedDict):
 
 @dataclass(frozen=True)
 class ServedModel:
+    """One model that the app offers, with all that the page needs to know of it before it is loaded."""
+
     source: ServedSource
     title: str
     config: NetworkConfig
-    parameters: float  # millions
+    parameters: float  # in millions
     has_fixed_grid: bool = False
     assumptions: tuple[str, ...] = ()
     reads_text: bool = False
@@ -106,7 +108,7 @@ class ServedModels:
         return [served.listing(name) for name, served in self.by_name.items()]
 
     def to_fine_tune(self) -> list[str]:
-        """The ViTs that are small enough, and that a training process can load for itself."""
+        """Returns the models that can be fine-tuned, are small enough, and can be loaded by a training process."""
         return [
             name
             for name, served in self.by_name.items()
@@ -117,23 +119,28 @@ class ServedModels:
 
 
 def choose_served_models(sources: Sequence[ModelSource] | None, device: str | None) -> ServedModels:
-    """By default the whole catalogue. Any other model is opened now, so that a wrong one stops the launch."""
+    """Returns the models to offer, by default the whole catalogue.
+
+    Any model outside the catalogue is opened now, so that a wrong one stops the launch.
+    """
     if isinstance(sources, str | Path | Model):
         sources = [sources]
-    with ThreadPoolExecutor(1) as thread:  # OpenMP's helpers end with this thread; idle, they slow later passes
+    # Loading starts OpenMP's worker threads, which slow later passes while they idle. They end with this thread.
+    with ThreadPoolExecutor(1) as thread:
         named = list(thread.map(partial(_named_model, device=device), sources or CATALOGUE))
     served_models: dict[str, ServedModel] = {}
     for name, served in named:
         while served_models.get(name, served) != served:
             name += "+"
         served_models[name] = served
-    vits = [name for name, served in served_models.items() if served.capabilities.attention]
-    if not vits:
+    explorable = [name for name, served in served_models.items() if served.capabilities.attention]
+    if not explorable:
         raise InputError("The app needs at least one ViT among its models.")
-    return ServedModels(served_models, vits[0] if sources else DEFAULT_MODEL)
+    return ServedModels(served_models, explorable[0] if sources else DEFAULT_MODEL)
 
 
 def _named_model(given: ModelSource, device: str | None) -> tuple[str, ServedModel]:
+    """Returns the name that visitors know a model by, and its description."""
     if isinstance(given, str) and (entry := CATALOGUE.get(given)):
         fixed, reads_text = family_of(entry.config).has_fixed_grid(entry.preprocessing), bool(entry.text_parameters)
         return given, ServedModel(given, entry.title, entry.config, entry.parameters, fixed, reads_text=reads_text)
@@ -145,7 +152,7 @@ def _named_model(given: ModelSource, device: str | None) -> tuple[str, ServedMod
         check_unambiguous(model)
         source = model.name
     name = model.name
-    if Path(name).exists() or Path(name).is_absolute():  # visitors see no more of a path than its end
+    if Path(name).exists() or Path(name).is_absolute():  # Visitors see only the last part of a path.
         name = Path(name).resolve().name
         source = str(Path(source).absolute()) if isinstance(source, str) else source
     return name, ServedModel(

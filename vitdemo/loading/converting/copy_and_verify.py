@@ -1,6 +1,8 @@
-"""Someone's own ViT as one of ours, from any library. What our ViT cannot reproduce exactly is refused.
+"""Copies another library's ViT into ours, and verifies that both give the same numbers.
 
-The module for each library says where the parts stand. This one copies them, measures the head, and checks the result.
+A `ForeignViT` says where the weights are. This module copies them, measures the classifier with probes, and compares
+the two models on random pixels. A model that ours cannot reproduce exactly is refused. In the names here, "theirs" is
+the model being converted, and "ours" is the copy.
 """
 
 from collections.abc import Callable
@@ -25,10 +27,10 @@ from vitdemo.model.traced_vit import TracedViT
 
 
 def convert_model(theirs: nn.Module, source: ForeignViT, name: str) -> Model:
-    """`theirs` is a twin of their whole model. The ViT that `source` describes may be only a part of it."""
+    """Converts `theirs`, a disposable copy of the whole model. The ViT in `source` may be only a part of it."""
     try:
         network, ending = _copy_network(theirs, source)
-    except UnsupportedPart as error:  # one broken weight spoils every measurement, so it is the cause to name
+    except UnsupportedPart as error:  # One broken weight spoils every measurement, so it is the cause to name.
         for path, tensor in theirs.state_dict().items():
             if isinstance(tensor, Tensor) and not tensor.isfinite().all():
                 raise UnsupportedPart(f"its {path} holds values that are not numbers (NaN or infinity)") from error
@@ -59,11 +61,11 @@ def convert_model(theirs: nn.Module, source: ForeignViT, name: str) -> Model:
 
 
 def _copy_network(theirs: nn.Module, source: ForeignViT) -> tuple[TracedViT, str | None]:
-    """Returns our ViT with their weights, and the function that their head ends in, if any."""
+    """Returns our ViT with their weights, and the name of any softmax or sigmoid that their model ends in."""
     config, run = source.config, source.run or theirs
     (height, width), (below, beside) = config.input_size, source.preprocessing.margin or (0, 0)
     pixels = torch.randn(1, config.channels, height + below, width + beside, generator=torch.Generator().manual_seed(0))
-    observed = _observe(run, source, pixels)  # first, since this brings pruned weights up to date
+    observed = _observe(run, source, pixels)  # This comes first, since a pass updates pruned weights.
     weights, head = source.weights(), Head()
     if source.has_head:
         source, head = _find_head(run, source, pixels, observed)
@@ -77,7 +79,7 @@ def _copy_network(theirs: nn.Module, source: ForeignViT) -> tuple[TracedViT, str
 
 
 def _scores(output: Any) -> Any:
-    """Transformers wraps them, and some models give more beside them."""
+    """Returns the class scores in a model's output, which may be a dict or a tuple with other values too."""
     if isinstance(output, dict):
         output = output.get("logits", list(output.values()))
     if not isinstance(output, tuple | list):
@@ -90,16 +92,16 @@ def _scores(output: Any) -> Any:
 
 def _run(run: Callable[[Tensor], Any], pixels: Tensor) -> Any:
     try:
-        with torch.enable_grad():  # a hook of theirs may ask for gradients
+        with torch.enable_grad():  # One of their hooks may ask for gradients.
             return run(pixels.clone().requires_grad_())
     except UnsupportedPart:
         raise
-    except Exception as error:  # the user's own code
+    except Exception as error:  # This is the user's own code, which can fail in any way.
         raise UnsupportedPart(f"it does not give scores for a picture ({type(error).__name__}: {error})") from error
 
 
 def _observe(run: Callable[[Tensor], Any], source: ForeignViT, pixels: Tensor) -> dict[nn.Module | None, Tensor]:
-    """What each of their blocks and final parts gives for these pixels; and under None, their answer."""
+    """Runs their model, and returns the output of each block and final part. The scores are under the key None."""
     observed: dict[nn.Module | None, Tensor] = {}
 
     def keep(part: nn.Module, _: Any, output: Any) -> None:
@@ -126,7 +128,10 @@ def _observe(run: Callable[[Tensor], Any], source: ForeignViT, pixels: Tensor) -
 def _find_head(
     run: Callable[[Tensor], Any], source: ForeignViT, pixels: Tensor, observed: dict[nn.Module | None, Tensor]
 ) -> tuple[ForeignViT, Head]:
-    """Measures the head from the last part that it reads. CLIPForImageClassification skips the final norm."""
+    """Finds the last part that their classifier reads, and measures the classifier from there.
+
+    That is not always the last part of the ViT: CLIPForImageClassification skips the final norm.
+    """
     while source.final_parts:
         if source.last_part in observed:
             with suppress(ProbesNotRead):
@@ -142,7 +147,11 @@ def _constant(value: Tensor, *_: Any, **__: Any) -> Tensor:
 
 
 def _measure_head(run: Callable[[Tensor], Any], source: ForeignViT, pixels: Tensor) -> Head:
-    """Where the head has all tokens to choose from, the first half of each probe is its first token."""
+    """Runs their model with probes in place of the last part's output, and returns the classifier that they show.
+
+    If that output is all tokens, the first half of each probe becomes the first token, and the second half becomes
+    every other token. That shows whether the classifier reads the class token, the mean, or both.
+    """
     config, probe = source.config, HeadProbe("its head")
 
     def send(_: nn.Module, __: Any, output: Tensor) -> Tensor:
@@ -157,10 +166,11 @@ def _measure_head(run: Callable[[Tensor], Any], source: ForeignViT, pixels: Tens
 
 
 def _as_our_head(config: ViTConfig, head: Head, reads_tokens: bool) -> tuple[ViTConfig, Weights]:
+    """Returns the config and the weights that give our ViT the measured classifier."""
     layers, first = list(head.layers), cast(Linear, head.layers[0])
     if reads_tokens:
         of_first, of_others = first.weight.chunk(2, dim=1)
-        if config.distilled and len(layers) == 1:  # ours takes the mean of two heads
+        if config.distilled and len(layers) == 1:  # Our distilled ViT takes the mean of two classifiers.
             two = {"head.weight": 2 * of_first, "head_dist.weight": 2 * of_others}
             biases = dict.fromkeys(("head.bias", "head_dist.bias"), first.bias)
             return replace(config, classes=len(first.bias)), two | biases
@@ -185,6 +195,7 @@ def _as_our_head(config: ViTConfig, head: Head, reads_tokens: bool) -> tuple[ViT
 
 
 def _build_checked(config: ViTConfig, weights: Weights) -> TracedViT:
+    """Builds our ViT, and refuses weights that are missing, have the wrong shape or are not finite."""
     with torch.device("meta"):
         wanted = TracedViT(config).state_dict()
     for key, tensor in wanted.items():
@@ -204,7 +215,10 @@ def _compare(
     head: Head,
     theirs: nn.Module,
 ) -> None:
-    """The last guard, against a subclass, a hook or a setting that changes the arithmetic and not the parts."""
+    """Refuses the copy unless it gives their numbers, and names the first block that differs.
+
+    This catches a subclass, a hook or a setting that changes the arithmetic without changing the parts.
+    """
     trace, paths = ours(pixels, keep="tokens"), {part: path for path, part in theirs.named_modules()}
     last = ours.norm(trace.states[-1]) if observed[source.last_part].ndim == 3 else ours.summarise(trace.states[-1])
     is_same = _agree(observed[source.last_part], last)

@@ -1,4 +1,4 @@
-"""A copy of someone's own model to experiment on, so that theirs is left as it is."""
+"""Makes a disposable copy of a user's model, so that converting it leaves the original unchanged."""
 
 import copy
 from typing import Any
@@ -8,9 +8,9 @@ from torch import Tensor, nn
 
 
 def cpu_eval_copy(module: nn.Module) -> Any:
-    """In fp32 on the CPU, set to evaluate, and without the wrappers that compile it or spread it over devices.
+    """Returns a copy in fp32 on the CPU, in eval mode, without torch.compile's or DataParallel's wrappers.
 
-    A deep copy would fail on what hooks and pruning leave in it.
+    `copy.deepcopy` would fail on the tensors that hooks and pruning leave in a module.
     """
     if isinstance(module, nn.DataParallel | nn.parallel.DistributedDataParallel):
         return cpu_eval_copy(module.module)
@@ -21,14 +21,14 @@ def cpu_eval_copy(module: nn.Module) -> Any:
         {key: copy.copy(value) if key.startswith("_forward_") else value for key, value in vars(module).items()},
         training=False,
         _compiled_call_impl=None,
-        _parameters={key: _plain(tensor) for key, tensor in module._parameters.items()},
-        _buffers={key: _plain(tensor) for key, tensor in module._buffers.items()},
+        _parameters={key: _on_cpu(tensor) for key, tensor in module._parameters.items()},
+        _buffers={key: _on_cpu(tensor) for key, tensor in module._buffers.items()},
         _modules={key: None if part is None else cpu_eval_copy(part) for key, part in module._modules.items()},
     )
     return fresh
 
 
-def _plain(tensor: Tensor | None) -> Tensor | None:
+def _on_cpu(tensor: Tensor | None) -> Tensor | None:
     if tensor is None:
         return None
     return tensor.detach().to("cpu", torch.float32 if tensor.is_floating_point() else None)

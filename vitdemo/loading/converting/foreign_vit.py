@@ -21,13 +21,13 @@ Weights = dict[str, Tensor]
 
 @dataclass
 class ForeignViT:
-    """What a library's module knows of one of its ViTs."""
+    """Describes another library's ViT: its config, its weights, and the parts whose outputs we compare with ours."""
 
-    config: ViTConfig  # with no classes
-    weights: Callable[[], Weights]  # of all but the head, under our names
+    config: ViTConfig  # without the classifier
+    weights: Callable[[], Weights]  # returns all weights but the classifier's, under our names
     embedding: nn.Module  # the part that cuts the pixels into patches
     blocks: Sequence[nn.Module]
-    final_parts: Sequence[nn.Module]  # after the blocks, those that it has of: a norm, attention pooling, a norm
+    final_parts: Sequence[nn.Module]  # whichever follow the blocks: a norm, attention pooling, another norm
     has_head: bool
     preprocessing: Preprocessing
     provenance: Provenance
@@ -35,11 +35,11 @@ class ForeignViT:
     multi_label: bool = False
     is_regressor: bool = False
     text: TextTower | None = None
-    run: Callable[[Tensor], Any] | None = None  # if the whole model needs more than pixels, such as text
+    run: Callable[[Tensor], Any] | None = None  # runs the ViT alone, if the whole model needs text too
 
     @property
     def last_part(self) -> nn.Module:
-        """The head reads this part's output, which is all tokens or one vector."""
+        """Returns the part whose output the classifier reads. That output is either all tokens or one vector."""
         return [*self.blocks, *self.final_parts][-1]
 
     def with_own_head(self) -> "ForeignViT":
@@ -68,10 +68,10 @@ def whole_patches(size: Size, patch_size: int) -> tuple[Size, Size | None]:
 
 
 def layer_weights(name: str, part: Any) -> Weights:
-    """The weight and the bias of a linear layer, a norm or a convolution, as our `name` has them.
+    """Returns the weight and the bias of a linear layer, a norm or a convolution, under our `name` for it.
 
-    They are read as the attributes that the layer uses, since a pruned one is not in the state dict. A layer that
-    wraps another, as LoRA's does, is measured.
+    They are read from the layer's attributes, because a pruned weight is not in the state dict. A layer that wraps
+    another, as in LoRA, is measured with probes.
     """
     inner: Any = next((each for each in part.modules() if isinstance(each, nn.Linear | nn.Conv2d)), part)
     if inner is not part:
@@ -87,6 +87,6 @@ def layer_weights(name: str, part: Any) -> Weights:
 
 
 def joined_weights(name: str, parts: Sequence[nn.Module]) -> Weights:
-    """Several linear layers as one, which gives their outputs side by side."""
+    """Returns the weights of one linear layer that gives the outputs of these layers side by side."""
     each = [layer_weights(name, part) for part in parts]
     return {key: torch.cat([weights[key] for weights in each]) for key in each[0]}

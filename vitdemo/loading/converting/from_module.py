@@ -1,4 +1,4 @@
-"""Imports a torch module of someone's own: finds the ViT in it, and reads what its wrappers say about it."""
+"""Converts a user's torch module: finds the ViT in it, and reads the class names from the modules around it."""
 
 from dataclasses import replace
 from functools import partial
@@ -23,7 +23,7 @@ _LIBRARIES = (timm_vits, torchvision_vits, transformers_vits)
 
 
 def from_module(module: nn.Module, name: str | None = None) -> Model:
-    """Returns a copy. The caller's model is left as it is."""
+    """Returns our own copy of the model. The caller's module is left unchanged."""
     with refusing_unsupported(name or type(module).__name__):
         if any(weight.is_meta for weight in module.parameters()):
             raise UnsupportedPart("it is on the meta device, and has no weights")
@@ -48,7 +48,10 @@ def find_vit(model: nn.Module) -> tuple[ModuleType, nn.Module]:
 
 
 def _with_wrappers(source: ForeignViT, wrappers: list[nn.Module]) -> ForeignViT:
-    """Adds the head and the class names that stand outside the ViT. `wrappers` go from the whole model to the ViT."""
+    """Adds the classifier and the class names that are outside the ViT.
+
+    `wrappers` are the modules that contain the ViT, from the whole model down to the ViT itself.
+    """
     whole, vit = wrappers[0], wrappers[-1]
     if _count_weights(whole) > _count_weights(vit):
         source = source.with_own_head()
@@ -59,7 +62,7 @@ def _with_wrappers(source: ForeignViT, wrappers: list[nn.Module]) -> ForeignViT:
     provenance = source.provenance
     if vit in owners:
         names += source.names
-    else:  # a config that is shared with the backbone may still have the backbone's names
+    else:  # A config that is shared with the backbone may still have the backbone's names.
         names = [each for each in names if not has_imagenet_order(each)]
         provenance = replace(provenance, is_preprocessing_assumed=True)
     return replace(

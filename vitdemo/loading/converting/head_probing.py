@@ -1,7 +1,8 @@
-"""The classifier of someone's own model, measured by what it does, however its code is written.
+"""Measures the classifier of another library's model by running it, so that it does not matter how it is coded.
 
-A linear piece is known from its answers to zero and to each unit vector. So their model runs once, with such probes in
-place of what its head would read. At each activation, what arrives is one piece's answers, and new probes go on.
+A linear function is fully known from its outputs for zero and for each unit vector. These inputs are the probes. The
+model runs once, with a batch of probes in place of its classifier's input. Whatever arrives at an activation function
+is the output of one linear piece. That piece is recorded, and fresh probes are sent on to the next.
 """
 
 from collections.abc import Callable
@@ -15,17 +16,17 @@ from torch.overrides import TorchFunctionMode
 
 from vitdemo.loading.converting.unsupported import UnsupportedPart
 
-CHECKS = 4  # random probes, which show whether a piece is linear
-ENDINGS: dict[str, Callable[[Tensor], Tensor]] = {  # from scores to probabilities
+CHECKS = 4  # the number of random probes, which show whether a piece is linear
+ENDINGS: dict[str, Callable[[Tensor], Tensor]] = {  # These turn scores into probabilities.
     "softmax": lambda scores: scores.softmax(dim=-1),
     "log_softmax": lambda scores: scores.log_softmax(dim=-1),
     "sigmoid": torch.sigmoid,
 }
-_ACTIVATIONS = ("relu", "gelu", "silu", "tanh", "layer_norm", *ENDINGS)  # by the names of torch's functions
+_ACTIVATIONS = ("relu", "gelu", "silu", "tanh", "layer_norm", *ENDINGS)  # the names of torch's functions
 
 
 class ProbesNotRead(UnsupportedPart):
-    """Their head answers without reading the probes, so it takes its input from an earlier place."""
+    """The classifier answered without reading the probes, so it takes its input from an earlier part."""
 
 
 class Linear(NamedTuple):
@@ -40,23 +41,25 @@ class Linear(NamedTuple):
 
 class Activation(NamedTuple):
     name: str
-    weights: dict[str, Tensor]  # a norm's
+    weights: dict[str, Tensor]  # empty, except for a LayerNorm
 
 
 @dataclass
 class Head:
-    layers: list[Linear | Activation] = field(default_factory=list)  # the last is linear
+    """A measured classifier: linear layers with activations between them, and perhaps a softmax or a sigmoid."""
+
+    layers: list[Linear | Activation] = field(default_factory=list)  # The last one is linear.
     ending: str | None = None  # one of ENDINGS
 
 
 def probes(width: int) -> Tensor:
-    """[1 + width + CHECKS, width]."""
+    """Returns zero, each unit vector, and a few random vectors: [1 + width + CHECKS, width]."""
     checks = 3 * torch.randn(CHECKS, width, generator=torch.Generator().manual_seed(0))
     return torch.cat([torch.zeros(1, width), torch.eye(width), checks])
 
 
 def linear_from(answers: Tensor, width: int, what: str) -> Linear:
-    """The linear layer that gives these answers to `probes(width)`."""
+    """Returns the linear layer that gives these answers to `probes(width)`, or refuses if no linear layer does."""
     if len(answers) != 1 + width + CHECKS:
         raise ProbesNotRead(f"{what} does not read the ViT’s last tokens")
     answers = answers.detach().reshape(len(answers), -1).float()
@@ -70,19 +73,27 @@ def linear_from(answers: Tensor, width: int, what: str) -> Linear:
 
 
 class HeadProbe(TorchFunctionMode):
-    """Run their model within it, put `send(width)` where its head begins, and give its output to `finish`."""
+    """Intercepts activation functions to measure a classifier piece by piece.
+
+    Run the model inside this context, put `send(width)` where the classifier's input would be, and give the model's
+    output to `finish`.
+    """
 
     def __init__(self, what: str) -> None:
         super().__init__()
         self._what, self._head = what, Head()
-        self._widths: list[int] = []  # of the probes that were sent
+        self._widths: list[int] = []  # the width of each set of probes that was sent
 
     def send(self, width: int) -> Tensor:
         self._widths.append(width)
         return probes(width)
 
     def _receive(self, answers: Tensor) -> Linear:
-        """Answers to earlier probes show that what came since leads nowhere, as a pooler that nobody reads."""
+        """Returns the linear piece that gave these answers.
+
+        Answers to earlier probes mean that the pieces since then were a dead end, such as a pooler that nothing reads.
+        Those pieces are dropped.
+        """
         while len(self._widths) > 1 and len(answers) != 1 + self._widths[-1] + CHECKS:
             del self._widths[-1], self._head.layers[-2:]
         return linear_from(answers, self._widths[-1], self._what)

@@ -16,24 +16,26 @@ from vitdemo.loading.converting.unsupported import UnsupportedPart
 from vitdemo.loading.transformers_io import PROCESSOR, folder_with, quietly, reading
 from vitdemo.pictures.framing import CROP_MODES, Preprocessing, Size, to_tensor
 
-_RESAMPLING = ("nearest", "lanczos", "bilinear", "bicubic", "box", "hamming")  # by Pillow's numbers
+_RESAMPLING = ("nearest", "lanczos", "bilinear", "bicubic", "box", "hamming")  # in the order of Pillow's numbers
 _SUPPORTED_STEPS = ("do_resize", "do_center_crop", "do_rescale", "do_normalize", "do_convert_rgb")
 _PROBE_SHAPES = ((1.31, 1.93), (2.17, 1.43))  # a wide and a tall picture, as multiples of the model's height and width
-_MAX_DIFFERENCE = 2.5  # of 255 levels. Pillow and torch round differently when they resize.
-USUAL_PREPROCESSING = {  # what each family's published weights have
+_MAX_DIFFERENCE = 2.5  # This is out of 255 levels. Pillow and torch round differently when they resize.
+USUAL_PREPROCESSING = {  # the preprocessing of each model type's published weights
     "vit": Preprocessing(*HALVES, 1, "squash", "bilinear"),
     "deit": Preprocessing(*IMAGENET, 224 / 256, "squash", "bicubic"),
     "dinov2": Preprocessing(*IMAGENET, 224 / 256, "center_floor", "bicubic"),
     "siglip": Preprocessing(*HALVES, 1, "squash", "bicubic"),
     "clip": Preprocessing(*CLIP, 1, "center_floor", "bicubic"),
 }
-_DINOV2_SIDE = 224  # as its published processors have it. Its config has the size of its position table.
+_DINOV2_SIDE = 224  # DINOv2's processors give this size. Its config has the size of its position table instead.
 
 
 class ModelInput(NamedTuple):
+    """How pictures are prepared for one model of Transformers."""
+
     preprocessing: Preprocessing
-    size: Size  # of the pixels that the model gets, which need not be whole patches
-    is_assumed: bool  # no image processor was used, so these are its family's usual values
+    size: Size  # the height and width that the model gets, which need not be whole patches
+    is_assumed: bool  # No image processor was used, so these are the usual values for its type.
     fault: str | None = None  # why its image processor could not be used
 
 
@@ -41,26 +43,28 @@ def configured_size(config: Any) -> Size:
     return (config.image_size,) * 2 if isinstance(config.image_size, int) else tuple(config.image_size)
 
 
-def input_of(place: str, family: str, config: Any) -> ModelInput:
+def input_of(origin: str, model_type: str, config: Any) -> ModelInput:
     """Finds out how pictures are prepared for a model that came from this folder or repository."""
     size = configured_size(config)
-    usual, channels, fault = USUAL_PREPROCESSING[family], config.num_channels, None
-    if folder := folder_with(place, PROCESSOR) or folder_with(place, "processor_config.json"):
-        with reading(f"the image processor of {place}"):
+    usual, channels, fault = USUAL_PREPROCESSING[model_type], config.num_channels, None
+    if folder := folder_with(origin, PROCESSOR) or folder_with(origin, "processor_config.json"):
+        with reading(f"the image processor of {origin}"):
             processor = open_processor(folder)
         try:
             with quietly():
-                return ModelInput(*convert_processor(processor, size, channels, family == "dinov2"), is_assumed=False)
+                return ModelInput(
+                    *convert_processor(processor, size, channels, model_type == "dinov2"), is_assumed=False
+                )
         except UnsupportedPart as error:
             fault = str(error)
-    if family == "dinov2" and min(size) > _DINOV2_SIDE:
+    if model_type == "dinov2" and min(size) > _DINOV2_SIDE:
         size = (_DINOV2_SIDE // config.patch_size * config.patch_size,) * 2
     return ModelInput(replace(usual, mean=usual.mean[:channels], std=usual.std[:channels]), size, True, fault)
 
 
 def open_processor(folder: Path) -> Any:
-    """Older releases of Transformers saved the name of a class, such as ViTFeatureExtractor, that is now gone."""
-    import transformers  # it takes seconds
+    """Opens a saved image processor, also one saved under a class name that is gone, such as ViTFeatureExtractor."""
+    import transformers  # It takes seconds, so it is imported only when needed.
 
     settings, _ = transformers.ImageProcessingMixin.get_image_processor_dict(folder, local_files_only=True)
     saved_class = str(settings.get("image_processor_type"))
@@ -80,7 +84,7 @@ def convert_processor(processor: Any, size: Size, channels: int, takes_any_shape
     if outputs[0].shape != outputs[1].shape:
         if takes_any_shape:
             raise UnsupportedPart(f"its {type(processor).__name__} gives pictures of different shapes different sizes")
-        pictures = [_noise(size, channels)]  # in its own library, the model runs only on pictures of this shape
+        pictures = [_noise(size, channels)]  # In its own library, the model runs only on this shape.
         outputs = [_run(processor, pictures[0], channels)]
     output_size = (outputs[0].shape[1], outputs[0].shape[2])
 
@@ -104,7 +108,10 @@ def convert_processor(processor: Any, size: Size, channels: int, takes_any_shape
 
 
 def _noise(size: Size, channels: int) -> Image.Image:
-    """In noise, a crop that is off by one pixel shows everywhere. Middle values keep resizing from clipping."""
+    """Returns a picture of noise, in which a crop that is off by one pixel shows everywhere.
+
+    Its values are in the middle of the range, so that resizing does not clip them.
+    """
     values = np.random.default_rng(0).integers(64, 192, (*size, channels), np.uint8)
     return Image.fromarray(values.repeat(3 // channels, axis=2))
 
@@ -112,12 +119,12 @@ def _noise(size: Size, channels: int) -> Image.Image:
 def _run(processor: Any, picture: Image.Image, channels: int) -> Tensor:
     try:
         return processor(picture, return_tensors="pt")["pixel_values"][0, :channels].float()
-    except Exception as error:  # wrong settings can fail anywhere in it
+    except Exception as error:  # Wrong settings can fail anywhere in it.
         raise UnsupportedPart(f"its {type(processor).__name__} fails on a picture ({str(error)[:200]})") from error
 
 
 def _candidates(processor: Any, output_size: Size, channels: int) -> Iterator[Preprocessing]:
-    """Yields what the processor's settings could mean, the likeliest first. Its classes read them in different ways."""
+    """Yields what the processor's settings could mean, the likeliest first. Each class reads them in its own way."""
     full_byte = 255 * processor.rescale_factor if processor.do_rescale else 255
     statistics = (processor.image_mean, processor.image_std) if processor.do_normalize else (0, 1)
     mean, std = (tuple(np.resize(values, channels) / full_byte) for values in statistics)
@@ -126,7 +133,7 @@ def _candidates(processor: Any, output_size: Size, channels: int) -> Iterator[Pr
     if crop_pct := getattr(processor, "crop_pct", None):
         fractions += [crop_pct, fractions[0] * crop_pct]
     modes = ["center_floor" if resized.get("shortest_edge") else "squash", *CROP_MODES]
-    interpolations = [_RESAMPLING[int(processor.resample or 0)], "bicubic"]  # torch lacks some, and uses bicubic
+    interpolations = [_RESAMPLING[int(processor.resample or 0)], "bicubic"]  # torch's fallback is bicubic.
     for values in dict.fromkeys(product(fractions, modes, interpolations, ["torch", "pillow"])):
         yield Preprocessing(mean, std, *values)
 

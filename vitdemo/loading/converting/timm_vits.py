@@ -1,4 +1,4 @@
-"""Where the parts of timm's ViTs stand: the plain family, and EVA's, to which DINOv3 belongs."""
+"""Converts timm's ViTs to our config and weights. That includes EVA's variant, on which DINOv3 is built."""
 
 from dataclasses import replace
 from functools import partial
@@ -22,16 +22,16 @@ from vitdemo.model.positions import LibraryResizing
 from vitdemo.model.provenance import Provenance
 from vitdemo.pictures.framing import Preprocessing
 
-# The parts that ours has too, by timm's class names.
+# Our ViT has these parts too. They are listed by timm's class names.
 _SUPPORTED_CLASSES = {
     "PatchEmbed", "HybridEmbed", "Block", "Attention", "Mlp", "LayerScale", "LayerNorm", "Linear", "Conv2d",
     "GELU", "GELUTanh", "QuickGELU", "Sequential", "ModuleList", "Identity", "Dropout", "DropPath", "PatchDropout",
     "EvaBlock", "EvaAttention", "AttentionRope", "GluMlp", "SwiGLU", "SiLU", "AttentionPoolLatent",
     "RotaryEmbeddingCat", "RotaryEmbeddingDinoV3",
 }  # fmt: skip
-_LINEAR_LAYERS = {"qkv", "proj", "q_proj", "k_proj", "v_proj", "fc1", "fc1_g", "fc1_x", "fc2"}  # these may be wrapped
+_LINEAR_LAYERS = {"qkv", "proj", "q_proj", "k_proj", "v_proj", "fc1", "fc1_g", "fc1_x", "fc2"}  # LoRA may wrap these.
 _TOKENS_AND_POSITIONS = ("cls_token", "dist_token", "reg_token", "pos_embed")
-# Norms that ours lacks, by their places, and the option of timm's that adds each.
+# Our ViT lacks these norms. Each path is listed with the option of timm's that adds a norm there.
 _OPTIONAL_NORMS = {
     "attn.q_norm": "qk_norm",
     "attn.norm": "scale_attn_norm",
@@ -83,7 +83,7 @@ def _is_present(part: nn.Module | None) -> bool:
 
 
 def backbone_config(theirs: Any) -> ViTConfig:
-    """Of all but the head."""
+    """Returns our config for everything but the classifier, or refuses a part that our ViT lacks."""
     _check_parts(theirs)
     embed, block = theirs.patch_embed, theirs.blocks[0]
     patch_size = embed.feat_ratio()
@@ -131,7 +131,7 @@ def backbone_config(theirs: Any) -> ViTConfig:
 
 
 def _check_parts(theirs: Any) -> None:
-    unknown: dict[str, str] = {}  # where each kind first stands
+    unknown: dict[str, str] = {}  # the first path at which each unsupported class occurs
     for path, module in theirs.named_modules():
         steps = path.split(".")
         is_checked_apart = steps[0] not in _BACKBONE or "backbone" in steps or _LINEAR_LAYERS.intersection(steps)
@@ -168,6 +168,7 @@ def _rotary(rope: Any, config: ViTConfig) -> dict[str, Any]:
 
 
 def _layer_scales(block: Any) -> tuple[Tensor, Tensor] | None:
+    """Returns LayerScale's weights for the attention and for the MLP, or None if the block has none."""
     if getattr(block, "gamma_1", None) is not None:
         return block.gamma_1, block.gamma_2
     return (block.ls1.gamma, block.ls2.gamma) if _is_present(getattr(block, "ls1", None)) else None
@@ -209,7 +210,8 @@ def _queries_keys_values(attn: Any, config: ViTConfig, rope: Any) -> Weights:
         weights["attn.qkv.bias"] = torch.cat([attn.q_bias, attn.k_bias, attn.v_bias])
     if rope is None:
         return weights
-    # The order of a query's and a key's numbers does not matter if it is the same in both. Ours has the halves apart.
+    # Rotary positions turn pairs of numbers. Our ViT keeps each pair's members in opposite halves of the vector, so
+    # the rows are reordered. That changes no attention score, because queries and keys get the same order.
     order = torch.arange(3 * config.width).view(3, config.heads, -1)
     places = torch.arange(order.shape[-1])
     places = places.view(2, 2, -1) if rope.rotate_half else places.view(2, -1, 2).permute(2, 0, 1)  # [half, axis, wave]
@@ -219,7 +221,7 @@ def _queries_keys_values(attn: Any, config: ViTConfig, rope: Any) -> Weights:
 
 def _mlp(mlp: Any) -> Weights:
     weights = joined_weights("mlp.fc1", [mlp.fc1_g, mlp.fc1_x] if hasattr(mlp, "fc1_g") else [mlp.fc1])
-    if getattr(mlp, "gate_last", False):  # ours has the gate first
+    if getattr(mlp, "gate_last", False):  # Our MLP has the gate first.
         weights = {key: tensor.roll(len(tensor) // 2, dims=0) for key, tensor in weights.items()}
     return (
         weights
@@ -229,7 +231,7 @@ def _mlp(mlp: Any) -> Weights:
 
 
 def _is_clip_projection(theirs: Any) -> bool:
-    """A CLIP tower's head projects into the space that it shares with text. Those are not classes."""
+    """Says whether the last layer is CLIP's projection into the space shared with text, and so no classifier."""
     import timm.data
 
     published, count = getattr(theirs, "pretrained_cfg", {}), getattr(theirs.head, "out_features", None)

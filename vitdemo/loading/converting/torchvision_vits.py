@@ -1,4 +1,4 @@
-"""Where the parts of torchvision's `VisionTransformer` stand."""
+"""Converts torchvision's `VisionTransformer` to our config and weights."""
 
 from functools import partial
 from typing import Any
@@ -13,7 +13,7 @@ from vitdemo.model.positions import LibraryResizing
 from vitdemo.model.provenance import Provenance
 from vitdemo.pictures.framing import Preprocessing
 
-ARCHITECTURES = {  # by their width and patch size
+ARCHITECTURES = {  # torchvision's names, by width and patch size
     (768, 16): "vit_b_16",
     (768, 32): "vit_b_32",
     (1024, 16): "vit_l_16",
@@ -61,13 +61,16 @@ def describe(theirs: Any) -> ForeignViT:
 
 
 def _published_transform(theirs: Any, channels: int) -> Preprocessing:
-    """Of the first published weights with this architecture and input size. The model does not say if it has those."""
+    """Returns the preprocessing of the first published weights with this architecture and input size.
+
+    That is an assumption, because a torchvision model does not record which weights it has.
+    """
     from torchvision import models  # It takes seconds, so it is imported only when needed.
 
     name = name_of(theirs)
     published: Any = models.get_model_weights(name) if name in ARCHITECTURES.values() else ()
     fitting = [each.transforms() for each in published if each.transforms().crop_size == [theirs.image_size]]
-    mean, std = (values[:channels] for values in IMAGENET)  # all of them have these
+    mean, std = (values[:channels] for values in IMAGENET)  # All its published ViTs have these.
     if not fitting:
         return Preprocessing(mean, std, 224 / 256, "center", "bilinear")
     fraction = theirs.image_size / fitting[0].resize_size[0]

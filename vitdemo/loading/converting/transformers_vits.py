@@ -1,4 +1,4 @@
-"""Where the parts of Transformers' ViTs stand: ViT, DeiT, DINOv2, SigLIP and CLIP."""
+"""Converts Transformers' ViT, DeiT, DINOv2, SigLIP and CLIP to our config and weights."""
 
 import copy
 import math
@@ -20,14 +20,14 @@ from vitdemo.model.provenance import Provenance
 from vitdemo.model.text_tower import TextTower
 
 TIMM_WRAPPER = "timm_wrapper"  # the model type under which Transformers runs any of timm's models
-_FAMILIES = {"dinov2_with_registers": "dinov2", "siglip_vision_model": "siglip", "clip_vision_model": "clip"}
+_BASE_TYPES = {"dinov2_with_registers": "dinov2", "siglip_vision_model": "siglip", "clip_vision_model": "clip"}
 _ACTIVATIONS: dict[str, Any] = {
     "gelu": "gelu",
     "gelu_new": "gelu_tanh",
     "gelu_pytorch_tanh": "gelu_tanh",
     "quick_gelu": "quick_gelu",
 }
-# Ours, and the names that the families have for it.
+# Each part of our block is listed with the names that Transformers' models have for it.
 _BLOCK_PARTS = {
     "norm1": ("layernorm_before", "norm1", "layer_norm1"),
     "attn.proj": ("o_proj", "out_proj"),
@@ -43,13 +43,13 @@ _TOKENS = {
 
 
 def check_model_type(model_type: Any) -> str:
-    """Returns its family."""
-    family = _FAMILIES.get(model_type, model_type)
-    if family not in (*USUAL_PREPROCESSING, TIMM_WRAPPER):
+    """Refuses an unsupported model type, and returns its base type, such as "clip" for "clip_vision_model"."""
+    base_type = _BASE_TYPES.get(model_type, model_type)
+    if base_type not in (*USUAL_PREPROCESSING, TIMM_WRAPPER):
         raise UnsupportedPart(
             f"it is a “{model_type}”; of Transformers’ models it runs ViT, DeiT, DINOv2, SigLIP and CLIP"
         )
-    return family
+    return base_type
 
 
 def is_library_model(part: nn.Module) -> bool:
@@ -73,16 +73,16 @@ def name_of(theirs: Any) -> str:
 
 
 def describe(theirs: Any) -> ForeignViT:
-    family = check_model_type(theirs.config.model_type)
-    if family == TIMM_WRAPPER:  # a ViT in it would have been found first
+    model_type = check_model_type(theirs.config.model_type)
+    if model_type == TIMM_WRAPPER:  # If it wrapped a ViT, that would have been found first.
         raise UnsupportedPart(f"it wraps timm’s {theirs.config.architecture}, which is no plain ViT")
     tower = getattr(theirs, "vision_model", theirs.base_model)
     convolution = next(part for part in tower.embeddings.modules() if isinstance(part, nn.Conv2d))
     if len(set(convolution.kernel_size)) > 1 or convolution.in_channels not in (1, 3):
         raise UnsupportedPart("its input is not a grey or colour picture in square patches")
-    given = input_of(origin_of(theirs.config), family, tower.config)
+    given = input_of(origin_of(theirs.config), model_type, tower.config)
     size, margin = whole_patches(given.size, convolution.kernel_size[0])
-    config = _config(tower, family, size, convolution)
+    config = _config(tower, model_type, size, convolution)
     library_class: Any = transformers_class(theirs)
     has_classifier = any("classifier" in name for name, _ in theirs.named_parameters())
     source = ForeignViT(
@@ -99,7 +99,8 @@ def describe(theirs: Any) -> ForeignViT:
             preprocessing_fault=given.fault,
         ),
     )
-    if given.size != configured_size(tower.config) and family != "dinov2":  # it must have been trained with this option
+    # A model whose processor gives another size than its config must have been trained with interpolation.
+    if given.size != configured_size(tower.config) and model_type != "dinov2":
         tower.embeddings.register_forward_pre_hook(_with_interpolation, with_kwargs=True)
     if has_classifier or _has_added_weights(theirs, library_class):
         return source.with_own_head()
@@ -107,7 +108,7 @@ def describe(theirs: Any) -> ForeignViT:
 
 
 def _has_added_weights(theirs: Any, library_class: type) -> bool:
-    """Whether `theirs` is of a subclass that has layers of its own beside those of the library's class."""
+    """Says whether `theirs` is of a subclass that adds layers to those of the library's class."""
     if type(theirs) is library_class:
         return False
     with torch.device("meta"):
@@ -126,7 +127,11 @@ def _table(embeddings: Any) -> torch.Tensor:
 
 
 def _resizing(tower: Any, config: ViTConfig) -> LibraryResizing:
-    """Our table is fitted to the processor's size. If theirs has another grid, other sizes must start from theirs."""
+    """Returns how Transformers resizes this model's position table.
+
+    Our table is already fitted to the processor's size. If theirs has another grid, it is kept too, because other sizes
+    must be resized from the original.
+    """
     rows, cols = (length // config.patch_size for length in configured_size(tower.config))
     table = _table(tower.embeddings)[0, -rows * cols :].detach().unflatten(0, (rows, cols))
     return LibraryResizing(
@@ -137,7 +142,7 @@ def _resizing(tower: Any, config: ViTConfig) -> LibraryResizing:
 
 
 def _part(module: nn.Module, *names: str) -> Any:
-    """The outermost part that has one of these names."""
+    """Returns the outermost part that has one of these names."""
     found = [(path.count("."), part) for path, part in module.named_modules() if path.rpartition(".")[2] in names]
     if not found:
         raise UnsupportedPart(f"its {type(module).__name__} has no {names[0]}")
@@ -148,8 +153,8 @@ def _blocks(tower: nn.Module) -> list[Any]:
     return list(_part(tower, "layers", "layer"))
 
 
-def _config(tower: Any, family: str, size: tuple[int, int], convolution: nn.Conv2d) -> ViTConfig:
-    """Of all but the head."""
+def _config(tower: Any, model_type: str, size: tuple[int, int], convolution: nn.Conv2d) -> ViTConfig:
+    """Returns our config for everything but the classifier."""
     theirs, blocks = tower.config, _blocks(tower)
     patch_size, is_gated = convolution.kernel_size[0], getattr(theirs, "use_swiglu_ffn", False)
     if not is_gated and theirs.hidden_act not in _ACTIVATIONS:
@@ -166,13 +171,13 @@ def _config(tower: Any, family: str, size: tuple[int, int], convolution: nn.Conv
         mlp="gated" if is_gated else "plain",
         activation="gelu" if is_gated else _ACTIVATIONS[theirs.hidden_act],
         classes=0,
-        distilled=family == "deit",
-        input_norm=family == "clip",
+        distilled=model_type == "deit",
+        input_norm=model_type == "clip",
         norm_eps=theirs.layer_norm_eps,
     )
-    if family == "siglip":
+    if model_type == "siglip":
         return replace(config, class_token=False, pool="attention" if tower.use_head else "mean")
-    if family == "dinov2":
+    if model_type == "dinov2":
         registers = getattr(theirs, "num_register_tokens", 0)
         return replace(config, layer_scale=True, registers=registers, table_grid=config.grid)
     return config
@@ -190,7 +195,7 @@ def _weights(tower: Any, config: ViTConfig) -> Weights:
         "pos_embed": _positions(tower, config)
     }
     if config.input_norm:
-        weights |= layer_weights("norm_pre", tower.pre_layrnorm)  # the spelling is Transformers'
+        weights |= layer_weights("norm_pre", tower.pre_layrnorm)  # The misspelling is Transformers' own.
     for number, block in enumerate(_blocks(tower)):
         own = joined_weights("attn.qkv", [_part(block, f"{letter}_proj") for letter in "qkv"])
         first_layers = ("fc1",) if config.mlp == "plain" else ("gate_proj", "up_proj")
@@ -209,7 +214,7 @@ def _positions(tower: Any, config: ViTConfig) -> torch.Tensor:
     embeddings, rows = tower.embeddings, config.position_rows - config.registers
     if _resizing(tower, config).table is None and not config.table_grid:
         return _table(embeddings)
-    # Each family fits its table to the picture by a rule of its own. DINOv2 gives its registers no position.
+    # Each model type fits its table to the picture by a rule of its own. DINOv2 gives its registers no position.
     tokens = torch.empty(1, rows, config.width)
     of_class, of_patches = embeddings.interpolate_pos_encoding(tokens, *config.input_size).tensor_split([1], dim=1)
     return torch.cat([F.pad(of_class, (0, 0, 0, config.registers)), of_patches], dim=1)
@@ -226,7 +231,7 @@ def _attention_pool(head: Any) -> Weights:
 
 
 def _with_text(source: ForeignViT, theirs: Any, tower: nn.Module) -> ForeignViT:
-    """Of a whole CLIP or SigLIP. With no tokenizer to be found, it is its picture tower alone."""
+    """Adds the text tower of a whole CLIP or SigLIP. If no tokenizer is found, only the image tower is kept."""
     import transformers
 
     source = replace(source, run=tower)
@@ -244,7 +249,7 @@ def _with_text(source: ForeignViT, theirs: Any, tower: nn.Module) -> ForeignViT:
         network = kind(text_config)
     network.load_state_dict({key: tensor.clone() for key, tensor in own.items()}, assign=True)
     embeddings = _part(network, "embeddings")
-    embeddings.position_ids = torch.arange(text_config.max_position_embeddings)[None]  # not among the weights
+    embeddings.position_ids = torch.arange(text_config.max_position_embeddings)[None]  # The state dict lacks these.
     source.text = TextTower(network.eval(), tokenizer, scale, None if is_clip else float(theirs.logit_bias))
     if not is_clip:
         return replace(source, config=replace(source.config, head_layers=("unit",)))

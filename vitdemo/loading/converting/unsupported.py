@@ -9,11 +9,12 @@ BUILD_IT_YOURSELF = "Build the model with your own code, and give that to vitdem
 
 
 class UnsupportedPart(Exception):
-    """Its message says what a part of their model does that ours cannot."""
+    """A part of the model does something that our ViT cannot. The message says what, as the end of a sentence."""
 
 
 @contextmanager
 def refusing_unsupported(name: str) -> Iterator[None]:
+    """Turns an `UnsupportedPart`, or a part that is missing, into an `InputError` that names the model."""
     try:
         try:
             yield

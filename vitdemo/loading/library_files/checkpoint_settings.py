@@ -11,19 +11,24 @@ from vitdemo.loading.converting.unsupported import BUILD_IT_YOURSELF
 from vitdemo.pictures.framing import Preprocessing
 from vitdemo.text import quoted
 
-_SETTINGS_KEYS = ("config", "hparams", "hyper_parameters", "args")  # the later wins
-# The options of timm's ViTs that a file may set. Others, such as `checkpoint_path`, would make timm open other files.
+_SETTINGS_KEYS = ("config", "hparams", "hyper_parameters", "args")  # Later keys override earlier ones.
+# A file may set only these options of timm's. Others, such as `checkpoint_path`, would make timm open other files.
 _TIMM_OPTIONS = {
     "act_layer", "class_token", "depth", "dynamic_img_pad", "dynamic_img_size", "embed_dim", "fc_norm", "final_norm",
     "global_pool", "img_size", "in_chans", "init_values", "mlp_ratio", "no_embed_class", "norm_layer", "num_heads",
     "patch_size", "pool_include_prefix", "pos_embed", "pre_norm", "proj_bias", "qk_norm", "qkv_bias", "reg_tokens",
 }  # fmt: skip
-_ONLY_FOR_TRAINING = ("drop_rate", "drop_path_rate", "weight_init", "fix_init")  # by their endings
+_ONLY_FOR_TRAINING = (
+    "drop_rate",
+    "drop_path_rate",
+    "weight_init",
+    "fix_init",
+)  # Options with these endings are ignored.
 
 
 @dataclass(frozen=True)
 class CheckpointSettings:
-    """The keys are those of timm's train.py, torchvision's reference script and Lightning's hyperparameters."""
+    """The settings in a checkpoint, under the keys of timm's train.py, torchvision's script and Lightning."""
 
     settings: dict[str, Any]
 
@@ -38,7 +43,7 @@ class CheckpointSettings:
 
     @property
     def architectures(self) -> list[str]:
-        """The names that could be its architecture's. timm's `model` has the tag of the weights that it began with."""
+        """Returns the names that could be its architecture's. timm's may end in the tag of the initial weights."""
         return [name for key in ("model", "arch", "model_name") if isinstance(name := self.settings.get(key), str)]
 
     @property
@@ -62,13 +67,13 @@ class CheckpointSettings:
         return options | ({"global_pool": self.settings["gp"]} if self.settings.get("gp") else {})
 
     def has_normalisation(self, architecture: str) -> bool:
-        """timm's script records None where it used the mean and the std of the architecture that it names."""
+        """Says whether the mean and the std are known. timm's script records None for the architecture's own."""
         if not {"mean", "std"} <= self.settings.keys():
             return False
         return architecture in self.architectures or all(self.settings[key] is not None for key in ("mean", "std"))
 
     def preprocessing(self, usual: Preprocessing, image_size: int) -> Preprocessing:
-        """Returns the architecture's `usual` preprocessing, with all that is recorded in its place."""
+        """Returns the architecture's `usual` preprocessing, overridden by whatever the checkpoint records."""
         get: Any = self.settings.get
         mean, std = (getattr(usual, key) if get(key) is None else get(key) for key in ("mean", "std"))
         fraction = image_size / get("val_resize_size", 0) if get("val_resize_size") else get("crop_pct")

@@ -1,4 +1,4 @@
-"""A bare file of weights, as training scripts save them. Only tensors and plain data are read, and no code is run."""
+"""Opens a checkpoint that a training script saved, such as a .pth file. It reads only tensors and plain data."""
 
 import argparse
 import math
@@ -26,16 +26,16 @@ from vitdemo.model.loaded import Model
 from vitdemo.text import quoted
 
 SUFFIXES = (".pth", ".pt", ".bin", ".ckpt", ".safetensors", ".pth.tar", ".pyth")
-_WRAPPERS = re.compile(r"(?<![^.])(module|_orig_mod)\.")  # DataParallel's and torch.compile's
+_WRAPPERS = re.compile(r"(?<![^.])(module|_orig_mod)\.")  # the prefixes of DataParallel and torch.compile
 _FIRST_LAYER = {"timm": "patch_embed.proj.weight", "torchvision": "conv_proj.weight"}
 _TRANSFORMERS_FIRST_LAYERS = ("patch_embeddings.projection.weight", "embeddings.patch_embedding.weight")
-# Best first. timm saves averaged weights as state_dict_ema, and evaluates those. The scripts that save them as
-# model_ema, such as DeiT's and torchvision's, publish the plain ones.
+# Scripts keep the weights under these keys, in order of preference. timm evaluates the averaged weights that it saves
+# as state_dict_ema. Scripts that save them as model_ema, such as DeiT's and torchvision's, publish the plain ones.
 _USUAL_KEYS = ("", "state_dict_ema", "state_dict", "model", "model_state_dict", "model_state", "net", "teacher")
 _INSIDE_THE_VIT = re.compile(r"(blocks|patch_embed|norm_pre|norm|fc_norm|attn_pool|encoder)\.|\w+_token$|pos_embed$")
 _MAX_NESTING = 3
 _NOT_PART_OF_THE_NETWORK = re.compile(r"mask_token$|n_averaged$|(^|[./])(criterion|loss\w*)\.")
-# What scripts keep beside their weights: the options, and scores and paths from NumPy and pathlib.
+# Scripts also save their options, NumPy scores and paths. Unpickling these classes runs no code from the file.
 _SAFE_CLASSES: list[Any] = [
     argparse.Namespace,
     np.ndarray,
@@ -54,7 +54,7 @@ _SAFE_CLASSES: list[Any] = [
 
 def from_file(name: str, file: Path, architecture: str | None) -> Model:
     saved = _read(file)
-    found, record = dict(_sets_of_weights(saved, "")), CheckpointSettings.of(saved)
+    found, settings = dict(_sets_of_weights(saved, "")), CheckpointSettings.of(saved)
     if not found:
         raise InputError(f"{file.name} has no weights of a ViT from timm or torchvision.")
     key = min(found, key=lambda key: (*_USUAL_KEYS, key).index(key))
@@ -63,9 +63,9 @@ def from_file(name: str, file: Path, architecture: str | None) -> Model:
             f"{file.name} holds the weights of a Transformers model, without its config.json. Build that model, load "
             "these weights with load_state_dict, and give it to vitdemo.load. Or give its save_pretrained folder."
         )
-    architecture = _architecture(architecture, record, file.name)
+    architecture = _architecture(architecture, settings, file.name)
     model = _with_settings(
-        from_module(_network_with_weights(architecture, found[key], record, file.name), name), record, architecture
+        from_module(_network_with_weights(architecture, found[key], settings, file.name), name), settings, architecture
     )
     note = (f"Of the sets of weights in {file.name}, {quoted(found)}, this is “{key}”.",) if len(found) > 1 else ()
     height, width = model.config.input_size
@@ -75,10 +75,10 @@ def from_file(name: str, file: Path, architecture: str | None) -> Model:
     return model
 
 
-def _architecture(given: str | None, record: CheckpointSettings, file_name: str) -> str:
-    """Returns the one that was given, else the one that the file records. A recorded tag is kept."""
+def _architecture(given: str | None, settings: CheckpointSettings, file_name: str) -> str:
+    """Returns the architecture that was given, or else the one that the file records. A recorded tag is kept."""
 
-    for recorded in record.architectures:
+    for recorded in settings.architectures:
         is_known = recorded in torchvision_vits.ARCHITECTURES.values() or timm_files.is_name(recorded)
         if is_known and given in (None, recorded.partition(".")[0]):
             return recorded
@@ -91,15 +91,15 @@ def _architecture(given: str | None, record: CheckpointSettings, file_name: str)
     return given
 
 
-def _with_settings(model: Model, record: CheckpointSettings, architecture: str) -> Model:
+def _with_settings(model: Model, settings: CheckpointSettings, architecture: str) -> Model:
     """Applies the class names and the preprocessing that the file records."""
-    by_count = {len(names): names for names in reversed(record.class_names)}
+    by_count = {len(names): names for names in reversed(settings.class_names)}
     model.labels = by_count.get(len(model.labels), model.labels)
-    if has_bare_output(model) and (2 in by_count or record.was_trained_with_sigmoid):
+    if has_bare_output(model) and (2 in by_count or settings.was_trained_with_sigmoid):
         model = as_binary(model, by_count.get(2))
-    model.provenance = replace(model.provenance, is_preprocessing_assumed=not record.has_normalisation(architecture))
+    model.provenance = replace(model.provenance, is_preprocessing_assumed=not settings.has_normalisation(architecture))
     try:
-        model.preprocessing = record.preprocessing(model.preprocessing, model.image_size)
+        model.preprocessing = settings.preprocessing(model.preprocessing, model.image_size)
     except (InputError, TypeError) as error:
         fault = f"what the file records of it cannot be used ({str(error).rstrip('.')})"
         model.provenance = replace(model.provenance, preprocessing_fault=fault)
@@ -111,7 +111,7 @@ def _read(file: Path) -> Any:
         if file.suffix == ".safetensors":
             return load_file(file)
         with torch.serialization.safe_globals(_SAFE_CLASSES):
-            if zipfile.is_zipfile(file):  # torch has saved zips since version 1.6
+            if zipfile.is_zipfile(file):  # torch has saved zips since version 1.6.
                 _refuse_code(file)
             return torch.load(file, map_location="cpu", weights_only=True)
     except InputError:
@@ -136,7 +136,7 @@ def _refuse_code(file: Path) -> None:
 
 
 def _sets_of_weights(saved: Any, key: str) -> Iterator[tuple[str, Weights]]:
-    """Each ViT's weights, by where they stand in the file, without the prefixes of whatever wrapped it."""
+    """Yields each ViT's weights in the file, with the key that they are under. Wrappers' prefixes are removed."""
     if not isinstance(saved, Mapping) or key.count("/") >= _MAX_NESTING:
         return
     tensors = {_WRAPPERS.sub("", str(name)): value for name, value in saved.items() if isinstance(value, Tensor)}
@@ -145,16 +145,18 @@ def _sets_of_weights(saved: Any, key: str) -> Iterator[tuple[str, Weights]]:
     for prefix in prefixes:
         others = tuple(other for other in prefixes if other != prefix and other)
         own = {name: tensor for name, tensor in tensors.items() if not name.startswith(others)}
-        # What stands outside the prefix is marked, since it may be the head.
+        # Weights outside the prefix are marked with "../" and kept, since they may be the classifier.
         inside = {name[len(prefix) :] if name.startswith(prefix) else f"../{name}": own[name] for name in own}
         yield "/".join(filter(None, [key, prefix.rstrip(".") if others else ""])), inside
     for name, value in saved.items():
         yield from _sets_of_weights(value, f"{key}/{name}" if key else str(name))
 
 
-def _network_with_weights(architecture: str, weights: Weights, record: CheckpointSettings, file_name: str) -> nn.Module:
-    """The architecture, with as many classes, channels and pixels as the weights have, and with those weights."""
-    network = _headless_network(architecture, weights, record)
+def _network_with_weights(
+    architecture: str, weights: Weights, settings: CheckpointSettings, file_name: str
+) -> nn.Module:
+    """Builds the architecture with as many classes, channels and pixels as the weights have, and loads them."""
+    network = _headless_network(architecture, weights, settings)
     wanted = network.state_dict()
     extra = {
         name: tensor
@@ -184,8 +186,8 @@ def _network_with_weights(architecture: str, weights: Weights, record: Checkpoin
     return network
 
 
-def _headless_network(architecture: str, weights: Weights, record: CheckpointSettings) -> Any:
-    """With random weights, and with no head."""
+def _headless_network(architecture: str, weights: Weights, settings: CheckpointSettings) -> Any:
+    """Builds the architecture in the size of these weights, with random weights and no classifier."""
     from torchvision import models
 
     library = "torchvision" if architecture in torchvision_vits.ARCHITECTURES.values() else "timm"
@@ -201,7 +203,7 @@ def _headless_network(architecture: str, weights: Weights, record: CheckpointSet
         raise InputError(
             f"There is no architecture {architecture!r} in timm or torchvision.{timm_files.suggestion(architecture)}"
         )
-    recorded = record.timm_options() if architecture in record.architectures else {}
+    recorded = settings.timm_options() if architecture in settings.architectures else {}
     usual = timm_files.create(architecture, architecture, device="meta", **recorded)
     options: dict[str, Any] = recorded | {"num_classes": 0}
     if getattr(usual, "pos_embed", None) is not None and "pos_embed" in weights:
@@ -210,13 +212,13 @@ def _headless_network(architecture: str, weights: Weights, record: CheckpointSet
             options["img_size"] = math.isqrt(patches) * usual.patch_embed.feat_ratio()
     if not hasattr(getattr(usual, "patch_embed", usual), "backbone"):
         options["in_chans"] = weights["patch_embed.proj.weight"].shape[1]
-    if "fc_norm.weight" in weights and "fc_norm.weight" not in usual.state_dict():  # as MAE's fine-tuning has it
+    if "fc_norm.weight" in weights and "fc_norm.weight" not in usual.state_dict():  # MAE is fine-tuned so.
         options["global_pool"] = "avg"
     return timm_files.create(architecture, architecture, **options)
 
 
 def _linear_head(extra: Weights, architecture: str, file_name: str) -> nn.Linear:
-    """From what the file has beside the ViT, which must be one linear layer under any name."""
+    """Makes a classifier of the weights outside the ViT, which must be one linear layer under any name."""
     matrices = [name for name, tensor in extra.items() if tensor.ndim == 2 and name.endswith("weight")]
     bias_name = matrices[0].removesuffix("weight") + "bias" if matrices else ""
     names = quoted(name.removeprefix("../") for name in extra)

@@ -1,4 +1,4 @@
-"""The text tower of a CLIP that timm names. Its weights stand beside the picture tower's, under OpenCLIP's names."""
+"""Loads the text tower of a CLIP from an OpenCLIP weights file. timm itself loads only the image tower."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +14,7 @@ from vitdemo.model.loaded import Model
 from vitdemo.model.text_tower import TextTower
 
 _PLAIN_SETTINGS = {"context_length", "vocab_size", "width", "heads", "layers"}
-_BLOCK_NAMES = {  # Transformers' and OpenCLIP's
+_BLOCK_NAMES = {  # Transformers' name for each part, and OpenCLIP's
     "layer_norm1": "ln_1",
     "self_attn.out_proj": "attn.out_proj",
     "layer_norm2": "ln_2",
@@ -24,11 +24,11 @@ _BLOCK_NAMES = {  # Transformers' and OpenCLIP's
 
 
 def with_text_tower(model: Model, projection: nn.Module, file: Path, settings: dict[str, Any]) -> Model:
-    """As it is, if its text tower is of another kind than OpenAI's."""
+    """Returns the model with its text tower, or unchanged if that tower is of another design than OpenAI's."""
     text = settings.get("text_cfg", {})
     if text.keys() != _PLAIN_SETTINGS or not isinstance(projection, nn.Linear):
         return model
-    import transformers  # it takes seconds
+    import transformers  # It takes seconds, so it is imported only when needed.
 
     end = "<|endoftext|>"
     tokenizer = transformers.TokenizersBackend(
@@ -58,6 +58,7 @@ def with_text_tower(model: Model, projection: nn.Module, file: Path, settings: d
 
 
 def _renamed(theirs: dict[str, torch.Tensor], depth: int) -> dict[str, torch.Tensor]:
+    """Returns OpenCLIP's text weights under the names that Transformers uses."""
     weights = {
         "embeddings.token_embedding.weight": theirs["token_embedding.weight"],
         "embeddings.position_embedding.weight": theirs["positional_embedding"],

@@ -24,7 +24,7 @@ _CLIP_CONFIG = "open_clip_config.json"
 
 
 def is_name(name: str) -> bool:
-    """Whether timm has this architecture. Names that would make it open a folder or the Hub do not count."""
+    """Says whether timm has this architecture. Names that would make it open a folder or the Hub do not count."""
     import timm  # It takes seconds, so it is imported only when needed.
 
     return bool(re.fullmatch(r"[\w.-]+", name)) and timm.is_model(name)
@@ -39,7 +39,7 @@ def suggestion(misspelt: str) -> str:
 
 
 def from_name(name: str, progress: Progress | None) -> Model:
-    """One of timm's names. The architecture is checked before any weights are fetched."""
+    """Loads a model by timm's name for it. The architecture is checked before any weights are downloaded."""
     repository = _checked_skeleton(name, name).pretrained_cfg.get("hf_hub_id")
     if not repository:
         raise InputError(f"timm has no published weights for {name}.")
@@ -67,6 +67,7 @@ def from_folder(name: str, folder: Path) -> Model:
 
 
 def _checked_skeleton(name: str, source: str) -> Any:
+    """Builds the architecture with no weights, and refuses it if our ViT cannot reproduce it."""
     skeleton = create(name, source, device="meta")
     with refusing_unsupported(name):
         backbone_config(find_vit(skeleton)[1])
@@ -78,7 +79,7 @@ def _with_weights(name: str, source: str, file: Path, is_timms_own: bool = False
     both_towers = None
     if file.name == hub.CLIP_WEIGHTS and file.with_name(_CLIP_CONFIG).is_file():
         both_towers = json.loads(file.with_name(_CLIP_CONFIG).read_bytes())["model_cfg"]
-    if both_towers and both_towers.get("quick_gelu"):  # timm would give these weights the exact GELU
+    if both_towers and both_towers.get("quick_gelu"):  # timm would give these weights the exact GELU.
         options["act_layer"] = "quick_gelu"
     theirs = create(name, source, pretrained=True, **options)
     if is_timms_own and theirs.num_classes == len(imagenet_labels()):
@@ -91,10 +92,11 @@ def _with_weights(name: str, source: str, file: Path, is_timms_own: bool = False
 
 
 def create(name: str, source: str, device: str = "cpu", **options: Any) -> Any:
+    """Calls `timm.create_model`, without disturbing the caller's random numbers."""
     import timm
 
     try:
-        with torch.device(device), torch.random.fork_rng(devices=[]):  # timm begins with random weights
+        with torch.device(device), torch.random.fork_rng(devices=[]):  # timm draws random weights first.
             return timm.create_model(source, **options)
-    except Exception as error:  # a wrong config or file can fail anywhere in it
+    except Exception as error:  # A wrong config or file can fail anywhere in it.
         raise InputError(f"{name} is not a model that timm can build: {str(error)[:300]}") from error

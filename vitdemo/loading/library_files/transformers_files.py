@@ -1,4 +1,4 @@
-"""The files of a Transformers model, in a folder or on the Hub. No code in them is ever run."""
+"""Opens a model of Transformers from a folder or from the Hub. No code in its files is ever run."""
 
 import json
 import re
@@ -15,21 +15,21 @@ from vitdemo.loading.transformers_io import PROCESSOR, TOKENIZER, VOCABULARIES, 
 from vitdemo.model.loaded import Model
 from vitdemo.text import quoted
 
-SIGLIP_FILES = ("config.json", PROCESSOR, TOKENIZER, "tokenizer.json", hub.WEIGHTS)  # all that the catalogue's needs
+SIGLIP_FILES = ("config.json", PROCESSOR, TOKENIZER, "tokenizer.json", hub.WEIGHTS)  # all that siglip-b16 needs
 
 
 def fetch_all(name: str, snapshot: hub.Snapshot) -> Path:
     """Downloads a model and returns its folder. Its kind is checked before any weights are fetched."""
     with refusing_unsupported(name):
-        family = check_model_type(json.loads(snapshot.fetch_file("config.json").read_bytes()).get("model_type"))
+        model_type = check_model_type(json.loads(snapshot.fetch_file("config.json").read_bytes()).get("model_type"))
     snapshot.fetch("*processor_config.json")
-    if family in ("siglip", "clip"):
+    if model_type in ("siglip", "clip"):
         snapshot.fetch(TOKENIZER, *VOCABULARIES)
     return snapshot.fetch_weights(hub.TRANSFORMERS_WEIGHTS).parent
 
 
 def from_folder(name: str, folder: Path) -> Model:
-    import transformers  # it takes seconds
+    import transformers  # It takes seconds, so it is imported only when needed.
 
     saved = json.loads((folder / "config.json").read_bytes())
     with refusing_unsupported(name):
@@ -59,7 +59,7 @@ def from_folder(name: str, folder: Path) -> Model:
             + BUILD_IT_YOURSELF
         )
     model = from_module(theirs, name)
-    if saved.get("pretrained_cfg"):  # timm's record, which is the image processor of a wrapped model
+    if saved.get("pretrained_cfg"):  # A wrapped model of timm's records its preprocessing here.
         model.provenance = replace(model.provenance, is_preprocessing_assumed=False)
     return model
 

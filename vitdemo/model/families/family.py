@@ -61,7 +61,11 @@ class Layout(NamedTuple):
 
 @dataclass(frozen=True)
 class Family(ABC, Generic[ConfigT]):
-    """All that depends on the kind of network. An instance holds a config and no weights."""
+    """Everything that depends on the kind of network. An instance holds a config and no weights.
+
+    A family must say how to make its network and where its last spatial features are. That is enough for classes, Grad-
+    CAM, edits of the picture, deletion curves, the review, Compare and saving.
+    """
 
     config: ConfigT
 
