@@ -1,1 +1,1 @@
-"""Maps and numbers computed from a trace. Nothing here draws."""
+"""The algorithms that compute maps and other numbers from a forward pass. Nothing here draws."""

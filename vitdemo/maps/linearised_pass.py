@@ -1,9 +1,11 @@
-"""A pass in which every non-linear factor is held constant, so that what is left is linear in the tokens.
+"""A forward pass whose non-linear factors count as constants for the gradient, so that it is linear in the tokens.
 
-Plain gradients through a softmax, a norm's variance or an activation's gate count some paths twice
-and cancel others. Holding them (Ali et al., 2022; Mehri et al., 2025) changes no output, and makes
-gradient x token that token's share of the score. A new kind of part needs a rule here; a test builds
-every choice that ViTConfig offers, and fails if the shares do not add up.
+Plain gradients through a softmax, a norm's variance or an activation count some paths twice and cancel others.
+Detaching those factors (Ali et al., 2022; Mehri et al., 2025) changes no output, and makes gradient × token equal that
+token's share of the score.
+
+A new kind of non-linear layer needs a rule here. A test builds every option of `ViTConfig`, and fails if the shares do
+not add up to the score.
 """
 
 from collections.abc import Callable
@@ -23,13 +25,13 @@ def _softmax(scores: Tensor, dim: int) -> Tensor:
 
 def _layer_norm(x: Tensor, shape: Any, weight: Tensor, bias: Tensor, eps: float) -> Tensor:
     centred = x - x.mean(dim=-1, keepdim=True)
-    spread = torch.linalg.vector_norm(centred.detach(), dim=-1, keepdim=True).square() / x.shape[-1]
-    return torch.addcmul(bias, centred, weight * (spread + eps).rsqrt())
+    variance = torch.linalg.vector_norm(centred.detach(), dim=-1, keepdim=True).square() / x.shape[-1]
+    return torch.addcmul(bias, centred, weight * (variance + eps).rsqrt())
 
 
 def _gelu(x: Tensor, approximate: str = "none") -> Tensor:
-    held = x.detach()
-    return x * (F.gelu(held, approximate=approximate) / held).nan_to_num_(0.5)
+    constant = x.detach()
+    return x * (F.gelu(constant, approximate=approximate) / constant).nan_to_num_(0.5)
 
 
 def _sigmoid(x: Tensor) -> Tensor:
@@ -41,12 +43,12 @@ def _silu(x: Tensor, inplace: bool = False) -> Tensor:
 
 
 def _tanh(x: Tensor) -> Tensor:
-    held = x.detach()
-    return x * (held.tanh() / held).nan_to_num_(1)
+    constant = x.detach()
+    return x * (constant.tanh() / constant).nan_to_num_(1)
 
 
 def _swiglu(gate: Tensor, value: Tensor) -> Tensor:
-    """A product of two factors that both depend on the token: each gets half."""
+    """Both factors of this product depend on the token, so each gets half of the gradient."""
     opening = _silu(gate)
     return (opening * value.detach() + opening.detach() * value) / 2
 
@@ -68,7 +70,7 @@ _RULES: dict[Any, Callable[..., Tensor]] = {
 
 
 class LinearisedPass(TorchFunctionMode):
-    """A context that acts on its own thread only, and leaves the model as it is."""
+    """A context in which the rules replace PyTorch's functions. It affects only its own thread, and not the model."""
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         return _RULES.get(func, func)(*args, **kwargs or {})

@@ -1,4 +1,4 @@
-"""Attention rollout (Abnar and Zuidema, 2020): where each token's content came from, layer by layer."""
+"""Computes attention rollout (Abnar and Zuidema, 2020), which traces each token's content back to the patches."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import Literal, get_args
@@ -10,16 +10,16 @@ from vitdemo.errors import InputError, check_choice, check_range
 from vitdemo.maps.sinks import SINK_RATIO, relative_norms
 from vitdemo.model.trace import LayerTrace, Trace
 
-PATCH_KEEPS = 0.85  # of itself, in each layer
-CLASS_TOKEN_KEEPS = 0.5  # as in the paper
-TINY = 1e-30
+PATCH_KEEPS = 0.85  # the share of a patch's token that each layer keeps through the residual connection
+CLASS_TOKEN_KEEPS = 0.5  # the same share for the class token, as in the paper
+TINY = 1e-30  # guards against a division by zero
 
 Fusion = Literal["mean", "max", "min"]
 _FUSIONS: dict[str, Callable[..., Tensor]] = {"mean": torch.mean, "max": torch.amax, "min": torch.amin}
 
 
 def raw_attention(trace: Trace, layer: int, head: int | None) -> Tensor:
-    """[T, T] of one head, or with no head the mean of all."""
+    """Returns the attention weights [T, T] of one head, or the mean of all heads if `head` is None."""
     check_range("layer", layer, len(trace.layers))
     heads = trace.layers[layer].attention[0]
     if head is None:
@@ -29,7 +29,7 @@ def raw_attention(trace: Trace, layer: int, head: int | None) -> Tensor:
 
 
 def transitions(trace: Trace, weighted: bool = True, fusion: Fusion = "mean", discard: float = 0) -> Iterable[Tensor]:
-    """For each layer a [T, T] matrix: the share of token j in token i after that layer."""
+    """Returns a matrix [T, T] for each layer, whose entry (i, j) is the share of token j in the new token i."""
     check_choice("fusion of heads", fusion, get_args(Fusion))
     if not 0 <= discard < 1:
         raise InputError(f"The discard ratio must be from 0 up to, but not, 1; it is {discard}.")
@@ -41,9 +41,9 @@ def transitions(trace: Trace, weighted: bool = True, fusion: Fusion = "mean", di
 
 
 def classic_transition(layer: LayerTrace, fusion: Fusion = "mean", discard: float = 0) -> Tensor:
-    """The paper's rule: half is attention, and half is the residual, the token itself.
+    """Returns one layer's matrix by the paper's rule: half attention, and half the residual connection.
 
-    Heads are fused by `fusion`, and the weakest `discard` of all links are dropped, as in vit-explain.
+    As in the vit-explain library, `fusion` combines the heads, and the weakest `discard` of all weights are dropped.
     """
     links = _FUSIONS[fusion](layer.attention[0].float(), dim=0)
     weakest = links.flatten().topk(int(discard * links.numel()), largest=False, sorted=False).indices
@@ -53,26 +53,26 @@ def classic_transition(layer: LayerTrace, fusion: Fusion = "mean", discard: floa
 
 
 def weighted_transitions(trace: Trace) -> Tensor:
-    """[layers, T, T] by vitdemo's own rule. docs/methods.md gives the reason for each of its four steps."""
+    """Returns the matrices [layers, T, T] by vitdemo's own rule. docs/methods.md explains its four steps."""
     depth, tokens, prefix = len(trace.layers), trace.states[0].shape[1], trace.prefix
 
-    # 1. Attention to a token counts by the size of what that token sends (Kobayashi et al., 2020).
+    # 1. Attention to a token is weighted by the length of the vector that it sends (Kobayashi et al., 2020).
     links = trace.states[0].new_zeros(depth, tokens, tokens, dtype=torch.float32)
     for of_layer, layer in zip(links, trace.layers, strict=True):
         for head, norms in zip(layer.attention[0], layer.value_norms[0], strict=True):
             of_layer.addcmul_(head, norms)
 
-    # 2. What all patches take from a token alike says little about any of them, so a popular token counts for less.
+    # 2. A token that all patches attend to says little about any one of them, so it gets less weight.
     of_patches = links[:, prefix:]
     popularity = of_patches.sum(dim=-1).clamp_min(TINY).reciprocal()[:, None] @ of_patches  # [layers, 1, T]
     weights = popularity.clamp_min(TINY).rsqrt()
 
-    # 3. A token that outgrows the others is turning into a sink. Once it is one, it no longer shows its patch.
+    # 3. An unusually long token gets less weight. Once it is an attention sink, it no longer describes its patch.
     sizes = relative_norms(trace)
     has_been_a_sink = (sizes > SINK_RATIO).cumsum(dim=0) > 0
     links *= weights * (~has_been_a_sink / sizes.clamp_min(1))[:, None]
 
-    # 4. A patch keeps most of itself. The class token, which starts with nothing of the picture, keeps less.
+    # 4. The residual connection keeps most of a patch's token, and less of the class token, which starts empty.
     kept = links.new_full((tokens,), PATCH_KEEPS)
     kept[:prefix] = CLASS_TOKEN_KEEPS
     links *= ((1 - kept) / links.sum(dim=-1).clamp_min(TINY))[..., None]
@@ -81,10 +81,10 @@ def weighted_transitions(trace: Trace) -> Tensor:
 
 
 def rollout(trace: Trace, matrices: Iterable[Tensor], start: Tensor) -> Tensor:
-    """[layers, rows, cols] for the tokens weighted by `start` [T].
+    """Returns the rollout after each layer, [layers, rows, cols], of the tokens that the weights `start` [T] select.
 
-    Layer l's map is start @ M_l @ ... @ M_1. Going from the last layer back, each layer adds its own
-    row to a stack, so that no two T x T matrices are ever multiplied.
+    Layer l's map is start @ M_l @ ... @ M_1. The loop goes from the last layer backwards, and each layer adds its own
+    row to a stack. No two T × T matrices are ever multiplied.
     """
     rows = start.new_empty(0, len(start))
     for matrix in reversed(list(matrices)):
@@ -93,7 +93,7 @@ def rollout(trace: Trace, matrices: Iterable[Tensor], start: Tensor) -> Tensor:
 
 
 def patch_rollouts(trace: Trace, matrices: Iterable[Tensor]) -> Iterator[Tensor]:
-    """Every patch's rollout, one layer after another: [patches, rows, cols] each."""
+    """Yields the rollouts of all patches, [patches, rows, cols], after each layer in turn."""
     product = None
     for matrix in matrices:
         product = matrix if product is None else matrix @ product

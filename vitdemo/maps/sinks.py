@@ -1,4 +1,4 @@
-"""Attention sinks: background patches whose tokens grow huge and draw attention (Darcet et al., 2024)."""
+"""Finds attention sinks: background patches whose tokens grow very long and draw attention (Darcet et al., 2024)."""
 
 import torch
 from torch import Tensor
@@ -9,13 +9,13 @@ SINK_RATIO = 3  # ordinary tokens stay under about twice the median norm; sinks 
 
 
 def relative_norms(trace: Trace) -> Tensor:
-    """[layers, T]: the size of each token as it enters a layer, where the median patch has 1."""
+    """Returns the length of each token as it enters each layer, divided by the median patch's, [layers, T]."""
     norms = torch.stack([state[0].detach().norm(dim=-1) for state in trace.states[:-1]])
     return norms / norms[:, trace.prefix :].median(dim=1, keepdim=True).values.clamp_min(1e-30)
 
 
 def sinks(trace: Trace) -> Tensor:
-    """[T], true for each patch whose token is outsized in the deeper half of the model."""
+    """Returns a mask [T] of the patches whose tokens are sinks anywhere in the deeper half of the model."""
     sizes = relative_norms(trace)
     found = (sizes > SINK_RATIO)[len(sizes) // 2 :].any(dim=0)
     found[: trace.prefix] = False
