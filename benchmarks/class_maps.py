@@ -15,11 +15,11 @@ import vitdemo
 from benchmarks.baseline import HookedViT
 from benchmarks.common import labelled_photos, mean_and_error, race, row
 from benchmarks.stamps import KINDS, share_on_stamp, stamp_model, stamped
+from vitdemo.maps.class_maps import class_map_method
 from vitdemo.maps.class_maps.legrad import legrad
 from vitdemo.maps.class_pass import ClassPass
 from vitdemo.maps.deletion import deletion_steps
 from vitdemo.maps.fine import on_patch_grid
-from vitdemo.maps.registry import class_map_method
 from vitdemo.model.hardware import map_over_cores
 
 # LeGrad runs at its authors' default, the last two layers, and on all layers. Ratios are against the best peer.

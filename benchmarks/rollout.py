@@ -17,7 +17,9 @@ from PIL import Image
 
 import vitdemo
 from benchmarks.common import labelled_photos, mean_and_error, race, row
+from vitdemo.explaining.explanation import explanation_of, pass_of
 from vitdemo.maps.deletion import deletion_steps
+from vitdemo.model.families.family import Output
 from vitdemo.model.hardware import map_over_cores
 
 SIDE = 224
@@ -59,26 +61,28 @@ def gap_and_story(model, paths):
 
 def afresh(explanation):
     """Without the fine maps that it remembers."""
-    return replace(explanation, traced=explanation.trace)
+    first = pass_of(explanation)
+    return explanation_of(replace(first, output=Output(first.trace.logits, first.trace)))
 
 
 def fine_times(model, paths):
     """Each from the file, so that the plain map's time has its pass."""
 
-    def first_sharpening(steps):
+    def first_sharpening(explanation, kind):
+        steps = vitdemo.View(kind, fine=True).fine_steps(explanation)
         return next(step for step in steps if step.passes == 2)
 
     ms = race(
         paths,
         rollout=lambda path: vitdemo.explain(model, path).rollout(),
-        rollout_first=lambda path: first_sharpening(vitdemo.explain(model, path).fine_rollout_steps()),
+        rollout_first=lambda path: first_sharpening(vitdemo.explain(model, path), "rollout"),
         rollout_fine=lambda path: vitdemo.explain(model, path).rollout(fine=True),
     )
     explanation = {path: vitdemo.explain(model, path) for path in paths}
     ms |= race(
         paths,
         class_map=lambda path: explanation[path].class_map(),
-        class_map_first=lambda path: first_sharpening(afresh(explanation[path]).fine_class_map_steps()),
+        class_map_first=lambda path: first_sharpening(afresh(explanation[path]), "class"),
         class_map_fine=lambda path: afresh(explanation[path]).class_map(fine=True),
     )
     row("map", "plain, ms", "first sharpening", "fine")

@@ -14,7 +14,7 @@ from vitdemo.app.protocol.requests import Scene
 from vitdemo.app.services.storage.picture_store import EXAMPLES_FOLDER
 from vitdemo.app.tabs.inside import STEPS, inside
 from vitdemo.explaining.comparison import with_edits_of
-from vitdemo.explaining.view import KINDS_THAT_TAKE
+from vitdemo.explaining.registry import map_kind
 from vitdemo.figures import captions
 from vitdemo.figures.overlay import fitted_picture, overlay
 from vitdemo.figures.payload import class_rows, view_levels
@@ -149,13 +149,13 @@ def _check_explore(screen, scene, explanation, look):
         kind,
         sinks=scene.get("sinks") == "on",
         fine=scene.get("fine") == "on" and kind not in ("attention", "features"),
-        **{name: value for name, value in choices.items() if kind in KINDS_THAT_TAKE[name]},
+        **{name: value for name, value in choices.items() if name in map_kind(kind).options},
         **look,
     )
     levels, [viewer] = view_levels(explanation, view), screen["viewers"]
     layer = view.shown_layer(levels)
     strip = view_levels(explanation, replace(view, patch=None)) if kind == "features" else levels
-    if explanation.partner:
+    if view.second_picture(explanation):
         viewer = viewer | {"canvases": viewer["canvases"][:1] + viewer["canvases"][2:]}
     _check_viewer(viewer, explanation, view, [levels[layer], *(strip if len(levels) > 1 else [])])
     caption = captions.caption(explanation, view, layer, view.patch is not None)

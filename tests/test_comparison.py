@@ -9,6 +9,7 @@ from PIL import Image
 import vitdemo
 from tests.helpers import DOG, PAIR, model
 from vitdemo import Edits
+from vitdemo.explaining.explanation import pass_of
 from vitdemo.pictures.edits import EditGrid
 from vitdemo.pictures.framing import to_patches
 
@@ -31,7 +32,7 @@ def test_twins_agree_and_each_set_up_keeps_its_own_grid(edits, shape, size):
     assert torch.equal(first.probabilities, twin.probabilities) and torch.equal(first.rollout(), twin.rollout())
     alone = vitdemo.explain(model(), picture, 56)
     assert other.grid == alone.grid and torch.equal(other.untouched_probabilities, alone.probabilities)
-    assert torch.equal(other.holes, first.holes) and other.image == first.image
+    assert torch.equal(pass_of(other).holes, pass_of(first).holes) and other.image == first.image
 
 
 @given(EDITS, st.integers(2, 5), st.integers(3, 5), st.integers(1, 4))

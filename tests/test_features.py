@@ -1,6 +1,7 @@
 """The Features view, and DINOv2."""
 
 import io
+from dataclasses import replace
 
 import pytest
 import timm
@@ -12,6 +13,7 @@ from playwright.sync_api import expect
 import vitdemo
 from benchmarks.harness import open_tab, settled
 from tests.helpers import DOG, PAIR, close, model
+from vitdemo.explaining.explanation import group_of
 from vitdemo.figures import FORMATS
 from vitdemo.figures.export import render
 from vitdemo.loading.catalogue import CATALOGUE
@@ -50,7 +52,7 @@ def test_an_eye_finds_an_eye_in_another_picture():
     with pytest.raises(vitdemo.InputError, match="same model"):
         dog.similarity(eye, vitdemo.explain(model(), DOG))
 
-    first, second = dog.paired_with(dog).shared_colours
+    first, second = group_of(dog.paired_with(dog)).colours
     close(first, second)
     close(first, dog.colours(), 1e-3)
 
@@ -59,7 +61,7 @@ def test_colours_are_steady_from_layer_to_layer_and_from_frame_to_frame():
     photo, before = Image.open(DOG), None
     for step in range(5):
         frame = vitdemo.explain(model("dinov2-s", "auto"), photo.crop((3 * step, step, 490 + 3 * step, 490 + step)))
-        colours = frame.paired_with(None, before).colours()
+        colours = replace(group_of(frame), previous_colours=before).colours[0]
         assert (colours[6:] - colours[5:-1]).abs().mean() < 0.08  # unrelated colours differ by 0.35
         assert before is None or (colours[-1].flatten(0, 1) - before).abs().mean() < 0.06
         before = colours[-1].flatten(0, 1)

@@ -15,8 +15,8 @@ from tests.helpers import DOG, GOLDFISH, PAIR, TABBY, close, model
 from vitdemo import View
 from vitdemo.app.services.scheduling.work_queues import Cores, LowPriorityQueue, WorkQueue
 from vitdemo.figures.export import render
+from vitdemo.maps.class_maps import CLASS_MAPS
 from vitdemo.maps.fine import SHIFTS, fine_steps, on_patch_grid
-from vitdemo.maps.registry import CLASS_MAPS
 
 
 @given(st.integers(2, 5), st.integers(2, 5), st.sampled_from([4, 8, 12]), st.randoms())

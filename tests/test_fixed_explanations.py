@@ -10,6 +10,7 @@ from PIL import Image
 import vitdemo
 from tests.helpers import DOG, PAIR, close, model
 from vitdemo import Edits, View
+from vitdemo.explaining.explanation import pass_of
 from vitdemo.explaining.long_lists import VALUES_KEPT
 from vitdemo.model.trace import Trace
 
@@ -57,7 +58,7 @@ def test_no_further_pass_runs_on_a_changed_model(own, change):
             with pytest.raises(vitdemo.InputError, match="have changed since"):
                 ask(explanation)
         assert torch.equal(explanation.rollout(), rollout)
-        during = vitdemo.explain(own, PAIR, 56, edits=explanation.edits)
+        during = vitdemo.explain(own, PAIR, 56, edits=pass_of(explanation).edits)
         assert not torch.equal(during.class_map(explanation.prediction().index), class_map)
     assert torch.equal(explanation.class_map(), class_map)
     with pytest.raises(vitdemo.InputError, match="have changed since"):
@@ -88,7 +89,7 @@ def test_the_rollout_leaves_out_a_head_that_a_hook_silences(own, layer, replacem
     with projection.register_forward_pre_hook(silence):
         hooked = vitdemo.explain(own, PAIR, 28, adapted=False)
     assert len(calls) == 1
-    close(hooked.trace.layers[layer].value_norms, expected.trace.layers[layer].value_norms)
+    close(pass_of(hooked).trace.layers[layer].value_norms, pass_of(expected).trace.layers[layer].value_norms)
     close(hooked.rollout()[layer], expected.rollout()[layer], 1e-6)
     assert (hooked.rollout() - vitdemo.explain(own, PAIR, 28, adapted=False).rollout()).abs().max() > 1e-4
 
@@ -111,7 +112,7 @@ def test_a_long_list_gives_the_same_answers_and_holds_few_traces():
     explanations = vitdemo.explain(model(), pictures, 56, edits=edits)
     assert all(each.attention(3).shape == (4, 4) and each.image for each in explanations)
     assert traces_alive() - before <= VALUES_KEPT
-    assert sum("untouched_image" in vars(each) for each in explanations) <= VALUES_KEPT
+    assert sum("untouched_image" in vars(pass_of(each)) for each in explanations) <= VALUES_KEPT
     for place in (0, 17, 39):
         listed, alone = explanations[place], vitdemo.explain(model(), pictures[place], 56, edits=edits)
         assert listed.to_dict() == alone.to_dict() and listed.overlay() == alone.overlay()

@@ -14,6 +14,7 @@ from tests.helpers import DOG, PARROT, leaves, model
 from tests.helpers.pages import fits, place, point
 from vitdemo.app.protocol.requests import Scene
 from vitdemo.app.tabs.inside import STEPS, inside
+from vitdemo.explaining.explanation import pass_of
 from vitdemo.figures.drawing import draw
 from vitdemo.figures.export import figure_bytes
 from vitdemo.figures.parts import chart
@@ -65,7 +66,9 @@ def test_the_digits_of_attention_work_out_by_hand(name, layer, head):
         assert sum(number(each[column]) for each in (*shown, others)) == pytest.approx(
             number(gathered[column]), abs=0.003
         )
-    strongest = float(explanation.trace.layers[layer].attention[0, head, explanation.trace.prefix + 60].max())
+    strongest = float(
+        pass_of(explanation).trace.layers[layer].attention[0, head, pass_of(explanation).trace.prefix + 60].max()
+    )
     assert number(shown[0][3]) == pytest.approx(strongest, abs=0.001)
 
 

@@ -22,10 +22,11 @@ from tests.helpers import close
 from tests.helpers.pages import point, upload
 from tests.helpers.scenes import GO_TO, SHAPES, photo, random_scene
 from vitdemo import cli
+from vitdemo.explaining.explanation import summary_of
+from vitdemo.explaining.kinds import KINDS
 from vitdemo.figures import FORMATS
 from vitdemo.figures.export import render
 from vitdemo.figures.payload import class_rows
-from vitdemo.maps.registry import KINDS
 
 EXPORT_LABELS = {"png": "PNG figure", "svg": "SVG figure", "pdf": "PDF figure", "gif": "GIF", "html": "Interactive"}
 
@@ -141,7 +142,7 @@ def test_the_http_api(api, tmp_path, shape, seeds):
 
 
 def assert_same_record(record, explanation, view):
-    expected = explanation.summary()
+    expected = summary_of(explanation)
     assert record["grid"] == expected["grid"]
     assert record["predictions"] == [pytest.approx(each, abs=1e-4) for each in expected["predictions"]]
     values = torch.tensor(view.record(explanation)["values"])

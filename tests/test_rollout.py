@@ -10,6 +10,7 @@ from PIL import Image
 
 import vitdemo
 from tests.helpers import DOG, PAIR, close, model, trace_of
+from vitdemo.explaining.explanation import pass_of
 from vitdemo.loading.catalogue import CATALOGUE
 from vitdemo.maps.rollout import classic_transition, patch_rollouts, rollout, transitions
 
@@ -108,7 +109,7 @@ def test_nothing_is_kept_from_one_picture_to_the_next():
 
 def test_sinks_are_a_few_patches_of_huge_norm():
     explanation = vitdemo.explain(model("vit-s16"), DOG)
-    norms = explanation.trace.on_grid(explanation.trace.states[-2][0].norm(dim=-1))
+    norms = pass_of(explanation).trace.on_grid(pass_of(explanation).trace.states[-2][0].norm(dim=-1))
     assert 1 <= explanation.sinks().sum() <= 12
     assert norms[explanation.sinks()].mean() > 3 * norms.median()
 

@@ -22,7 +22,8 @@ from vitdemo.app.request_limits import RequestLimits
 from vitdemo.app.services import limits
 from vitdemo.app.services.storage.api_files import ApiFiles
 from vitdemo.app.services.storage.picture_store import EXAMPLES, EXAMPLES_FOLDER
-from vitdemo.maps.registry import CLASS_MAPS, KINDS
+from vitdemo.explaining.kinds import KINDS
+from vitdemo.maps.class_maps import CLASS_MAPS
 
 ANN, BEN = ({"X-Visitor": letter * 20} for letter in "ab")
 

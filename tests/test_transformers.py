@@ -16,6 +16,7 @@ from tests.helpers import DOG, PAIR, close
 from tests.helpers.foreign_models import SMALL, assert_same_answer, load, stirred
 from tests.helpers.questions import COSTLY, answer_every_question
 from tests.helpers.references import hooked_grad_cam, same_map, transformers_maps
+from vitdemo.explaining.explanation import summary_of
 from vitdemo.loading import hub
 
 NAMES = {"id2label": {0: "ant", 1: "bee", 2: "cow"}, "image_size": 56, "patch_size": 14}
@@ -243,4 +244,4 @@ def test_torchvision_with_the_transform_of_its_published_weights():
     same_map(
         explanation.class_map(1, "gradcam"), hooked_grad_cam(theirs, theirs.encoder.layers[-1].ln_1, explanation, 1)
     )
-    assert "(0.485, 0.456, 0.406)" in explanation.summary()["assumptions"][0]
+    assert "(0.485, 0.456, 0.406)" in summary_of(explanation)["assumptions"][0]

@@ -6,7 +6,8 @@ import vitdemo
 from vitdemo.app.protocol.requests import Scene
 from vitdemo.app.routes import QUESTIONS
 from vitdemo.app.tabs.inside import STEPS
-from vitdemo.maps.registry import CLASS_MAPS, KINDS
+from vitdemo.explaining.kinds import KINDS
+from vitdemo.maps.class_maps import CLASS_MAPS
 
 # These draw with matplotlib or run many passes, so they take longer than all the others together.
 COSTLY = ("export", "export_step", "export_sweep", "sweep", "sharpen", "deletion")

@@ -8,7 +8,8 @@ import torch.nn.functional as F
 from torch.autograd import grad
 
 from tests.helpers import close
-from vitdemo.maps.registry import CLASS_MAPS
+from vitdemo.explaining.explanation import pass_of
+from vitdemo.maps.class_maps import CLASS_MAPS
 
 METHODS = ("vitdemo", *CLASS_MAPS[1:])
 
@@ -65,7 +66,7 @@ def hooked_grad_cam(network, layer, explanation, index):
     output = network(explanation.pixels[None].clone().requires_grad_())
     hook.remove()
     [gradient] = grad(getattr(output, "logits", output)[0, index], kept)
-    prefix = explanation.trace.prefix
+    prefix = pass_of(explanation).trace.prefix
     return (kept[0][0, prefix:] @ gradient[0, prefix:].mean(0)).relu().view(explanation.grid).detach()
 
 
@@ -76,7 +77,7 @@ def transformers_maps(network, explanation, index):
     network, pixels, prefix = (
         copy.deepcopy(network),
         explanation.pixels[None].clone().requires_grad_(),
-        explanation.trace.prefix,
+        pass_of(explanation).trace.prefix,
     )
     last_norm = [part for name, part in network.named_modules() if name.endswith(("layernorm_before", "norm1"))][-1]
     maps = {"gradcam": hooked_grad_cam(network, last_norm, explanation, index)}

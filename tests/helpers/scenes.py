@@ -3,14 +3,17 @@
 import io
 import random
 from dataclasses import dataclass, fields
+from typing import get_args
 from urllib.parse import urlencode
 
 from PIL import Image
 
 import vitdemo
 from tests.helpers import model
-from vitdemo.explaining.view import KINDS_THAT_TAKE
-from vitdemo.maps.registry import KINDS
+from vitdemo.explaining.kinds import KINDS
+from vitdemo.explaining.map_kind import KindOption
+from vitdemo.explaining.registry import map_kind
+from vitdemo.maps.class_maps import CLASS_MAPS
 
 SHAPES = {"square": (380, 380), "wide": (400, 267), "tall": (300, 533)}
 MODELS = ("vit-ti16", "vit-ti16", "vit-ti16", "hybrid-ti", "dinov2-s")  # the cheapest is chosen most often
@@ -45,9 +48,8 @@ class Scene:
 
     @property
     def view(self):
-        kind = self.choices["kind"]
-        options = {name: value for name, value in self.choices.items() if kind in KINDS_THAT_TAKE.get(name, KINDS)}
-        return vitdemo.View(**options | {"fine": options["fine"] and kind not in ("attention", "features")})
+        ignored = set(get_args(KindOption)) - set(map_kind(self.choices["kind"]).options)
+        return vitdemo.View(**{name: value for name, value in self.choices.items() if name not in ignored})
 
     def explain(self, picture):
         loaded = model(self.model, "auto")
@@ -87,7 +89,7 @@ def random_scene(seed):
     def sometimes(value, otherwise=None):
         return rng.choice([value, otherwise])
 
-    needs_classes = kind in KINDS_THAT_TAKE["target"]
+    needs_classes = kind in CLASS_MAPS
     name = rng.choice([name for name in MODELS if model(name, "auto").labels or not needs_classes])
     has_classes = bool(model(name, "auto").labels)
     size = rng.choice([size for size in model(name, "auto").patch_sizes if 28 <= size <= 56])

@@ -18,10 +18,11 @@ from vitdemo.app.services import limits
 from vitdemo.app.services.dispatcher import Dispatcher
 from vitdemo.errors import InputError, check_choice
 from vitdemo.explaining.explain import explain
-from vitdemo.explaining.explanation import Explanation
+from vitdemo.explaining.explanation import Explanation, summary_of
+from vitdemo.explaining.kinds import KINDS
+from vitdemo.explaining.registry import map_kind
 from vitdemo.explaining.view import View
 from vitdemo.figures import FORMATS
-from vitdemo.maps.registry import KINDS, map_kind
 from vitdemo.model.class_search import find_classes
 from vitdemo.model.text_tower import as_phrases
 from vitdemo.pictures import open_picture
@@ -97,7 +98,7 @@ def add_endpoints(backend: Backend) -> None:
             asked = await _read_options(dispatcher, model, kind, target, options)
 
             def describe(explanation: Explanation) -> dict[str, Any]:
-                return explanation.summary() | {
+                return summary_of(explanation) | {
                     "model": model,
                     "adapted": explanation.adapted,
                     "map": asked.view.record(explanation),

@@ -1,6 +1,5 @@
 """What the page must know before its first question. web/core/types.js has its type."""
 
-from dataclasses import asdict
 from typing import Any
 
 from vitdemo.app.services import limits
@@ -9,16 +8,15 @@ from vitdemo.app.services.storage.picture_store import EXAMPLES, OTHER_PHRASES
 from vitdemo.app.services.training.jobs import recipe_defaults
 from vitdemo.app.tabs.inside import STEPS
 from vitdemo.app.tabs.talks import has_tour, talk_limits
+from vitdemo.explaining.registry import family_listings, kind_listings
 from vitdemo.figures.colours import SIGNED_SCALE, palette
 from vitdemo.figures.payload import encode, encode_overlays
-from vitdemo.maps.registry import KINDS, map_kind
 from vitdemo.model.text_tower import PHRASE_SEPARATORS, as_phrases
 from vitdemo.pictures.credits import CREDITS
 from vitdemo.pictures.reading import WORKING_PIXELS
 
 
 def page_setup(dispatcher: Dispatcher, is_whole_page: bool) -> dict[str, Any]:
-    kinds = {name: asdict(map_kind(name)) for name in KINDS}
     return {
         "is_whole_page": is_whole_page,
         "examples": list(dispatcher.pictures.examples),
@@ -30,10 +28,8 @@ def page_setup(dispatcher: Dispatcher, is_whole_page: bool) -> dict[str, Any]:
         "examples_version": dispatcher.pictures.examples_version,
         "models": dispatcher.served_models.listings(),
         "model": dispatcher.served_models.default,
-        "kinds": [
-            {"name": name, **{key: kind[key] for key in ("label", "description", "family")}}
-            for name, kind in kinds.items()
-        ],
+        "kinds": kind_listings(),
+        "families": family_listings(),
         "steps": [
             {
                 "depends_on": step.depends_on,

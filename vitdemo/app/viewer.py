@@ -15,12 +15,11 @@ from vitdemo.app.protocol.refusals import Bounded, Busy, as_reply, parse
 from vitdemo.app.protocol.requests import Scene
 from vitdemo.app.services import limits
 from vitdemo.app.services.caches.lru_cache import LRUCache
-from vitdemo.app.services.dispatcher import bytes_held
 from vitdemo.app.tabs.explore import QUESTIONS
 from vitdemo.app.web_files import files_to_load, loading_script, web_route
 from vitdemo.app.zero_gpu import register_gpu_function
 from vitdemo.errors import InputError, check_type
-from vitdemo.explaining.explanation import Explanation
+from vitdemo.explaining.explanation import Explanation, bytes_held
 from vitdemo.explaining.view import View
 from vitdemo.figures.html_export import self_contained, with_all_maps
 from vitdemo.figures.payload import INLINE_BYTES

@@ -1,4 +1,4 @@
-"""`vitdemo explain`."""
+"""The command `vitdemo explain`."""
 
 import json
 import sys
@@ -11,8 +11,9 @@ from typer import Argument, Option
 
 from vitdemo.cli.options import MODEL_HELP, Device, Task
 from vitdemo.errors import InputError, check_range
+from vitdemo.explaining.kinds import KINDS
+from vitdemo.explaining.map_kind import Look
 from vitdemo.figures import Format
-from vitdemo.maps.registry import KINDS, Look
 from vitdemo.text import printable
 
 if TYPE_CHECKING:
@@ -75,7 +76,7 @@ def explain(
     loaded = vitdemo.load(model, precision, task=task, device=device)
     if classes or template:
         loaded = loaded.with_classes(",".join(classes or ()), template)
-    elif loaded.text and not loaded.labels and not out:
+    elif loaded.capabilities.typed_classes and not loaded.labels and not out:
         raise InputError(f"{loaded.title} takes its classes from you: add --classes “a cat, a dog”.")
     for sentence in loaded.assumptions:
         typer.echo(printable(f"{loaded.title}: {sentence}"), err=True)
@@ -99,7 +100,7 @@ def explain(
 
     failed = 0
     answers = zip(files, explain_each(loaded, files, patch_size, frame, describe, adapted=not bare), strict=True)
-    hide_bar = None if len(files) > 1 else True  # None hides it only where there is no terminal
+    hide_bar = None if len(files) > 1 else True  # With None, tqdm hides it only if there is no terminal.
     for file, answer in tqdm(answers, total=len(files), unit="picture", disable=hide_bar, leave=False):
         if isinstance(answer, InputError):
             failed += 1
@@ -120,13 +121,15 @@ def _view(
     head: int | None,
     **others: Any,
 ) -> "View":
-    """From the options, which count layers and heads from 1."""
+    """Returns the view for the command's options, which count layers and heads from 1."""
     from vitdemo.explaining.view import View
 
+    if layer is not None or head is not None:
+        model.require("tokens")
     if layer is not None:
-        check_range("layer", layer, model.vit.config.depth, first=1)
+        check_range("layer", layer, model.family.layout.depth, first=1)
     if head is not None:
-        check_range("head", head, model.vit.config.heads, first=1)
+        check_range("head", head, model.family.layout.heads, first=1)
     return View.from_options(
         model,
         kind,

@@ -1,4 +1,4 @@
-"""One picture under several set-ups, each a model and a patch size."""
+"""`compare` and `sweep`, which explain one picture under several set-ups. A set-up is a model and a patch size."""
 
 import time
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from vitdemo.errors import InputError
 from vitdemo.explaining.explain import explain
-from vitdemo.explaining.explanation import Explanation
+from vitdemo.explaining.explanation import Explanation, explanation_of, pass_of
 from vitdemo.model.loaded import Model
 from vitdemo.pictures import PictureSource, open_picture
 from vitdemo.pictures.edits import Edits
@@ -16,36 +16,37 @@ Setup = Model | tuple[Model, int | None]
 
 @dataclass(frozen=True)
 class Measured:
+    """One set-up's explanation, and the cost of its forward pass."""
+
     seen: Explanation
-    tokens: int | None  # a CNN has none
+    tokens: int | None  # A CNN has no tokens.
     parameters: int
     gigaflops: float
-    milliseconds: float  # of one forward pass, here and now
+    milliseconds: float  # One forward pass took this long on this machine.
 
 
 def measure(explanation: Explanation) -> Measured:
-    """Times the best of three more passes, or of as many as start within a tenth of a second."""
-    model, (rows, cols) = explanation.model, explanation.grid
+    """Times up to three further passes, and reports the fastest. No pass starts after a tenth of a second."""
+    model, grid = explanation.model, explanation.grid
     laps: list[float] = []
     while len(laps) < 3 and sum(laps) < 100:
         start = time.perf_counter()
-        model.logits(explanation.pixels[None], explanation.grid, explanation.edits.intervention).cpu()
+        model.logits(explanation.pixels[None], grid, pass_of(explanation).edits.intervention).cpu()
         laps.append(1000 * (time.perf_counter() - start))
-    tokens = rows * cols + model.vit.config.prefix if model.is_vit else None
-    return Measured(
-        explanation, tokens, model.parameters, model.gigaflops(explanation.grid, explanation.patch_size), min(laps)
-    )
+    gigaflops = model.gigaflops(grid, explanation.patch_size)
+    return Measured(explanation, model.family.tokens(grid), model.parameters, gigaflops, min(laps))
 
 
 def with_edits_of(first: Explanation, other: Explanation) -> Explanation:
     """Gives `other`, an explanation of the same picture, the edits of `first`, on the grid that they were made on."""
-    return other if first.edits == Edits() else other.edited(first.edits, first.edit_grid)
+    edits, grid = pass_of(first).edits, pass_of(first).edit_grid
+    return other if edits == Edits() else explanation_of(pass_of(other).edited(edits, grid))
 
 
 def compare(
     setups: Sequence[Setup], image: PictureSource, edits: Edits | None = None, *, adapted: bool = True
 ) -> list[Measured]:
-    """Every set-up sees the same picture: `edits` count patches and pixels of the first."""
+    """Explains and times the picture under each set-up. The `edits` count the patches and pixels of the first."""
     if not setups:
         raise InputError("Give at least one model to compare.")
     picture = open_picture(image)
@@ -56,5 +57,5 @@ def compare(
 
 
 def sweep(model: Model, image: PictureSource, *, adapted: bool = True) -> list[Measured]:
-    """The picture at every patch size that the model runs, finest first."""
+    """Explains and times the picture at every patch size that the model can run, finest first."""
     return compare([(model, size) for size in model.patch_sizes], image, adapted=adapted)

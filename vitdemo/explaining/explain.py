@@ -1,10 +1,10 @@
-"""`explain`: from a model and one or more pictures to their explanations."""
+"""`explain`, which runs a model on one or more pictures and returns their explanations."""
 
 from collections.abc import Iterable
 from typing import Any, TypedDict, Unpack, overload
 
 from vitdemo.errors import InputError, check_type
-from vitdemo.explaining.explanation import Explanation
+from vitdemo.explaining.explanation import Explanation, explanation_of
 from vitdemo.explaining.long_lists import LONGEST_SHORT_LIST, ListStore
 from vitdemo.explaining.preparing import prepare
 from vitdemo.model.hardware import device_lock
@@ -55,32 +55,30 @@ def explain(
     classes: Iterable[str] | str | None = None,
     template: str | None = None,
 ) -> Explanation | list[Explanation]:
-    """Run `model` on a path, an open file or its bytes, a PIL image, an array or a tensor.
+    """Runs `model` on a path, an open file or its bytes, a PIL image, an array or a tensor.
 
     A list of pictures, or a batch of four dimensions, gives a list. Bytes go from 0 to 255 and floats from 0 to 1;
     for tensors that a DataLoader has normalised, pass `normalised=True`.
 
     `frame="whole"` keeps all of the picture, on a rectangular grid. `frame="crop"` is the centre crop
     that the weights were evaluated on. At a coarse patch size the model's adapter is used, if it has one;
-    `adapted=False` runs the bare weights. A model that reads text takes phrases as its `classes`, and puts each in
-    the place of {} in `template`.
+    `adapted=False` runs the weights without it. A model with a text tower takes phrases as its `classes`, and puts
+    each in the place of {} in `template`.
     """
     check_type(model, Model, "The model must be one that vitdemo.load gave.")
     size = model.patch_size if patch_size is None else patch_size
     model.check(size, frame)
     if classes is None and template is not None:
         raise InputError("A template wraps phrases, so it needs classes too.")
-    with device_lock(model.device):  # Gradio calls a host's handlers, and Viewers, from several threads
+    with device_lock(model.device):  # A Gradio app may call this from several threads at once.
         ready = (model if classes is None else model.with_classes(classes, template)).for_patch_size(size, adapted)
 
     def of_picture(picture: PictureSource, store: ListStore | None = None) -> Explanation:
         with device_lock(model.device):
-            shown, pixels, grid = prepare(ready, picture, size, frame, normalised)
-            kept = store.add_picture(shown) if store else shown
-            to_run = ready.for_tensors(grid) if normalised and size == model.patch_size else ready
-            explanation = Explanation(to_run, kept, pixels, grid, size, edits or Edits(), list_store=store)
-            if store and ready.is_vit:
-                explanation.rollout()  # it is remembered, so that the most common question needs no second pass
+            prepared = prepare(ready, picture, size, frame, normalised)
+            explanation = explanation_of(prepared.run(edits or Edits(), store=store))
+            if store and ready.capabilities.attention:
+                explanation.rollout()  # The result is cached, so the most common question needs no second pass.
         return explanation
 
     if not isinstance(image, list | tuple) and getattr(image, "ndim", 0) != 4:

@@ -19,8 +19,8 @@ from vitdemo.files.disk import writing_to
 from vitdemo.lazy import lazy
 
 T = TypeVar("T")
-LONGEST_SHORT_LIST = 8  # explanations
-VALUES_KEPT = 16  # by all the explanations of a long list together
+LONGEST_SHORT_LIST = 8  # A list of up to this many explanations keeps everything in memory.
+VALUES_KEPT = 16  # All the explanations of a long list together keep this many large values.
 
 
 class ListStore:
@@ -61,7 +61,7 @@ class ListStore:
 
 
 class large(lazy[T]):
-    """A lazy property of an explanation, which a long list may drop. It is then computed again."""
+    """A lazy property of a `PicturePass`, which a long list may drop. It is then computed again."""
 
     def __get__(self, instance: Any, owner: type | None = None) -> T:
         if instance is None:
@@ -69,9 +69,9 @@ class large(lazy[T]):
         return keep_large(instance, self.compute.__name__, self.compute(instance))
 
 
-def keep_large(explanation: Any, name: str, value: T) -> T:
-    """Gives the `large` property `name` its value, unless another thread was first."""
-    value = vars(explanation).setdefault(name, value)
-    if explanation.list_store:
-        explanation.list_store.note_value(explanation, name)
+def keep_large(owner: Any, name: str, value: T) -> T:
+    """Gives the `large` property `name` its value, unless another thread has already done so."""
+    value = vars(owner).setdefault(name, value)
+    if owner.list_store:
+        owner.list_store.note_value(owner, name)
     return value

@@ -1,4 +1,4 @@
-"""From a picture as it was given to the pixels that a model gets."""
+"""Turns a picture, as the caller gave it, into the pixels that a model gets."""
 
 from typing import NamedTuple
 
@@ -8,25 +8,39 @@ from PIL import Image
 from torch import Tensor
 
 from vitdemo.errors import InputError
+from vitdemo.explaining.long_lists import ListStore
+from vitdemo.explaining.picture_pass import PicturePass
 from vitdemo.model.config import MAX_PATCHES
+from vitdemo.model.families.family import Output
 from vitdemo.model.loaded import Model
 from vitdemo.pictures import MAX_PIXELS, WORKING_PIXELS, PictureSource, open_picture
 from vitdemo.pictures.arrays import Array, channels_first
+from vitdemo.pictures.edits import Edits
 from vitdemo.pictures.framing import Frame, Grid, to_picture
 
 
 class Prepared(NamedTuple):
-    picture: Image.Image  # the part of it that the grid covers
-    pixels: Tensor  # [channels, height, width], normalised
+    """A picture that is ready to run."""
+
+    model: Model  # A normalised tensor on another grid needs a variant of the model; see `Model.for_tensors`.
+    picture: Image.Image  # This is the part of the picture that the grid covers.
+    pixels: Tensor  # They are normalised, [channels, height, width].
     grid: Grid
+    patch_size: int
+
+    def run(self, edits: Edits, output: Output | None = None, store: ListStore | None = None) -> PicturePass:
+        """Runs the model on the edited pixels, unless its `output` is given. A `store` takes the picture off memory."""
+        picture = store.add_picture(self.picture) if store else self.picture
+        return PicturePass(
+            self.model, picture, self.pixels, self.grid, self.patch_size, edits, output, list_store=store
+        )
 
 
 def prepare(model: Model, image: PictureSource, patch_size: int, frame: Frame, normalised: bool = False) -> Prepared:
     if normalised:
         return _from_normalised(model, image, patch_size)
-    return Prepared(
-        *model.prepare(open_picture(image, MAX_PIXELS if frame == "crop" else WORKING_PIXELS), patch_size, frame)
-    )
+    picture = open_picture(image, MAX_PIXELS if frame == "crop" else WORKING_PIXELS)
+    return Prepared(model, *model.prepare(picture, patch_size, frame), patch_size)
 
 
 def _without_margin(model: Model, pixels: Tensor) -> Tensor:
@@ -41,7 +55,7 @@ def _without_margin(model: Model, pixels: Tensor) -> Tensor:
 
 
 def _from_normalised(model: Model, array: PictureSource, patch_size: int) -> Prepared:
-    """The numbers go in as they are, if they make whole patches. They have been framed already."""
+    """Prepares a tensor that the caller has framed and normalised. It is resized only if the model cannot take it."""
     given, channels = channels_first(array) if isinstance(array, Array) else None, len(model.preprocessing.mean)
     if given is None or not given.is_floating_point() or len(given) != channels:
         raise InputError(f"With normalised=True, a picture is a tensor of floats, [{channels}, height, width].")
@@ -50,9 +64,10 @@ def _from_normalised(model: Model, array: PictureSource, patch_size: int) -> Pre
     picture = to_picture((255 * model.preprocessing.undo(given)).round().clamp(0, 255).byte())
     _, resized, grid = model.prepare(picture, patch_size, "whole")
     (rows, rows_over), (cols, cols_over) = (divmod(length, patch_size) for length in given.shape[1:])
-    takes_any_grid = not model.is_vit or model.vit.config.pool != "flatten"
     is_whole_patches = not (rows_over or cols_over) and rows * cols <= MAX_PATCHES
-    if patch_size == model.patch_size and is_whole_patches and takes_any_grid:
-        return Prepared(picture, given.to(model.device, copy=True, memory_format=torch.contiguous_format), (rows, cols))
-    pixels = F.interpolate(given[None], resized.shape[1:], mode="bicubic", antialias=True)[0]
-    return Prepared(picture, pixels.to(model.device), grid)
+    if patch_size == model.patch_size and is_whole_patches and model.family.takes_any_grid:
+        pixels, grid = given.to(model.device, copy=True, memory_format=torch.contiguous_format), (rows, cols)
+    else:
+        pixels = F.interpolate(given[None], resized.shape[1:], mode="bicubic", antialias=True)[0].to(model.device)
+    to_run = model.for_tensors(grid) if patch_size == model.patch_size else model
+    return Prepared(to_run, picture, pixels, grid, patch_size)

@@ -1,173 +1,171 @@
-"""Which map of an explanation is on show. The page, the figures and the command line all describe it this way."""
+"""`View`: the choice of which map to show, and how. The page, the exports and the command line all use it."""
 
 from collections.abc import Collection, Iterator, Sized
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, get_args
 
 import torch
 from torch import Tensor
 
 from vitdemo.errors import InputError, check_choice, check_range
-from vitdemo.explaining.explanation import Explanation, Prediction
+from vitdemo.explaining.explanation import (
+    Explanation,
+    Prediction,
+    explanation_of,
+    group_of,
+    opening_view_of,
+    pass_of,
+)
+from vitdemo.explaining.kinds import KINDS
+from vitdemo.explaining.map_kind import Drawing, KindOption, Look, MapKind
+from vitdemo.explaining.registry import can_show, default_kind, kinds_that_take, map_kind, registered_name
 from vitdemo.maps.deletion import DeletionCurves
-from vitdemo.maps.features import similarities
 from vitdemo.maps.fine import FineStep
-from vitdemo.maps.registry import CLASS_MAPS, KINDS, Look, class_map_method
-from vitdemo.maps.rollout import Fusion, patch_rollouts, raw_attention, transitions
+from vitdemo.maps.rollout import Fusion
 from vitdemo.model.loaded import Model
-
-KINDS_THAT_TAKE = {
-    "target": CLASS_MAPS,
-    "against": CLASS_MAPS,
-    "head": ("attention",),
-    "fusion": ("classic",),
-    "discard": ("classic",),
-    "layer": ("rollout", "classic", "attention", "features"),
-    "patch": ("rollout", "classic", "attention", "features"),
-}
-
-
-def _usual_kind(model: Model) -> str:
-    if not model.is_vit:
-        return "class"
-    return "rollout" if model.labels or model.text else "features"
-
-
-def _kind_implied_by(options: Collection[str]) -> str | None:
-    """The first kind of map that takes the most telling of these options, if any of them belongs to some kinds only."""
-    return next((kinds[0] for name, kinds in KINDS_THAT_TAKE.items() if name in options), None)
 
 
 @dataclass(frozen=True)
 class View:
-    """Without a kind, the options imply one, or else it is rollout. An option that the kind ignores is refused."""
+    """Describes one map of an explanation, and how it is drawn.
 
-    kind: str = ""  # "rollout", "classic", "attention", "features", "class", or the name of another class map
-    layer: int | None = None  # by default the last
-    patch: int | None = None  # whose map; by default the class token's
-    head: int | None = None  # of "attention"; by default the mean of all
-    fusion: Fusion = "mean"  # of "classic"
-    discard: float = 0  # of "classic"
-    target: int | str | None = None  # of a class map; by default the most probable
-    sinks: bool = False  # whether to mark them
-    opacity: float = 0.6  # of the heat
+    Without a kind, the options imply one, or else it is the rollout. An option that the kind would ignore is refused.
+    """
+
+    kind: str = ""  # This is "rollout", "classic", "attention", "features", "class", or another class map's name.
+    layer: int | None = None  # None is the last layer.
+    patch: int | None = None  # The map is that of this patch. None is the class token.
+    head: int | None = None  # The attention map shows this head. None is the mean of all heads.
+    fusion: Fusion = "mean"  # The classic rollout combines the heads in this way.
+    discard: float = 0  # The classic rollout drops this share of the weakest attention weights.
+    target: int | str | None = None  # A class map explains this class. None is the most probable.
+    sinks: bool = False  # Attention sinks are marked with rings.
+    opacity: float = 0.6  # The heat is drawn with this opacity.
     grid_lines: bool = True
-    against: int | str | None = None  # of a class map: why the target, rather than this class?
-    fine: bool = False  # of a rollout or class map: at four times the grid's resolution
-    look: Look = "heat"  # over a grey photo; or the photo lit where the map is strong; or the photo alone
+    against: int | str | None = None  # A class map shows why the target is chosen rather than this class.
+    fine: bool = False  # A rollout or class map has four times the grid's resolution.
+    look: Look = "heat"
 
     def __post_init__(self) -> None:
         given = [field.name for field in fields(self) if getattr(self, field.name) != field.default]
-        object.__setattr__(self, "kind", self.kind or _kind_implied_by(given) or "rollout")
-        check_choice("kind of map", self.kind, KINDS)
-        for name, kinds in KINDS_THAT_TAKE.items():
-            if name in given and self.kind not in kinds:
-                raise InputError(f"The map “{self.kind}” takes no {name}. Those that do are {', '.join(kinds)}.")
-        check_choice("look", self.look, get_args(Look))
-        if self.fine and self.kind in ("attention", "features"):
+        object.__setattr__(self, "kind", registered_name(self.kind or next(_kinds_implied_by(given), KINDS[0])))
+        if self.fine and not self.takes("fine"):
             raise InputError(f"Rollouts and class maps can be fine. The map “{self.kind}” cannot.")
+        for option in get_args(KindOption):
+            if option in given and not self.takes(option):
+                others = ", ".join(kinds_that_take(option))
+                raise InputError(f"The map “{self.kind}” takes no {option}. Those that do are {others}.")
+        check_choice("look", self.look, get_args(Look))
         if not 0 <= self.opacity <= 1:
             raise InputError(f"The opacity must be from 0 to 1; it is {self.opacity}.")
 
     @staticmethod
     def default(explanation: Explanation) -> "View":
-        return explanation.first_view or View(_usual_kind(explanation.model))
+        """Returns the view that an explanation is drawn in when none is given."""
+        return opening_view_of(explanation) or View(default_kind(explanation.model.capabilities))
 
     @staticmethod
     def from_options(model: Model, kind: str | None, **options: Any) -> "View":
-        """For the command line and the HTTP API, where None means not given, and the default kind suits the model."""
+        """Returns the view for the command line or the HTTP API, where None means that an option is not given.
+
+        Without a kind, it prefers one that the model can show.
+        """
         given = {name: value for name, value in options.items() if value is not None}
-        usual = "rollout" if given.get("fine") and model.is_vit else _usual_kind(model)
-        return View(kind or _kind_implied_by(given) or usual, **given)
+        implied = list(_kinds_implied_by([name for name, value in given.items() if value is not False]))
+        possible = [name for name in implied if can_show(model.capabilities, name)]
+        return View(kind or [*possible, *implied, default_kind(model.capabilities)][0], **given)
+
+    @property
+    def declaration(self) -> MapKind:
+        return map_kind(self.kind)
+
+    def takes(self, option: KindOption) -> bool:
+        return option in self.declaration.options
 
     @property
     def is_class_map(self) -> bool:
-        return self.kind in CLASS_MAPS
+        return self.takes("target")
 
-    @property
-    def is_colours(self) -> bool:
-        """Whether each patch has a colour of its own, and no place on a scale."""
-        return self.kind == "features" and self.patch is None
+    def suited_to(self, model: Model) -> "View":
+        """Returns this view, with the model's default kind of map if the model cannot show this one."""
+        return self if can_show(model.capabilities, self.kind) else replace(self, kind=default_kind(model.capabilities))
 
-    @property
-    def _rule(self) -> dict[str, Any]:
-        """Of a rollout."""
-        return {"weighted": False, "fusion": self.fusion, "discard": self.discard} if self.kind == "classic" else {}
+    def drawing(self, explanation: Explanation) -> Drawing:
+        return self.declaration.drawing(explanation, self)
 
     def is_signed(self, explanation: Explanation) -> bool:
-        """Whether the map has evidence against, below zero."""
-        return self.is_class_map and explanation.model.is_vit and class_map_method(self.kind).shares is not None
+        return self.drawing(explanation) == "signed"
 
     def maps(self, explanation: Explanation) -> Tensor:
-        """[layers, rows, cols], with four times the rows and columns if it is fine. A class map has one layer.
+        """Returns the maps of all layers, [layers, rows, cols].
 
-        Colours have 3 numbers for each patch.
+        A fine map has four times the rows and columns. A map of colours has three values for each patch.
         """
-        if self.is_colours:
-            return explanation.colours()
-        if self.kind == "features":
-            return self.similarities(explanation)[0]
-        if self.is_class_map:
-            return explanation.class_map(self.target, self.kind, fine=self.fine, against=self.against)[None]
-        if self.kind == "attention":
-            layers = range(len(explanation.trace.layers))
-            return torch.stack([explanation.attention(layer, self.head, self.patch) for layer in layers])
-        return explanation.rollout(patch=self.patch, fine=self.fine, **self._rule)
-
-    def similarities(self, explanation: Explanation) -> list[Tensor]:
-        """Of its patch: [layers, rows, cols] on the picture, and on its partner."""
-        assert self.patch is not None
-        check_range("patch", self.patch, explanation.grid[0] * explanation.grid[1])
-        of_patch = explanation.all_features[:, self.patch, None]
-        return [
-            similarities(of_patch, each.all_features)[:, 0].unflatten(1, each.grid)
-            for each in explanation.with_partner()
-        ]
+        explanation.model.require(*self.declaration.needs)
+        if not self.fine:
+            return self.declaration.maps(explanation, self)
+        *_, last = self.fine_steps(explanation)
+        return last.maps
 
     def fine_steps(self, explanation: Explanation) -> Iterator[FineStep]:
-        """Its maps after each pass, if it is fine."""
-        if self.fine and self.is_class_map:
-            steps = explanation.fine_class_map_steps(self.target, self.kind, self.against)
-            yield from (step._replace(maps=step.maps[None]) for step in steps)
-        elif self.fine:
-            yield from explanation.fine_rollout_steps(patch=self.patch, **self._rule)
+        """Yields the maps after each pass of a fine view. A plain view yields nothing."""
+        if self.fine and self.declaration.fine_steps:
+            yield from self.declaration.fine_steps(explanation, self)
 
-    def patch_maps(self, explanation: Explanation) -> Iterator[Tensor]:
-        """The map of every patch, a layer at a time: [patches, rows, cols] each."""
-        trace = explanation.trace
-        if self.kind == "attention":
-            matrices = (raw_attention(trace, layer, self.head) for layer in range(len(trace.layers)))
-            return (trace.on_grid(matrix[trace.prefix :]) for matrix in matrices)
-        return patch_rollouts(trace, transitions(trace, **self._rule))
+    def with_second_picture(
+        self, explanation: Explanation, second: Explanation | None, previous_colours: bytes = b""
+    ) -> Explanation:
+        """Returns the explanation paired with a second picture, if this kind of map shows one.
+
+        In a video, `previous_colours` has the red, green and blue of each patch in the last frame's last layer.
+        They are ignored if the number of patches has changed.
+        """
+        if not (self.declaration.takes_second_picture and (second or previous_colours)):
+            return explanation
+        group = group_of(explanation.paired_with(second))
+        if len(previous_colours) == 3 * sum(group.patch_counts):
+            group = replace(group, previous_colours=torch.tensor([*previous_colours]).view(-1, 3) / 255)
+        return Explanation(group)
+
+    def second_picture(self, explanation: Explanation) -> Explanation | None:
+        """Returns the explanation of the picture that this view shows beside the first, if there is one."""
+        _, *others = group_of(explanation).passes
+        return explanation_of(others[0]) if others and self.declaration.takes_second_picture else None
 
     def shown_layer(self, maps: Sized) -> int:
+        """Returns the index of the layer that is shown, among these maps."""
         if self.layer is None:
             return len(maps) - 1
         check_range("layer", self.layer, len(maps))
         return self.layer
 
     def record(self, explanation: Explanation) -> dict[str, Any]:
-        """The map on show as numbers: what `vitdemo explain --json` and the HTTP API give as "map"."""
+        """Returns the map as JSON values, which `vitdemo explain --json` and the HTTP API give under "map"."""
         maps = self.maps(explanation)
         record: dict[str, Any] = {"kind": self.kind, "values": maps[self.shown_layer(maps)].tolist()}
         classes = zip(("class", "against"), self.classes(explanation), strict=True)
         return record | {key: prediction._asdict() for key, prediction in classes if prediction}
 
     def deletion_steps(self, explanation: Explanation) -> Iterator[DeletionCurves]:
-        """The deletion curves of the map on show, as they grow."""
-        if self.kind == "features":
-            raise InputError("Features say nothing of a class, so there is no map to test.")
+        """Yields the deletion curves of the map each time that they gain a point."""
+        if refusal := self.declaration.deletion_refusal:
+            raise InputError(refusal)
         maps = self.maps(explanation)
-        return explanation.deletion_steps(maps[self.shown_layer(maps)], self.tested_class(explanation).index)
+        return pass_of(explanation).deletion_steps(maps[self.shown_layer(maps)], self.target)
 
     def classes(self, explanation: Explanation) -> tuple[Prediction | None, Prediction | None]:
-        """The class that the map is for, and the one that it is against, as far as it has them."""
+        """Returns the class that the map explains, and the class that it is set against. Either may be None."""
         if not self.is_class_map:
             return None, None
-        return explanation.prediction(self.target), None if self.against is None else explanation.prediction(
-            self.against
-        )
+        against = None if self.against is None else explanation.prediction(self.against)
+        return explanation.prediction(self.target), against
 
     def tested_class(self, explanation: Explanation) -> Prediction:
-        """The class of a class map. Any other map is judged by the model's own answer."""
+        """Returns the class that deletion curves follow: a class map's own, or else the most probable."""
         return explanation.prediction(self.target)
+
+
+def _kinds_implied_by(options: Collection[str]) -> Iterator[str]:
+    """Yields the kinds that take the most specific of these options. It yields none if every kind takes them all."""
+    specific = [option for option in get_args(KindOption) if option in options]
+    return iter(kinds_that_take(specific[0]) if specific else ())

@@ -39,8 +39,8 @@ def footer(explanation: Explanation, view: View, layer: int, width: int) -> Figu
     figure = Figure(size, dpi=POINTS_PER_INCH, facecolor="black")
     left = MARGIN / width
     setup = captions.setup(explanation)
-    if not view.is_class_map:
-        setup += f" · layer {layer + 1} of {len(explanation.trace.layers)}"
+    if view.takes("layer"):
+        setup += f" · layer {layer + 1} of {explanation.model.family.layout.depth}"
     write(figure, setup, (left, 0.8, 1 - 2 * left, 0.14), 14, color="white")
     write(figure, _answer(explanation, view), (left, 0.58, 1 - 2 * left, 0.19), 17, color="white")
     write(figure, captions.with_notes(explanation, view, layer), (left, 0.04, 1 - 2 * left, 0.5), 13, color="white")

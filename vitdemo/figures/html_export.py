@@ -27,7 +27,7 @@ def with_all_maps(explanation: Explanation, view: View, most_patch_maps: int) ->
     """
     contents = self_contained(explanation, view)
     result = contents["result"]
-    if not view.is_class_map:
+    if view.takes("patch"):
         do_all_fit = patch_maps_bytes(explanation, view) <= most_patch_maps
         result["patch_maps"] = encode_patch_maps(
             explanation, view, None if do_all_fit else view.shown_layer(result["maps"])

@@ -5,7 +5,7 @@ from dataclasses import replace
 from PIL import Image, ImageDraw
 from torch import Tensor
 
-from vitdemo.explaining.explanation import Explanation
+from vitdemo.explaining.explanation import Explanation, pass_of
 from vitdemo.explaining.view import View
 from vitdemo.figures.colours import MARK, overlay_colours
 from vitdemo.figures.payload import partner_levels, shown_aspect
@@ -24,10 +24,10 @@ def fitted_picture(explanation: Explanation, side: int) -> Image.Image:
 def main_panel(explanation: Explanation, view: View, levels: Tensor, layer: int, side: int) -> Image.Image:
     """One of the layers of `levels`, large; and beside it the second picture of the Features view."""
     first = overlay(explanation, view, fitted_picture(explanation, side), levels[layer])
-    if not (explanation.partner and view.kind == "features"):
+    if not (partner := view.second_picture(explanation)):
         return first
-    fitted = fitted_picture(explanation.partner, round(first.height * max(1, shown_aspect(explanation.partner))))
-    second = overlay(explanation.partner, replace(view, patch=None), fitted, partner_levels(explanation, view)[layer])
+    fitted = fitted_picture(partner, round(first.height * max(1, shown_aspect(partner))))
+    second = overlay(partner, replace(view, patch=None), fitted, partner_levels(explanation, view)[layer])
     second, gap = second.resize((second.width, first.height)), side // 80
     both = Image.new("RGB", (first.width + gap + second.width, first.height), "white")
     both.paste(first)
@@ -67,5 +67,5 @@ def _under_map(explanation: Explanation, view: View, picture: Image.Image, level
     layer = cells.resize(picture.size, Image.Resampling.BILINEAR if is_fine else Image.Resampling.NEAREST)
     opacity = layer.getchannel("A").point(lambda alpha: round(alpha * (view.opacity if is_heat else 1)))
     result = Image.composite(layer.convert("RGB"), picture.convert("L").convert("RGB") if is_heat else picture, opacity)
-    holes = Image.fromarray(explanation.holes.numpy()).resize(picture.size, Image.Resampling.NEAREST)
+    holes = Image.fromarray(pass_of(explanation).holes.numpy()).resize(picture.size, Image.Resampling.NEAREST)
     return Image.composite(picture, result, holes)

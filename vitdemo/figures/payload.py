@@ -1,25 +1,86 @@
-"""An explanation as the compact arrays and sentences that the browser's viewer draws."""
+"""Encodes an explanation as the compact arrays and sentences that the browser's viewer draws."""
 
 import base64
 import io
 from dataclasses import replace
-from itertools import islice
-from typing import Any
+from typing import NotRequired
 
 import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
+from typing_extensions import TypedDict
 
-from vitdemo.explaining.explanation import Explanation
+from vitdemo.errors import InputError
+from vitdemo.explaining.explanation import Explanation, group_of, pass_of
+from vitdemo.explaining.map_kind import Drawing, ValueFormat
 from vitdemo.explaining.view import View
 from vitdemo.figures import captions
+from vitdemo.figures.captions import ClassRow
 from vitdemo.figures.colours import levels, overlay_colours, own_patch, own_patches, similarity_levels
-from vitdemo.maps.features import similarities
 from vitdemo.maps.fine import on_patch_grid
 
-INLINE_BYTES = 1_500_000  # 2 MB as text. With more patch maps than that, the page asks for those that it needs.
-TYPED_ROWS = 8
+# The maps of all patches are sent at once if they take at most this many bytes, which is 2 MB in base 64.
+INLINE_BYTES = 1_500_000
+TYPED_ROWS = 8  # The viewer lists up to this many typed classes.
+
+
+class EncodedMaps(TypedDict):
+    """The maps of a view, plain or fine, in base 64."""
+
+    maps: list[str]  # Each layer has one, with a byte for each cell, or three bytes if the cells are colours.
+    values: str  # These are 32-bit floats, one for each layer and patch.
+    patch: int | None  # They are this patch's maps. None is the class token.
+
+
+class SecondPicture(TypedDict):
+    """The picture that is shown beside the first, as a JPEG in base 64, with its maps."""
+
+    grid: tuple[int, int]
+    aspect: float
+    picture: str
+    maps: list[str]
+
+
+class Holes(TypedDict):
+    """The erased patches, on the grid that they were erased on."""
+
+    grid: tuple[int, int]
+    places: list[int]
+
+
+class ViewerPayload(EncodedMaps):
+    """All that the viewer needs to draw one view of an explanation, apart from the picture."""
+
+    kind: str
+    family_label: str
+    drawing: Drawing
+    value_format: ValueFormat
+    has_patch_maps: bool
+    is_features: bool
+    is_signed: bool
+    title: str
+    grid: tuple[int, int]
+    aspect: float
+    arithmetic: str
+    model_note: str
+    size_note: str
+    is_size_note_a_warning: bool
+    edit_note: str
+    credit_note: str
+    sinks_note: str
+    captions: list[tuple[str, str]]  # Each layer has a caption for the class token's map, and one for a patch's map.
+    classes: list[ClassRow]
+    target: int | None  # A class map explains this class.
+    against: int | None
+    fine: EncodedMaps | None
+    partner: SecondPicture | None
+    has_adapter: bool  # The model has an adapter for this patch size, whether or not it is in use.
+    sinks: list[int]
+    holes: Holes
+    order: list[int] | None  # If the patches are shuffled, this says which patch stands at each place.
+    blank: list[int]  # Erased patches have this colour.
+    patch_maps: NotRequired[list[str | None]]  # An export includes the result of `encode_patch_maps`.
 
 
 def encode(array: Tensor | np.ndarray | bytes) -> str:
@@ -29,89 +90,104 @@ def encode(array: Tensor | np.ndarray | bytes) -> str:
 
 def jpeg(picture: Image.Image) -> bytes:
     file = io.BytesIO()
-    is_small = picture.width * picture.height < 100_000  # shown much enlarged
+    is_small = picture.width * picture.height < 100_000  # The page enlarges it, which shows any artefacts.
     picture.save(file, "JPEG", quality=98 if is_small else 88, subsampling=0 if is_small else 2)
     return file.getvalue()
 
 
 def view_levels(explanation: Explanation, view: View) -> Tensor:
-    """[layers, rows, cols]: the maps of a view, as places on the colour scale. Colours have 3 bytes for each patch."""
+    """Returns a view's maps as bytes on the colour scale, [layers, rows, cols]. Colours have three bytes each."""
     return _levels_of(view.maps(explanation), explanation, view)
 
 
 def partner_levels(explanation: Explanation, view: View) -> Tensor:
-    """The same for the second picture of the Features view."""
-    return _levels_of(
-        explanation.shared_colours[1] if view.is_colours else view.similarities(explanation)[1], explanation, view
-    )
+    """Returns the same as `view_levels`, for the second picture of a view that has one."""
+    assert view.declaration.second_maps
+    return _levels_of(view.declaration.second_maps(explanation, view), explanation, view)
 
 
 def _levels_of(maps: Tensor, explanation: Explanation, view: View) -> Tensor:
-    if view.is_colours:
+    drawing = view.drawing(explanation)
+    if drawing == "colours":
         return (255 * maps).round().byte()
-    if view.kind == "features":
+    if drawing == "similarity":
         return similarity_levels(maps.flatten(1)).view_as(maps)
-    own = own_patch(view.patch, explanation.grid)
-    return levels(maps, own, explanation.holes, view.is_signed(explanation))
+    return levels(maps, own_patch(view.patch, explanation.grid), pass_of(explanation).holes, drawing == "signed")
 
 
-def encode_maps(maps: Tensor, explanation: Explanation, view: View) -> dict[str, Any]:
-    """A view's maps, plain or fine, to draw; and the value of each patch in them, to point at."""
-    return {
-        "maps": [encode(layer) for layer in _levels_of(maps, explanation, view)],
-        "values": "" if view.is_colours else encode(on_patch_grid(maps, explanation.grid).numpy().astype("<f4")),
-        "patch": view.patch,
-    }
+def encode_maps(maps: Tensor, explanation: Explanation, view: View) -> EncodedMaps:
+    has_values = view.drawing(explanation) != "colours"
+    return EncodedMaps(
+        maps=[encode(layer) for layer in _levels_of(maps, explanation, view)],
+        values=encode(on_patch_grid(maps, explanation.grid).numpy().astype("<f4")) if has_values else "",
+        patch=view.patch,
+    )
 
 
 def encode_overlays() -> dict[str, list[str]]:
-    """For each look that lays something over the photo, its colours for a plain map and for a signed one."""
+    """Returns, for each look that covers the photo, its table of colours for a plain map and for a signed map."""
     return {look: [encode(overlay_colours(look, signed)) for signed in (False, True)] for look in ("heat", "spotlight")}
 
 
 def patch_maps_bytes(explanation: Explanation, view: View) -> int:
-    """Of all layers."""
-    pictures = explanation.with_partner() if view.kind == "features" else [explanation]
-    return len(explanation.trace.layers) * sum(each.grid[0] * each.grid[1] for each in pictures) ** 2
+    """Returns the size of the maps of all patches in all layers."""
+    counts = group_of(explanation).patch_counts
+    patches = sum(counts) if view.declaration.takes_second_picture else counts[0]
+    return explanation.model.family.layout.depth * patches**2
 
 
 def encode_patch_maps(explanation: Explanation, view: View, only_layer: int | None = None) -> list[str | None]:
-    """For each layer, or for only one, the map of every patch. A partner's patches follow the picture's own."""
-    wanted = range(len(explanation.trace.layers)) if only_layer is None else [only_layer]
-    encoded: list[str | None] = [None] * len(explanation.trace.layers)
-    if view.kind == "features":
-        for layer in wanted:
-            tokens = [each.all_features[layer] for each in explanation.with_partner()]
-            on_each = [similarity_levels(similarities(torch.cat(tokens), theirs)) for theirs in tokens]
-            encoded[layer] = encode(torch.cat(on_each, dim=1))
-        return encoded
-    for layer, maps in enumerate(islice(view.patch_maps(explanation), wanted[-1] + 1)):
-        if layer in wanted:
-            encoded[layer] = encode(levels(maps, own_patches(explanation.grid), explanation.holes))
+    """Returns the maps of all patches for each layer. With `only_layer`, the other layers have None.
+
+    The patches of a second picture are numbered after those of the first.
+    """
+    if not view.declaration.patch_maps:
+        raise InputError(f"The map “{view.kind}” takes no patch.")
+    grid, depth = explanation.grid, explanation.model.family.layout.depth
+    layers = range(depth) if only_layer is None else [only_layer]
+    drawing = replace(view, patch=0).drawing(explanation)
+    encoded: list[str | None] = [None] * depth
+    for layer, maps in zip(layers, view.declaration.patch_maps(explanation, view, layers), strict=True):
+        if drawing == "similarity":  # Each picture has a scale of its own.
+            on_each = maps.split(group_of(explanation).patch_counts, dim=1)
+            as_bytes = torch.cat([similarity_levels(part) for part in on_each], dim=1)
+        else:
+            as_bytes = levels(
+                maps.unflatten(1, grid), own_patches(grid), pass_of(explanation).holes, drawing == "signed"
+            )
+        encoded[layer] = encode(as_bytes)
     return encoded
 
 
-def class_rows(explanation: Explanation, view: View) -> list[dict[str, Any]]:
-    """The top few, and any other class of the map. After an edit, each says what it was `before`."""
-    model = explanation.model
-    predictions = explanation.top(TYPED_ROWS if model.text else 5)
+def class_rows(explanation: Explanation, view: View) -> list[ClassRow]:
+    """Returns the rows of the most probable classes, followed by any other class that the map is about."""
+    model, untouched_logits = explanation.model, pass_of(explanation).untouched_logits
+    predictions = explanation.top(TYPED_ROWS if model.capabilities.typed_classes else 5)
     predictions += [each for each in view.classes(explanation) if each and each not in predictions]
-    now, before = model.confidence(explanation.logits), model.confidence(explanation.untouched_logits)
-    rows = []
-    for index, label, _ in predictions:
-        value = float(now[index])
-        row = {"index": index, "label": label, "probability": value, "text": captions.confidence_text(model, value)}
-        rows.append(
-            row if explanation.untouched_logits is explanation.logits else row | {"before": float(before[index])}
-        )
+    confidence = model.confidence(explanation.logits)
+    rows = [captions.class_row(model, each.index, confidence) for each in predictions]
+    if untouched_logits is not explanation.logits:
+        before = model.confidence(untouched_logits)
+        for row in rows:
+            row["before"] = float(before[row["index"]])
     return rows
 
 
-def viewer_payload(explanation: Explanation, view: View) -> dict[str, Any]:
-    """Without the maps of single patches, which are two hundred times as much. web/viewer/maps.js has its type."""
+def viewer_payload(explanation: Explanation, view: View) -> ViewerPayload:
+    """Encodes a view, without the maps of single patches, which are about two hundred times as large."""
+    kind, picture_pass = view.declaration, pass_of(explanation)
+    edits, edit_grid = picture_pass.edits, picture_pass.edit_grid.grid
     plain = replace(view, patch=None, fine=False)
-    maps, target, against = plain.maps(explanation), *view.classes(explanation)
+    maps, (target, against) = plain.maps(explanation), view.classes(explanation)
     return {
+        **encode_maps(maps, explanation, plain),
+        "kind": view.kind,
+        "family_label": kind.family.label,
+        "drawing": plain.drawing(explanation),
+        "value_format": kind.value_format,
+        "has_patch_maps": view.takes("patch"),
+        "is_features": plain.drawing(explanation) == "colours",
+        "is_signed": view.is_signed(explanation),
         "title": explanation.model.title,
         "grid": explanation.grid,
         "aspect": shown_aspect(explanation),
@@ -123,35 +199,31 @@ def viewer_payload(explanation: Explanation, view: View) -> dict[str, Any]:
         "credit_note": captions.credit_note(explanation),
         "sinks_note": captions.sinks_note(explanation, view),
         "captions": [
-            [captions.caption(explanation, view, layer, from_patch) for from_patch in (False, True)]
+            (kind.caption(explanation, view, layer, False), kind.caption(explanation, view, layer, True))
             for layer in range(len(maps))
         ],
         "classes": class_rows(explanation, view),
-        "target": target and target.index,
-        "against": against and against.index,
-        **encode_maps(maps, explanation, plain),
+        "target": target.index if target else None,
+        "against": against.index if against else None,
         "fine": encode_maps(view.maps(explanation), explanation, view) if view.fine else None,
-        "is_features": view.kind == "features",
-        "partner": _partner_payload(explanation, plain) if explanation.partner and view.kind == "features" else None,
-        "is_signed": view.is_signed(explanation),
+        "partner": _second_picture(explanation, plain),
         "has_adapter": explanation.adapted or explanation.model.has_adapter(explanation.patch_size),
         "sinks": _places(explanation.sinks()) if view.sinks else [],
-        "holes": {"grid": explanation.holes.shape, "places": _places(explanation.holes)},
-        "order": None
-        if explanation.edits.shuffle is None
-        else explanation.edits.order(explanation.edit_grid.grid).tolist(),
-        "blank": explanation.model.preprocessing.blank,
+        "holes": {"grid": edit_grid, "places": _places(picture_pass.holes)},
+        "order": None if edits.shuffle is None else edits.order(edit_grid).tolist(),
+        "blank": list(explanation.model.preprocessing.blank),
     }
 
 
-def _partner_payload(explanation: Explanation, view: View) -> dict[str, Any]:
-    assert explanation.partner
-    return {
-        "grid": explanation.partner.grid,
-        "aspect": shown_aspect(explanation.partner),
-        "picture": encode(jpeg(explanation.partner.image)),
-        "maps": [encode(layer) for layer in partner_levels(explanation, view)],
-    }
+def _second_picture(explanation: Explanation, view: View) -> SecondPicture | None:
+    if not (second := view.second_picture(explanation)):
+        return None
+    return SecondPicture(
+        grid=second.grid,
+        aspect=shown_aspect(second),
+        picture=encode(jpeg(second.image)),
+        maps=[encode(layer) for layer in partner_levels(explanation, view)],
+    )
 
 
 def _places(marked: Tensor) -> list[int]:
@@ -159,6 +231,6 @@ def _places(marked: Tensor) -> list[int]:
 
 
 def shown_aspect(explanation: Explanation) -> float:
-    """Width over height: the picture's own, unless that would make the patches slivers."""
-    (rows, cols), (width, height) = explanation.grid, explanation.untouched_image.size
+    """Returns the ratio of width to height to draw at. It is the picture's own, unless that distorts the patches."""
+    (rows, cols), (width, height) = explanation.grid, pass_of(explanation).untouched_image.size
     return min(max(width / height, cols / rows / 2), cols / rows * 2)

@@ -40,7 +40,7 @@ def sheet(explanation: Explanation, view: View) -> Figure:
     _show(main, main_panel(explanation, view, levels, layer, 1000))
 
     _draw_classes(figure, explanation, view, (0.63, 0.56, 0.34, 0.38))
-    if view.look != "photo" and not view.is_colours:
+    if view.look != "photo" and view.drawing(explanation) != "colours":
         _draw_scale(figure.add_axes((0.63, 0.52, 0.34, 0.02)), view.look, view.is_signed(explanation))
     write(figure, captions.with_notes(explanation, view, layer), (0.63, floor, 0.34, 0.46 - floor), 11)
 

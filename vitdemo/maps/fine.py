@@ -14,8 +14,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from vitdemo.maps.class_map_method import ClassMapMethod
 from vitdemo.maps.class_pass import ClassPass
-from vitdemo.maps.registry import ClassMapMethod
 from vitdemo.pictures.edits import Edits, erase
 from vitdemo.pictures.framing import Grid
 
@@ -58,7 +58,7 @@ def fine_class_steps(class_pass: ClassPass, method: ClassMapMethod) -> Iterator[
     def run(compute: Callable[[ClassPass], Tensor], changed: Tensor) -> Tensor:
         return replace(class_pass, pixels=changed).map_by(compute)
 
-    if not (method.shares and class_pass.model.is_vit):
+    if not method.shares:
         yield from fine_steps(run(method.compute, pixels), partial(run, method.compute), pixels, SHIFTS[:12])
         return
     shares_of, all_passes = partial(run, method.shares), FINENESS + len(RANKS_SEEN)

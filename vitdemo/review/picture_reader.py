@@ -1,7 +1,7 @@
 """Labelled pictures as a model gets them. Each is read again whenever it is wanted, so memory stays flat."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -11,8 +11,10 @@ from torch import Tensor
 
 from vitdemo.data.labelled_pictures import LabelledPicture
 from vitdemo.errors import InputError
-from vitdemo.explaining.explanation import Explanation
+from vitdemo.explaining.batches import run_by_grid
+from vitdemo.explaining.explanation import Explanation, explanation_of
 from vitdemo.explaining.preparing import Prepared, prepare
+from vitdemo.explaining.view import View
 from vitdemo.model.hardware import map_over_cores
 from vitdemo.model.loaded import Model
 from vitdemo.pictures import PictureSource, open_picture
@@ -47,11 +49,10 @@ class Reader:
             return prepare(model, picture.read(), model.patch_size, "whole", normalised=True)
         crop = evaluation_crop(model, picture.read(), picture.is_resized)
         pixels = model.preprocessing.normalise(to_tensor(crop).to(model.device))
-        return Prepared(crop, pixels, model.grid_at(model.patch_size))
+        return Prepared(model, crop, pixels, model.grid_at(model.patch_size), model.patch_size)
 
-    def explain(self, picture: LabelledPicture) -> Explanation:
-        shown, pixels, grid = self.prepare(picture)
-        return Explanation(self.model.for_tensors(grid), shown, pixels, grid, self.model.patch_size, self.edits)
+    def explain(self, picture: LabelledPicture, opening_view: View | None = None) -> Explanation:
+        return explanation_of(self.prepare(picture).run(self.edits), opening_view)
 
     def map(self, work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
         return map_over_cores(work, items, self.model.device) if self.on_all_cores and items else map(work, items)
@@ -62,20 +63,9 @@ class Reader:
 
     def logits(self, batch: Sequence[LabelledPicture]) -> list[Tensor | InputError]:
         """Returns each picture's logits, or what is wrong with it."""
-        answers, by_grid = dict[int, Tensor | InputError](), dict[tuple[int, int], dict[int, Tensor]]()
-        for place, picture in enumerate(batch):
-            try:
-                _, pixels, grid = self.prepare(picture)
-                by_grid.setdefault(grid, {})[place] = pixels
-            except FloatsOutOfRange:
-                raise
-            except InputError as error:
-                answers[place] = InputError(str(error))  # without its traceback, which holds the picture
-        for grid, group in by_grid.items():
-            edited = torch.stack(
-                [self.edits.apply(pixels, EditGrid(grid, self.model.patch_size)) for pixels in group.values()]
-            )
-            model = self.model.for_tensors(grid)  # only normalised tensors come on another grid than the model's own
-            logits = model.logits(edited, grid, self.edits.intervention)
-            answers.update(zip(group, logits.float().cpu(), strict=True))
-        return [answers[place] for place in range(len(batch))]
+        return run_by_grid(batch, self.prepare, self._logits_of_group, fatal=(FloatsOutOfRange,))
+
+    def _logits_of_group(self, group: list[Prepared]) -> Iterable[Tensor]:
+        model, grid = group[0].model, group[0].grid
+        edited = torch.stack([self.edits.apply(each.pixels, EditGrid(grid, model.patch_size)) for each in group])
+        return model.logits(edited, grid, self.edits.intervention).float().cpu().unbind()

@@ -120,9 +120,7 @@ class Review(Evaluation):
     def explain(self, mistake: Answer) -> Explanation:
         """That picture, just as it was scored. It shows why the answer was given, rather than the truth."""
         check_type(mistake, Answer, "Give one of the review’s mistakes().")
-        explanation = self.reader.explain(self.pictures[mistake.place])
-        explanation.first_view = mistake.view
-        return explanation
+        return self.reader.explain(self.pictures[mistake.place], mistake.view)
 
     def mean_map(self, target: int | str, most: int = MEAN_OF) -> Tensor:
         """[rows, cols]: where the evidence for a class lies on average, in up to so many of its pictures."""

@@ -13,7 +13,6 @@ from itertools import count, islice
 from pathlib import Path
 from typing import NamedTuple
 
-import torch
 from PIL import Image
 
 from vitdemo.app.protocol.refusals import Choice, errors_about
@@ -34,11 +33,10 @@ from vitdemo.app.services.training.trainer import Trainer
 from vitdemo.errors import InputError
 from vitdemo.explaining.comparison import with_edits_of
 from vitdemo.explaining.explain import explain
-from vitdemo.explaining.explanation import Explanation
+from vitdemo.explaining.explanation import Explanation, bytes_held
 from vitdemo.files.scratch_folder import scratch_folder
 from vitdemo.loading import hub
 from vitdemo.loading.catalogue import CATALOGUE
-from vitdemo.maps.registry import map_kind
 from vitdemo.model.hardware import choose_device
 from vitdemo.model.loaded import Model
 from vitdemo.pictures.edits import Edits
@@ -116,7 +114,7 @@ class Dispatcher:
         setups: dict[Choice, Scene | CompareSetup] = {"model": scene}
         if scene.beside:
             setups["beside"] = scene.beside
-        passes = max(question.passes, map_kind(scene.view.kind).passes, len(scene.phrases or ()) // 8)
+        passes = max(question.passes, scene.view.declaration.passes, len(scene.phrases or ()) // 8)
         models: dict[Choice, tuple[ServedSource, Model]] = {}
         queues = {self._timed if question.is_timed else self.light}
         for choice, setup in setups.items():
@@ -258,7 +256,7 @@ class Dispatcher:
             key = key._replace(phrases=scene.phrases)
             explanation = remembered(key, partial(explanation.with_classes, scene.phrases))
         try:
-            yield from question.answer(_as_features_need_it(explanation, second, scene), scene)
+            yield from question.answer(scene.view.with_second_picture(explanation, second, scene.colours_before), scene)
         finally:
             if self._passes.get(key):
                 self._passes.put(key, explanation)  # weighed again: the question may have added its anatomy
@@ -267,23 +265,3 @@ class Dispatcher:
 def _reply_number(number: int, steps: Generator[Reply, None, None]) -> Reply:
     with closing(steps):
         return next(islice(steps, number, None))
-
-
-def _as_features_need_it(explanation: Explanation, second: Explanation | None, scene: Scene) -> Explanation:
-    """The explanation itself may be other visitors' too, so this makes a copy."""
-    if scene.view.kind != "features" or not (second or scene.colours_before):
-        return explanation
-    patches = sum(each.grid[0] * each.grid[1] for each in (explanation, second) if each)
-    fits = len(scene.colours_before) == 3 * patches
-    return explanation.paired_with(second, torch.tensor([*scene.colours_before]).view(-1, 3) / 255 if fits else None)
-
-
-def bytes_held(explanation: Explanation) -> int:
-    held = 8 * explanation.untouched_image.width * explanation.untouched_image.height + 2 * explanation.pixels.nbytes
-    if explanation.model.is_vit:
-        trace = sum(layer.attention.nbytes for layer in explanation.trace.layers) + sum(
-            x.nbytes for x in explanation.trace.states
-        )
-        held += trace * (4 if "anatomy" in vars(explanation) else 1)
-        held += 2 * explanation.all_features.nbytes if "all_features" in vars(explanation) else 0
-    return held

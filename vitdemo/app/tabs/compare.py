@@ -11,23 +11,16 @@ from vitdemo.app.services.dispatcher import Dispatcher
 from vitdemo.app.tabs.explore import show
 from vitdemo.explaining.comparison import Measured, measure
 from vitdemo.explaining.explain import explain
-from vitdemo.explaining.explanation import Explanation
+from vitdemo.explaining.explanation import Explanation, pass_of
 from vitdemo.figures import captions, parts
 from vitdemo.figures.overlay import main_panel
 from vitdemo.figures.payload import class_rows, encode, view_levels
 from vitdemo.figures.sweep import sweep_figure
 
 
-def _with_its_kind_of_map(explanation: Explanation, scene: Scene) -> Scene:
-    """A CNN has only class maps, and a model with no classes has none."""
-    kind = scene.view.kind if explanation.model.is_vit else "class"
-    kind = "features" if kind == "class" and not explanation.model.labels else kind
-    return scene.model_copy(update={"view": replace(scene.view, kind=kind)})
-
-
 def column(explanation: Explanation, scene: Scene) -> Iterator[Reply]:
     """One set-up's maps, and what its pass costs."""
-    replies = show(explanation, _with_its_kind_of_map(explanation, scene))
+    replies = show(explanation, scene.model_copy(update={"view": scene.view.suited_to(explanation.model)}))
     yield next(replies) | {name: value for name, value in vars(measure(explanation)).items() if name != "seen"}
     yield from replies
 
@@ -38,7 +31,7 @@ def sweep(explanation: Explanation, scene: Scene) -> Iterator[Reply]:
     sizes = dict.fromkeys([model.patch_size, *reversed(model.patch_sizes)])
     title = f"{model.title} on the untouched picture, at every patch size. It was trained at {model.patch_size}."
     for size in sizes:
-        measured.append(measure(explain(model, explanation.untouched_image, size, adapted=scene.adapted)))
+        measured.append(measure(explain(model, pass_of(explanation).untouched_image, size, adapted=scene.adapted)))
         yield {"title": title, "figure": sweep_figure(measured), "done": len(measured) / len(sizes)}
 
 
@@ -49,8 +42,8 @@ def export_sweep(explanation: Explanation, scene: Scene) -> Iterator[Reply]:
 
 
 def _panel(explanation: Explanation, scene: Scene) -> Iterator[Reply]:
-    view, (rows, cols) = _with_its_kind_of_map(explanation, scene).view, explanation.grid
-    if scene.spot and not view.is_class_map:
+    view, (rows, cols) = scene.view.suited_to(explanation.model), explanation.grid
+    if scene.spot and view.takes("patch"):
         col, row = (min(int(share * count), count - 1) for share, count in zip(scene.spot, (cols, rows), strict=True))
         view = replace(view, patch=row * cols + col)
     levels = view_levels(explanation, view)

@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 
 from vitdemo.app.protocol.requests import Question, Reply, Scene
 from vitdemo.errors import check_range
-from vitdemo.explaining.explanation import Explanation
+from vitdemo.explaining.explanation import Explanation, pass_of
 from vitdemo.figures.payload import (
     INLINE_BYTES,
     encode,
@@ -23,14 +23,15 @@ MOST_FOUND = 150  # classes; ImageNet has 118 dogs
 
 def show(explanation: Explanation, scene: Scene) -> Iterator[Reply]:
     """What is painted first; then, if it says that there is `more`, the maps for pointing."""
-    reply = viewer_payload(explanation, scene.view)
-    if any(explanation.edits.shift) or explanation.edits.shuffle is not None:
+    reply: Reply = dict(viewer_payload(explanation, scene.view))
+    if any(pass_of(explanation).edits.shift) or pass_of(explanation).edits.shuffle is not None:
         reply["picture"] = encode(
-            jpeg(explanation.edited_image(replace(explanation.edits, erased=())))
+            jpeg(pass_of(explanation).edited_image(replace(pass_of(explanation).edits, erased=())))
         )  # the page draws the holes
     view = scene.view
-    do_all_fit = not view.is_class_map and patch_maps_bytes(explanation, view) <= INLINE_BYTES
-    more = do_all_fit or view.kind == "features"  # of which the page fetches each other layer when it is shown
+    do_all_fit = view.takes("patch") and patch_maps_bytes(explanation, view) <= INLINE_BYTES
+    # Over colours, pointing changes the whole map, so the last layer always comes along. The page fetches the others.
+    more = do_all_fit or (view.takes("patch") and reply["drawing"] == "colours")
     yield reply | {"more": more}
     if more:
         yield {"patch_maps": encode_patch_maps(explanation, view, None if do_all_fit else len(reply["maps"]) - 1)}
@@ -39,7 +40,7 @@ def show(explanation: Explanation, scene: Scene) -> Iterator[Reply]:
 def maps_of_layer(explanation: Explanation, scene: Scene) -> Iterator[Reply]:
     """Every patch's map in one layer."""
     layer = scene.view.layer or 0
-    check_range("layer", layer, len(explanation.trace.layers))
+    check_range("layer", layer, len(pass_of(explanation).trace.layers))
     yield {"maps": encode_patch_maps(explanation, scene.view, layer)[layer]}
 
 

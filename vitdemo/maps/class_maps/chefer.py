@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 from torch.autograd import grad
 
+from vitdemo.maps.class_map_method import ClassMapMethod
 from vitdemo.maps.class_pass import ClassPass
-from vitdemo.maps.registry import ClassMapMethod
 
 
 def chefer(class_pass: ClassPass) -> Tensor:

@@ -5,15 +5,14 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.autograd import grad
 
-from vitdemo.maps.class_pass import ClassPass, cnn_grad_cam
+from vitdemo.maps.class_map_method import ClassMapMethod
+from vitdemo.maps.class_maps import gradcam
+from vitdemo.maps.class_pass import ClassPass
 from vitdemo.maps.linearised_pass import LinearisedPass
-from vitdemo.maps.registry import ClassMapMethod
 from vitdemo.maps.sinks import sinks
 
 
 def default_map(class_pass: ClassPass) -> Tensor:
-    if not class_pass.model.is_vit:
-        return cnn_grad_cam(class_pass)
     return _smoothed(shares_of_the_score(class_pass).sum(dim=0))
 
 
@@ -53,4 +52,5 @@ METHOD = ClassMapMethod(
     caption="Orange or lit patches are evidence for “{label}”, and blue ones are evidence against.",
     compute=default_map,
     shares=shares_of_the_score,
+    fallback=gradcam.METHOD,
 )

@@ -3,8 +3,8 @@
 from torch import Tensor
 from torch.autograd import grad
 
+from vitdemo.maps.class_map_method import ClassMapMethod
 from vitdemo.maps.class_pass import ClassPass, cnn_grad_cam, grad_cam
-from vitdemo.maps.registry import ClassMapMethod
 
 
 def vit_grad_cam(class_pass: ClassPass) -> Tensor:
@@ -20,6 +20,7 @@ def vit_grad_cam(class_pass: ClassPass) -> Tensor:
 METHOD = ClassMapMethod(
     label="Grad-CAM",
     description="The usual method for CNNs, on the tokens that the last attention reads.",
-    caption="Brighter patches are stronger evidence for “{label}”, by Grad-CAM.",
+    caption="Brighter {cells} are stronger evidence for “{label}”, by Grad-CAM.",
     compute=vit_grad_cam,
+    needs=(),
 )

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from vitdemo.app.tabs.inside.step import Focus, Step, heat_map, picture
-from vitdemo.explaining.explanation import Explanation
+from vitdemo.explaining.explanation import Explanation, pass_of
 from vitdemo.figures.captions import confidence_text, surest_classes
 from vitdemo.figures.diagram import what_the_head_reads
 from vitdemo.figures.parts import chart, class_bars, column, image, row, shape, words
@@ -180,7 +180,7 @@ def patch_answers(explanation: Explanation, focus: Focus) -> Step:
 
 
 def building_the_rollout(explanation: Explanation, focus: Focus) -> Step:
-    trace, layer = explanation.trace, focus.layer
+    trace, layer = pass_of(explanation).trace, focus.layer
     matrices, reader = list(rollout.transitions(trace)), "[CLS]" if trace.reads_class_token else "the answer"
     so_far = 100 * explanation.rollout()
     figures = [

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from vitdemo.app.tabs.inside.step import Focus, Step, picture, some_patches
-from vitdemo.explaining.explanation import Explanation
+from vitdemo.explaining.explanation import Explanation, pass_of
 from vitdemo.figures.parts import Row, column, digits, numbers, row, shape, token_table, typical_size, words
 from vitdemo.maps.internals import normalised
 from vitdemo.model.traced_vit import TracedBlock
@@ -121,7 +121,7 @@ def mlp(explanation: Explanation, focus: Focus) -> Step:
 
 
 def dropout(explanation: Explanation, focus: Focus) -> Step:
-    branch = explanation.anatomy.mlp_steps(focus.layer).added[explanation.trace.prefix + focus.patch]
+    branch = explanation.anatomy.mlp_steps(focus.layer).added[pass_of(explanation).trace.prefix + focus.patch]
     batch = branch[:16].expand(8, -1)
     rng = torch.Generator().manual_seed(focus.seed)  # torch's own layers would draw from the host's generator
     each_number, each_picture = (torch.rand(size, generator=rng) >= DROP_RATE for size in (batch.shape, (8, 1)))

@@ -1,0 +1,55 @@
+"""Makes a kind of map out of each method in maps/class_maps/."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from vitdemo.explaining.explanation import Explanation, pass_of
+from vitdemo.explaining.map_kind import Drawing, KindFamily, MapKind
+from vitdemo.maps.class_map_method import ClassMapMethod
+from vitdemo.maps.class_maps import class_map_method
+from vitdemo.maps.fine import FineStep
+
+if TYPE_CHECKING:
+    from vitdemo.explaining.view import View
+
+FAMILY = KindFamily("Why this class", "The evidence for one class", position=2, in_compare=True)
+
+
+def class_map_kind(method: ClassMapMethod) -> MapKind:
+    return MapKind(
+        label=method.label,
+        description=method.description,
+        family=FAMILY,
+        needs=("classes", *(method.fallback or method).needs),
+        default_for=(),
+        options=("target", "against", "fine"),
+        passes=2,
+        maps=lambda explanation, view: explanation.class_map(view.target, view.kind, against=view.against)[None],
+        fine_steps=_fine_steps,
+        caption=_caption,
+        drawing=_drawing,
+        value_format="evidence",
+    )
+
+
+def _fine_steps(explanation: Explanation, view: "View") -> Iterator[FineStep]:
+    steps = pass_of(explanation).fine_class_map_steps(view.target, view.kind, view.against)
+    return (step._replace(maps=step.maps[None]) for step in steps)
+
+
+def _drawing(explanation: Explanation, view: "View") -> Drawing:
+    return "signed" if class_map_method(view.kind).for_model(explanation.model).shares else "scale"
+
+
+def _caption(explanation: Explanation, view: "View", layer: int, from_patch: bool) -> str:
+    model, label = explanation.model, explanation.prediction(view.target).label
+    method = class_map_method(view.kind).for_model(model)
+    sentence = method.caption.format(label=label, cells="patches" if model.capabilities.patch_size else "cells")
+    if view.against is None:
+        return sentence
+    other = explanation.prediction(view.against).label
+    if not method.shares:
+        return f"{sentence} Only what sets it apart from “{other}” counts."
+    return (
+        f"Why “{label}” rather than “{other}”? Orange or lit patches speak for the first, and blue ones for the second."
+    )

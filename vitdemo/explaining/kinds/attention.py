@@ -1,0 +1,57 @@
+"""Declares the attention map, which shows the attention weights of one layer and head."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+
+from vitdemo.explaining.explanation import Explanation, pass_of
+from vitdemo.explaining.map_kind import KindFamily, MapKind
+from vitdemo.maps.rollout import raw_attention
+
+if TYPE_CHECKING:
+    from vitdemo.explaining.view import View
+
+
+def maps(explanation: Explanation, view: "View") -> Tensor:
+    layers = range(explanation.model.family.layout.depth)
+    return torch.stack([explanation.attention(layer, view.head, view.patch) for layer in layers])
+
+
+def patch_maps(explanation: Explanation, view: "View", layers: Sequence[int]) -> Iterator[Tensor]:
+    trace = pass_of(explanation).trace
+    return (raw_attention(trace, layer, view.head)[trace.prefix :, trace.prefix :] for layer in layers)
+
+
+def caption(explanation: Explanation, view: "View", layer: int, from_patch: bool) -> str:
+    query = query_name(explanation, from_patch)
+    heads = "This is the mean of all heads." if view.head is None else f"This is head {view.head + 1}."
+    return f"In layer {layer + 1}, brighter patches get more attention from {query}. {heads}"
+
+
+def query_name(explanation: Explanation, from_patch: bool) -> str:
+    """Returns a caption's words for the token or tokens whose map is shown."""
+    if from_patch:
+        return "the outlined patch"
+    model, trace = explanation.model, pass_of(explanation).trace
+    if trace.pooling is not None:
+        return "the tokens that the answer is pooled from"
+    if not trace.reads_class_token:
+        return "the average patch"
+    if model.labels and model.vit.config.pool == "class":
+        return "the [CLS] token, which gives the answer"
+    return "the [CLS] token"
+
+
+KIND = MapKind(
+    label="Attention",
+    description="Where one layer and head looks.",
+    family=KindFamily("Attention", "Where one layer and head looks", position=3),
+    needs=("attention",),
+    options=("layer", "patch", "head"),
+    maps=maps,
+    patch_maps=patch_maps,
+    caption=caption,
+    value_format="share",
+)

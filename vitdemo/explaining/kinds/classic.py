@@ -1,0 +1,19 @@
+"""Declares the classic rollout of Abnar and Zuidema (2020), which counts the attention weights alone."""
+
+from functools import partial
+
+from vitdemo.explaining.kinds import rollout
+from vitdemo.explaining.map_kind import MapKind
+
+KIND = MapKind(
+    label="Classic",
+    description="Abnar and Zuidema’s rollout, which counts attention alone.",
+    family=rollout.KIND.family,
+    needs=("attention",),
+    options=("layer", "patch", "fusion", "discard", "fine"),
+    maps=partial(rollout.maps, weighted=False),
+    fine_steps=partial(rollout.fine_steps, weighted=False),
+    patch_maps=partial(rollout.patch_maps, weighted=False),
+    caption=rollout.caption_ending_with("This counts attention alone."),
+    value_format="share",
+)

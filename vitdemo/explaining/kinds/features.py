@@ -1,0 +1,55 @@
+"""Declares the Features map. It shows each patch's token as a colour, or its similarity to one chosen patch."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+
+from vitdemo.errors import check_range
+from vitdemo.explaining.explanation import Explanation, group_of
+from vitdemo.explaining.map_kind import KindFamily, MapKind
+from vitdemo.maps.features import similarities
+
+if TYPE_CHECKING:
+    from vitdemo.explaining.view import View
+
+
+def maps(explanation: Explanation, view: "View", picture: int = 0) -> Tensor:
+    """Returns the maps on the explanation's own picture, which is number 0, or on the second picture."""
+    group = group_of(explanation)
+    if view.patch is None:
+        return group.colours[picture].clone()
+    check_range("patch", view.patch, explanation.grid[0] * explanation.grid[1])
+    chosen, shown = group.passes[0].all_features[:, view.patch, None], group.passes[picture]
+    return similarities(chosen, shown.all_features)[:, 0].unflatten(1, shown.grid)
+
+
+def patch_maps(explanation: Explanation, view: "View", layers: Sequence[int]) -> Iterator[Tensor]:
+    for layer in layers:
+        tokens = torch.cat([each.all_features[layer] for each in group_of(explanation).passes])
+        yield similarities(tokens, tokens)
+
+
+def caption(explanation: Explanation, view: "View", layer: int, from_patch: bool) -> str:
+    where = ", in both pictures" if view.second_picture(explanation) else ""
+    if from_patch:
+        return f"After layer {layer + 1}, brighter patches are more like the outlined one{where}."
+    return f"After layer {layer + 1}, patches that the model takes to be alike have like colours{where}."
+
+
+KIND = MapKind(
+    label="Features",
+    description="Each patch’s token as a colour; or for one patch, how like it the others are.",
+    family=KindFamily("Features", "Which patches the model takes to be alike", position=4, in_compare=True),
+    needs=("tokens",),
+    default_for=("tokens",),
+    options=("layer", "patch"),
+    maps=maps,
+    patch_maps=patch_maps,
+    second_maps=partial(maps, picture=1),
+    deletion_refusal="Features say nothing of a class, so there is no map to test.",
+    caption=caption,
+    drawing=lambda explanation, view: "colours" if view.patch is None else "similarity",
+)
