@@ -1,4 +1,4 @@
-"""The errors whose messages are written for the person who caused them."""
+"""The errors whose messages are written for users, and small checks that raise them."""
 
 from numbers import Integral
 from types import UnionType
@@ -17,7 +17,7 @@ class DiskError(InputError):
 
 
 def check_range(what: str, value: int, count: int, first: int = 0) -> None:
-    """Refuse `value` unless it is one of `count` whole numbers starting at `first`."""
+    """Refuses `value` unless it is one of `count` whole numbers starting at `first`."""
     if not hasattr(value, "__index__") or not first <= value < first + count:
         raise InputError(f"There is no {what} {value!r}: choose from {first} to {first + count - 1}.")
 
@@ -33,6 +33,6 @@ def check_choice(what: str, value: object, choices: tuple[object, ...]) -> None:
 
 
 def check_type(value: object, kinds: type | UnionType, expected: str) -> None:
-    """`expected` is a sentence that says what the value should be."""
+    """Refuses a value of another type. `expected` is a sentence that says what the value should be."""
     if not isinstance(value, kinds):
         raise InputError(f"{expected} This one is of the type {type(value).__name__}.")

@@ -7,7 +7,10 @@ T = TypeVar("T")
 
 
 class lazy(Generic[T]):
-    """Python 3.11's `cached_property` has one lock for all instances: one picture's pass would hold up all others."""
+    """Like `cached_property`, but without the lock that Python 3.11 shares among all instances.
+
+    With that lock, one picture's forward pass would hold up those of all other pictures.
+    """
 
     def __init__(self, compute: Callable[[Any], T]) -> None:
         self.compute, self.__doc__ = compute, compute.__doc__

@@ -32,13 +32,15 @@ class ClassScore(NamedTuple):
 
 @dataclass(frozen=True)
 class Evaluation:
+    """A classifier's answer for each picture, and the metrics that follow from them."""
+
     classes: tuple[str, ...]
     labels: Tensor  # [pictures]: the true class
     predictions: Tensor  # [pictures]: the class that the model answered
     confidences: Tensor  # [pictures]: the probability of that answer
     losses: Tensor  # [pictures]: the cross-entropy
     left_out: list[str] = field(default_factory=list)
-    # Whether the model learned from these pictures: from none, from all, or it does not know.
+    # This says whether the model was trained on none of these pictures, on all of them, or whether that is not known.
     scored_on: Literal["unseen", "training", "unknown"] = "unseen"
 
     @staticmethod
@@ -59,28 +61,28 @@ class Evaluation:
         return float(self.losses.mean())
 
     def confusion(self, most: int = 100) -> Tensor:
-        """[true class, predicted class] counts, among the first `most` classes."""
+        """Returns the confusion matrix, [true class, predicted class], of the first `most` classes."""
         count = min(len(self.classes), most)
         among = (self.labels < count) & (self.predictions < count)
         return (self.labels * count + self.predictions)[among].bincount(minlength=count**2).view(count, count)
 
     def surest_mistakes(self, count: int | None = None) -> list[int]:
-        """The pictures that the model was most sure of and got wrong."""
+        """Returns the indices of the pictures that the model got wrong, the most confident first."""
         surest_first = self.confidences.argsort(descending=True, stable=True)
         return surest_first[~self.is_right[surest_first]][:count].tolist()
 
     def right_counts(self) -> list[int]:
-        """For each class, its pictures that got the right answer."""
+        """Returns the number of right answers in each class."""
         return self.labels[self.is_right].bincount(minlength=len(self.classes)).tolist()
 
     def class_scores(self) -> list[ClassScore]:
-        """Of the classes that have pictures."""
+        """Returns a score for each class that has pictures."""
         totals = self.labels.bincount(minlength=len(self.classes)).tolist()
         return [score for score in map(ClassScore, self.classes, self.right_counts(), totals) if score.pictures]
 
     @property
     def notes(self) -> list[str]:
-        """What to know before trusting the score."""
+        """Sentences that a reader should know before trusting the score."""
         return [*_SCORED_ON[self.scored_on], *cautions(self.class_scores())]
 
     def to_dict(self) -> dict[str, Any]:

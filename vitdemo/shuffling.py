@@ -1,4 +1,4 @@
-"""An order that depends on its seed alone, whatever else has drawn random numbers."""
+"""A random permutation that depends only on its seed, and leaves torch's global generator alone."""
 
 import torch
 from torch import Tensor

@@ -76,7 +76,7 @@ class Viewer(gr.HTML, metaclass=ComponentWithoutStub):
         with device_lock(explanation.model.device):
             return {
                 "name": name,
-                "has_rollout": explanation.model.is_vit,
+                "has_rollout": explanation.model.capabilities.attention,
                 **self_contained(explanation, view or View.default(explanation)),
             }
 

@@ -4,9 +4,9 @@ from vitdemo.model.hardware import is_zero_gpu
 
 
 def register_gpu_function() -> None:
-    """Such a Space refuses to start unless the program has a `spaces.GPU` function. Ours is never called."""
+    """Registers a `spaces.GPU` function, without which such a Space refuses to start. It is never called."""
     if is_zero_gpu():
-        import spaces  # the platform installs it
+        import spaces  # The platform installs this package.
 
         spaces.GPU(_never_called)
 

@@ -34,9 +34,11 @@ for command in (
 
 
 def main() -> None:
-    atexit.register(gc.freeze)  # or Python ends by walking all of torch's objects, a fifth of a short command
+    # Otherwise Python's last garbage collection visits all of torch's objects, which is a fifth of a short command's
+    # time.
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a Windows code page cannot print every name
+        sys.stdout.reconfigure(errors="backslashreplace")  # A Windows code page cannot print every name.
     try:
         app(prog_name="vitdemo")
     except (InputError, OSError) as error:

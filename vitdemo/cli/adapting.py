@@ -1,4 +1,4 @@
-"""`vitdemo adapt`."""
+"""The command `vitdemo adapt`, which trains adapters for coarse patch sizes."""
 
 import random
 from pathlib import Path

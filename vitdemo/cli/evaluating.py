@@ -1,4 +1,4 @@
-"""`vitdemo evaluate`."""
+"""The command `vitdemo evaluate`, which scores a model on labelled pictures."""
 
 import json
 from pathlib import Path
@@ -51,7 +51,7 @@ def evaluate(
         shortcuts = [result.shortcut(name) for name in shortcut or ()]
     except InputError:
         if out:
-            result.save(out)  # the scoring may have taken long
+            result.save(out)  # The scoring may have taken long, so its report is kept.
         raise
     if as_json:
         tested = [

@@ -1,4 +1,4 @@
-"""Which files `vitdemo explain` reads, and which it writes."""
+"""Works out which files `vitdemo explain` reads and which it writes."""
 
 from pathlib import Path
 
@@ -11,7 +11,7 @@ _FIGURES = {f".{name}" for name in FORMATS}
 
 
 def plan_inputs(paths: list[Path]) -> tuple[list[Path], list[str]]:
-    """The pictures, and "name: reason" for everything else in the folders."""
+    """Returns the pictures, and "name: reason" for every other file in the folders."""
     files, passed_over = [], []
     for path in paths:
         if path.is_dir():
@@ -26,7 +26,7 @@ def plan_inputs(paths: list[Path]) -> tuple[list[Path], list[str]]:
 
 
 def plan_outputs(files: list[Path], out: Path, ending: str) -> dict[Path, Path]:
-    """A file for each picture. None is another's, and none is one of the pictures."""
+    """Returns an output path for each picture. No two are the same, and none would overwrite a picture."""
     taken = {str(file.resolve()).casefold() for file in files}
     if out.suffix.lower() in _FIGURES | SUFFIXES and not out.is_dir():
         if out.suffix.lower() not in _FIGURES:

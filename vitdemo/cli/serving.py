@@ -1,4 +1,4 @@
-"""`vitdemo serve` and `vitdemo download`."""
+"""The commands `vitdemo serve`, which starts the app, and `vitdemo download`, which fetches models ahead of time."""
 
 import os
 from pathlib import Path
@@ -11,7 +11,7 @@ from vitdemo.cli.options import MODEL_HELP, Device, Task
 from vitdemo.errors import InputError
 from vitdemo.text import printable
 
-FOR_A_TALK = ("vit-s16", "vit-ti16", "vit-b16", "hybrid-ti", "dinov2-s", "resnet50")
+DEFAULT_DOWNLOADS = ("vit-s16", "vit-ti16", "vit-b16", "hybrid-ti", "dinov2-s", "resnet50")
 
 
 def serve(
@@ -50,7 +50,7 @@ def serve(
         raise InputError("--task describes a model of your own, so it needs --model too.")
     from vitdemo.app.process_tuning import tune_process
 
-    tune_process()  # before torch is imported
+    tune_process()  # This must come before torch is imported.
     from vitdemo.app.gradio_app import create_app
     from vitdemo.loading.catalogue import CATALOGUE
     from vitdemo.loading.load import load
@@ -67,7 +67,7 @@ def serve(
 
 
 def _sub_path(given: str | None) -> str | None:
-    """Gradio needs one slash in front and none behind. It takes a whole URL too."""
+    """Returns the path as Gradio needs it, with a leading slash and no trailing one. A whole URL is left as it is."""
     if not given or "://" in given:
         return given
     return f"/{given.strip('/')}".rstrip("/")
@@ -76,7 +76,7 @@ def _sub_path(given: str | None) -> str | None:
 def download(
     names: Annotated[
         list[str] | None,
-        Argument(help=f"Models, or data sets such as cifar10. Default: {' '.join(FOR_A_TALK)}."),
+        Argument(help=f"Models, or data sets such as cifar10. Default: {' '.join(DEFAULT_DOWNLOADS)}."),
     ] = None,
 ) -> None:
     """Fetch weights now, to work with no network later."""
@@ -84,9 +84,9 @@ def download(
     from vitdemo.loading.load import load_plain
 
     failed = False
-    for name in names or FOR_A_TALK:
+    for name in names or DEFAULT_DOWNLOADS:
         try:
-            (open_named if name in NAMES else load_plain)(name)  # only what opens is ready
+            (open_named if name in NAMES else load_plain)(name)  # Opening it proves that the download is complete.
             typer.echo(printable(f"{name} is ready."))
         except InputError as error:
             typer.echo(printable(f"{name}: {error}"), err=True)

@@ -1,4 +1,4 @@
-"""Shows a training run in a terminal."""
+"""Prints a training run's progress and results, and lists of classes and of skipped files."""
 
 import os
 import signal
@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 
 
 def follow(start: "Callable[[Listener], Run]") -> None:
-    """Show the classes, then a bar and a line per report. Once training is under way, Ctrl+C saves and stops."""
+    """Runs `start`, and prints the classes, a progress bar and a line for each report.
+
+    Once training is under way, Ctrl+C saves and stops.
+    """
     from vitdemo.model.hardware import fit_threads
     from vitdemo.training.loop import Listener
 
@@ -31,9 +34,9 @@ def follow(start: "Callable[[Listener], Run]") -> None:
         bar.update(used - bar.n)
 
     with bar:
-        run = start(Listener(on_step, _report, stop.is_set, _introduce if leads else id))
+        run = start(Listener(on_step, _print_report, stop.is_set, _print_classes if leads else id))
     if leads:
-        _conclude(run)
+        _print_result(run)
 
 
 def list_left_out(files: list[str]) -> None:
@@ -44,37 +47,37 @@ def list_left_out(files: list[str]) -> None:
         tqdm.write("\n  ".join(lines), sys.stderr)
 
 
-def _introduce(record: "Record") -> None:
+def _print_classes(record: "Record") -> None:
     list_left_out(record.left_out)
     lines = [f"{len(record.classes)} classes:", "  training  held out  class"]
     lines += [f"{count.training:10,}  {count.held_out:8,}  {printable(count.name)}" for count in record.counts]
-    _say(*lines, "", "  epoch  seconds  train loss  accuracy  validation loss  accuracy")
+    _print_lines(*lines, "", "  epoch  seconds  train loss  accuracy  validation loss  accuracy")
 
 
-def _report(run: "Run") -> None:
+def _print_report(run: "Run") -> None:
     now = run.record.history[-1]
     trained = "" if now.train_loss is None else f"{now.train_loss:.3f}  {now.train_accuracy:8.1%}"
-    _say(f"{now.epoch:7.1f}  {now.seconds:7.0f}  {trained:>20}  {now.val_loss:15.3f}  {now.val_accuracy:8.1%}")
+    _print_lines(f"{now.epoch:7.1f}  {now.seconds:7.0f}  {trained:>20}  {now.val_loss:15.3f}  {now.val_accuracy:8.1%}")
 
 
-def _conclude(run: "Run") -> None:
+def _print_result(run: "Run") -> None:
     from vitdemo.training.run_cautions import run_cautions
 
     record, last = run.record, run.record.history[-1]
     tested = [count for count in record.counts if count.held_out and count.right is not None]
-    _say("", *(class_line(count.name, count.right or 0, count.held_out) for count in tested))
+    _print_lines("", *(class_line(count.name, count.right or 0, count.held_out) for count in tested))
     saved = printable(f"Saved {run.path}." if record.finished else f"Stopped and saved {run.path}.")
-    _say(f"{saved} It got {last.val_accuracy:.1%} of {last.val_pictures:,} held-out pictures right.")
-    _say(*run_cautions(record))
+    _print_lines(f"{saved} It got {last.val_accuracy:.1%} of {last.val_pictures:,} held-out pictures right.")
+    _print_lines(*run_cautions(record))
     if "optimiser" in record.files and not record.finished:
-        _say("To go on: vitdemo train DATA --out RUN --resume")
+        _print_lines("To go on: vitdemo train DATA --out RUN --resume")
 
 
 def class_line(name: str, right: int, pictures: int) -> str:
     return f"{right / pictures:7.1%}  {f'{right:,} of {pictures:,}':>14}  {printable(name)}"
 
 
-def _say(*lines: str) -> None:
+def _print_lines(*lines: str) -> None:
     for line in lines:
         tqdm.write(line)
     sys.stdout.flush()

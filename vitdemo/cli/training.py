@@ -1,4 +1,4 @@
-"""`vitdemo train` and `vitdemo finetune`."""
+"""The commands `vitdemo train` and `vitdemo finetune`."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -18,8 +18,8 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace the run that is 
 Precision = Annotated[
     Literal["auto", "fp32"] | None, Option(help="auto, the default, is mixed precision where that is quicker.")
 ]
-Whole = Annotated[int | None, Option()]
-Rate = Annotated[float | None, Option()]
+OptionalInt = Annotated[int | None, Option()]
+OptionalFloat = Annotated[float | None, Option()]
 
 
 def train(
@@ -34,22 +34,22 @@ def train(
     image_size: Annotated[
         int | None, Option(help="Pictures are squeezed to this many pixels square. Default: 32.")
     ] = None,
-    patch_size: Whole = None,
-    depth: Whole = None,
-    width: Whole = None,
-    heads: Whole = None,
+    patch_size: OptionalInt = None,
+    depth: OptionalInt = None,
+    width: OptionalInt = None,
+    heads: OptionalInt = None,
     position: Annotated[Literal["learned", "sincos", "linear", "none"] | None, Option()] = None,
     norm: Annotated[Literal["layer", "batch"] | None, Option()] = None,
     norm_place: Annotated[Literal["pre", "post"] | None, Option()] = None,
     pool: Annotated[Literal["class", "mean", "flatten"] | None, Option(help="What the head reads.")] = None,
-    dropout: Rate = None,
-    drop_path: Rate = None,
+    dropout: OptionalFloat = None,
+    drop_path: OptionalFloat = None,
     learning_rate: Annotated[float | None, Option("--learning-rate", "--lr")] = None,
-    batch_size: Whole = None,
+    batch_size: OptionalInt = None,
     flip: Annotated[
         bool | None, Option("--flip", help="Mirror pictures at random, if left and right do not matter.")
     ] = None,
-    seed: Whole = None,
+    seed: OptionalInt = None,
     precision: Precision = None,
     device: Device = None,
 ) -> None:

@@ -1,1 +1,1 @@
-"""Labelled pictures: from folders, zips and named sets to tensors for training and for testing."""
+"""Reads labelled pictures for training and for review: folders, zips, dicts, published sets and torch data sets."""

@@ -15,7 +15,7 @@ _NUMBERS_BY_NAME = ("class_to_idx", "label2id", "label_to_idx")
 
 def classes_in_attributes(dataset: Any) -> dict[int, DataClass]:
     """Returns the class for each number, or an empty dict if the data set does not name its classes."""
-    holder = dataset.reader if hasattr(getattr(dataset, "reader", None), "class_to_idx") else dataset  # timm's
+    holder = dataset.reader if hasattr(getattr(dataset, "reader", None), "class_to_idx") else dataset  # as in timm
     lists = (_names_by_number(getattr(holder, key, None)) for key in _NAMES_BY_NUMBER)
     listed = next((each for each in lists if each and not _has_a_name_for_each_item(each, dataset)), {})
     numbers = next(filter(None, (_numbers_by_name(getattr(holder, key, None)) for key in _NUMBERS_BY_NAME)), {})
@@ -44,7 +44,7 @@ def as_whole_number(value: Any) -> int | None:
 
 
 def _has_a_name_for_each_item(names: dict[int, list[str]], dataset: Any) -> bool:
-    """An attribute such as `categories` may be a column of the data, and not its list of classes."""
+    """Recognises an attribute, such as `categories`, that is a column of the data and not its list of classes."""
     return len(names) == len(dataset) and len({first for first, *_ in names.values()}) < len(names)
 
 
@@ -53,7 +53,7 @@ def _names_by_number(found: Any) -> dict[int, list[str]]:
         found = dict(enumerate(found))
     if not isinstance(found, Mapping):
         return {}
-    if not all(str(key).isdecimal() for key in found):  # it maps names to numbers
+    if not all(str(key).isdecimal() for key in found):  # It maps names to numbers.
         return {number: [name] for name, number in _numbers_by_name(found).items()}
     # torchvision's ImageNet has a tuple of synonyms for each class.
     return {

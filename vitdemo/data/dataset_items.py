@@ -33,6 +33,8 @@ class Transform(NamedTuple):
 
 
 class Items:
+    """Gives the picture, the label and the file name of a data set's items, whichever library it comes from."""
+
     def __init__(self, dataset: Any) -> None:
         self.dataset = dataset
         self.wrapped = None  # the data set under a Hugging Face transform, which may change the labels
@@ -62,13 +64,13 @@ class Items:
     def _open_torch(self) -> None:
         dataset, classes = self.dataset, classes_in_attributes(self.dataset)
         if target_transform := getattr(dataset, "target_transform", None):
-            # One that changes the numbers was written to give the model's own, and the names no longer apply.
-            with suppress(LookupError):  # it may know only some of the classes
+            # A transform that changes the numbers is meant to give the model's own, so the names no longer apply.
+            with suppress(LookupError):  # The transform may know only some of the classes.
                 if all(as_whole_number(target_transform(number)) == number for number in classes):
                     self.classes = classes
             return
         self.classes = classes
-        # Only of torchvision's own folders is it sure that the list of samples has the labels that the items will have.
+        # Only torchvision's own folder classes guarantee that `samples` has the same labels as the items.
         if self._reads_as("torchvision", "DatasetFolder"):
             self._listed_labels = [label for _, label in dataset.samples]
 
@@ -77,10 +79,10 @@ class Items:
         return method.__qualname__ == f"{class_name}.__getitem__" and method.__module__.startswith(f"{library}.")
 
     def label(self, place: int) -> Label:
-        """Raises OSError if it has to read a picture and cannot."""
+        """Returns an item's label. It raises OSError if that needs the picture, and the picture cannot be read."""
         if self._listed_labels is not None:
             return _as_label(self._listed_labels[place])
-        if self._reads_as("timm", "ImageDataset"):  # it would answer with the next item in place of a broken one
+        if self._reads_as("timm", "ImageDataset"):  # timm would silently return the next item for a broken one.
             with self.dataset.reader[place][0] as file:
                 Image.open(file).load()
         return _as_label(self._picture_and_label(self.dataset[place])[1])
@@ -105,7 +107,7 @@ class Items:
         is_model_input = False
         with _modules_called() as steps:
             for place in places[:PROBED_ITEMS]:
-                with suppress(OSError):  # scoring names a file that cannot be read
+                with suppress(OSError):  # Scoring will report the file that cannot be read.
                     items = self.dataset[place], self.dataset[place]
                     first, second = (_pixels(self._picture_and_label(item)[0]) for item in items)
                     if first is None or second is None:
@@ -114,7 +116,7 @@ class Items:
                         raise InputError(
                             "The data set gives other pixels each time. Give it the transform that you test with."
                         )
-                    # Transformers' image processors are no torch modules, but they name their result.
+                    # Transformers' image processors are not torch modules, but their result has a known key.
                     is_model_input |= _is_dict(items[0]) and "pixel_values" in items[0] and first.min() < -OVERSHOOT
         steps |= _listed_steps(getattr(self.dataset, "transform", None))
         resizes = any(name.startswith("Resize") or name.endswith("Crop") for name in steps)
@@ -155,7 +157,7 @@ def _as_source(picture: Any) -> Any:
 
 
 def _pixels(picture: Any) -> np.ndarray | None:
-    if isinstance(picture, Tensor):  # it may be on a GPU, need gradients, or have a type that NumPy lacks
+    if isinstance(picture, Tensor):  # It may be on a GPU, need gradients, or have a type that NumPy lacks.
         return picture.detach().cpu().float().numpy()
     return np.asarray(picture) if isinstance(picture, np.ndarray | Image.Image) else None
 
@@ -177,5 +179,5 @@ def _modules_called() -> Iterator[set[str]]:
 
 
 def _listed_steps(transform: Any) -> set[str]:
-    """Returns the class names in a `Compose`. It is needed for Albumentations, whose transforms are no modules."""
+    """Returns the class names in a `Compose`. Albumentations needs this, since its transforms are not modules."""
     return {type(transform).__name__}.union(*map(_listed_steps, getattr(transform, "transforms", ())))

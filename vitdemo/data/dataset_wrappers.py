@@ -1,4 +1,4 @@
-"""Turns a data set into labelled pictures. It may be a subset, several joined ones, or inside a wrapper."""
+"""Reads a torch data set as labelled pictures, looking through loaders, subsets, concatenations and other wrappers."""
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
@@ -23,8 +23,8 @@ from vitdemo.data.dataset_items import ITEM_FORMS, Items, Label, cannot_read
 from vitdemo.data.labelled_pictures import DataClass, LabelledPicture, LabelledSet, in_order
 from vitdemo.errors import InputError
 
-DEEPEST_WRAPPER = 4  # a limit, since two data sets may refer to each other
-FIRST_COMPARED = 16  # labels of a wrapper, before all are read
+DEEPEST_WRAPPER = 4  # Two data sets may refer to each other, so the search needs a limit.
+FIRST_COMPARED = 16  # This many of a wrapper's labels are compared first, before all are read.
 
 
 class _Part(NamedTuple):
@@ -57,7 +57,7 @@ def holds_labelled_items(dataset: Any) -> bool:
         return True
     try:
         return len(dataset) > 0 and (isinstance(first := dataset[0], tuple | list) or hasattr(first, "keys"))
-    except OSError:  # only a data set opens files as it is indexed
+    except OSError:  # Only a data set opens files when it is indexed.
         return True
 
 
@@ -110,7 +110,7 @@ def read_dataset(dataset: Any, places: Sequence[int]) -> LabelledSet:
 
 
 def _loader_inside(data: Any) -> Any:
-    """timm's `create_loader` wraps a DataLoader."""
+    """Returns the DataLoader inside the wrapper that timm's `create_loader` makes, or else `data` itself."""
     return data.loader if isinstance(getattr(data, "loader", None), DataLoader) else data
 
 
@@ -166,7 +166,7 @@ def _entries_of_wrapped(items: Items, places: list[int], entries: list[_Entry], 
 
     few = slice(None, None, max(1, len(places) // FIRST_COMPARED))
     for inner, inner_places in _possible_contents(items, places):
-        with suppress(InputError):  # it was some other attribute
+        with suppress(InputError):  # The attribute was not the wrapped data set.
             if not agree(entries[few], _entries_of(_parts_of(inner, inner_places[few]), depth)):
                 continue
             if agree(entries, found := _entries_of(_parts_of(inner, inner_places), depth)):

@@ -1,4 +1,7 @@
-"""Labelled pictures as tensors: held in memory if they fit, otherwise decoded again for each batch."""
+"""Decodes labelled pictures into batches for training.
+
+They stay in memory if they fit, or else are decoded each time.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -18,12 +21,14 @@ from vitdemo.pictures import open_picture
 from vitdemo.pictures.fingerprints import Fingerprints, fingerprint
 from vitdemo.pictures.framing import Preprocessing
 
-HELD_BYTES = 2**30
+HELD_BYTES = 2**30  # A set that is larger when decoded is not kept in memory.
 Batch = tuple[Tensor, Tensor]  # bytes [B, 3, size, size] and class indices [B]
 
 
 @dataclass(frozen=True)
 class Decoded(Dataset[Batch]):
+    """Labelled pictures that are known to be readable, resized to `size` x `size`."""
+
     examples: list[LabelledPicture]
     classes: tuple[str, ...]
     size: int
@@ -36,7 +41,7 @@ class Decoded(Dataset[Batch]):
         return {name: index for index, name in enumerate(self.classes)}
 
     def counts(self) -> Tensor:
-        """[classes]: the pictures of each."""
+        """Returns the number of pictures in each class."""
         labels = torch.tensor([self.indices[example.label] for example in self.examples], dtype=torch.int64)
         return labels.bincount(minlength=len(self.classes))
 
@@ -44,7 +49,7 @@ class Decoded(Dataset[Batch]):
         return len(self.examples)
 
     def __getitem__(self, places: Sequence[int]) -> Batch:
-        """A whole batch at once."""
+        """Returns the pictures at these indices as one batch."""
         chosen = [self.examples[place] for place in places]
         pixels = np.array([*self.decode(chosen)]) if self.held is None else self.held[places]
         labels = torch.tensor([self.indices[example.label] for example in chosen])
@@ -64,7 +69,10 @@ class Decoded(Dataset[Batch]):
     def decode(
         self, examples: list[LabelledPicture], left_out: list[str] | None = None
     ) -> Iterator[Image.Image | None]:
-        """None for an unreadable file, which is named in `left_out`; with no such list it is an error."""
+        """Yields each picture, or None for an unreadable one, which is added to `left_out`.
+
+        Without that list, an unreadable picture is an error.
+        """
 
         def one(example: LabelledPicture) -> Image.Image | None:
             try:
@@ -90,7 +98,7 @@ def decode(
     preprocessing: Preprocessing,
     left_out: list[str],
 ) -> Decoded:
-    """Read every picture once, and go on without those that cannot be read."""
+    """Reads every picture once. Those that cannot be read are dropped, and named in `left_out`."""
     empty, good, prints = Decoded([], classes, size, preprocessing), list[LabelledPicture](), list[bytes]()
     fits = len(examples) * size * size * 3 <= HELD_BYTES
     held = np.empty((len(examples) * fits, size, size, 3), np.uint8)

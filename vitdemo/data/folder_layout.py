@@ -1,4 +1,4 @@
-"""Decides which folders are splits and which are classes. Where the names allow two readings, it refuses."""
+"""Decides which folders are splits and which are classes, and refuses a layout that can be read in two ways."""
 
 import re
 from collections import Counter
@@ -26,7 +26,7 @@ _NEVER_CLASSES = {
 
 @dataclass
 class ScannedFolder:
-    """Only folders with a picture somewhere inside are in the tree."""
+    """A node in the tree of folders. Only folders with a picture somewhere inside are in the tree."""
 
     parts: tuple[str, ...] = ()
     pictures: list[Picture] = field(default_factory=list)  # those directly in it
@@ -57,7 +57,10 @@ class ScannedFolder:
         return len(self.pictures) + sum(folder.count() for folder in self.inner.values())
 
     def unwrapped(self, classes: frozenset[str] = frozenset()) -> "ScannedFolder":
-        """Past the folders that only wrap others. One of the known `classes` is no wrapper, unless it holds one."""
+        """Descends through folders that hold only one other folder.
+
+        It stops at one of the known `classes`, unless that holds a class too.
+        """
         if len(self.inner) == 1:
             [(name, only)] = self.inner.items()
             if only.inner and (name not in classes or classes & only.inner.keys()):
@@ -66,7 +69,7 @@ class ScannedFolder:
 
 
 def find_splits(root: ScannedFolder) -> dict[str, ScannedFolder]:
-    """For "train", and for "val" and "test" if there are any, the folder whose sub-folders are its classes."""
+    """Returns the folder that holds the class folders, for "train" and for any "val" and "test"."""
     top = root.unwrapped()
     named = {name: folder for name, folder in top.inner.items() if split_of(name)}
     if not _are_splits(named, are_alone=len(named) == len(top.inner)):
@@ -81,20 +84,20 @@ def find_splits(root: ScannedFolder) -> dict[str, ScannedFolder]:
     return splits
 
 
-def check_classes(holders: dict[str, ScannedFolder]) -> None:
-    """Refuse unless the sub-folders of the training split can only be the classes."""
-    classes = holders["train"].inner
+def check_classes(by_kind: dict[str, ScannedFolder]) -> None:
+    """Raises an error unless the subfolders of the training split are clearly the classes."""
+    classes = by_kind["train"].inner
     if garbled := [name for name in classes if not is_unicode(name)]:
         raise InputError(
             f"The names of the folders {quoted(garbled)} are not in UTF-8, and nothing says which code page they "
             "are in. Make the zip with UTF-8 names, or rename the folders in plain Latin letters."
         )
-    names = {kind: set(map(plain_name, holder.inner)) for kind, holder in holders.items()}
-    _check_nesting(holders["train"], are_confirmed=names["train"] in (names.get("val"), names.get("test")))
+    names = {kind: set(map(plain_name, split_folder.inner)) for kind, split_folder in by_kind.items()}
+    _check_nesting(by_kind["train"], are_confirmed=names["train"] in (names.get("val"), names.get("test")))
     if "val" in names and not names["val"] & names["train"]:
         raise InputError(
-            f"The classes could be {quoted(classes)}, as in “{holders['train'].path}”, or "
-            f"{quoted(holders['val'].inner)}, as in “{holders['val'].path}”. Give both splits the same class folders."
+            f"The classes could be {quoted(classes)}, as in “{by_kind['train'].path}”, or "
+            f"{quoted(by_kind['val'].inner)}, as in “{by_kind['val'].path}”. Give both splits the same class folders."
         )
     if splits := _splits_among(classes):
         raise InputError(
@@ -117,22 +120,25 @@ def check_classes(holders: dict[str, ScannedFolder]) -> None:
 
 
 def _splits_among(folders: dict[str, ScannedFolder]) -> list[ScannedFolder]:
-    """Those that are named as splits, if they are of two kinds and are all there is, or are plainly named."""
+    """Returns the folders that look like splits, if there are two kinds.
+
+    Beside other folders, only a plain name counts.
+    """
     named = [name for name in folders if split_of(name)]
     if len(named) < len(folders):
         named = [name for name in named if _is_plainly_a_split(name)]
     return [folders[name] for name in named] if len(set(map(split_of, named))) > 1 else []
 
 
-def _check_nesting(holder: ScannedFolder, are_confirmed: bool) -> None:
-    """A class's folder may have folders inside, unless those could be the classes themselves.
+def _check_nesting(split_folder: ScannedFolder, are_confirmed: bool) -> None:
+    """Refuses subfolders of a class's folder if they could be the classes themselves.
 
     The classes `are_confirmed` if another split has the same ones.
     """
-    classes = holder.inner
+    classes = split_folder.inner
     inside = {name: _branches(folder) for name, folder in classes.items()}
     uses = Counter(inner for names in inside.values() for inner in names)
-    # As in batch1/cat, batch2/dog and batch3/cat.
+    # An example is batch1/cat, batch2/dog and batch3/cat.
     are_batches = all(len(names) == 1 for names in inside.values()) and 1 < len(uses) < len(classes)
     for name, folder in classes.items():
         names = inside[name]
@@ -149,13 +155,15 @@ def _check_nesting(holder: ScannedFolder, are_confirmed: bool) -> None:
 
 
 def _branches(folder: ScannedFolder) -> list[str]:
-    """The names of its sub-folders, past any that only wrap."""
+    """Returns the names of the subfolders, after descending through any folders that only wrap another."""
     return list(folder.unwrapped().inner)
 
 
 def _are_splits(named: dict[str, ScannedFolder], are_alone: bool) -> bool:
-    """A folder called "train" may hold vehicles. It is a split if a second one beside it is named alike, or
-    if two of these hold: they have a class in common, they stand alone, and they are plainly named.
+    """Returns whether folders with names like those of splits really are splits.
+
+    A folder called "train" may hold vehicles. It is a split if a second one beside it is named alike, or if two of
+    these are true: they have a class in common, no other folder is beside them, and their names are plain.
     """
     if len({split_of(name) for name in named}) < 2:
         return False
@@ -172,7 +180,10 @@ def _words(name: str) -> str:
 
 
 def split_of(name: str) -> str | None:
-    """ "train", "val" or "test", for names such as "seg_train", "Validation" and "test2017". The last word counts."""
+    """Returns "train", "val" or "test" for a name such as "seg_train", "Validation" or "test2017".
+
+    The last such word counts.
+    """
     found = _SPLIT.findall(_words(name))
     return _SYNONYMS.get(found[-1], found[-1]) if found else None
 

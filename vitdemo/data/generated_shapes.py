@@ -1,4 +1,4 @@
-"""Generated sets that need no download."""
+"""Two synthetic data sets of simple shapes, which need no download."""
 
 import math
 import random
@@ -9,19 +9,25 @@ from PIL import Image, ImageDraw
 
 from vitdemo.data.labelled_pictures import DataClass, LabelledPicture, Splits
 
-# The direction from the square to the disc.
+# Each class is the direction from the square to the disc.
 CLASSES = {"disc above": (0, -1), "disc below": (0, 1), "disc left": (-1, 0), "disc right": (1, 0)}
 CORNERS = {"triangle": 3, "square": 4, "disc": 40, "star": 10}
 SIDE = 64
 
 
 def shapes() -> Splits:
-    """Every picture has a disc and a square, and only their places differ."""
+    """Returns a set in which every picture has a disc and a square.
+
+    The class says where the disc is beside the square.
+    """
     return _generated(tuple(CLASSES), draw)
 
 
 def outlines() -> Splits:
-    """Every picture has one figure, anywhere, in any colour and turned any way. Its class is its outline."""
+    """Returns a set in which every picture has one shape, in a random place, colour and rotation.
+
+    The class is the shape.
+    """
     return _generated(tuple(CORNERS), draw_outline)
 
 

@@ -98,7 +98,7 @@ def classes_of(examples: Iterable[LabelledPicture]) -> tuple[str, ...]:
 
 
 def hold_out(examples: list[LabelledPicture], seed: int) -> tuple[list[int], list[int]]:
-    """The places of those to train on, and of a seeded share of each class to validate on."""
+    """Returns the indices to train on and to validate on. The latter are a random share of each class."""
     by_class = defaultdict(list)
     for place, example in enumerate(examples):
         by_class[example.label].append(place)
@@ -109,7 +109,10 @@ def hold_out(examples: list[LabelledPicture], seed: int) -> tuple[list[int], lis
 
 
 def with_few(splits: Splits, per_class: int, seed: int) -> Splits:
-    """A seeded choice of training pictures. With no validation split, some of the others become one."""
+    """Keeps `per_class` random training pictures of each class.
+
+    If there is no validation split, some of the others become one.
+    """
     order, taken = list(range(len(splits.train))), Counter[str]()
     random.Random(seed).shuffle(order)
     chosen, spare = list[int](), list[int]()
@@ -122,7 +125,7 @@ def with_few(splits: Splits, per_class: int, seed: int) -> Splits:
 
 
 def classes_in_turn(examples: list[LabelledPicture], order: list[int]) -> list[int]:
-    """The places in `order`, rearranged so that any first part of them has all classes as evenly as it can."""
+    """Rearranges the indices in `order` so that the classes take turns. Any prefix is then as balanced as it can be."""
     seen, turns = Counter[str](), {}
     for place in order:
         seen[examples[place].label] += 1
@@ -131,7 +134,10 @@ def classes_in_turn(examples: list[LabelledPicture], order: list[int]) -> list[i
 
 
 def summarise_left_out(left_out: list[str]) -> list[str]:
-    """Every line if there are few. Otherwise one for each folder and reason, so that no class hides among the rest."""
+    """Returns all lines if they are few.
+
+    Otherwise it returns one for each folder and reason, so that a class which is missing entirely stays visible.
+    """
     if len(left_out) <= MOST_LISTED:
         return left_out
     groups = defaultdict(list)

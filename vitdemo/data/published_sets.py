@@ -1,4 +1,4 @@
-"""The published data sets, which torchvision downloads and reads."""
+"""Downloads and reads CIFAR, MNIST and Fashion-MNIST through torchvision."""
 
 import threading
 import time
@@ -35,25 +35,25 @@ SILENCE = 60  # seconds without a new byte, after which a download is given up
 
 def open_published(name: str, progress: Progress | None = None) -> Splits:
     """Reads a data set from the cache. It is downloaded first if it is missing or damaged."""
-    from torchvision import datasets  # it takes seconds
+    from torchvision import datasets  # This import takes seconds.
 
     published, root = PUBLISHED[name], cache_folder()
     loader = getattr(datasets, published.loader)
-    with suppress(Exception):  # torchvision fails on a damaged file in many ways
+    with suppress(Exception):  # torchvision raises many kinds of error for a damaged file.
         return _read(name, loader)
     with downloading(name, root):
         root.mkdir(parents=True, exist_ok=True)
-        with FileLock(root / f".{name}.lock"):  # another process may be downloading it too
+        with FileLock(root / f".{name}.lock"):  # Another process may be downloading it too.
             with suppress(Exception):
                 return _read(name, loader)
-            for unpacked in root.glob(f"{published.loader}/raw/*-ubyte"):  # torchvision would trust a damaged one
+            for unpacked in root.glob(f"{published.loader}/raw/*-ubyte"):  # torchvision would trust a damaged one.
                 unpacked.unlink()
             _watch(partial(loader, root, download=True), published, progress)
             return _read(name, loader)
 
 
 def _watch(download: Callable[[], object], published: Published, progress: Progress | None) -> None:
-    """torchvision has no callback and no time-out, so it runs on a thread while this one watches its files grow."""
+    """Runs the download on a thread and watches its files grow, since torchvision has no callback and no timeout."""
     ended: Future[object] = Future()
 
     def run() -> None:

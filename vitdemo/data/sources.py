@@ -34,7 +34,7 @@ def open_data(source: DataSource, to_train: bool = True, progress: Progress | No
     if isinstance(source, Mapping):
         return Splits(_from_mapping(source))
     path = os.path.expanduser(source)  # noqa: PTH111
-    if os.path.exists(path):  # noqa: PTH110  (Path.exists raises on a name that is too long)
+    if os.path.exists(path):  # noqa: PTH110  (Path.exists raises for a name that is too long.)
         return read_folder(Path(path), to_train)
     known = {name.replace("-", ""): name for name in NAMES}
     if name := known.get(str(source).lower().replace("-", "").replace("_", "")):

@@ -1,4 +1,4 @@
-"""Which pictures a run learns from, and which test it. No picture does both, and nor does a copy of one."""
+"""Divides pictures into a training and a validation set, so that no picture or copy of one is in both."""
 
 import hashlib
 
@@ -17,9 +17,9 @@ from vitdemo.text import quoted
 def for_training(
     splits: Splits, size: int, preprocessing: Preprocessing, seed: int, learned: Fingerprints | None = None
 ) -> tuple[Decoded, Decoded]:
-    """The pictures to train on and to validate on. A test split serves as neither.
+    """Returns the decoded training and validation sets. A test split is used for neither.
 
-    `learned` is what the model has learned from already.
+    `learned` identifies pictures that the model was trained on before, which cannot validate it either.
     """
     left_out, classes = splits.left_out, classes_of(splits.train)
     if len(classes) < 2:
@@ -33,9 +33,9 @@ def for_training(
         train, val = _held_out(train, seed, left_out)
     if learned:
         is_new = val.fingerprints.find_in(learned) < 0
-        names = (val.examples[place].name for place in _places(~is_new))
+        names = (val.examples[place].name for place in _true_indices(~is_new))
         left_out += [f"{name}: The model has learned from it already, so it cannot test the result." for name in names]
-        val = val.part(_places(is_new))
+        val = val.part(_true_indices(is_new))
     if not len(val):
         raise InputError(
             "No picture is left to test the result on. Training needs at least two pictures of a class that "
@@ -50,7 +50,7 @@ def class_counts(train: Decoded, val: Decoded) -> list[ClassCount]:
 
 
 def digest(train: Decoded) -> str:
-    """Of the pictures' classes and file names, which stay the same when their folder moves."""
+    """Returns a hash of the pictures' classes and file names. It stays the same when their folder moves."""
 
     def stable_name(picture: LabelledPicture) -> str:
         return f"picture {picture.number_in_class}" if picture.number_in_class else picture.name.rpartition("/")[2]
@@ -69,7 +69,7 @@ def _check_no_class_is_lost(train: Decoded, splits: Splits) -> None:
 def _held_out(pictures: Decoded, seed: int, left_out: list[str]) -> tuple[Decoded, Decoded]:
     train, val = map(pictures.part, hold_out(pictures.examples, seed))
     if 10 * int((val.fingerprints.find_in(train.fingerprints) >= 0).sum()) > len(val):
-        # Copies are common here. Keep one of each, or a class might have nothing left to be tested on.
+        # This data has many copies. Only one of each is kept, or a class might have no validation picture left.
         firsts = pictures.fingerprints.find_in(pictures.fingerprints).tolist()
         kept = []
         for place, (example, first) in enumerate(zip(pictures.examples, firsts, strict=True)):
@@ -85,11 +85,11 @@ def _held_out(pictures: Decoded, seed: int, left_out: list[str]) -> tuple[Decode
 
 def _without_copies(val: Decoded, train: Decoded, left_out: list[str]) -> Decoded:
     originals = val.fingerprints.find_in(train.fingerprints)
-    for place in _places(originals >= 0):
+    for place in _true_indices(originals >= 0):
         original = train.examples[originals[place]].name
         left_out.append(f"{val.examples[place].name}: It is a copy of “{original}”, so it cannot test the result.")
-    return val.part(_places(originals < 0))
+    return val.part(_true_indices(originals < 0))
 
 
-def _places(chosen: torch.Tensor) -> list[int]:
+def _true_indices(chosen: torch.Tensor) -> list[int]:
     return chosen.nonzero()[:, 0].tolist()

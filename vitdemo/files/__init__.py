@@ -1,1 +1,1 @@
-"""Files on disk, in zips and on their way from other hosts."""
+"""Safe file handling: atomic writes, saved folders, zips, temporary folders and the errors of downloads."""

@@ -1,4 +1,4 @@
-"""Zip files from anywhere: opened within limits, with the names that their makers meant."""
+"""Opens untrusted zip files within size limits, and decodes the names of their members."""
 
 import io
 import struct
@@ -9,8 +9,8 @@ from pathlib import Path
 
 from vitdemo.errors import InputError
 
-ENTRY_BYTES = 320  # the most that the list of files at a zip's end may take for each file that is allowed
-_ENTRY_MARK = b"PK\x01\x02"  # begins each entry of that list
+ENTRY_BYTES = 320  # A zip's directory, its list of files, may take this many bytes for each file that is allowed.
+_ENTRY_MARK = b"PK\x01\x02"  # Each entry of the directory begins with this.
 _UNICODE_PATH = 0x7075  # Info-ZIP's extra field, which has the name again in UTF-8
 _HAS_PASSWORD, _IS_UTF8 = 0x1, 0x800
 _WESTERN_LETTERS = set("áàäåæçéèêëíìîïñóòôöúùûüÄÅÆÇÉÑÖÜß")
@@ -25,7 +25,7 @@ class _ListingTooLong(Exception):
 
 
 class _CountingReader(io.FileIO):
-    """`zipfile` parses the whole list of files before it can be asked how long that is. This counts it on the way."""
+    """Counts a zip's files while they are read, since `zipfile` would parse its whole directory before any check."""
 
     most_files: int | None = None
 
@@ -42,7 +42,10 @@ class _CountingReader(io.FileIO):
 
 
 def open_zip(path: Path, most_files: int, most_bytes: int) -> zipfile.ZipFile:
-    """`most_bytes` bounds what all its files unpack to. The file is closed when the archive is let go."""
+    """Opens a zip whose files unpack to at most `most_bytes`.
+
+    The file is closed when the archive is garbage-collected.
+    """
     size = f"{most_bytes >> 30} GB" if most_bytes >= 2**30 else f"{most_bytes >> 20} MB"
     too_much = f"The zip may hold {most_files:,} files and {size} unpacked. This one has more."
     try:
@@ -68,28 +71,28 @@ def open_zip(path: Path, most_files: int, most_bytes: int) -> zipfile.ZipFile:
 
 
 def check_method(member: zipfile.ZipInfo) -> None:
-    """Other methods than these two unpack without a bound, whatever size the zip states."""
+    """Refuses every compression but none and deflate. Others can unpack to any size, whatever the zip states."""
     if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise InputError("It is packed by an unusual method. Make an ordinary zip.")
 
 
 def read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, count: int | None = None) -> bytes:
-    """All of one file of the zip, or its first `count` bytes."""
+    """Returns one file of the zip, or its first `count` bytes."""
     check_method(member)
     try:
         with archive.open(member) as file:
             return file.read(count or member.file_size + 1)
-    except Exception as error:  # zlib and zipfile each fail in their own way
+    except Exception as error:  # zlib and zipfile each raise their own kinds of error.
         raise InputError("Its part of the zip is damaged.") from error
 
 
 def path_parts(member: zipfile.ZipInfo) -> list[str]:
-    """The folders and the name of a member. A part in an unknown code page keeps its bytes, as lone surrogates."""
+    """Returns the parts of a member's path. A part in an unknown code page keeps its bytes, as lone surrogates."""
     name = member.orig_filename
     if not (member.flag_bits & _IS_UTF8 or name.isascii()):
-        raw = name.encode("cp437")  # which is what zipfile took it for
+        raw = name.encode("cp437")  # This undoes zipfile's decoding.
         try:
-            name = _unicode_path(member.extra, raw) or raw.decode()  # macOS writes UTF-8 and does not say so
+            name = _unicode_path(member.extra, raw) or raw.decode()  # macOS writes UTF-8 without the flag.
         except UnicodeError:
             # In Japanese and Chinese code pages, half of a letter can look like a backslash.
             return [_from_code_page(part) for part in raw.split(b"/" if b"/" in raw else b"\\")]
@@ -106,7 +109,10 @@ def _unicode_path(extra: bytes, raw: bytes) -> str | None:
 
 
 def _from_code_page(raw: bytes) -> str:
-    """Windows does not say which code page it used. The zip standard's is believed if it gives a Western word."""
+    """Decodes a name as CP437, the zip standard's code page, if that gives a Western word.
+
+    Windows does not record which code page it used.
+    """
     word = raw.decode("cp437")
     accented = [letter for letter in word if not letter.isascii()]
     is_mostly_plain = 2 * len(accented) < sum(map(str.isalpha, word))

@@ -1,4 +1,4 @@
-"""Writing files so that a fault gives a clear message and leaves nothing half written."""
+"""Writes files atomically, so that a failure gives a clear message and leaves nothing half written."""
 
 import os
 import re
@@ -16,7 +16,7 @@ from vitdemo.errors import DiskError
 
 T = TypeVar("T")
 UNFINISHED = ".unfinished"  # the ending of a file that is still being written
-PATIENCE = 2  # seconds
+RETRY_SECONDS = 2
 
 
 def cache_folder() -> Path:
@@ -33,7 +33,7 @@ def writing_to(path: Path) -> Iterator[None]:
 
 
 def atomic_write(path: Path, data: bytes, shown_as: Path | None = None) -> None:
-    """Writes a file that takes the place of `path` only once it is whole. An error names `shown_as`, if given."""
+    """Writes a file that replaces `path` only once it is complete. An error names `shown_as`, if that is given."""
     with writing_to(shown_as or path):
         target = path.resolve()
         if target.exists() and not target.is_file():
@@ -42,7 +42,7 @@ def atomic_write(path: Path, data: bytes, shown_as: Path | None = None) -> None:
         unfinished = target.with_name(f".{secrets.token_hex(4)}{UNFINISHED}")
         try:
             with unfinished.open("xb") as file:
-                with suppress(OSError):  # a private file stays private, where there is one and the disk has modes
+                with suppress(OSError):  # A private file stays private, if it exists and the disk has permissions.
                     shutil.copymode(target, unfinished)
                 file.write(data)
                 file.flush()
@@ -54,13 +54,13 @@ def atomic_write(path: Path, data: bytes, shown_as: Path | None = None) -> None:
 
 
 def is_unfinished(path: Path) -> bool:
-    """Whether `atomic_write` left this file behind, because its process was killed."""
+    """Returns whether `atomic_write` left this file behind, because its process was killed."""
     return bool(re.fullmatch(rf"\.[0-9a-f]{{8}}\{UNFINISHED}", path.name))
 
 
 def retry_on_permission_error(action: Callable[[], T]) -> T:
-    """Windows refuses to replace or delete a file while it is being read, and the reverse. That soon passes."""
-    deadline = time.monotonic() + PATIENCE
+    """Retries `action` briefly. Windows refuses to replace or delete a file while it is being read, and the reverse."""
+    deadline = time.monotonic() + RETRY_SECONDS
     while True:
         try:
             return action()

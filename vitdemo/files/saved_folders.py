@@ -24,7 +24,8 @@ from vitdemo.errors import InputError
 from vitdemo.files.disk import UNFINISHED, atomic_write, cache_folder, retry_on_permission_error, writing_to
 
 STAGING = f".vitdemo{UNFINISHED}"
-_OBSOLETE = ".obsolete"  # in the staging folder: an empty file for each name that the new save deletes
+# This subfolder of the staging folder has an empty file for each name that the new save deletes.
+_OBSOLETE = ".obsolete"
 _MADE_BY_SYSTEMS = {"lost+found", "Thumbs.db", "desktop.ini", "System Volume Information", "$RECYCLE.BIN"}
 
 
@@ -39,18 +40,18 @@ def saving(folder: Path, record: str, content: bytes, replaces: Collection[str] 
         is_new = not folder.exists()
         folder.mkdir(parents=True, exist_ok=True)
         try:
-            _settle(folder, record)
+            _finish_save(folder, record)
             staging.mkdir()
             yield staging
             _prepare(folder, replaces)
             atomic_write(staging / record, content, shown_as=folder)
         except BaseException:
             with suppress(OSError):
-                _settle(folder, record)
+                _finish_save(folder, record)
                 if is_new:
                     folder.rmdir()
             raise
-        _settle(folder, record)
+        _finish_save(folder, record)
 
 
 def saved_path(folder: Path, record: str, name: str) -> Path:
@@ -63,7 +64,7 @@ def saved_path(folder: Path, record: str, name: str) -> Path:
 def settled(folder: Path, record: str) -> Iterator[None]:
     """Completes or discards a save that was interrupted, and holds back other saves while the block runs."""
     with _locked(folder):
-        _settle(folder, record)
+        _finish_save(folder, record)
         yield
 
 
@@ -97,7 +98,7 @@ def _prepare(folder: Path, replaces: Collection[str]) -> None:
         (staging / _OBSOLETE / name).touch()
 
 
-def _settle(folder: Path, record: str) -> None:
+def _finish_save(folder: Path, record: str) -> None:
     """Moves a committed save into place, and deletes the staging folder. It can be cut off anywhere and run again."""
     staging = folder / STAGING
     if (staging / record).is_file() and not staging.is_symlink():
@@ -118,9 +119,9 @@ def _remove(path: Path) -> None:
 
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
-    """Makes this machine's saves to one folder take turns. The lock file is in the cache, out of the user's way."""
-    name = hashlib.sha256(os.fsencode(folder.resolve())).hexdigest()[:3]  # folders share 4,096 files at most
+    """Lets only one save to a folder run at a time on this machine. The lock file is kept in the cache folder."""
+    name = hashlib.sha256(os.fsencode(folder.resolve())).hexdigest()[:3]  # This keeps the lock files to 4,096.
     with ExitStack() as held:
-        with suppress(OSError, NotImplementedError):  # a cache that is read-only, or has no locks, stops no save
+        with suppress(OSError, NotImplementedError):  # A read-only cache, or one without locks, must not stop a save.
             held.enter_context(FileLock(cache_folder() / "locks" / name))
         yield

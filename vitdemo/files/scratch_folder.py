@@ -1,4 +1,4 @@
-"""A server's folder for visitors' uploads. If the server is killed, the next one to start deletes it.
+"""A server's temporary folder for visitors' uploads. If the server is killed, the next one to start deletes it.
 
 The server holds a lock on a file beside the folder, which the system releases however the server ends.
 """
@@ -44,7 +44,7 @@ def is_abandoned(folder: Path) -> bool:
     try:
         with FileLock(_lock_file(folder), timeout=0):
             return True
-    except (Timeout, PermissionError):  # its server is running, or is another user's
+    except (Timeout, PermissionError):  # Its server is running, or belongs to another user.
         return False
 
 

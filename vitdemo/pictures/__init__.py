@@ -1,4 +1,4 @@
-"""From a file as people save it to the upright sRGB picture that its own kind of viewer would show."""
+"""Finds and reads picture files, and resizes, crops and edits pictures for a model."""
 
 from vitdemo.pictures.reading import WORKING_PIXELS, PictureSource, open_picture
 from vitdemo.pictures.size_limits import MAX_PIXELS

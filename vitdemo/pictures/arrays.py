@@ -1,4 +1,4 @@
-"""Pictures that are NumPy arrays or tensors."""
+"""Converts NumPy arrays and tensors to PIL pictures."""
 
 import numpy as np
 import torch
@@ -10,15 +10,18 @@ from vitdemo.pictures.size_limits import check_size
 
 Array = np.ndarray | Tensor
 CHANNELS = (1, 3, 4)
-OVERSHOOT = 0.02  # resizing leaves floats a little outside 0 to 1
+OVERSHOOT = 0.02  # Resizing can leave floats this far outside 0 to 1.
 
 
 class FloatsOutOfRange(InputError):
-    """It is no fault of one picture: the others of its data set are normalised too, even if their range hides it."""
+    """The pixels look normalised. This stops a whole evaluation, since the other pictures will be normalised too."""
 
 
 def channels_first(array: Array) -> Tensor:
-    """[channels, height, width] on the CPU. If both ends could be the channels, each library's own habit decides."""
+    """Returns [channels, height, width] on the CPU.
+
+    If the shape is ambiguous, a tensor is taken to have its channels first and an array last.
+    """
     is_tensor = isinstance(array, Tensor)
     if isinstance(array, np.ndarray):
         if array.dtype.kind not in "buif" or array.dtype.itemsize > 8:
@@ -41,7 +44,7 @@ def channels_first(array: Array) -> Tensor:
 
 
 def from_array(array: Array) -> Image.Image:
-    """Whole numbers go from 0 to 255, and floats from 0 to 1. One channel of 16 bits is read as its file would be."""
+    """Reads integers from 0 to 255, or floats from 0 to 1. A single 16-bit channel is read as its file would be."""
     pixels = channels_first(array)
     if pixels.dtype == torch.uint16 and len(pixels) == 1:
         return Image.fromarray(pixels[0].numpy())

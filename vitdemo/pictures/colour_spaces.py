@@ -1,4 +1,4 @@
-"""To sRGB, from an ICC profile or from the code points (ITU-T H.273) that mark HDR and wide-gamut pictures."""
+"""Converts pictures to sRGB, from an ICC profile or from the code points that mark HDR and wide-gamut pictures."""
 
 import io
 import re
@@ -11,10 +11,10 @@ from PIL import Image, ImageCms, ImageFilter
 
 LINEAR, PQ, HLG = 8, 16, 18  # transfer functions
 PAPER_WHITE = 203  # cd/m² in an HDR picture (ITU-R BT.2408)
-KNEE = 0.8  # of paper white: brighter light is squeezed into what is left
-_TABLE_SIDE = 52  # so that its steps fall on whole levels
+KNEE = 0.8  # Light above this share of paper white is compressed into the remaining range.
+_TABLE_SIDE = 52  # With this size, the lookup table's steps fall on whole 8-bit levels.
 
-# From linear light in other primaries to linear sRGB.
+# These matrices convert linear light from other primaries to linear sRGB.
 _TO_SRGB = {
     9: ((1.6605, -0.5876, -0.0728), (-0.1246, 1.1329, -0.0083), (-0.0182, -0.1006, 1.1187)),  # BT.2020
     12: ((1.2249, -0.2249, 0), (-0.0421, 1.0421, 0), (-0.0196, -0.0786, 1.0983)),  # Display P3
@@ -22,12 +22,17 @@ _TO_SRGB = {
 
 
 class CodePoints(NamedTuple):
+    """The numbers by which ITU-T H.273 names a picture's colour primaries and transfer function."""
+
     primaries: int
     transfer: int
 
 
 def code_points(image: Image.Image, start: bytes) -> CodePoints | None:
-    """Pillow passes them on for HEIF alone. For AVIF and PNG they are found in the `start` of the file."""
+    """Returns the picture's code points.
+
+    Pillow gives them only for HEIF, so for AVIF and PNG the file's `start` is searched.
+    """
     if stated := image.info.get("nclx_profile"):
         return CodePoints(stated["color_primaries"], stated["transfer_characteristics"])
     found = None
@@ -41,7 +46,7 @@ def code_points(image: Image.Image, start: bytes) -> CodePoints | None:
 def to_srgb(image: Image.Image, profile: bytes | None, points: CodePoints | None) -> Image.Image:
     is_hdr = points is not None and points.transfer in (PQ, HLG)
     if profile and not is_hdr:
-        with suppress(ImageCms.PyCMSError):  # viewers ignore a broken or mismatched profile
+        with suppress(ImageCms.PyCMSError):  # Viewers ignore a broken or mismatched profile too.
             srgb = ImageCms.createProfile("sRGB")
             return ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB") or image
     image = image if image.mode == "RGB" else image.convert("RGB")
@@ -53,7 +58,7 @@ def to_srgb(image: Image.Image, profile: bytes | None, points: CodePoints | None
 @lru_cache(4)
 def _lookup_table(points: CodePoints) -> ImageFilter.Color3DLUT:
     steps = np.linspace(0, 1, _TABLE_SIDE)
-    signal = np.stack(np.meshgrid(steps, steps, steps, indexing="ij")[::-1], axis=-1)  # red changes fastest
+    signal = np.stack(np.meshgrid(steps, steps, steps, indexing="ij")[::-1], axis=-1)  # Red changes fastest.
     light = _light(signal, points.transfer) @ np.array(_TO_SRGB.get(points.primaries, np.eye(3))).T
     if points.transfer in (PQ, HLG):
         peak = light.max(axis=-1, keepdims=True).clip(KNEE)
@@ -64,7 +69,7 @@ def _lookup_table(points: CodePoints) -> ImageFilter.Color3DLUT:
 
 
 def _light(signal: np.ndarray, transfer: int) -> np.ndarray:
-    """Linear light, where 1 is white. The HDR curves are those of ITU-R BT.2100."""
+    """Decodes a signal to linear light, in which 1 is white. The HDR curves are those of ITU-R BT.2100."""
     if transfer == PQ:
         root = signal ** (1 / 78.84375)
         return 10_000 / PAPER_WHITE * ((root - 0.8359375).clip(0) / (18.8515625 - 18.6875 * root)) ** (16384 / 2610)

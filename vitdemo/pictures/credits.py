@@ -7,7 +7,8 @@ from PIL import Image
 
 from vitdemo import EXAMPLES
 
-CREDIT_KEY = "vitdemo credit"  # in a picture's `info`, which Pillow keeps when it crops, resizes or converts
+# This key is in a picture's `info`, which Pillow keeps when it crops, resizes or converts.
+CREDIT_KEY = "vitdemo credit"
 
 
 class Credit(NamedTuple):

@@ -1,4 +1,4 @@
-"""Recognises a picture that has been seen before, also after it was resized or saved again."""
+"""Fingerprints that recognise a model's training pictures, even after they were resized or saved again."""
 
 import hashlib
 from dataclasses import dataclass, field, fields
@@ -9,13 +9,16 @@ from PIL import Image
 from torch import Tensor
 
 SKETCH_SIDE = 8
-NEAR = 0.04  # of the contrast. Saving as JPEG or resizing moves a sketch by 1 to 3 percent of it.
-NEAR_AMONG_COPIES = 0.12  # where a quarter of a set are such copies, the rest may be rougher ones
-_CHUNK = 256  # pictures compared at a time
+# Two sketches are near if they differ by less than this share of their contrast. Saving as JPEG or resizing changes a
+# sketch by 1 to 3 percent.
+NEAR = 0.04
+# This wider tolerance applies if a quarter of a set are near copies, since the rest may then be rougher copies.
+NEAR_AMONG_COPIES = 0.12
+_CHUNK = 256  # This many pictures are compared at a time.
 
 
 def fingerprint(picture: Image.Image) -> bytes:
-    """A digest of the pixels in 8 bytes, and then a sketch of them in 8 x 8 greys."""
+    """Returns an 8-byte hash of the pixels, followed by a sketch: a grey thumbnail of 8 x 8 pixels."""
     sketch = picture.convert("L").resize((SKETCH_SIDE, SKETCH_SIDE), Image.Resampling.BILINEAR)
     return _digest(picture.tobytes()) + sketch.tobytes()
 
@@ -25,25 +28,26 @@ def _digest(data: bytes) -> bytes:
 
 
 def plain_name(name: str) -> str:
-    """Two names of a class are the same without regard to case and underscores."""
+    """Returns a class name in a form for comparing, in which case and underscores do not count."""
     return name.casefold().replace("_", " ")
 
 
 @dataclass(frozen=True)
 class Fingerprints:
+    """The fingerprints of many pictures, with a row for each picture in every tensor."""
+
     digests: Tensor = field(default_factory=lambda: torch.empty(0, dtype=torch.int64))  # [pictures]
     sketches: Tensor = field(default_factory=lambda: torch.empty(0, SKETCH_SIDE**2, dtype=torch.uint8))
-    classes: Tensor = field(default_factory=lambda: torch.empty(0, dtype=torch.int64))  # a digest of each one's name
+    classes: Tensor = field(default_factory=lambda: torch.empty(0, dtype=torch.int64))  # hashes of the class names
 
     def __post_init__(self) -> None:
-        if self.sketches.shape != (len(self), SKETCH_SIDE**2) or {self.digests.shape, self.classes.shape} != {
-            (len(self),)
-        }:
+        shapes = self.digests.shape, self.sketches.shape, self.classes.shape
+        if shapes != ((len(self),), (len(self), SKETCH_SIDE**2), (len(self),)):
             raise ValueError("Each picture needs a digest, a sketch and a class.")
 
     @staticmethod
     def of(prints: list[bytes], labels: list[str]) -> "Fingerprints":
-        """From what `fingerprint` gave for each picture, and the name of its class."""
+        """Collects what `fingerprint` returned for each picture, with the name of each picture's class."""
         rows = np.frombuffer(b"".join(prints), np.dtype([("digest", "<i8"), ("sketch", "u1", SKETCH_SIDE**2)]))
         codes = {name: _digest(plain_name(name).encode(errors="replace")) for name in set(labels)}
         classes = np.frombuffer(b"".join(codes[name] for name in labels), "<i8")
@@ -62,7 +66,7 @@ class Fingerprints:
         return Fingerprints(*map(torch.cat, zip(self.tensors().values(), other.tensors().values(), strict=True)))
 
     def find_in(self, known: "Fingerprints") -> Tensor:
-        """[pictures]: for each, the place in `known` of a picture that it is a copy of, or -1.
+        """Returns, for each picture, the index in `known` of a picture that it is a copy of, or -1.
 
         A copy has the same pixels, or nearly the same sketch.
         """
@@ -76,10 +80,10 @@ class Fingerprints:
         return torch.where(near >= 0, near, exact)
 
     def _find_near(self, known: "Fingerprints", tolerance: float) -> Tensor:
-        """Within a picture's own class; or within all, if `known` has no class of that name: it may have been renamed.
+        """Searches each picture's own class, or all classes if `known` lacks that one, since it may have been renamed.
 
-        The tolerance is a share of the sketch's own contrast, and of how much the known pictures differ from
-        each other, so that neither even textures nor photos from one fixed camera are all taken for copies.
+        The tolerance is relative to the sketch's own contrast, and to how much the known pictures differ from each
+        other. Otherwise plain textures, or photos from one fixed camera, would all be taken for copies.
         """
         ours, theirs = self.sketches.float() - 128, known.sketches.float() - 128
         variety = theirs.var(dim=0, correction=0).mean().sqrt()
@@ -100,4 +104,4 @@ class TrainingFingerprints:
     """What is known of the pictures that a model learned from."""
 
     pictures: Fingerprints = field(default_factory=Fingerprints)
-    is_complete: bool = False  # for what was trained here. Pretraining elsewhere is never known.
+    is_complete: bool = False  # This is true only after training with vitdemo. Other training is never known.

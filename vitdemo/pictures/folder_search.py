@@ -1,4 +1,4 @@
-"""Finds the pictures in a folder or a zip, and says of everything else why it is passed over."""
+"""Finds the pictures in a folder or a zip, and gives a reason for each file that it skips."""
 
 import os
 import unicodedata
@@ -14,24 +14,25 @@ from vitdemo.pictures.formats import HEADER_BYTES, SUFFIXES, identify
 from vitdemo.pictures.reading import PictureSource
 
 ZIP_FILES = 200_000
-ZIP_BYTES = 8 * 2**30  # unpacked, in all
-ZIP_FILE_BYTES = 200 * 2**20  # unpacked, each
-DEPTH = 16
+ZIP_BYTES = 8 * 2**30  # the unpacked size of all files together
+ZIP_FILE_BYTES = 200 * 2**20  # the unpacked size of one file
+MAX_DEPTH = 16
 
-_LITTER = (
+_SYSTEM_FILES = (
     "__MACOSX", "Thumbs.db", "desktop.ini", "@eaDir", "$RECYCLE.BIN", "__pycache__",
     ".git", ".ipynb_checkpoints", ".thumbnails", ".Trashes", ".fseventsd", ".Spotlight-V100",
 )  # fmt: skip
-_TEXT_SUFFIXES = {".txt", ".csv", ".json", ".xml", ".md", ".yaml"}  # so many come with data sets that none is opened
+# Data sets come with so many text files that these are skipped by their names alone.
+_TEXT_SUFFIXES = {".txt", ".csv", ".json", ".xml", ".md", ".yaml"}
 _EMPTY = "The folder is empty."
 _HIDDEN = "The folder is hidden, since its name begins with a dot."
 
 Parts = tuple[str, ...]
-Read = Callable[..., bytes]  # gives a whole file, or so many of its first bytes
+Read = Callable[..., bytes]  # It returns a whole file, or the given number of its first bytes.
 
 
 class Picture(NamedTuple):
-    parts: Parts  # of its path, from the folder that was searched
+    parts: Parts  # the parts of its path, relative to the folder that was searched
     read: Callable[[], PictureSource]
 
 
@@ -41,42 +42,42 @@ class PassedOver(NamedTuple):
 
 
 def find_pictures(path: Path, most_zipped: int = ZIP_FILES) -> tuple[list[Picture], list[PassedOver]]:
-    """At any depth in a folder or a zip, in order of their names. A zip is never unpacked.
+    """Returns the pictures at any depth in a folder or a zip, and the skipped files, each sorted by name.
 
-    A zip with more than `most_zipped` files is refused.
+    A zip is read in place. It is refused if it has more than `most_zipped` files.
     """
-    return _sorted_apart(_in_folder(str(path), (), ()) if path.is_dir() else _in_zip(path, most_zipped))
+    return _sort_and_separate(_in_folder(str(path), (), ()) if path.is_dir() else _in_zip(path, most_zipped))
 
 
 def find_among(files: Iterable[tuple[Sequence[str], Read]]) -> tuple[list[Picture], list[PassedOver]]:
-    """The same for a list of files, each with the parts of its path. An empty last part marks a folder."""
-    return _sorted_apart(_in_list(files))
+    """Does the same for a list of files, each given by the parts of its path. An empty last part marks a folder."""
+    return _sort_and_separate(_in_list(files))
 
 
-def _sorted_apart(entries: Iterable[Picture | PassedOver]) -> tuple[list[Picture], list[PassedOver]]:
+def _sort_and_separate(entries: Iterable[Picture | PassedOver]) -> tuple[list[Picture], list[PassedOver]]:
     found = sorted(entries, key=lambda entry: entry.parts)
     pictures = [entry for entry in found if isinstance(entry, Picture)]
     return pictures, [entry for entry in found if isinstance(entry, PassedOver)]
 
 
-def _is_litter(name: str, is_folder: bool) -> bool:
-    """What operating systems and editors leave. Any other hidden folder may have been meant as a class."""
-    return name in _LITTER or (name.startswith(".") and not is_folder)
+def _is_system_file(name: str, is_folder: bool) -> bool:
+    """Recognises what operating systems and editors leave behind. Other hidden folders may be meant as classes."""
+    return name in _SYSTEM_FILES or (name.startswith(".") and not is_folder)
 
 
-def _composed(name: str) -> str:
-    """macOS spells an accent as a letter of its own."""
+def _normalise_accents(name: str) -> str:
+    """Joins each accent with its letter, since macOS stores the two as separate characters."""
     return unicodedata.normalize("NFC", name)
 
 
 def _check_depth(parts: Parts) -> None:
-    if len(parts) > DEPTH:
-        raise InputError(f"{'/'.join(parts[:3])}/… has folders more than {DEPTH} deep.")
+    if len(parts) > MAX_DEPTH:
+        raise InputError(f"{'/'.join(parts[:3])}/… has folders more than {MAX_DEPTH} deep.")
 
 
-def _judge(parts: Parts, read: Callable[[], PictureSource], read_start: Callable[[], bytes]) -> Picture | PassedOver:
-    """By its name if that tells, and otherwise by its first bytes."""
-    suffix = os.path.splitext(parts[-1])[1].lower()  # noqa: PTH122  (Path is slow by the 50,000)
+def _classify(parts: Parts, read: Callable[[], PictureSource], read_start: Callable[[], bytes]) -> Picture | PassedOver:
+    """Decides whether a file is a picture, by its extension if possible and otherwise by its first bytes."""
+    suffix = os.path.splitext(parts[-1])[1].lower()  # noqa: PTH122  (Path is too slow for 50,000 files.)
     if suffix in SUFFIXES:
         return Picture(parts, read)
     if suffix in _TEXT_SUFFIXES:
@@ -89,25 +90,25 @@ def _judge(parts: Parts, read: Callable[[], PictureSource], read_start: Callable
 
 
 def _in_folder(folder: str, parts: Parts, above: tuple[str, ...]) -> Iterator[Picture | PassedOver]:
-    """Links are followed, unless they lead back to a folder `above`."""
+    """Walks a folder. Links are followed, unless they lead back to one of the folders `above`."""
     _check_depth(parts)
     real = os.path.realpath(folder)
     if any(Path(outer).is_relative_to(real) for outer in above):
         yield PassedOver(parts, "The link leads back to a folder that it is in.")
         return
     try:
-        entries = [entry for entry in os.scandir(folder) if not _is_litter(entry.name, os.path.isdir(entry))]  # noqa: PTH112
+        entries = [entry for entry in os.scandir(folder) if not _is_system_file(entry.name, os.path.isdir(entry))]  # noqa: PTH112
     except OSError as error:
         yield PassedOver(parts or (folder,), f"The folder cannot be opened: {error.strerror}.")
         return
     if parts and not entries:
         yield PassedOver(parts, _EMPTY)
     for entry in entries:
-        inner = (*parts, _composed(entry.name))
+        inner = (*parts, _normalise_accents(entry.name))
         if entry.name.startswith("."):
             yield PassedOver(inner, _HIDDEN)
         elif os.path.isfile(entry):  # noqa: PTH113
-            yield _judge(inner, partial(str, entry.path), partial(_start_of_file, entry.path))
+            yield _classify(inner, partial(str, entry.path), partial(_start_of_file, entry.path))
         elif os.path.isdir(entry):  # noqa: PTH112
             yield from _in_folder(entry.path, inner, (*above, real))
         else:
@@ -130,15 +131,19 @@ def _in_zip(path: Path, most_files: int) -> Iterator[Picture | PassedOver]:
 def _in_list(files: Iterable[tuple[Sequence[str], Read]]) -> Iterator[Picture | PassedOver]:
     folders, filled, hidden = set[Parts](), set[Parts](), set[Parts]()
     for (*names, last), read in files:
-        parts = tuple(_composed(name) for name in (*names, last) if name not in ("", ".", ".."))
-        if not parts or _is_litter(last, is_folder=False) or any(_is_litter(name, is_folder=True) for name in parts):
+        parts = tuple(_normalise_accents(name) for name in (*names, last) if name not in ("", ".", ".."))
+        if (
+            not parts
+            or _is_system_file(last, is_folder=False)
+            or any(_is_system_file(name, is_folder=True) for name in parts)
+        ):
             continue
         _check_depth(parts)
         filled.update(parts[:length] for length in range(len(parts)))
         if dotted := [depth for depth, name in enumerate(parts, 1) if name.startswith(".")]:
             hidden.add(parts[: dotted[0]])
         elif last:
-            yield _judge(parts, read, partial(read, HEADER_BYTES))
+            yield _classify(parts, read, partial(read, HEADER_BYTES))
         else:
             folders.add(parts)
     yield from (PassedOver(parts, _EMPTY) for parts in folders - filled)
@@ -146,7 +151,7 @@ def _in_list(files: Iterable[tuple[Sequence[str], Read]]) -> Iterator[Picture | 
 
 
 def _unpack(archive: zipfile.ZipFile, member: zipfile.ZipInfo, count: int | None = None) -> bytes:
-    """All of it, or its first `count` bytes."""
+    """Returns the whole member, or its first `count` bytes."""
     if count is None and member.file_size > ZIP_FILE_BYTES:
         raise InputError(f"It is larger than {ZIP_FILE_BYTES >> 20} MB.")
     return read_member(archive, member, count)

@@ -1,11 +1,12 @@
-"""Tells what a file is from its first bytes, so that a refusal can name it."""
+"""Identifies a file's format from its first bytes, so that an error message can name it."""
 
 import re
 from typing import NamedTuple
 
 HEADER_BYTES = 2048
 
-# Pillow's name for each format that is read, and how its files begin. The first that fits counts.
+# These are the formats that we read, by Pillow's names, with the bytes that their files begin with. The first match
+# counts.
 _READ = {
     "JPEG": rb"\xff\xd8\xff",
     "PNG": rb"\x89PNG",
@@ -54,21 +55,23 @@ SUFFIXES = {
 ADVICE = "Use a JPEG, PNG, WebP, HEIC, AVIF, GIF, TIFF or BMP picture."
 
 
-class Kind(NamedTuple):
-    format: str | None  # Pillow's name, if it is read
-    refusal: str  # otherwise, what it is
+class FileKind(NamedTuple):
+    format: str | None  # Pillow's name for it, if we read it
+    refusal: str  # if we do not, a sentence that says what it is
     is_picture: bool
 
 
-def identify(start: bytes) -> Kind:
-    """From the first `HEADER_BYTES` of a file."""
+def identify(start: bytes) -> FileKind:
+    """Identifies a file from its first `HEADER_BYTES`."""
     if name := _first_match(_READ, start):
-        return Kind(name, "", True)
+        return FileKind(name, "", True)
     if name := _first_match(_OTHER_PICTURES, start):
-        return Kind(None, f"This is {name}, which vitdemo does not read.", True)
+        return FileKind(None, f"This is {name}, which vitdemo does not read.", True)
     if name := _first_match(_NO_PICTURES, start):
-        return Kind(None, f"This is {name}, not a picture.", False)
-    return Kind(None, "This is not a picture in a format that vitdemo knows." if start else "The file is empty.", False)
+        return FileKind(None, f"This is {name}, not a picture.", False)
+    return FileKind(
+        None, "This is not a picture in a format that vitdemo knows." if start else "The file is empty.", False
+    )
 
 
 def _first_match(signatures: dict[str, bytes], start: bytes) -> str | None:

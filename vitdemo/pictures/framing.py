@@ -1,4 +1,4 @@
-"""From a picture to the patch grid that covers it and the pixels that a model gets."""
+"""Resizes, crops and normalises a picture for a model, and chooses the grid of patches that covers it."""
 
 import math
 from dataclasses import dataclass, replace
@@ -20,12 +20,17 @@ CROP_MODES = ("center", "center_floor", "squash")
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """How one set of weights expects its pictures. What is left out stays as the model has it."""
+    """How a model expects its pictures to be resized and normalised.
+
+    A field that is None keeps the model's own value.
+    """
 
     mean: tuple[float, ...]  # for red, green and blue, or for a model's one channel
     std: tuple[float, ...]
-    crop_fraction: float | None = None  # of the resized picture, which the evaluation crop keeps
-    crop_mode: str | None = None  # "center"; "center_floor", as Transformers rounds it; "squash" ignores the shape
+    crop_fraction: float | None = None  # the share of the resized picture that the evaluation crop keeps
+    # The mode is "center", "center_floor" (which rounds as Transformers does) or "squash" (which ignores the aspect
+    # ratio).
+    crop_mode: str | None = None
     interpolation: str | None = None
     resized_by: str | None = None  # "pillow", or "torch", which rounds some pixels the other way
     margin: Size | None = None  # the crop's last rows and columns, which fill no whole patch and are cut off
@@ -54,7 +59,7 @@ class Preprocessing:
         check_choice("interpolation", self.interpolation or "bicubic", kinds)
 
     def over(self, own: "Preprocessing") -> "Preprocessing":
-        """A model's `own` with all that is given here in its place."""
+        """Returns a model's `own` preprocessing, overridden by every field that is set here."""
         channels = len(own.mean)
         if channels == 1 and len({*zip(self.mean, self.std, strict=True)}) > 1:
             raise InputError("This model takes one channel, so it needs one mean and one standard deviation.")
@@ -79,7 +84,7 @@ class Preprocessing:
         return tuple(round(255 * channel) for channel in (self.mean * 3)[:3])
 
     def in_its_colours(self, picture: Image.Image) -> Image.Image:
-        """Grey, for a model of one channel."""
+        """Converts the picture to grey if the model takes one channel. The result is still RGB."""
         return picture if len(self.mean) == 3 else picture.convert("L").convert("RGB")
 
     def resize(self, picture: Image.Image, width: int, height: int) -> Image.Image:
@@ -91,27 +96,27 @@ class Preprocessing:
         return picture.resize((width, height), Image.Resampling[kind.upper()])
 
     def normalise(self, pixels: Tensor) -> Tensor:
-        """Bytes [..., 3, height, width], in its colours, to the floats that the weights were trained on."""
+        """Converts bytes, [..., 3, height, width], to the floats that the model was trained on."""
         mean, std = (torch.tensor(v, device=pixels.device).view(-1, 1, 1) for v in (self.mean, self.std))
         pixels = pixels[..., : len(mean), :, :]
         return pixels.to(torch.float32, memory_format=torch.contiguous_format).div_(255).sub_(mean).div_(std)
 
     def undo(self, pixels: Tensor) -> Tensor:
-        """Normalised [channels, height, width] as colours from 0 to 1 again, [3, height, width]."""
+        """Converts normalised [channels, height, width] back to colours from 0 to 1, as [3, height, width]."""
         mean, std = (torch.tensor(v).view(-1, 1, 1) for v in (self.mean, self.std))
         return (pixels.cpu() * std + mean).expand(3, -1, -1)
 
     def model_crop(self, picture: Image.Image, size: Size) -> Image.Image:
-        """The evaluation crop, pixel for pixel as the model's own library makes it."""
+        """Returns the evaluation crop, pixel for pixel as the model's own library makes it."""
         picture = self.in_its_colours(picture)
         width, height, left, top = self._crop(picture, size)
-        if width * height > 100 * math.prod(size):  # a thin strip would be enlarged to gigabytes first
+        if width * height > 100 * math.prod(size):  # A thin strip would take gigabytes if it were enlarged first.
             return self.resize(self.shown_crop(picture, size), size[1], size[0])
         scaled = picture if picture.size == (width, height) else self.resize(picture, width, height)
         return scaled if (height, width) == size else scaled.crop((left, top, left + size[1], top + size[0]))
 
     def shown_crop(self, picture: Image.Image, size: Size) -> Image.Image:
-        """The same part of the picture, at its own resolution, to look at."""
+        """Returns the same part of the picture as `model_crop`, at a higher resolution for display."""
         width, height, left, top = self._crop(picture, size)
         x, y = picture.width / width, picture.height / height
         right, bottom = min(picture.width, (left + size[1]) * x), min(picture.height, (top + size[0]) * y)
@@ -120,7 +125,7 @@ class Preprocessing:
         return picture.resize((round(zoom * size[1]), round(zoom * size[0])), box=box, reducing_gap=2)
 
     def _crop(self, picture: Image.Image, size: Size) -> tuple[int, int, int, int]:
-        """The width and height that the picture is scaled to, and the crop's left and top there."""
+        """Returns the width and height that the picture is resized to, and the crop's left and top in that picture."""
         below, beside = self.margin or (0, 0)
         size = size[0] + below, size[1] + beside
         height, width = (math.floor(length / (self.crop_fraction or 1) + 1e-9) for length in size)
@@ -134,7 +139,7 @@ class Preprocessing:
 
 
 def whole_grid(width: int, height: int, side: int) -> Grid:
-    """The grid nearest to the picture's shape that has about `side` x `side` patches."""
+    """Returns the grid of about `side` x `side` patches whose shape is closest to the picture's."""
     count = side * side
     aspect = min(max(width / height, 1 / count), count)
     ideal_rows, ideal_cols = side / math.sqrt(aspect), side * math.sqrt(aspect)
@@ -150,7 +155,7 @@ def whole_grid(width: int, height: int, side: int) -> Grid:
 
 
 def to_tensor(picture: Image.Image) -> Tensor:
-    """Bytes [3, height, width]."""
+    """Returns the picture's bytes as [3, height, width]."""
     return torch.from_numpy(np.array(picture)).permute(2, 0, 1)
 
 
@@ -159,7 +164,7 @@ def to_picture(pixels: Tensor) -> Image.Image:
 
 
 def to_patches(pixels: Tensor, grid: Grid) -> Tensor:
-    """[..., channels, height, width] to [..., patches, channels, P, P], in reading order."""
+    """Cuts [..., channels, height, width] into [..., patches, channels, P, P], in reading order."""
     rows, cols = grid
     cut = pixels.unflatten(-1, (cols, -1)).unflatten(-3, (rows, -1))  # [..., C, rows, P, cols, P]
     return cut.movedim((-4, -2), (-5, -4)).flatten(-5, -4)

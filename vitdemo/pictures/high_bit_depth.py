@@ -1,4 +1,4 @@
-"""Pictures with more than 8 bits a sample: microscopes, scans, depth maps, and photos saved for editing.
+"""Converts pictures with more than 8 bits per sample to 8 bits: microscopy, scans, depth maps and edited photos.
 
 Pillow clips or misreads many of them, so tifffile and imagecodecs decode those.
 """
@@ -13,21 +13,21 @@ from PIL import ExifTags, Image
 from vitdemo.errors import InputError
 from vitdemo.pictures.size_limits import MAX_THUMBNAILS, check_size
 
-CLIPPED = 0.1  # percent of the values at each end of a stretched range: hot and dead pixels
-_SAMPLED = 1_000_000  # values from which the range is judged
-_BAND = 4_000_000  # values converted at a time
+CLIPPED = 0.1  # This percentage is clipped at each end of a stretched range, to ignore hot and dead pixels.
+_SAMPLED = 1_000_000  # The range is estimated from this many values.
+_BAND = 4_000_000  # This many values are converted at a time.
 
 
 class Samples(NamedTuple):
     colours: np.ndarray  # [height, width, 1, 3 or 4]: grey, RGB or CMYK
     alpha: np.ndarray | None = None  # [height, width]
-    bits: int | None = None  # if fewer than the array's type has
+    bits: int | None = None  # the bits per sample, if that is fewer than the array's type has
     zero_is_white: bool = False
-    is_photo: bool = False  # it states its colour space, so its values mean light and are never stretched
+    is_photo: bool = False  # It states its colour space, so its values mean light and are never stretched.
 
 
 def to_eight_bits(samples: Samples) -> Image.Image:
-    """An L, RGB or CMYK picture, on white where it is transparent."""
+    """Returns an L, RGB or CMYK picture. Transparent parts become white."""
     colours = samples.colours
     is_fixed = samples.is_photo and colours.dtype.kind == "u"
     black, white = (0, _full_scale(colours, samples.bits)) if is_fixed else display_range(colours, samples.bits)
@@ -51,18 +51,18 @@ def to_eight_bits(samples: Samples) -> Image.Image:
 
 
 def display_range(values: np.ndarray, bits: int | None = None) -> tuple[float, float]:
-    """The values to show as black and as white.
+    """Returns the values to show as black and as white.
 
-    A picture that uses the range of its type is shown in that range, as a photo viewer would. Anything
-    else is a measurement, and is stretched from its own least to its own most, as ImageJ would.
+    A picture that uses the range of its type is shown in that range, as a photo viewer would show it. Anything else is
+    taken for a measurement, and is stretched from its lowest value to its highest, as in ImageJ.
     """
     step = math.ceil(math.sqrt(values.size / _SAMPLED))
     some = values[::step, ::step].astype(np.float64).ravel()
-    some = _without_markers(_without_markers(some[np.isfinite(some)]))  # a file may have two
+    some = _without_markers(_without_markers(some[np.isfinite(some)]))  # A file may have two such markers.
     if not len(some):
         return 0, 1
     low, high = np.percentile(some, [CLIPPED, 100 - CLIPPED])
-    if low == high:  # a few marks on an even ground
+    if low == high:  # The picture has only a few marks on an even background.
         low, high = some.min(), some.max()
     full = _full_scale(values, bits)
     was_eight_bits = full == 65535 and not (some % 257).any()
@@ -79,7 +79,7 @@ def _full_scale(values: np.ndarray, bits: int | None = None) -> float:
 
 
 def _without_markers(values: np.ndarray) -> np.ndarray:
-    """A value far outside all the others, such as -9999, stands for "no data" or for a saturated sensor."""
+    """Drops a value far outside all the others, such as -9999. It stands for "no data" or for a saturated sensor."""
     if not len(values):
         return values
     least, most = values.min(), values.max()
@@ -91,16 +91,19 @@ def _without_markers(values: np.ndarray) -> np.ndarray:
 
 
 def from_pillow(image: Image.Image) -> Image.Image:
-    """From one of Pillow's deep grey modes."""
+    """Converts a picture in one of Pillow's 16-bit, 32-bit or floating-point grey modes."""
     values, clear = np.asarray(image), image.info.get("transparency")
-    if image.format == "PPM" and image.mode == "I":  # Pillow has scaled it to 16 bits
+    if image.format == "PPM" and image.mode == "I":  # Pillow has scaled it to 16 bits.
         values = values.astype(np.uint16)
     alpha = None if clear is None else (values != clear).astype(np.float32)
     return to_eight_bits(Samples(values[..., None], alpha))
 
 
 def colour_samples(file: BinaryIO, image: Image.Image, start: bytes) -> Samples | None:
-    """Of a PNG, PPM or JPEG 2000 file with deep colours, of which Pillow would keep the upper 8 bits."""
+    """Decodes a 16-bit colour PNG, PPM or JPEG 2000 file, of which Pillow would keep only the upper 8 bits.
+
+    Returns None for any other file.
+    """
     if image.mode not in ("RGB", "RGBA", "LA") or not _has_deep_colours(image, start):
         return None
     import imagecodecs
@@ -128,7 +131,7 @@ def _has_deep_colours(image: Image.Image, start: bytes) -> bool:
 
 
 def in_place_of(image: Image.Image, samples: Samples) -> Image.Image:
-    """The samples as a picture that has the profile and the orientation of `image`."""
+    """Returns the samples as a picture that has the colour profile and the orientation of `image`."""
     picture = to_eight_bits(samples)
     picture.info = {key: value for key, value in image.info.items() if key != "transparency"}
     picture.format = image.format
@@ -136,7 +139,7 @@ def in_place_of(image: Image.Image, samples: Samples) -> Image.Image:
 
 
 def needs_tifffile(file: BinaryIO) -> bool:
-    """True for deep or signed values, and where the first page is only a thumbnail."""
+    """Returns True if the values have more than 8 bits or a sign, or if the first page is only a thumbnail."""
     import tifffile
 
     file.seek(0)
@@ -148,7 +151,7 @@ def needs_tifffile(file: BinaryIO) -> bool:
 
 
 def from_tiff(file: BinaryIO) -> Image.Image:
-    """The first page that is no thumbnail, with its profile and orientation in `info`."""
+    """Decodes the first page that is not a thumbnail. Its colour profile and orientation go into `info`."""
     import tifffile
 
     file.seek(0)
@@ -159,12 +162,14 @@ def from_tiff(file: BinaryIO) -> Image.Image:
         channels = {"MINISBLACK": 1, "MINISWHITE": 1, "RGB": 3, "SEPARATED": 4}.get(form)
         if not channels or page.dtype is None or page.dtype.kind not in "uif":
             raise InputError(f"This is a TIFF of {page.dtype} values as {form}, which vitdemo does not read.")
+        if page.compression not in tifffile.TIFF.DECOMPRESSORS:
+            raise NotImplementedError(page.compression)
         check_size(page.imagewidth, page.imagelength, max(page.nbytes, math.prod(page.chunks) * page.dtype.itemsize))
         planes = page.asarray(squeeze=False, maxworkers=1)[:, 0]  # [separate samples, height, width, adjacent samples]
         values = planes[0] if len(planes) == 1 else np.moveaxis(planes[..., 0], 0, -1)
         has_alpha = form != "SEPARATED" and values.shape[2] > channels and page.extrasamples[:1] in ((1,), (2,))
         alpha = values[..., channels] if has_alpha else None
-        if alpha is not None and page.extrasamples[0] == 1:  # the colours are multiplied by it already
+        if alpha is not None and page.extrasamples[0] == 1:  # The colours are premultiplied by alpha.
             opacity = (alpha / _full_scale(alpha))[..., None].clip(1e-6)
             values = (values / opacity).clip(max=_full_scale(values)).astype(values.dtype)
         bits, profile = int(np.max(page.bitspersample)), page.tags.valueof("InterColorProfile")

@@ -1,9 +1,8 @@
-"""Opens a picture within limits, shrinks it and turns it upright."""
+"""`open_picture` decodes a picture within our size limits, shrinks it, converts it to sRGB and turns it upright."""
 
 import io
 import math
 import os
-import re
 from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, cast
@@ -21,13 +20,10 @@ from vitdemo.pictures.size_limits import BoundedFile, check_size, our_pixel_limi
 
 PictureSource = str | os.PathLike[str] | bytes | BinaryIO | Image.Image | Array
 
-WORKING_PIXELS = 450_000  # enough for any model's input and for a projector
-WORKING_SIDE = 16_000  # browsers and JPEG take no more
+WORKING_PIXELS = 450_000  # This is enough for any model's input and for a projector.
+WORKING_SIDE = 16_000  # Browsers and JPEG take no longer side.
 
-_UNSUPPORTED = re.compile(
-    "unsupported|not supported|not available|no decoding plugin|unknown raw mode|too large", re.IGNORECASE
-)
-_METADATA_BYTES = 2**18  # of the start of a file, in which its colour space is looked for
+_METADATA_BYTES = 2**18  # The colour space is looked for in this much of a file's start.
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -40,9 +36,9 @@ _UPRIGHT = {
 
 
 def open_picture(source: PictureSource, enough: int = WORKING_PIXELS) -> Image.Image:
-    """Read a path, a file or its bytes, a PIL image or an array as an upright RGB picture, on white if transparent.
+    """Reads a path, a file, bytes, a PIL image or an array as an upright RGB picture.
 
-    A large picture is shrunk by a whole factor, to no fewer than `enough` pixels.
+    Transparent parts become white. A large picture is shrunk by a whole factor, to no fewer than `enough` pixels.
     """
     if isinstance(source, Array):
         source = from_array(source)
@@ -59,19 +55,19 @@ def open_picture(source: PictureSource, enough: int = WORKING_PIXELS) -> Image.I
         check_size(*source.size)
         try:
             source.load()
-        except Exception as error:  # each decoder fails in its own way
+        except Exception as error:  # Each decoder raises its own kinds of error.
             raise _refusal(error, source.format or "picture") from error
-        return _as_shown(source, enough, b"")
+        return _as_displayed(source, enough, b"")
     try:
         with io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as file:
             start = file.read(_METADATA_BYTES)
-            return _as_shown(_decode(file, start, enough), enough, start)
+            return _as_displayed(_decode(file, start, enough), enough, start)
     except OSError as error:
         raise InputError(f"The file cannot be opened: {error.strerror}.") from error
 
 
 def _bytes_of(file: Any) -> bytes:
-    """All of it, wherever it has been read to. It stays open."""
+    """Returns the whole file, whatever its current position, and leaves it open."""
     if isinstance(file, io.TextIOBase) or getattr(file, "closed", False):
         raise InputError("A picture’s file must be open, and in binary mode, as from open(path, 'rb').")
     if getattr(file, "seekable", bool)():
@@ -80,7 +76,7 @@ def _bytes_of(file: Any) -> bytes:
 
 
 def _undecoded_file(image: ImageFile.ImageFile) -> bytes | None:
-    """The bytes behind a picture that is fresh from `Image.open`. Pillow would clip its deep values."""
+    """Returns the file's bytes if the picture is fresh from `Image.open`, since Pillow would clip 16-bit values."""
     if image.format not in ("PNG", "TIFF", "PPM", "JPEG2000", "AVIF") or not image.tile or image.tell():
         return None
     if image.fp is None or image.fp.closed:
@@ -99,19 +95,21 @@ def _decode(file: BinaryIO, start: bytes, enough: int) -> Image.Image:
         image = _open(file, kind.format)
         if samples := high_bit_depth.colour_samples(file, image, start):
             return high_bit_depth.in_place_of(image, samples._replace(is_photo=_states_its_colour_space(image, start)))
-        if kind.format == "JPEG":  # it decodes several times faster at a half, a quarter or an eighth of its size
-            factor = _factor(image, enough)
+        if kind.format == "JPEG":  # A JPEG decodes several times faster at a half, a quarter or an eighth of its size.
+            factor = _shrink_factor(image, enough)
             image.draft(None, (max(1, image.width // factor), max(1, image.height // factor)))
         image.load()
         return image
     except InputError:
         raise
-    except Exception as error:  # each decoder fails in its own way
+    except Exception as error:  # Each decoder raises its own kinds of error.
         raise _refusal(error, kind.format) from error
 
 
 def _open(file: BinaryIO, file_format: str) -> Image.Image:
-    """As `Image.open` does, but within our limits. Pillow's limit and its list of formats belong to the host."""
+    """Reads the header as `Image.open` does, but with our limits, and without changing Pillow's global settings for
+    good.
+    """
     file.seek(0)
     Image.init()
     opener = pillow_heif.HeifImageFile if file_format == "HEIF" else Image.OPEN[file_format][0]
@@ -124,7 +122,7 @@ def _open(file: BinaryIO, file_format: str) -> Image.Image:
 
 
 def _decode_tiff(file: BinaryIO) -> Image.Image:
-    """Pillow knows palettes, fax pages and YCbCr; tifffile knows deep values, many bands and rare compressions."""
+    """Pillow reads palettes, fax pages and YCbCr. tifffile reads high bit depths, many bands and rare compressions."""
     if not high_bit_depth.needs_tifffile(file):
         with suppress(OSError, SyntaxError, ValueError, KeyError, Image.DecompressionBombError):
             image = _open(file, "TIFF")
@@ -138,40 +136,41 @@ def _states_its_colour_space(image: Image.Image, start: bytes) -> bool:
 
 
 def _refusal(error: Exception, name: str) -> InputError:
-    """In plain words: a decoder's own mean nothing to a visitor."""
+    """Turns a decoder's error into a plain message, since the decoder's own would mean nothing to a visitor."""
     if isinstance(error, Image.DecompressionBombError):
         return InputError(f"This {name} picture has too many pixels. Save a smaller copy.")
     advice = "Save it again as an ordinary JPEG or PNG."
-    if isinstance(error, NotImplementedError) or _UNSUPPORTED.search(str(error)):
+    if isinstance(error, NotImplementedError):
         return InputError(f"This {name} file is of a rare kind that vitdemo does not read. {advice}")
-    if isinstance(error, SyntaxError):  # Pillow does not say which
+    if isinstance(error, SyntaxError | RuntimeError) or name == "BMP":  # These decoders do not tell the two apart.
         return InputError(f"This {name} file is cut short, or of a rare kind that vitdemo does not read. {advice}")
     return InputError(f"This {name} file is damaged or cut short.")
 
 
-def _as_shown(image: Image.Image, enough: int, start: bytes) -> Image.Image:
+def _as_displayed(image: Image.Image, enough: int, start: bytes) -> Image.Image:
     is_deep = image.mode.startswith(("I", "F"))
     small = _shrink(high_bit_depth.from_pillow(image) if is_deep else image, enough)
     credit = credit_of(image) or credit_for_file(start)
     picture = to_srgb(small, image.info.get("icc_profile"), code_points(image, start))
-    picture.info = {CREDIT_KEY: credit} if credit else {}  # with its EXIF, a second reading would turn it again
+    # The EXIF data is dropped, or reading this picture again would rotate it a second time.
+    picture.info = {CREDIT_KEY: credit} if credit else {}
     turn = _UPRIGHT.get(_orientation(image))
     return picture if turn is None else picture.transpose(turn)
 
 
-def _factor(image: Image.Image, enough: int) -> int:
+def _shrink_factor(image: Image.Image, enough: int) -> int:
     return max(1, math.isqrt(image.width * image.height // enough), math.ceil(max(image.size) / WORKING_SIDE))
 
 
 def _orientation(image: Image.Image) -> int:
-    with suppress(Exception):  # like a viewer, show a picture with broken EXIF as it is stored
+    with suppress(Exception):  # Like any viewer, we show a picture with broken EXIF data as it is stored.
         return int(image.getexif().get(ExifTags.Base.Orientation, 1))
     return 1
 
 
 def _shrink(image: Image.Image, enough: int) -> Image.Image:
-    """Shrink and convert in bands, so that a huge picture is never held twice."""
-    factor = _factor(image, enough)
+    """Shrinks and converts the picture in horizontal bands, so that a huge one is never in memory twice."""
+    factor = _shrink_factor(image, enough)
     if factor == 1 or (image.mode == "RGB" and not image.has_transparency_data):
         return _opaque(image).reduce(factor)
     tops = range(0, image.height, 64 * factor)
@@ -184,7 +183,7 @@ def _shrink(image: Image.Image, enough: int) -> Image.Image:
 
 
 def _opaque(image: Image.Image) -> Image.Image:
-    """To L, RGB or CMYK, the modes that a colour profile can describe."""
+    """Puts the picture on white, and converts it to L, RGB or CMYK, the modes that a colour profile can describe."""
     is_grey = image.mode in ("1", "L", "LA", "La")
     if image.has_transparency_data:
         front = image.convert("LA" if is_grey else "RGBA")

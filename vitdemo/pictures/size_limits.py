@@ -1,4 +1,4 @@
-"""How large a picture may be. Its header is judged before anything is decoded."""
+"""The limits on a picture's size. They are checked against its header, before anything is decoded."""
 
 import threading
 from collections.abc import Iterator
@@ -9,11 +9,11 @@ from PIL import Image
 
 from vitdemo.errors import InputError
 
-MAX_PIXELS = 250_000_000  # the largest phone photos have about 200 million
+MAX_PIXELS = 250_000_000  # The largest phone photos have about 200 million.
 MAX_SIDE = 1_000_000
-MAX_BYTES = 2**30  # decoded, which bounds pictures with deep samples
-MAX_READS = 400_000  # of one file. A PNG of 1 GB in the usual chunks of 8 KB needs as many.
-MAX_THUMBNAILS = 100  # pages of a TIFF in front of the picture itself
+MAX_BYTES = 2**30  # This bounds the decoded size of pictures with a high bit depth.
+MAX_READS = 400_000  # This bounds the reads of one file. A 1 GB PNG in the usual chunks of 8 KB needs as many.
+MAX_THUMBNAILS = 100  # A TIFF may have this many thumbnail pages before the picture itself.
 
 _PILLOW_LIMIT_LOCK = threading.Lock()
 
@@ -44,9 +44,9 @@ def our_pixel_limit() -> Iterator[None]:
 
 
 class BoundedFile:
-    """A picture's file, for Pillow, which keeps in memory every comment and chunk that it reads.
+    """Wraps a file and limits how often Pillow may read from it.
 
-    A file can have millions of those before it states its size.
+    Pillow keeps every comment and chunk in memory, and a file can have millions of them before it states its size.
     """
 
     def __init__(self, file: BinaryIO, most_reads: int = MAX_READS) -> None:

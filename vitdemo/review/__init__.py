@@ -1,1 +1,1 @@
-"""From labelled pictures to the cause of a model's mistakes: its score, its surest mistakes, and its shortcuts."""
+"""Evaluates a model on labelled pictures: its accuracy, its most confident mistakes, and the shortcuts it relies on."""

@@ -1,4 +1,4 @@
-"""Decides which of a model's classes each class of the data is. From here on, a review carries indices."""
+"""Matches the data's classes with the model's, by name, by order or by number."""
 
 from collections import Counter
 from typing import NamedTuple
@@ -14,13 +14,15 @@ Found = dict[DataClass, list[int]]
 
 
 class Match(NamedTuple):
+    """The result of matching. After this step, a review refers to classes by the model's indices."""
+
     indices: dict[DataClass, int]  # the model's class for each class of the data that has one
-    # For each of the model's classes, the class that it counts as. That is itself, unless the data has one name
-    # for several classes. Each of those then counts as the first.
+    # This gives the class that each of the model's classes counts as. That is the class itself, unless the data has one
+    # name for several classes. Each of those then counts as the first.
     counted_as: list[int]
-    labels: tuple[str, ...]  # the model's, with the data's names where the model has none
-    names: tuple[str, ...]  # as a review shows them: different for any two classes that are counted apart
-    notes: list[str]  # on each assumption
+    labels: tuple[str, ...]  # the model's labels, with the data's names where the model has none
+    names: tuple[str, ...]  # the names to show, which differ for any two classes that are counted separately
+    notes: list[str]  # a sentence for each assumption that was made
 
 
 def match_classes(classes: tuple[DataClass, ...], model: Model) -> Match:
@@ -80,14 +82,14 @@ def no_class_matches(classes: tuple[DataClass, ...], model: Model) -> InputError
 
 
 def _by_name(classes: list[DataClass], labels: tuple[str, ...]) -> Found:
-    """Returns the classes that each name fits. Two lists are either the same or have no class in common."""
+    """Returns the model's classes that each name fits. Any two of the lists are equal or have no class in common."""
     lookup, found = class_names(labels), Found()
     for data_class in classes:
         matches = [indices for name in data_class.names if (indices := lookup.best_matches(name))]
         if matches:
             found[data_class] = min(matches, key=len)
 
-    # Where names leave a doubt, a data set with as many classes as the model settles it by its own numbers.
+    # Where names are ambiguous, a data set with as many classes as the model decides by its own numbers.
     claims = Counter(index for indices in found.values() for index in indices)
     for data_class, indices in found.items():
         is_in_doubt, number = len(indices) > 1 or claims[indices[0]] > 1, data_class.number
@@ -111,7 +113,7 @@ def _by_name(classes: list[DataClass], labels: tuple[str, ...]) -> Found:
 def _by_order(classes: list[DataClass], labels: tuple[str, ...]) -> Found:
     """Pairs the classes with those of a model that has only numbers, if the data's order can be the model's."""
     if len(_by_name(classes, labels)) == len(classes):
-        return {}  # they are called "class 0", "class 1" and so on, and their numbers come before their order
+        return {}  # They are called "class 0", "class 1" and so on, and those numbers outrank their order.
     numbers = [each.number for each in classes if each.number is not None]
     if len(numbers) < len(classes):
         numbers = list(range(len(classes)))

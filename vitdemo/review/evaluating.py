@@ -1,4 +1,7 @@
-"""`evaluate`: a model on labelled pictures."""
+"""`evaluate` scores a model on labelled pictures.
+
+`Reviewer` does the same in steps, so a server can share its cores.
+"""
 
 from collections.abc import Generator, Iterator
 from dataclasses import replace
@@ -23,7 +26,7 @@ _PREFERRED_SPLITS = {"unseen": ("test", "val", "train"), "training": ("train", "
 
 
 class AllLearned(InputError):
-    """No picture is new to the model."""
+    """The model was trained on all of the pictures, so none can test it."""
 
 
 def evaluate(
@@ -35,11 +38,14 @@ def evaluate(
     progress: bool = False,
     on_download: Progress | None = None,
 ) -> Review:
-    """On the data's test split; without one its validation split; without that all of it. Classes match by name.
+    """Scores the model on the data's test split, or else on its validation split, or else on all of it.
 
-    Data is a folder, a zip, a set's name, a dict from class names to pictures, a data set or its loader, or a dict
-    of splits. Pass `normalised=True` if it gives normalised tensors by other means than a `Normalize` transform.
-    Pictures that the model learned from, and copies of them, are left out. `on="training"` scores those instead.
+    `data` is a folder, a zip, a set's name, a dict from class names to pictures, a data set or its loader, or a dict of
+    splits. Its classes are matched with the model's by name. Pass `normalised=True` if it gives tensors that were
+    normalised by other means than a `Normalize` transform.
+
+    Pictures that the model was trained on are left out, and so are copies of them. `on="training"` scores those
+    instead.
     """
     check_type(model, Model, "The model must be one that vitdemo.load gave.")
     reviewer = Reviewer(Reader(model, normalised), open_splits(data, on_download), on)
@@ -60,8 +66,7 @@ class Reviewer:
     def __init__(self, reader: Reader, splits: list[LazySplit], on: ScoredOn) -> None:
         check_choice("kind of picture to score on", on, ("unseen", "training"))
         self._on, base = on, reader.model.for_patch_size(reader.model.patch_size)
-        if not base.text:
-            base.class_index(0)  # refuses a model with no classifier
+        base.require("classes")
         split, labelled, model, match = _first_usable_split(splits, on, base)
         self._names_are_assumed = not model.has_class_names
         if match.labels != model.labels:
@@ -82,7 +87,7 @@ class Reviewer:
         self.total = len(self._scorer.pictures)
 
     def steps(self) -> Iterator[int]:
-        """Yields, after each batch, how many pictures have had their turn."""
+        """Yields the number of pictures that are done, after each batch."""
         for done in self._scorer.steps():
             if self._scorer.has_scores:
                 yield done
@@ -103,7 +108,7 @@ class Reviewer:
         """Returns the pictures that the model has not learned from, or those that it has if they were asked for."""
         learned, wants_learned = self._reader.model.provenance.learned, self._on == "training"
         if not (learned.is_complete if wants_learned else len(learned.pictures)):
-            return pictures  # nothing is known of them, or it goes by the caller's word
+            return pictures  # Nothing is known of the training pictures, so the caller is believed.
         readable, prints = [], []
         results = self._reader.map(self._fingerprint, pictures)
         for done, (picture, found) in enumerate(zip(pictures, results, strict=True), 1):
@@ -170,9 +175,9 @@ def _first_usable_split(
 
 
 def _with_typed_classes(model: Model, classes: tuple[DataClass, ...]) -> Model:
-    """A model that reads text and has no phrases yet gets the names of the data's classes."""
+    """A model without classes of its own has a text tower here. It gets the data's class names as phrases."""
     phrases = [each.name.replace("_", " ") for each in classes if each.names]
-    return model.with_classes(phrases) if model.text and not model.labels and phrases else model
+    return model.with_classes(phrases) if phrases and not model.labels else model
 
 
 def _note_on_split(scored: LazySplit, splits: list[LazySplit]) -> list[str]:

@@ -1,4 +1,7 @@
-"""Labelled pictures as a model gets them. Each is read again whenever it is wanted, so memory stays flat."""
+"""`Reader` prepares labelled pictures for a model and runs it on them.
+
+A picture is read again whenever it is needed, so memory does not grow with the size of the data.
+"""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -24,7 +27,7 @@ from vitdemo.pictures.framing import to_tensor
 
 T = TypeVar("T")
 R = TypeVar("R")
-BATCH_PATCHES = 1600
+BATCH_PATCHES = 1600  # A batch holds as many pictures as have this many patches together.
 
 
 def evaluation_crop(model: Model, source: PictureSource, is_resized: bool = False) -> Image.Image:
@@ -39,9 +42,9 @@ def evaluation_crop(model: Model, source: PictureSource, is_resized: bool = Fals
 @dataclass(frozen=True)
 class Reader:
     model: Model
-    normalised: bool = False  # whether the caller says that all pictures are
-    on_all_cores: bool = True  # a server shares out its cores itself
-    edits: Edits = Edits()  # noqa: RUF009  (it is frozen)
+    normalised: bool = False  # The caller says that all pictures are normalised already.
+    on_all_cores: bool = True  # A server turns this off, since it schedules its cores itself.
+    edits: Edits = Edits()  # noqa: RUF009  (It is frozen.)
 
     def prepare(self, picture: LabelledPicture) -> Prepared:
         model = self.model
@@ -62,7 +65,7 @@ class Reader:
         return [items[first : first + size] for first in range(0, len(items), size)]
 
     def logits(self, batch: Sequence[LabelledPicture]) -> list[Tensor | InputError]:
-        """Returns each picture's logits, or what is wrong with it."""
+        """Returns each picture's logits, or the error that reading it raised."""
         return run_by_grid(batch, self.prepare, self._logits_of_group, fatal=(FloatsOutOfRange,))
 
     def _logits_of_group(self, group: list[Prepared]) -> Iterable[Tensor]:

@@ -1,4 +1,4 @@
-"""What `evaluate` gives: the score, the mistakes by name, and the way to their cause."""
+"""`Review` is the result of `evaluate`. It holds the scores, lists the mistakes and explains them."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -23,7 +23,14 @@ from vitdemo.pictures.edits import Edits
 from vitdemo.review.class_matching import Match
 from vitdemo.review.picture_reader import Reader
 from vitdemo.review.scoring import Scorer, Scores
-from vitdemo.review.shortcuts import MEAN_OF, MeanMap, Shortcut, control_region, mean_map_steps, suspect_region
+from vitdemo.review.shortcuts import (
+    MEAN_MAP_PICTURES,
+    MeanMap,
+    Shortcut,
+    control_region,
+    mean_map_steps,
+    suspect_region,
+)
 
 
 class Answer(NamedTuple):
@@ -32,9 +39,9 @@ class Answer(NamedTuple):
     file: str
     truth: str
     answer: str
-    probability: float  # of the answer
-    place: int  # among the pictures that were scored
-    view: View  # why the answer, rather than the truth?
+    probability: float  # the probability that the model gave to its answer
+    place: int  # its index among the pictures that were scored
+    view: View  # the map of the evidence for the answer rather than for the true class
 
     def __repr__(self) -> str:
         return f"<{self.file}: “{self.truth}”, called “{self.answer}” at {self.probability:.1%}>"
@@ -42,12 +49,14 @@ class Answer(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Review(Evaluation):
+    """A model's scores on labelled pictures, with the means to look at each picture again."""
+
     reader: Reader = field(kw_only=True)
     pictures: list[LabelledPicture] = field(kw_only=True)
     match: Match = field(kw_only=True)
     scores: Scores = field(kw_only=True)
-    remarks: list[str] = field(kw_only=True)  # on which split was scored, and on how the classes were matched
-    names_are_assumed: bool = field(kw_only=True)  # the model has no names for its classes
+    remarks: list[str] = field(kw_only=True)  # on the split that was scored, and on how classes were matched
+    names_are_assumed: bool = field(kw_only=True)  # The model has no names for its classes.
 
     @staticmethod
     def from_scorer(scorer: Scorer, **details: Any) -> "Review":
@@ -77,7 +86,7 @@ class Review(Evaluation):
 
     @lazy
     def logits(self) -> Tensor:
-        """[pictures, classes]. If they were too many to keep, the model runs over the pictures again."""
+        """All logits, as [pictures, classes]. If they were too many to keep, the model runs over the pictures again."""
         if self.scores.logits is not None:
             return self.scores.logits
         logits = torch.empty(len(self.pictures), len(self.classes))
@@ -114,19 +123,22 @@ class Review(Evaluation):
         return answers
 
     def mistakes(self, count: int | None = None) -> list[Answer]:
-        """The surest first."""
+        """Returns up to `count` wrong answers, the most confident first."""
         return self.answers(self.surest_mistakes(count))
 
     def explain(self, mistake: Answer) -> Explanation:
-        """That picture, just as it was scored. It shows why the answer was given, rather than the truth."""
+        """Explains the picture exactly as it was scored.
+
+        The map shows why the model chose its answer over the truth.
+        """
         check_type(mistake, Answer, "Give one of the review’s mistakes().")
         return self.reader.explain(self.pictures[mistake.place], mistake.view)
 
-    def mean_map(self, target: int | str, most: int = MEAN_OF) -> Tensor:
-        """[rows, cols]: where the evidence for a class lies on average, in up to so many of its pictures."""
+    def mean_map(self, target: int | str, most: int = MEAN_MAP_PICTURES) -> Tensor:
+        """Returns the mean class map, [rows, cols], of up to `most` pictures of a class."""
         return list(self.mean_map_steps(target, most))[-1].values
 
-    def mean_map_steps(self, target: int | str, most: int = MEAN_OF) -> Iterator[MeanMap]:
+    def mean_map_steps(self, target: int | str, most: int = MEAN_MAP_PICTURES) -> Iterator[MeanMap]:
         index = self._class_index(target)
         places = (self.labels == index).nonzero()[:, 0].tolist()
         if not places:
@@ -135,7 +147,7 @@ class Review(Evaluation):
         return mean_map_steps(self.reader, pictures, index, self.classes[index], most)
 
     def _class_index(self, target: int | str) -> int:
-        """A name that several of the model's classes share means the one that has pictures here."""
+        """Returns a class's index. A name that several classes share means the one that has pictures here."""
         if isinstance(target, str):
             meant = classes_meant_by(self.classes, target) or classes_meant_by(self.model.labels, target)
             if len(found := {self.match.counted_as[index] for index in meant} & set(self.labels.tolist())) == 1:
@@ -143,13 +155,13 @@ class Review(Evaluation):
         return self.match.counted_as[self.model.class_index(target)]
 
     def erased(self, region: Tensor) -> "Review":
-        """The same pictures again, each without the patches that are true in [rows, cols]."""
+        """Scores the same pictures again, with the patches erased that are true in `region`, [rows, cols]."""
         *_, review = self.erasing_steps(region)
         assert isinstance(review, Review)
         return review
 
     def erasing_steps(self, region: Tensor) -> Iterator["int | Review"]:
-        """Yields, after each batch, how many pictures are done, and at last the new review."""
+        """Yields the number of pictures that are done, after each batch, and finally the new review."""
         grid = self.model.grid_at(self.model.patch_size)
         if tuple(torch.as_tensor(region).shape) != grid:
             raise InputError(f"A region is true or false for each patch, so it has the shape {grid}.")
@@ -163,7 +175,7 @@ class Review(Evaluation):
         yield Review.from_scorer(scorer, **{name: getattr(self, name) for name in unchanged})
 
     def shortcut(self, target: int | str) -> Shortcut:
-        """Find where a class's evidence lies on average, and erase that from all pictures to see if it matters."""
+        """Finds where a class's evidence lies on average, and erases that from all pictures to see if it matters."""
         *_, mean = self.mean_map_steps(target)
         region = suspect_region(mean.values)
         return Shortcut(mean, region, self, self.erased(region), self.erased(control_region(mean.values, region)))
@@ -173,7 +185,7 @@ class Review(Evaluation):
         return super().to_dict() | {"mistakes": [dict(zip(keys, each, strict=False)) for each in self.mistakes()]}
 
     def save(self, path: str | os.PathLike[str], shortcuts: Sequence[Shortcut] | Shortcut = ()) -> None:
-        """Write a report, as one .html file."""
+        """Writes a report as one .html file."""
         from vitdemo.review.report import check_report_name, report_steps
 
         check_report_name(Path(path))

@@ -28,7 +28,7 @@ class Scores(NamedTuple):
 
 
 class Scorer:
-    """Scores a batch at a time, in an order in which any first part is a fair sample."""
+    """Scores the pictures a batch at a time. They are shuffled, so that a partial result is a fair sample."""
 
     def __init__(self, reader: Reader, pictures: list[LabelledPicture], match: Match) -> None:
         self.reader, self.pictures, self.match = reader, pictures, match
@@ -50,7 +50,7 @@ class Scorer:
         return bool(self._is_scored.any())
 
     def steps(self) -> Iterator[int]:
-        """Yields, after each batch, how many pictures have had their turn."""
+        """Yields the number of pictures that are done, after each batch."""
         batches, done = self.reader.batches(shuffled(len(self.pictures), 0).tolist()), 0
         for places, scores, failures in self.reader.map(self._score_batch, batches):
             for column, values in zip(self._scores, scores or (), strict=False):
@@ -69,7 +69,7 @@ class Scorer:
         return [self.pictures[place] for place in places.tolist()], scores
 
     def _score_batch(self, batch: Sequence[int]) -> tuple[list[int], Scores | None, list[str]]:
-        """Returns the places that could be read, their scores, and a line for each of the others.
+        """Returns the indices of the pictures that could be read, their scores, and a line for each of the others.
 
         This runs on a worker thread, so that no logits pile up while they wait for the caller.
         """

@@ -1,4 +1,4 @@
-"""A shortcut is something other than the object by which a model knows a class, such as a watermark.
+"""Finds and tests shortcuts: things other than the object, such as a watermark, by which a model recognises a class.
 
 Objects move from picture to picture and a watermark does not, so it stands out in the mean of the class's maps.
 """
@@ -19,17 +19,17 @@ from vitdemo.metrics import Evaluation
 from vitdemo.pictures.framing import to_picture, to_tensor
 from vitdemo.review.picture_reader import Reader
 
-MEAN_OF = 100  # pictures
-REGION_FROM = 0.2  # of the way from the typical patch to the strongest
-LARGEST_REGION = 0.15  # of the patches
+MEAN_MAP_PICTURES = 100
+REGION_FROM = 0.2  # A patch stands out if it is this far along the way from the median patch to the strongest.
+LARGEST_REGION = 0.15  # as a share of all patches
 
 
 class MeanMap(NamedTuple):
     target: int
     label: str
-    values: Tensor  # [rows, cols]. Each picture counts alike.
+    values: Tensor  # [rows, cols], in which every picture has the same weight
     picture: Image.Image  # the mean of those pictures, in which a watermark shows too
-    pictures: int
+    pictures: int  # how many are in the mean so far
     all_pictures: int
 
 
@@ -48,9 +48,8 @@ def mean_map_steps(
     def of_picture(picture_and_class: tuple[LabelledPicture, int]) -> tuple[Tensor, Tensor]:
         picture, index = picture_and_class
         explanation = reader.explain(picture)
-        heat = F.adaptive_avg_pool2d(explanation.class_map(index)[None], grid)[
-            0
-        ]  # a data set's tensors may be of any size
+        # A data set's tensors may have any size, so each map is brought to the model's own grid.
+        heat = F.adaptive_avg_pool2d(explanation.class_map(index)[None], grid)[0]
         return heat / heat.abs().sum().clamp_min(1e-30), to_tensor(explanation.image.resize((width, height)))
 
     heats, colours = torch.zeros(grid), torch.zeros(3, height, width)
@@ -61,7 +60,7 @@ def mean_map_steps(
 
 
 def suspect_region(mean: Tensor) -> Tensor:
-    """[rows, cols], true for the patches that stand out."""
+    """Returns a mask, [rows, cols], of the patches that stand out in a mean map."""
     typical, flat = mean.median(), mean.flatten()
     strongest = flat.topk(math.ceil(LARGEST_REGION * len(flat)))
     stands_out = strongest.values > (typical + REGION_FROM * (flat.max() - typical)).clamp_min(0)
@@ -69,7 +68,7 @@ def suspect_region(mean: Tensor) -> Tensor:
 
 
 def control_region(mean: Tensor, region: Tensor) -> Tensor:
-    """The same shape somewhere else: where it meets itself least, and holds a typical amount of the evidence."""
+    """Returns the region moved to where it overlaps itself least and covers a typical amount of evidence."""
     rows, cols = region.shape
     moved = torch.stack([region.roll((down, right), (0, 1)) for down in range(rows) for right in range(cols)])
     overlaps = (moved & region).sum(dim=(1, 2))
@@ -79,18 +78,20 @@ def control_region(mean: Tensor, region: Tensor) -> Tensor:
 
 @dataclass(frozen=True, repr=False)
 class Shortcut:
+    """The result of erasing a suspect region from every picture, beside a control experiment."""
+
     mean: MeanMap
     region: Tensor  # [rows, cols], true where it was erased
     before: Evaluation
     after: Evaluation
-    control: Evaluation  # with as much erased somewhere else
+    control: Evaluation  # with a region of the same shape erased somewhere else
 
     def __repr__(self) -> str:
         return f"<{self.verdict}>"
 
     @property
     def verdict(self) -> str:
-        """The figures in words. Whether the region holds the object or a shortcut is for the reader to see."""
+        """The result in words. The reader must judge whether the region holds the object or a shortcut."""
         scores, target = (self.before, self.after, self.control), self.mean.target
         total = int((self.before.labels == target).sum())
         before, after, control = (f"{each.accuracy:.1%}" for each in scores)

@@ -1,1 +1,1 @@
-"""Training from scratch, fine-tuning and evaluation. Nothing here knows of Gradio."""
+"""Training from scratch, fine-tuning, and making adapters for coarse patch sizes."""

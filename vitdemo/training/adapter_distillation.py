@@ -1,6 +1,6 @@
-"""Makes adapters. A model learns to give, at a coarse patch size, the answers that it gives at its own.
+"""Trains adapters, with which a model gives at a coarse patch size the answers that it gives at its own.
 
-That is distillation with the model as its own teacher, so the photos need no labels.
+This is distillation with the model as its own teacher, so the photos need no labels.
 """
 
 from collections.abc import Iterable
@@ -17,13 +17,13 @@ from vitdemo.model.loaded import Model
 from vitdemo.model.traced_vit import TracedViT
 from vitdemo.pictures.framing import Grid, whole_grid
 
-LEARNING_RATE = 3e-3  # as a share of each weight's typical size
-SUMMARY_WEIGHT = 3  # in the loss, beside the divergence of the probabilities
+LEARNING_RATE = 3e-3  # It is relative to each weight's typical size.
+SUMMARY_WEIGHT = 3  # This weighs the embeddings' distance against the KL divergence of the probabilities.
 
 
 class Answers(NamedTuple):
     logits: Tensor  # [B, classes]
-    summary: Tensor  # [B, D]: what the head reads
+    summary: Tensor  # [B, D]: the embedding that the classifier reads
 
 
 def coarse_sizes(model: Model) -> list[int]:
@@ -36,7 +36,7 @@ def coarse_sizes(model: Model) -> list[int]:
 
 
 def make_adapters(teacher: Model, batches: Iterable[Tensor], steps: int) -> Adapters:
-    """One for each coarse size. The teacher's pass costs most, so all sizes learn from it together."""
+    """Trains an adapter for each coarse patch size. They train together, since the teacher's pass costs the most."""
     network = _frozen_copy(teacher)
     students = [Student(network, size, steps, teacher.precision == "bf16") for size in coarse_sizes(teacher)]
     for step, pixels in zip(range(steps), batches, strict=False):
@@ -55,7 +55,7 @@ def make_adapters(teacher: Model, batches: Iterable[Tensor], steps: int) -> Adap
 
 
 class Student:
-    """The network at one patch size. Only its adaptable weights learn."""
+    """The network at one patch size. Only the weights that an adapter can change are trained."""
 
     def __init__(self, network: TracedViT, patch_size: int, steps: int, in_bf16: bool) -> None:
         self.patch_size, self.steps, self.in_bf16 = patch_size, steps, in_bf16
@@ -86,7 +86,7 @@ class Student:
 
 
 def _learning_rate(name: str, weight: Tensor) -> float:
-    """Biases inside a branch can move faster than those that add straight to the tokens."""
+    """Scales the rate by the weight's size. Biases inside a residual branch get a higher rate than the others."""
     typical = max(float(weight.square().mean().sqrt()), 0.02)
     return LEARNING_RATE * typical * (3 if name.endswith(("qkv.bias", "fc1.bias")) else 1)
 
@@ -96,14 +96,15 @@ def _frozen_copy(teacher: Model) -> TracedViT:
     if teacher.precision == "bf16":
         for part in network.blocks.modules():
             if isinstance(part, nn.Linear):
-                part.weight.data = part.weight.data.bfloat16()  # once, where autocast would do it in every step
+                part.weight.data = part.weight.data.bfloat16()  # Autocast would convert it again in every step.
     return network
 
 
 @torch.no_grad()
 def _teachers_answers(teacher: Model, pixels: Tensor) -> Answers:
     grid = (pixels.shape[-2] // teacher.patch_size, pixels.shape[-1] // teacher.patch_size)
-    parts = [_answers(teacher.vit, part, grid) for part in pixels.split(4)]  # more would fall out of the cache
+    # A larger batch would not fit the CPU's cache.
+    parts = [_answers(teacher.vit, part, grid) for part in pixels.split(4)]
     return Answers(*map(torch.cat, zip(*parts, strict=True)))
 
 
@@ -113,7 +114,10 @@ def _answers(network: TracedViT, pixels: Tensor, grid: Grid) -> Answers:
 
 
 def _loss(given: Answers, wanted: Answers) -> Tensor:
-    """For a model with no classes the divergence is zero, and the summary alone is imitated."""
+    """Returns the distillation loss.
+
+    For a model with no classes the divergence is zero, so only the embedding counts.
+    """
     ours, theirs = given.logits.log_softmax(dim=-1), wanted.logits.log_softmax(dim=-1)
     divergence = F.kl_div(ours, theirs, reduction="batchmean", log_target=True)
     return divergence + SUMMARY_WEIGHT * (1 - F.cosine_similarity(given.summary, wanted.summary)).mean()

@@ -1,4 +1,7 @@
-"""A pretrained ViT without its head: the features that it gives, and a brief adaptation to new pictures."""
+"""`Backbone` is a pretrained ViT without its classifier.
+
+It gives features, and can be tuned briefly on new pictures.
+"""
 
 import math
 from contextlib import suppress
@@ -24,23 +27,27 @@ from vitdemo.training.recipes import Recipe
 from vitdemo.training.ridge_head import Ridge
 
 FEATURE_BATCH = 8
+# Pictures of at most 48 pixels a side are thumbnails. They get an input of 160 pixels, if that leaves enough patches.
 THUMBNAIL, THUMBNAIL_INPUT, FEWEST_PATCHES_A_SIDE = 48, 160, 8
-MOST_PARAMETERS, MOST_PATCHES_A_SIDE = 30_000_000, 16  # beyond them, adapting takes minutes
+MOST_PARAMETERS, MOST_PATCHES_A_SIDE = 30_000_000, 16  # A larger model would take minutes to adapt.
 
 
 class Features(NamedTuple):
-    vectors: Tensor  # [pictures, F]: what a head reads
+    vectors: Tensor  # [pictures, F]: the embeddings that a classifier reads
     labels: Tensor
-    places: Tensor  # of those pictures, among all that were offered
+    places: Tensor  # the indices of those pictures in their set
 
 
 @dataclass(frozen=True)
 class Backbone:
-    base: Model  # its network has no head
+    base: Model  # Its network has no classifier.
 
     @classmethod
     def of(cls, model: Model, network: TracedViT | None = None, side: int | None = None) -> "Backbone":
-        """Of `model`, or of a `network` trained from it; optionally for `side` x `side` patches."""
+        """Returns the backbone of `model`, or of a `network` trained from it.
+
+        With `side`, it takes that many patches a side.
+        """
         network = network or model.vit
         if network.config.image_width:
             raise InputError(f"{model.title} takes pictures that are not square, and vitdemo trains on square ones.")
@@ -49,26 +56,24 @@ class Backbone:
         if side:
             config = replace(config, image_size=side * config.patch_size, table_grid=None)
             weights["pos_embed"] = network.positions((side, side))[None, -config.position_rows :]
-        return cls(
-            replace(
-                model,
-                network=build(config, {name: tensor.detach().cpu() for name, tensor in weights.items()}),
-                text=None,
-            )
-        )
+        on_cpu = {name: tensor.detach().cpu() for name, tensor in weights.items()}
+        return cls(replace(model, network=build(config, on_cpu), text=None))
 
     @property
     def adapts_quickly(self) -> bool:
         return self.base.parameters <= MOST_PARAMETERS and self.base.vit.config.side <= MOST_PATCHES_A_SIDE
 
     def suited_to(self, examples: list[LabelledPicture]) -> "Backbone":
-        """With a smaller input for thumbnails, such as CIFAR's: it costs half, and adapting makes up for it."""
+        """Returns a backbone with a smaller input if the pictures are thumbnails, such as CIFAR's.
+
+        That halves the cost, and adapting makes up for the loss.
+        """
         config = self.base.vit.config
         side = math.ceil(THUMBNAIL_INPUT / config.patch_size)
         if config.position != "learned" or config.pool == "flatten" or not FEWEST_PATCHES_A_SIDE <= side < config.side:
             return self
         for example in examples[:: max(1, len(examples) // 64)]:
-            with suppress(InputError):  # decoding will name it
+            with suppress(InputError):  # Decoding will report it.
                 if max(open_picture(example.read()).size) > THUMBNAIL:
                     return self
         return Backbone.of(self.base, side=side)
@@ -80,7 +85,10 @@ class Backbone:
     def features(
         self, pictures: Decoded, order: list[int], processes: Processes, listener: Listener, at_least: int = 0
     ) -> Features:
-        """Of the pictures at the places in `order`. Told to stop, it makes do once it has `at_least` that many."""
+        """Returns the features of the pictures at the indices in `order`.
+
+        If told to stop, it ends once it has `at_least` that many.
+        """
         frozen = make_ready(Backbone.of(self.base).base, "auto", processes.device).vit
         parts = [order[first : first + FEATURE_BATCH] for first in range(0, len(order), FEATURE_BATCH)]
         vectors, labels = [], []
@@ -97,9 +105,9 @@ class Backbone:
     def adapted(
         self, head: Ridge, pictures: Decoded, recipe: Recipe, processes: Processes, listener: Listener
     ) -> "Backbone":
-        """After one pass of gradient descent on the attention of all but the first quarter of the blocks.
+        """Returns the backbone after one epoch of training on the attention of all but the first quarter of its blocks.
 
-        That does as well as training every weight, and is quicker.
+        That does as well as training every weight, and is faster.
         """
         network = self.with_head(head)
         for name, weight in network.named_parameters():
@@ -110,9 +118,8 @@ class Backbone:
         optimiser = OptimiserStep(network, recipe, processes, mixed=True, counts=pictures.counts())
         parts = shuffled(len(pictures), recipe.seed).tensor_split(len(pictures) // recipe.batch_size)
         for step, (pixels, labels) in enumerate(pictures.batches([part.tolist() for part in parts])):
-            optimiser.gradients(
-                pictures.preprocessing.normalise(pixels.to(processes.device)), labels.to(processes.device)
-            )
+            normalised = pictures.preprocessing.normalise(pixels.to(processes.device))
+            optimiser.gradients(normalised, labels.to(processes.device))
             optimiser.descend(step / len(parts))
             listener.on_step((step + 1) / len(parts))
             if processes.total(torch.tensor([float(listener.should_stop())]))[0]:
@@ -121,5 +128,5 @@ class Backbone:
 
 
 def fair_order(pictures: Decoded, seed: int) -> list[int]:
-    """Shuffled, but with the classes in turn: whoever takes only the first of them gets the rare ones too."""
+    """Returns a random order in which the classes take turns, so that any prefix includes the rare classes."""
     return classes_in_turn(pictures.examples, shuffled(len(pictures), seed).tolist())

@@ -1,4 +1,4 @@
-"""The processes that train together: one, or as many as torchrun started."""
+"""Joins the processes of distributed training. There is one process, or as many as torchrun started."""
 
 import os
 from collections.abc import Iterator
@@ -17,11 +17,11 @@ class Processes:
 
     @property
     def leads(self) -> bool:
-        """The leader alone validates, reports and saves."""
+        """Whether this is the first process, which alone validates, reports and saves."""
         return self.rank == 0
 
     def total(self, values: Tensor) -> list[float]:
-        """Summed over all processes. Each must call it."""
+        """Returns the values summed over all processes. Every process must call it."""
         if self.size > 1:
             values = values.to(self.device, copy=True)
             distributed.all_reduce(values)

@@ -1,4 +1,4 @@
-"""`finetune`: a pretrained model with a new head for your own classes."""
+"""`finetune` teaches a pretrained model new classes."""
 
 import os
 import time
@@ -31,7 +31,7 @@ from vitdemo.training.snapshots import add_snapshot
 Method = Literal["quick", "head", "full"]
 FULL_BATCH = 16
 FEWEST_TO_ADAPT, MOST_TO_ADAPT = 200, 512  # pictures
-GOOD_ENOUGH = 0.95
+GOOD_ENOUGH = 0.95  # If a new head alone reaches this accuracy, the backbone is not adapted.
 
 
 def finetune(
@@ -49,10 +49,11 @@ def finetune(
     title: str | None = None,
     listener: Listener | None = None,
 ) -> Run:
-    """Teach `model` the classes of `data`, saving to `out`.
+    """Teaches `model` the classes of `data`, and saves the run to `out`.
 
-    "head" solves for a new head on the frozen model. "quick" first adapts the model briefly, if a head
-    alone does badly. "full" begins with a solved head, and then trains every weight for the budget.
+    The method "head" fits a new classifier to the frozen model, by ridge regression. "quick" does the same, but first
+    adapts the model briefly if a classifier alone does badly. "full" begins as "head" does, and then trains every
+    weight for the given minutes or epochs.
     """
     out, listener, started = Path(out).expanduser(), listener or Listener(), time.monotonic()
     check_choice("method", method, get_args(Method))
@@ -80,7 +81,7 @@ def finetune(
         counts=class_counts(train, val),
         remembers_all=earlier.is_complete or not backbone.base.provenance.is_run,
     )
-    check_free(out, overwrite)  # again: decoding takes long enough for another run to have begun there
+    check_free(out, overwrite)  # Another run may have begun there while the pictures were decoded.
     listener.on_start(record)
 
     run = Run(out, record)
@@ -88,14 +89,15 @@ def finetune(
         if may_adapt:
             backbone, features = _adapt_if_needed(backbone, train, recipe, processes, listener)
         else:
-            share = _share(listener, 0, 0 if method == "full" else 1)
+            share = _for_stage(listener, 0, 0 if method == "full" else 1)
             features = backbone.features(train, fair_order(train, seed), processes, share, at_least=len(train.classes))
         if method == "full":
             network = backbone.with_head(fit_ridge(features.vectors, features.labels, len(train.classes)))
             optimiser = OptimiserStep(network, recipe, processes, mixed=True, counts=train.counts())
             fit(run, optimiser, budget, train, val, listener, earlier.pictures + train.fingerprints)
             return run
-        # A validation split of the user's own stays unseen. What we held out may teach the head once it has tested it.
+        # The user's own validation split is never trained on. Pictures that we held out are, once they have tested the
+        # head.
         may_refit = not {example.name for example in splits.val} & {example.name for example in val.examples}
         parts = _solve_head(run, backbone, features, train, val, may_refit, processes, started)
         learned = earlier.pictures + train.fingerprints[features.places]
@@ -115,7 +117,7 @@ def _solve_head(
     processes: Processes,
     started: float,
 ) -> dict[RunPart, dict[str, Tensor]]:
-    """Fit a head, test it, and put the results in the run's record. Returns the parts to save."""
+    """Fits a head, tests it, and puts the results in the run's record. Returns the parts to save."""
     record, classes, count = run.record, train.classes, len(features.labels)
     head = fit_ridge(features.vectors, features.labels, len(classes))
     held_out = backbone.features(val, list(range(len(val))), processes, Listener())
@@ -144,19 +146,22 @@ def _solve_head(
 def _adapt_if_needed(
     backbone: Backbone, train: Decoded, recipe: Recipe, processes: Processes, listener: Listener
 ) -> tuple[Backbone, Features]:
-    """The backbone to keep, and its features of `train`. Those cover every picture that the backbone was adapted on."""
+    """Adapts the backbone if a head alone does badly. Returns it with its features of `train`.
+
+    Even after a stop, the features cover every picture that the backbone was adapted on.
+    """
     order = fair_order(train, recipe.seed)
     some = order[:MOST_TO_ADAPT]
-    features = backbone.features(train, some, processes, _share(listener, 0, 0.15), at_least=len(train.classes))
+    features = backbone.features(train, some, processes, _for_stage(listener, 0, 0.15), at_least=len(train.classes))
     head = fit_ridge(features.vectors, features.labels, len(train.classes))
     stopped, weak = processes.total(torch.tensor([float(listener.should_stop()), head.accuracy < GOOD_ENOUGH]))
     if weak and not stopped and len(some) >= recipe.batch_size:
-        backbone = backbone.adapted(head, train.part(sorted(some)), recipe, processes, _share(listener, 0.15, 0.8))
+        backbone = backbone.adapted(head, train.part(sorted(some)), recipe, processes, _for_stage(listener, 0.15, 0.8))
     elif stopped or len(some) == len(train):
         return backbone, features
-    return backbone, backbone.features(train, order, processes, _share(listener, 0.8, 1), at_least=len(some))
+    return backbone, backbone.features(train, order, processes, _for_stage(listener, 0.8, 1), at_least=len(some))
 
 
-def _share(listener: Listener, start: float, end: float) -> Listener:
-    """For work that is this part of the whole."""
+def _for_stage(listener: Listener, start: float, end: float) -> Listener:
+    """Returns a listener for a stage that takes the whole work's progress from `start` to `end`."""
     return replace(listener, on_step=lambda used: listener.on_step(start + used * (end - start)))

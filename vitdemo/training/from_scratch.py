@@ -1,4 +1,4 @@
-"""`train`: a ViT from random weights."""
+"""`train` trains a ViT or a small CNN from random weights."""
 
 import os
 from dataclasses import asdict, replace
@@ -27,7 +27,7 @@ from vitdemo.training.recipes import RECIPES, Budget, Recipe
 
 PREPROCESSING = Preprocessing((0.5, 0.5, 0.5), (0.25, 0.25, 0.25), 1, "squash", "bicubic")
 MINUTES = 3
-SHAPES_EPOCHS = 5  # about 20 seconds; and on a slow machine it still learns
+SHAPES_EPOCHS = 5  # This takes about 20 seconds. It is in epochs, so that a slow machine learns the task too.
 
 
 def train(
@@ -45,9 +45,10 @@ def train(
     listener: Listener | None = None,
     **changes: Any,
 ) -> Run:
-    """Train by a recipe ("vit", "hybrid", "cnn" or "tutorial") with any `changes`, such as depth=6, saving to `out`.
+    """Trains a model from scratch, and saves the run to `out`.
 
-    `resume` goes on from the last save in `out` with that run's settings; a budget given with it is the new total.
+    The `recipe` is "vit", "hybrid", "cnn" or "tutorial", and `changes` override its settings, as in depth=6. `resume`
+    continues from the last save in `out` with that run's settings. A budget given with it is the new total.
     """
     out, listener, device = Path(out).expanduser(), listener or Listener(), choose_device(device)
     check_choice("precision", precision or "auto", ("auto", "fp32"))
@@ -70,7 +71,7 @@ def train(
     pictures, val = for_training(splits, chosen.model.image_size, preprocessing, chosen.seed, learned.pictures)
     config = replace(chosen.model, classes=len(pictures.classes))
     if not run:
-        check_free(out, overwrite)  # again: decoding takes long enough for another run to have begun there
+        check_free(out, overwrite)  # Another run may have begun there while the pictures were decoded.
         title = title or out.resolve().name
         record = Record(
             title=title,
@@ -104,12 +105,15 @@ def train(
 
 
 def _has_new_pictures(pictures: Fingerprints, learned: Fingerprints) -> bool:
-    """Other pictures may have taken the names of the old ones. A run in format 1 cannot tell."""
+    """Returns whether other pictures have taken the old ones' names.
+
+    A run in format 1 has no fingerprints to tell by.
+    """
     return len(learned) > 0 and bool((pictures.find_in(learned) < 0).any())
 
 
 def describe(name: str, recipe: Recipe, budget: Budget, precision: str) -> dict[str, Any]:
-    """A run's settings as they are saved."""
+    """Returns a run's settings in the form in which they are saved."""
     how = {setting: value for setting, value in asdict(recipe).items() if setting != "model"}
     return {"method": name, "recipe": how, "budget": asdict(budget), "precision": precision}
 

@@ -1,4 +1,4 @@
-"""The Train tab's lesson: a ViT against a CNN, on little and on more data."""
+"""The Train tab's lesson, which compares a ViT with a CNN on a small and on a larger training set."""
 
 import json
 import tempfile
@@ -7,6 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from typing_extensions import TypedDict
+
 from vitdemo.data.generated_shapes import outlines
 from vitdemo.files.disk import atomic_write
 from vitdemo.training.from_scratch import train
@@ -14,22 +16,46 @@ from vitdemo.training.loop import Listener
 
 RESULTS = "lesson.json"
 PROGRESS_STEP = 2  # percent
-EPOCHS_BY_PER_CLASS = {25: 120, 1500: 5}  # not seconds, or a slow or busy machine would teach another lesson
+# The budget is in epochs, because in seconds a slow or busy machine would get a different result.
+EPOCHS_BY_PER_CLASS = {25: 120, 1500: 5}
+
+
+class LessonRun(TypedDict):
+    recipe: str
+    per_class: int
+    epochs: int
+
+
+class LessonScore(LessonRun):
+    accuracy: float
+    pictures: int
+
+
+class LessonProgress(LessonRun):
+    percent: int
+
+
+class LessonResults(TypedDict):
+    """The contents of the file `RESULTS`."""
+
+    results: list[LessonScore]
+    planned: int
+    under_way: LessonProgress | None
 
 
 def lesson(out: str, listener: Listener, device: str, **_: Any) -> None:
-    """Trains four small models, which are not kept. The folder `out` gets their scores and the progress."""
-    runs: list[dict[str, Any]] = [
-        {"recipe": recipe, "per_class": per_class, "epochs": epochs}
+    """Trains four small models, which are not kept. Their scores and the progress are written to the folder `out`."""
+    runs = [
+        LessonRun(recipe=recipe, per_class=per_class, epochs=epochs)
         for per_class, epochs in EPOCHS_BY_PER_CLASS.items()
         for recipe in ("cnn", "vit")
     ]
-    results: list[dict[str, Any]] = []
+    results: list[LessonScore] = []
 
-    @cache  # the file is written only when it has something new to say
+    @cache  # The file is written only when its contents change.
     def write(finished: int, percent: int) -> None:
-        under_way = {**runs[finished], "percent": percent} if finished < len(runs) else None
-        state = {"results": results, "planned": len(runs), "under_way": under_way}
+        under_way: LessonProgress | None = {**runs[finished], "percent": percent} if finished < len(runs) else None
+        state = LessonResults(results=results, planned=len(runs), under_way=under_way)
         atomic_write(Path(out, RESULTS), json.dumps(state).encode())
 
     def on_step(used: float) -> None:
@@ -40,7 +66,7 @@ def lesson(out: str, listener: Listener, device: str, **_: Any) -> None:
     for settings in runs:
         with tempfile.TemporaryDirectory() as folder:
             last = train(outlines(), folder, **settings, device=device, listener=own_listener).record.history[-1]
-        if last.used < 1:  # it was stopped, so its score would say nothing about the model
+        if last.used < 1:  # It was stopped early, so its score would say nothing about the model.
             return
         results.append({**settings, "accuracy": last.val_accuracy, "pictures": last.val_pictures})
         write(len(results), 0)

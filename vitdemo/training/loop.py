@@ -1,4 +1,4 @@
-"""The training loop: the same on one core, on a GPU and under torchrun."""
+"""The training loop, which is the same on a CPU, on a GPU and under torchrun."""
 
 import hashlib
 import math
@@ -24,19 +24,19 @@ from vitdemo.training.randomness import seed_generators
 from vitdemo.training.recipes import Budget
 from vitdemo.training.snapshots import add_snapshot
 
-REPORTS = 20  # over the budget; each validates and saves
+REPORTS = 20  # A run validates, saves and reports this many times.
 LONGEST_UNSAVED = 120  # seconds
-INTERIM_PICTURES = 400  # validation pictures in a report; the last one takes them all
+INTERIM_PICTURES = 400  # A report uses this many validation pictures. The last report uses all.
 
 
 @dataclass(frozen=True)
 class Listener:
-    """How a caller follows a run and stops it."""
+    """Callbacks with which a caller follows a run and stops it."""
 
     on_step: Callable[[float], object] = lambda used: None
     on_report: Callable[[Run], object] = lambda run: None
     should_stop: Callable[[], bool] = lambda: False
-    on_start: Callable[[Record], object] = lambda record: None  # when the pictures are read, with their `counts`
+    on_start: Callable[[Record], object] = lambda record: None  # It is called once the pictures are read.
     on_download: Progress | None = None
 
 
@@ -49,10 +49,10 @@ def fit(
     listener: Listener,
     learned: Fingerprints,
 ) -> None:
-    """Train from the run's last save until the budget is used or the listener says stop.
+    """Trains from the run's last save until the budget is used or the listener asks to stop.
 
-    All randomness in a step comes from the seed and the step's number, so resuming needs no random state.
-    `learned` is all that the model will have learned from.
+    All randomness in a step comes from the seed and the step's number, so resuming needs no random state. `learned` has
+    the fingerprints of all pictures that the model will have been trained on.
     """
     processes, recipe, history = optimiser.processes, optimiser.recipe, run.record.history
     batch_size = min(recipe.batch_size, len(train))
@@ -62,10 +62,9 @@ def fit(
     step, seconds = (history[-1].step, history[-1].seconds) if history else (0, 0.0)
     used, started = budget.used(step / per_epoch, seconds), time.monotonic() - seconds
     snapshots = run.tensors("watch") if history else {}
-    unsaved: dict[RunPart, dict[str, Tensor]] = {
-        "learned": learned.tensors()
-    }  # it does not change, so it is saved once
-    tally = torch.zeros(3, device=processes.device)
+    # The fingerprints never change, so they are saved only once.
+    unsaved: dict[RunPart, dict[str, Tensor]] = {"learned": learned.tensors()}
+    tally = torch.zeros(3, device=processes.device)  # the summed loss, right answers and pictures since the last report
 
     def report(last: bool) -> None:
         nonlocal snapshots
@@ -75,13 +74,11 @@ def fit(
             raise InputError("The loss is no longer a number: lower the learning rate. The last good save is kept.")
         if not processes.leads:
             return
-        network, pictures = (
-            optimiser.network.eval(),
-            val if last else val.part(list(range(min(INTERIM_PICTURES, len(val))))),
-        )
+        network = optimiser.network.eval()
+        pictures = val if last else val.part(list(range(min(INTERIM_PICTURES, len(val)))))
         with optimiser.precision:
             result = _validate(network, pictures, processes.device)
-        if isinstance(network, TracedViT):  # a CNN has no attention or positions to watch
+        if isinstance(network, TracedViT):  # A CNN has no attention or positions to record.
             snapshots = add_snapshot(snapshots, network, pictures, result)
         history.append(
             Point(
@@ -99,17 +96,16 @@ def fit(
     if not history:
         report(last=False)
     reported = used, seconds
-    batches = train.batches(_order(len(train), batch_size, recipe.seed, step))
+    batches = train.batches(_batch_indices(len(train), batch_size, recipe.seed, step))
     while used < 1:
         pixels, labels = next(batches)
-        pixels = augment(pixels, recipe, torch.Generator().manual_seed(_mix(recipe.seed, step)))
-        seed_generators(_mix(recipe.seed, step, processes.rank), processes.device)  # for Dropout and DropPath
-        tally += optimiser.gradients(
-            train.preprocessing.normalise(pixels.to(processes.device)), labels.to(processes.device)
-        )
+        pixels = augment(pixels, recipe, torch.Generator().manual_seed(_seed_from(recipe.seed, step)))
+        seed_generators(_seed_from(recipe.seed, step, processes.rank), processes.device)  # for Dropout and DropPath
+        normalised = train.preprocessing.normalise(pixels.to(processes.device))
+        tally += optimiser.gradients(normalised, labels.to(processes.device))
         optimiser.descend(used)
         step += 1
-        # All go by the leader's clock, and stop if any is told to.
+        # All processes use the leader's clock, and all stop if any of them is told to.
         own_seconds = time.monotonic() - started if processes.leads else 0
         seconds, stop = processes.total(torch.tensor([own_seconds, float(listener.should_stop())]))
         used = budget.used(step / per_epoch, seconds)
@@ -130,14 +126,14 @@ def _validate(network: nn.Module, pictures: Decoded, device: torch.device) -> Ev
     return Evaluation.from_logits(pictures.classes, torch.cat(labels), torch.cat(logits))
 
 
-def _order(pictures: int, batch_size: int, seed: int, step: int) -> Iterator[list[int]]:
-    """The batches from `step` on, for ever. Each epoch is a new shuffle."""
+def _batch_indices(pictures: int, batch_size: int, seed: int, step: int) -> Iterator[list[int]]:
+    """Yields the indices of each batch from `step` on, without end. Each epoch is shuffled anew."""
     per_epoch = pictures // batch_size
     for epoch in count(step // per_epoch):
-        epoch_order: Tensor = shuffled(pictures, _mix(seed, epoch, -1))
+        epoch_order: Tensor = shuffled(pictures, _seed_from(seed, epoch, -1))
         batches = epoch_order[: per_epoch * batch_size].view(per_epoch, -1)
         yield from batches[max(0, step - epoch * per_epoch) :].tolist()
 
 
-def _mix(*numbers: int) -> int:
+def _seed_from(*numbers: int) -> int:
     return int.from_bytes(hashlib.sha256(repr(numbers).encode()).digest()[:4])

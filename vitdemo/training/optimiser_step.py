@@ -1,4 +1,4 @@
-"""One step of gradient descent: precision, optimisers and their schedule, on one process or several."""
+"""One step of gradient descent, with mixed precision and a learning rate schedule, and the augmentation of its batch."""
 
 from collections.abc import Iterator
 
@@ -21,13 +21,14 @@ class OptimiserStep:
     def __init__(
         self, network: nn.Module, recipe: Recipe, processes: Processes, mixed: bool, counts: Tensor | None = None
     ) -> None:
-        """`counts` are the training pictures of each class."""
+        """`mixed` allows mixed precision. `counts` has the number of training pictures in each class."""
         keep_freed_memory()
         self.recipe, self.processes, kind = recipe, processes, processes.device.type
-        # Quicker for convolutions; but on MPS, BatchNorm's gradients are wrong in it (PyTorch's issue 175189).
+        # Channels-last is faster for convolutions, but on MPS it gives wrong BatchNorm gradients (PyTorch issue
+        # 175189).
         layout = torch.contiguous_format if kind == "mps" else torch.channels_last
         self.network = network.to(processes.device, memory_format=layout)  # type: ignore[call-overload]
-        self.shared = DistributedDataParallel(network) if processes.size > 1 else network
+        self.parallel_network = DistributedDataParallel(network) if processes.size > 1 else network
         mixed &= kind == "cuda" or (kind == "cpu" and cpu_has_bf16())
         needs_fp16 = kind == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False)
         self.precision = torch.autocast(kind, torch.float16 if needs_fp16 else torch.bfloat16, mixed)
@@ -36,7 +37,7 @@ class OptimiserStep:
         # model gains nothing by favouring the common ones.
         self.log_prior = 0 if counts is None else (counts / counts.max()).log().to(processes.device)
 
-        matrices = []  # Muon takes the hidden ones, and AdamW the rest
+        matrices = []  # Muon optimises the hidden layers' matrices, and AdamW all other weights.
         if recipe.optimiser == "muon":
             if isinstance(network, TracedViT):
                 hidden = [*network.blocks.parameters(), *list(network.patch_embed.backbone.parameters())[1:]]
@@ -54,20 +55,20 @@ class OptimiserStep:
             self.optimisers.append(Muon(matrices, recipe.weight_decay, dtype))
 
     def gradients(self, pixels: Tensor, labels: Tensor) -> Tensor:
-        """Of the mean loss over the whole batch, of which each process runs its share.
+        """Computes the gradients of the batch's mean loss. Each process runs its own share of the batch.
 
-        Returns this share's summed loss, right answers and size.
+        Returns the summed loss, the number of right answers and the number of pictures in this process's share.
         """
         mine = slice(self.processes.rank, None, self.processes.size)
         self.network.train().zero_grad()
         with self.precision:
-            logits = logits_of(self.shared(pixels[mine])).float()
+            logits = logits_of(self.parallel_network(pixels[mine])).float()
         loss = F.cross_entropy(logits + self.log_prior, labels[mine], reduction="sum")
         self.scaler.scale(loss * self.processes.size / len(labels)).backward()
         return torch.stack([loss.detach(), (logits.argmax(dim=1) == labels[mine]).sum(), loss.new_tensor(len(logits))])
 
     def descend(self, used: float) -> None:
-        """Follow the gradients, at the rate that suits this share of the budget."""
+        """Updates the weights. `used` is the share of the budget that is spent, which sets the learning rate."""
         pace = min(1, 0.05 + used / WARM_UP, (1 - used) / COOL_DOWN) if self.recipe.scheduled else 1
         for optimiser in self.optimisers:
             optimiser.param_groups[0]["lr"] = pace * self.recipe.learning_rate
@@ -75,7 +76,7 @@ class OptimiserStep:
         self.scaler.update()
 
     def state(self) -> Iterator[tuple[str, Tensor]]:
-        """What the optimisers remember, as "optimiser.parameter.name"."""
+        """Yields the optimisers' state for saving, under keys of the form "optimiser.parameter.name"."""
         for number, optimiser in enumerate(self.optimisers):
             for parameter, tensors in optimiser.state_dict()["state"].items():
                 yield from ((f"{number}.{parameter}.{name}", tensor) for name, tensor in tensors.items())
@@ -93,12 +94,11 @@ class OptimiserStep:
 
 
 def augment(pixels: Tensor, recipe: Recipe, rng: torch.Generator) -> Tensor:
-    """Shift each picture of [B, 3, size, size] by a few pixels, repeating its edge, and perhaps mirror it."""
+    """Shifts each picture of [B, 3, size, size] by a few pixels, repeating its edge. The recipe may also mirror it."""
     count, size = len(pixels), pixels.shape[-1]
     reach = round(recipe.jitter * size)
-    rows, cols = (torch.arange(size) + torch.randint(-reach, reach + 1, (2, count, 1), generator=rng)).clamp(
-        0, size - 1
-    )
+    shifts = torch.randint(-reach, reach + 1, (2, count, 1), generator=rng)
+    rows, cols = (torch.arange(size) + shifts).clamp(0, size - 1)
     if recipe.flip:
         cols = torch.where(torch.rand(count, 1, generator=rng) < 0.5, cols, cols.flip(1))
     places = (torch.arange(count)[:, None, None] * size + rows[:, :, None]) * size + cols[:, None]

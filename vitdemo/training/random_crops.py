@@ -1,4 +1,4 @@
-"""Batches of random crops from unlabelled photos. With few photos, it is their variety that limits an adapter."""
+"""Makes batches of random crops from unlabelled photos, on which adapters are trained."""
 
 import math
 import random
@@ -17,14 +17,14 @@ from vitdemo.pictures.folder_search import find_pictures
 from vitdemo.pictures.framing import to_tensor, whole_grid
 
 BATCH = 16
-MOST_PHOTOS = 3000  # they are held in memory, about 1 GB
-SMALLEST_CROP = 0.2  # of the area of the largest that fits the photo
-STRONGEST_BLEND = 0.4  # the share of a second crop
+MOST_PHOTOS = 3000  # They are held in memory, which takes about 1 GB.
+SMALLEST_CROP = 0.2  # as a share of the area of the largest crop that fits the photo
+STRONGEST_BLEND = 0.4  # the largest weight of the second crop in mixup
 ASPECTS = (1, 4 / 3, 1, 3 / 4, 1, 16 / 9, 1, 9 / 16, 1, 3 / 2, 2 / 3, 1, 5 / 2, 1, 2 / 5)  # width over height
 
 
 def read_photos(path: Path, side: int, rng: random.Random) -> tuple[list[Image.Image], list[str]]:
-    """The photos of a folder or zip, shrunk to `side`; and "name: reason" for each file that is left out."""
+    """Returns the photos of a folder or zip, shrunk to `side`, and "name: reason" for each file that is left out."""
     if not path.exists():
         raise InputError(f"There is no folder or zip {path}.")
     found, passed_over = find_pictures(path)
@@ -41,9 +41,9 @@ def read_photos(path: Path, side: int, rng: random.Random) -> tuple[list[Image.I
 
 
 def random_batches(model: Model, photos: list[Image.Image], rng: random.Random) -> Iterator[Tensor]:
-    """Without end: [B, 3, h, w] as the model gets pictures at its own patch size, square, wide and tall in turn.
+    """Yields endless batches, [B, 3, h, w], for the model's own patch size. They are square, wide and tall in turn.
 
-    Each crop has some of another blended into it (mixup, Zhang et al., 2018), so no photo can be learned by heart.
+    Each crop has some of another blended into it (mixup, Zhang et al., 2018), so that no photo can be memorised.
     """
     for aspect in cycle([1] if model.has_fixed_grid else ASPECTS):
         rows, cols = whole_grid(round(1000 * aspect), 1000, model.image_size // model.patch_size)
@@ -56,7 +56,7 @@ def random_batches(model: Model, photos: list[Image.Image], rng: random.Random) 
 
 
 def _random_crop(photo: Image.Image, size: tuple[int, int], rng: random.Random) -> Image.Image:
-    """A little stretched, and mirrored half of the time."""
+    """Returns a random crop that is slightly stretched, and mirrored half of the time."""
     aspect = size[0] / size[1] * (4 / 3) ** rng.uniform(-1, 1)
     width = min(photo.width, photo.height * aspect) * math.sqrt(rng.uniform(SMALLEST_CROP, 1))
     height = width / aspect

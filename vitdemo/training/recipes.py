@@ -1,4 +1,7 @@
-"""What to train, how, and for how long. Times and accuracies: CIFAR-10 on two cores; see docs/figures.md."""
+"""The training recipes, each a model with its hyperparameters, and the budget of a run.
+
+The times and accuracies below are for CIFAR-10 on two cores. docs/figures.md has the measurements.
+"""
 
 import math
 from dataclasses import dataclass, fields, replace
@@ -16,12 +19,12 @@ class Recipe:
     batch_size: int
     optimiser: Literal["muon", "adamw", "adam"] = "muon"
     weight_decay: float = 0.0
-    scheduled: bool = True  # warm up, then fall to zero as the budget runs out
-    head_start: bool = True  # begin from weights that already look nearby; see initialisation.py
+    scheduled: bool = True  # The learning rate warms up, and then falls to zero as the budget runs out.
+    head_start: bool = True  # Training starts from the weights of initialisation.py.
     jitter: float = 1 / 16  # the largest random shift, as a share of the side
-    flip: bool = False  # mirror pictures at random; wrong for digits, text, and left against right
+    flip: bool = False  # It mirrors pictures at random, which is wrong for digits, text, and left against right.
     seed: int = 0
-    per_class: int | None = None  # learn from only so many pictures of each class
+    per_class: int | None = None  # If it is set, only this many pictures of each class are used.
 
     def __post_init__(self) -> None:
         check_type(self.learning_rate, int | float, "The learning rate is a number.")
@@ -33,7 +36,7 @@ class Recipe:
             check_count("number of pictures per class", self.per_class, least=1)
 
     def changed(self, **changes: Any) -> "Recipe":
-        """With some settings of the recipe or of its model changed. None leaves one as it is."""
+        """Returns a copy with some settings of the recipe or of its model changed. None leaves a setting as it is."""
         changes = {name: value for name, value in changes.items() if value is not None}
         own = {field.name for field in fields(self)} - {"model"}
         for name in changes:
@@ -45,9 +48,8 @@ class Recipe:
         if isinstance(self.model, CNNConfig):
             if others := of_model.keys() - {"image_size"}:
                 raise InputError(f"A CNN has no {min(others).replace('_', ' ')} to set. That is for the ViT’s recipes.")
-            check_count(
-                "image size", of_model.get("image_size", self.model.image_size), least=2 * self.model.patch_size
-            )
+            image_size = of_model.get("image_size", self.model.image_size)
+            check_count("image size", image_size, least=2 * self.model.patch_size)
             if of_model.get("image_size", 0) % self.model.patch_size:
                 raise InputError(f"The image size must be a multiple of {self.model.patch_size}.")
             return replace(self.model, **of_model)
@@ -122,7 +124,7 @@ RECIPES = {
 
 @dataclass(frozen=True)
 class Budget:
-    """Minutes of training and validating, or passes over the data."""
+    """How long to train: either minutes, which include validation, or epochs."""
 
     minutes: float | None = None
     epochs: int | None = None
@@ -135,5 +137,5 @@ class Budget:
             raise InputError("The budget must be above zero.")
 
     def used(self, epochs: float, seconds: float) -> float:
-        """From 0 at the start to 1 at the end."""
+        """Returns the share of the budget that is spent, from 0 to 1."""
         return min(1, epochs / self.epochs if self.epochs else seconds / 60 / (self.minutes or 1))

@@ -1,4 +1,7 @@
-"""A linear head in closed form. Leave-one-out errors, which ridge regression gives for free, choose its settings."""
+"""Fits a linear classifier to frozen features by ridge regression, which needs no gradient descent.
+
+Ridge regression gives its leave-one-out errors in closed form, and those choose the penalty and the logits' scale.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,16 +11,16 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-PENALTIES = (0.01, 0.03, 0.1, 0.3, 1, 3)  # times ten mean squared lengths of the features
-SHARPNESS = (2, 3, 4, 6, 8, 10, 12, 16)
-UNEVEN = 1.5  # the commonest class over the rarest
+PENALTIES = (0.01, 0.03, 0.1, 0.3, 1, 3)  # in units of ten times the features' mean squared length
+SHARPNESS = (2, 3, 4, 6, 8, 10, 12, 16)  # factors from the regression's outputs to logits
+UNEVEN = 1.5  # Classes are unbalanced if the largest has this many times the pictures of the smallest.
 
 
 @dataclass(frozen=True)
 class Ridge:
     weight: Tensor  # [classes, F]
     bias: Tensor
-    # Each picture is judged by a head that has not seen it, and every class counts alike.
+    # These two are leave-one-out estimates, in which every class has the same weight.
     loss: float
     accuracy: float
 
@@ -25,7 +28,10 @@ class Ridge:
         return F.linear(features, self.weight, self.bias)
 
     def as_weights(self, distilled: bool) -> dict[str, Tensor]:
-        """Under a ViT's names. DeiT averages two heads, each of which reads half of the features."""
+        """Returns the weights under a ViT's names.
+
+        DeiT averages two heads, each of which reads half of the features.
+        """
         names, weights = ("head", "head_dist")[: 1 + distilled], dict[str, Tensor]()
         for name, half in zip(names, self.weight.chunk(len(names), dim=1), strict=True):
             weights |= {f"{name}.weight": half * len(names), f"{name}.bias": self.bias}
@@ -33,13 +39,17 @@ class Ridge:
 
 
 def fit_ridge(features: Tensor, labels: Tensor, classes: int) -> Ridge:
-    """From features [pictures, F]. A picture of a rare class weighs more, so that every class counts alike."""
+    """Fits a head to features, [pictures, F].
+
+    Pictures of rare classes weigh more, so that all classes count equally.
+    """
     features, targets = features.double(), F.one_hot(labels, classes).double()
     shares = 1 / labels.bincount()[labels].double()
     shares /= shares.sum()  # [pictures]
     is_uneven = shares.max() > UNEVEN * shares.min()
     centre, prior = shares @ features, shares @ targets
-    scale = (len(labels) * shares).sqrt()[:, None]  # weighted least squares is the plain kind on rows scaled by this
+    # Weighted least squares is ordinary least squares on rows that are scaled by this.
+    scale = (len(labels) * shares).sqrt()[:, None]
     u, s, vh = torch.linalg.svd(scale * (features - centre), full_matrices=False)
     projected, unit = u.T @ (scale * (targets - prior)), s.square().sum() / len(features) * 10 + 1e-9
 
@@ -60,9 +70,9 @@ def fit_ridge(features: Tensor, labels: Tensor, classes: int) -> Ridge:
 
 
 def _fair_offsets(logits: Tensor, shares: Tensor, prior: Tensor) -> Tensor:
-    """[classes]: what to add to the logits of unseen pictures so that each class is answered as often as it should be.
+    """Returns an offset for each class's logit, with which every class is predicted as often as it should be.
 
-    A head fits the few pictures of a rare class too closely, and so gives new ones of that class too little.
+    A head overfits the few pictures of a rare class, and so gives new pictures of that class too low a score.
     """
     offsets = torch.zeros_like(prior)
     for _ in range(8):

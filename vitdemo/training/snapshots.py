@@ -1,4 +1,4 @@
-"""What a run keeps to be looked at: attention and positions as they form, and its mistakes."""
+"""The snapshots that a run saves for the Train tab: attention maps, position embeddings and validation mistakes."""
 
 from typing import NamedTuple
 
@@ -14,12 +14,15 @@ from vitdemo.metrics import Evaluation
 from vitdemo.model.config import ViTConfig
 from vitdemo.model.traced_vit import TracedViT
 
-WATCHED, MISTAKES, ANCHORS, THUMBNAIL = 4, 8, 8, 96
-EARLIER_TESTS = 24  # kept beside the latest. A run of the Train tab has no more.
+WATCHED = 4  # pictures whose attention rollout is recorded
+MISTAKES = 8  # pictures that are kept from each validation
+ANCHORS = 8  # patches a side whose position embeddings are compared with all others
+THUMBNAIL = 96  # pixels a side
+EARLIER_TESTS = 24  # These are kept beside the latest one. A run of the Train tab never has more.
 
 
 class HeldOutTest(NamedTuple):
-    """How the held-out pictures went at one save."""
+    """The validation results at one save."""
 
     confusion: Tensor  # [classes, classes]
     mistakes: Tensor  # [count, 3, size, size]: the most confident ones
@@ -27,7 +30,10 @@ class HeldOutTest(NamedTuple):
 
 
 def tests_of(snapshots: dict[str, Tensor]) -> list[HeldOutTest]:
-    """Oldest first. The latest is stored under the names of its fields, and the one n saves before under "name.n"."""
+    """Returns the validation results, the oldest first.
+
+    The latest is stored under the names of its fields, and the one from n saves before under "name.n".
+    """
     suffixes = [*(f".{age}" for age in range(EARLIER_TESTS, 0, -1)), ""]
     return [
         HeldOutTest(*(snapshots[name + suffix] for name in HeldOutTest._fields))
@@ -38,7 +44,7 @@ def tests_of(snapshots: dict[str, Tensor]) -> list[HeldOutTest]:
 
 @torch.no_grad()
 def add_snapshot(before: dict[str, Tensor], network: TracedViT, val: Decoded, result: Evaluation) -> dict[str, Tensor]:
-    """`before`, with one more moment at the end of "attention" and "positions", and one more test."""
+    """Returns `before` with the network's current attention, positions and validation results added."""
     side, device = network.config.side, network.patch_embed.proj.weight.device
     firsts = {example.label: place for place, example in reversed([*enumerate(val.examples[:200])])}
     pixels, _ = val[list(dict.fromkeys([*sorted(firsts.values()), *range(len(val))]))[:WATCHED]]
@@ -61,7 +67,7 @@ def add_snapshot(before: dict[str, Tensor], network: TracedViT, val: Decoded, re
 
 
 def check_snapshots(snapshots: dict[str, Tensor], config: ViTConfig) -> None:
-    """Refuse tensors that `add_snapshot` cannot have made for this model."""
+    """Refuses tensors that `add_snapshot` cannot have made for this model."""
     moments, count, tests = len(snapshots["attention"]), len(snapshots["pictures"]), tests_of(snapshots)
     side, anchors, small = config.side, min(config.side, ANCHORS), min(THUMBNAIL, config.image_size)
 
