@@ -1,4 +1,4 @@
-"""One step of gradient descent, with mixed precision and a learning rate schedule, and the augmentation of its batch."""
+"""One step of gradient descent, with mixed precision and a learning rate schedule, and data augmentation."""
 
 from collections.abc import Iterator
 
