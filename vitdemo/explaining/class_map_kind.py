@@ -29,6 +29,7 @@ def class_map_kind(method: ClassMapMethod) -> MapKind:
         caption=_caption,
         drawing=_drawing,
         value_format="evidence",
+        heading=_heading,
     )
 
 
@@ -37,13 +38,23 @@ def _fine_steps(explanation: Explanation, view: "View") -> Iterator[FineStep]:
     return (step._replace(maps=step.maps[None]) for step in steps)
 
 
+def _method(explanation: Explanation, view: "View") -> ClassMapMethod:
+    return class_map_method(view.kind).for_model(explanation.model)
+
+
 def _drawing(explanation: Explanation, view: "View") -> Drawing:
-    return "signed" if class_map_method(view.kind).for_model(explanation.model).shares else "scale"
+    return "signed" if _method(explanation, view).shares else "scale"
+
+
+def _heading(explanation: Explanation, view: "View") -> str:
+    """Returns "Evidence" for the default method, and else the name of the method that ran."""
+    method = _method(explanation, view)
+    return "Evidence" if method is class_map_method("class") else method.label
 
 
 def _caption(explanation: Explanation, view: "View", layer: int, from_patch: bool) -> str:
     model, label = explanation.model, explanation.prediction(view.target).label
-    method = class_map_method(view.kind).for_model(model)
+    method = _method(explanation, view)
     sentence = method.caption.format(label=label, cells="patches" if model.capabilities.patch_size else "cells")
     if view.against is None:
         return sentence

@@ -64,6 +64,8 @@ class MapKind:
     caption: "Callable[[Explanation, View, int, bool], str]"
     drawing: "Callable[[Explanation, View], Drawing]" = lambda explanation, view: "scale"
     value_format: ValueFormat = "number"
+    # It returns the word that heads the map in Compare. By default that is the label of the family.
+    heading: "Callable[[Explanation, View], str] | None" = None
 
     @property
     def can_be_tested(self) -> bool:

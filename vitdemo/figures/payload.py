@@ -182,7 +182,7 @@ def viewer_payload(explanation: Explanation, view: View) -> ViewerPayload:
     return {
         **encode_maps(maps, explanation, plain),
         "kind": view.kind,
-        "family_label": kind.family.label,
+        "family_label": kind.heading(explanation, view) if kind.heading else kind.family.label,
         "drawing": plain.drawing(explanation),
         "value_format": kind.value_format,
         "has_patch_maps": view.takes("patch"),
