@@ -173,10 +173,9 @@ def _from_catalogue(name: str, progress: Progress | None) -> Model:
     network = _build_or_refuse(entry.config, weights, f"The weights of {entry.repository} do not fit {entry.title}.")
     labels = imagenet_labels() if entry.config.classes else ()
     # A network with tokens has a position table, which timm resizes by the default rule.
-    resizing = LibraryResizing() if family_of(entry.config).gives.tokens else None  # timm's rule, for a position table
-    return Model(
-        name, entry.title, network, entry.preprocessing, labels, provenance=Provenance(library_resizing=resizing)
-    )
+    resizing = LibraryResizing() if family_of(entry.config).gives.tokens else None
+    provenance = Provenance(library_resizing=resizing)
+    return Model(name, entry.title, network, entry.preprocessing, labels, provenance=provenance)
 
 
 def _from_path(name: str, progress: Progress | None) -> Model:

@@ -18,12 +18,8 @@ _TIMM_OPTIONS = {
     "global_pool", "img_size", "in_chans", "init_values", "mlp_ratio", "no_embed_class", "norm_layer", "num_heads",
     "patch_size", "pool_include_prefix", "pos_embed", "pre_norm", "proj_bias", "qk_norm", "qkv_bias", "reg_tokens",
 }  # fmt: skip
-_ONLY_FOR_TRAINING = (
-    "drop_rate",
-    "drop_path_rate",
-    "weight_init",
-    "fix_init",
-)  # Options with these endings are ignored.
+# Options with these endings matter only in training, so they are ignored.
+_ONLY_FOR_TRAINING = ("drop_rate", "drop_path_rate", "weight_init", "fix_init")
 
 
 @dataclass(frozen=True)
