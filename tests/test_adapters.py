@@ -100,7 +100,7 @@ def test_adapt_makes_a_folder_that_opens_as_a_model(tmp_path):
     assert loaded.labels == model("hybrid-ti").labels
     assert divergence(loaded, PHOTOS, 56, True) < divergence(loaded, PHOTOS, 56, False)
     assert "--overwrite" in str(adapt("hybrid-ti", EXAMPLES_FOLDER, "--out", tmp_path / "mine").exception)
-    assert "holds other things" in str(adapt("hybrid-ti", EXAMPLES_FOLDER, "--out", tmp_path).exception)
+    assert "already contains other files" in str(adapt("hybrid-ti", EXAMPLES_FOLDER, "--out", tmp_path).exception)
 
 
 @pytest.fixture

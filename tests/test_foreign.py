@@ -218,7 +218,7 @@ def test_a_head_gives_its_own_answers_however_it_is_wrapped(name):
     ("head", "named"),
     [
         (nn.Sequential(nn.Linear(192, 8), nn.Mish(), nn.Linear(8, 3)), "head has a step that is not linear"),
-        (nn.Sequential(nn.Linear(192, 3), nn.Sigmoid(), nn.Linear(3, 3)), "head goes on after a sigmoid"),
+        (nn.Sequential(nn.Linear(192, 3), nn.Sigmoid(), nn.Linear(3, 3)), "head has more layers after a sigmoid"),
         (nn.Linear(100, 3), "does not give scores"),
     ],
 )
@@ -230,7 +230,7 @@ def test_any_other_head_is_refused_by_name(head, named):
 def test_a_classifier_outside_the_head_and_a_missing_part_are_refused():
     theirs = with_head(nn.Identity())
     theirs.fc = nn.Linear(192, 3)
-    with pytest.raises(vitdemo.InputError, match="parts of its own beside the ViT"):
+    with pytest.raises(vitdemo.InputError, match="extra layers beside the ViT"):
         vitdemo.load(theirs)
     theirs.blocks[0].mlp = nn.Identity()
     with pytest.raises(vitdemo.InputError, match="taken out or replaced"):

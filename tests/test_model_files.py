@@ -190,7 +190,7 @@ def test_a_saved_model_is_the_same_model(kind, tmp_path):
 def test_saving_replaces_nothing_unasked(tmp_path):
     ours = load(trained())
     (tmp_path / "notes.txt").write_text("mine")
-    with pytest.raises(vitdemo.InputError, match="holds other things"):
+    with pytest.raises(vitdemo.InputError, match="already contains other files"):
         ours.save(tmp_path, overwrite=True)
     ours.save(tmp_path / "a")
     with pytest.raises(vitdemo.InputError, match="overwrite=True"):

@@ -122,7 +122,7 @@ def test_a_folders_names_are_its_phrases():
         ({"classes": []}, "one or more phrases"),
         ({"classes": [3]}, "type int"),
         ({"classes": ["a cat " * 50]}, "too long"),
-        ({"classes": ["a"], "template": "no place"}, "in the place of the phrase"),
+        ({"classes": ["a"], "template": "no place"}, "in place of the phrase"),
     ],
 )
 def test_phrases_that_cannot_be_read_are_refused(options, named, tiny_siglip):

@@ -40,7 +40,7 @@ def check_destination(folder: Path, overwrite: bool) -> None:
         if not overwrite:
             raise InputError(f"{folder} has adapters already. Choose another folder, or add --overwrite.")
     elif visible_names(folder):
-        raise InputError(f"{folder} holds other things. Choose a new or empty folder.")
+        raise InputError(f"{folder} already contains other files. Choose a new or empty folder.")
 
 
 def save_adapters(folder: Path, source: str, adapters: Adapters, recipe: dict[str, Any]) -> None:
@@ -75,14 +75,17 @@ def source_of(folder: Path) -> str:
         return record.model
     path = (folder / record.model).resolve()
     if not path.exists() or is_adapter_folder(path):
-        raise InputError(f"The adapters in {folder} are for the run at {path}, which is no longer there.")
+        raise InputError(
+            f"The adapters in {folder} are for the run at {path}, which is no longer there. "
+            "Move it back, or make the adapters again."
+        )
     return str(path)
 
 
 def read_adapters(folder: Path, model: Model) -> Adapters:
     record = _read_record(folder)
     if record.digest != weights_digest(model.network):
-        raise InputError(f"The adapters in {folder} were made for other weights than {model.title} now has.")
+        raise InputError(f"The adapters in {folder} were made for other weights. {model.title} has changed since.")
     try:
         by_size = {size: load(saved_path(folder, RECORD, _file_name(size)).read_bytes()) for size in record.sizes}
     except (OSError, SafetensorError) as error:

@@ -95,7 +95,7 @@ def check_unambiguous(model: Model) -> None:
     if fault := model.provenance.preprocessing_fault:
         raise InputError(
             f"vitdemo cannot copy the preprocessing of {model.title}: {fault}. To use it with "
-            "the nearest that vitdemo has, load it with preprocessing=vitdemo.Preprocessing(mean, std)."
+            "the closest preprocessing that vitdemo has, load it with preprocessing=vitdemo.Preprocessing(mean, std)."
         )
 
 
@@ -103,7 +103,7 @@ def make_ready(model: Model, precision: Precision, device: torch.device) -> Mode
     """Moves a model to the device, freezes it and accelerates it, in place."""
     has_bf16 = model.family.has_bf16 and can_pack(device) and cpu_has_bf16()
     if precision == "bf16" and not has_bf16:
-        raise InputError("bf16 is for ViTs on x86 CPUs that have it in hardware: choose auto or fp32.")
+        raise InputError("bf16 is for ViTs on x86 CPUs that support it in hardware. Choose auto or fp32.")
     model.precision = "bf16" if has_bf16 and precision != "fp32" else "fp32"
     model.network.to(device).eval().requires_grad_(False)
     dtype = torch.bfloat16 if model.precision == "bf16" else torch.float32
@@ -128,7 +128,7 @@ def load_plain(source: ModelSource, progress: Progress | None = None, architectu
     if os.path.isfile(name) and (architecture or name.lower().endswith(checkpoints.SUFFIXES)):  # noqa: PTH113
         return checkpoints.from_file(name, Path(name), architecture)
     if architecture:
-        raise InputError(f"An architecture is for a bare file of weights, and {name or 'this model'} is no such file.")
+        raise InputError(f"Give an architecture only with a file of weights. {name or 'This model'} is not one.")
     if isinstance(source, Model):
         return _copy_of(source.for_patch_size(source.patch_size))
     if isinstance(source, Run):
@@ -185,11 +185,11 @@ def _from_path(name: str, progress: Progress | None) -> Model:
     if is_adapter_folder(path):
         return _with_adapters(name, progress)
     if (path / "adapter_config.json").is_file() and not (path / "config.json").exists():
-        raise InputError(f"{name} has a LoRA alone. Load it with PEFT, and give the model to vitdemo.load.")
+        raise InputError(f"{name} holds only a LoRA adapter. Load it with PEFT, and give the model to vitdemo.load.")
     library = _library_of(path / "config.json")
     inner = sorted(each.parent.name for each in path.glob("[!.]*/config.json"))
     if inner and not (path / "config.json").exists():
-        raise InputError(f"{name} is no model itself. Give one of the folders in it: {quoted(inner)}.")
+        raise InputError(f"{name} is not a model itself. Give one of the folders in it: {quoted(inner)}.")
     if library == "transformers":
         return transformers_files.from_folder(name, path)
     return timm_files.from_folder(name, path) if library == "timm" else _from_run(Run.open(name), name)

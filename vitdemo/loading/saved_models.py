@@ -131,7 +131,7 @@ def _check_destination(folder: Path, overwrite: bool) -> None:
         if not overwrite:
             raise InputError(f"{folder} has a model already. Choose another folder, or pass overwrite=True.")
     elif visible_names(folder):
-        raise InputError(f"{folder} holds other things. Choose a new or empty folder.")
+        raise InputError(f"{folder} already contains other files. Choose a new or empty folder.")
 
 
 def open_model(name: str, folder: Path) -> Model:
@@ -153,7 +153,7 @@ def _model_of(record: ModelRecord, name: str, folder: Path) -> Model:
         groups.setdefault(group, {})[own_name] = tensor if group == "model" else tensor.clone()
     config = next(filter(None, (getattr(record, key) for key in _CONFIG_FIELDS)), None)
     if config is None or config.classes != len(record.labels):
-        raise InputError(f"The model in {name} has not as many classes as it has labels.")
+        raise InputError(f"The model in {name} does not have one label for each class.")
     network = build(config, groups["model"])
     by_size = {size: groups[f"adapter-{size}"] for size in record.adapter_sizes}
     resizing, table = record.library_resizing, groups.get("library", {}).get("table")

@@ -135,10 +135,10 @@ class Run:
             record = Record.model_validate(saved)
             if not 2 <= len(record.classes) == record.model.classes:
                 raise InputError(
-                    f"{path.name} names {len(record.classes)} classes for a model of {record.model.classes}."
+                    f"{path.name} names {len(record.classes)} classes, but its model has {record.model.classes}."
                 )
             if record.counts and tuple(count.name for count in record.counts) != record.classes:
-                raise InputError(f"{path.name} counts the pictures of other classes than its own.")
+                raise InputError(f"{path.name} is damaged: its picture counts are for other classes than it names.")
             return Run(path, record)
 
     def tensors(self, part: RunPart) -> dict[str, Tensor]:
@@ -229,7 +229,7 @@ def _reading(path: Path) -> Iterator[Path | zipfile.Path]:
     except ValidationError as error:
         first = error.errors()[0]
         raise InputError(
-            f"{path.name} is not a sound run: {'.'.join(map(str, first['loc']))}: {first['msg']}"
+            f"{path.name} is not a valid run: {'.'.join(map(str, first['loc']))}: {first['msg']}"
         ) from error
     except (
         OSError,

@@ -24,12 +24,12 @@ class Capabilities:
         return [name for name in get_args(Capability) if name in self]
 
 
-_ONLY_CLASS_MAPS = "{title} is {kind}: it has no tokens or attention, only class maps."
+_ONLY_CLASS_MAPS = "{title} is {kind}, so it has no tokens or attention. Use a class map instead."
 REFUSALS: dict[Capability, str] = {
     "attention": _ONLY_CLASS_MAPS,
     "tokens": _ONLY_CLASS_MAPS,
     "patch_size": "{title} is {kind}, so it has no patch size.",
     "fine_tuning": "{title} is {kind}, and vitdemo can fine-tune only ViTs.",
     "classes": "{title} has no classifier, so it has no classes.",
-    "typed_classes": "{title} reads no text, so classes cannot be typed for it. SigLIP and CLIP do.",
+    "typed_classes": "{title} reads no text, so classes cannot be typed for it. Choose a SigLIP or CLIP model.",
 }

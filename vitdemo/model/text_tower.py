@@ -41,7 +41,7 @@ class TextTower:
         """Returns a linear layer that maps a picture's unit-length embedding to a logit for each phrase."""
         template = TEMPLATES[self.kind] if template is None else template
         if not isinstance(template, str) or "{}" not in template:
-            raise InputError("A template is a sentence with {} in the place of the phrase.")
+            raise InputError("A template must be a sentence with {} in place of the phrase, as in “a photo of {}.”")
         with torch.inference_mode(False), torch.no_grad():
             # All of these models learned from lower case, but SigLIP 2's tokenizer leaves that to its caller.
             rows = self.scale * self._embeddings([template.replace("{}", phrase).lower() for phrase in phrases])
@@ -72,7 +72,9 @@ class TextTower:
         tokenizer, length = self.tokenizer, self.network.config.max_position_embeddings
         ids = tokenizer(sentence, split_special_tokens=True, verbose=False)["input_ids"]
         if len(ids) > length:
-            raise InputError(f"{quoted([sentence[:40] + '…'])} is too long: the model reads {length} word pieces.")
+            raise InputError(
+                f"{quoted([sentence[:40] + '…'])} is too long: the model reads at most {length} word pieces."
+            )
         return ids + [tokenizer.pad_token_id] * (length - len(ids))
 
 

@@ -37,7 +37,7 @@ def convert_model(theirs: nn.Module, source: ForeignViT, name: str) -> Model:
         raise
     count = network.config.classes
     if source.is_regressor and count > 1:
-        raise UnsupportedPart("it was trained for regression, and its outputs are no classes")
+        raise UnsupportedPart("it was trained for regression, so its outputs are not class scores")
     if count == 1 and ending in ("softmax", "log_softmax"):
         raise UnsupportedPart("it takes the softmax of a single output, which is the same for every picture")
     names = next((each for each in source.names if len(each) == count), None)
@@ -86,7 +86,9 @@ def _scores(output: Any) -> Any:
         return output
     vectors = [each for each in output if isinstance(each, Tensor) and each.ndim in (1, 2)]
     if len(vectors) > 1:
-        raise UnsupportedPart(f"it gives {len(vectors)} outputs that could be its scores. Let it return only those")
+        raise UnsupportedPart(
+            f"it gives {len(vectors)} outputs that could be its scores. Make it return only the scores"
+        )
     return next(iter(vectors), None)
 
 
@@ -184,7 +186,7 @@ def _as_our_head(config: ViTConfig, head: Head, reads_tokens: bool) -> tuple[ViT
     *hidden, last = layers
     assert isinstance(last, Linear)
     if not hidden and last.changes_nothing:
-        raise UnsupportedPart("it has parts of its own beside the ViT, yet gives the ViT’s features and no scores")
+        raise UnsupportedPart("it has extra layers beside the ViT, but it returns the ViT’s features and no scores")
     hidden = [each for each in hidden if isinstance(each, Activation) or not each.changes_nothing]
     weights = {"head.weight": last.weight, "head.bias": last.bias}
     for place, each in enumerate(hidden):
@@ -202,7 +204,7 @@ def _build_checked(config: ViTConfig, weights: Weights) -> TracedViT:
         if key not in weights or weights[key].shape != tensor.shape:
             raise UnsupportedPart(f"its {key} is missing, or is not of the shape {list(tensor.shape)}")
         if not weights[key].isfinite().all():
-            raise UnsupportedPart(f"its {key} holds values that are not numbers")
+            raise UnsupportedPart(f"its {key} holds values that are not numbers (NaN or infinity)")
     return cast(TracedViT, build(config, {key: weights[key].detach().contiguous() for key in wanted})).eval()
 
 
@@ -225,7 +227,9 @@ def _compare(
     if is_same and source.has_head:
         answer = ENDINGS[head.ending](trace.logits) if head.ending else trace.logits
         if not _agree(observed[None].reshape(1, -1), answer):
-            raise UnsupportedPart("its head or its way of pooling the tokens gives other numbers from the same weights")
+            raise UnsupportedPart(
+                "its head or its way of pooling the tokens gives other numbers than vitdemo’s ViT does"
+            )
     if is_same:
         return
     differing = (
@@ -233,7 +237,8 @@ def _compare(
         for block, state in zip(source.blocks, trace.states[1:], strict=True)
         if block not in observed or not _agree(observed[block], state)
     )
-    raise UnsupportedPart(f"{next(differing, paths[source.last_part])} gives other numbers from the same weights")
+    first_to_differ = next(differing, paths[source.last_part])
+    raise UnsupportedPart(f"{first_to_differ} gives other numbers than vitdemo’s ViT does with the same weights")
 
 
 def _agree(expected: Tensor, got: Tensor) -> bool:

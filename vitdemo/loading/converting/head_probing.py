@@ -120,5 +120,5 @@ class HeadProbe(TorchFunctionMode):
         else:
             head.layers.append(last)
         if early := [layer.name for layer in head.layers if isinstance(layer, Activation) and layer.name in ENDINGS]:
-            raise UnsupportedPart(f"{self._what} goes on after a {early[0]}")
+            raise UnsupportedPart(f"{self._what} has more layers after a {early[0]}")
         return head

@@ -83,7 +83,9 @@ def convert_processor(processor: Any, size: Size, channels: int, takes_any_shape
     outputs = [_run(processor, picture, channels) for picture in pictures]
     if outputs[0].shape != outputs[1].shape:
         if takes_any_shape:
-            raise UnsupportedPart(f"its {type(processor).__name__} gives pictures of different shapes different sizes")
+            raise UnsupportedPart(
+                f"its {type(processor).__name__} gives different sizes to pictures of different shapes"
+            )
         pictures = [_noise(size, channels)]  # In its own library, the model runs only on this shape.
         outputs = [_run(processor, pictures[0], channels)]
     output_size = (outputs[0].shape[1], outputs[0].shape[2])

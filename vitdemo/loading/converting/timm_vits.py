@@ -54,7 +54,7 @@ def describe(theirs: Any) -> ForeignViT:
     config, published = backbone_config(theirs), getattr(theirs, "pretrained_cfg", {})
     data = timm.data.resolve_model_data_config(theirs)
     if data["crop_mode"] not in ("center", "squash"):
-        raise UnsupportedPart(f"its pictures are framed by “{data['crop_mode']}”")
+        raise UnsupportedPart(f"its pictures are cropped in an unsupported way, “{data['crop_mode']}”")
     mean, std = ((*data[key], *data[key], *data[key])[: config.channels] for key in ("mean", "std"))
     has_own_parts = any(not key.startswith(_BACKBONE) for key, _ in theirs.named_parameters())
     has_head = has_own_parts and not _is_clip_projection(theirs)

@@ -47,7 +47,7 @@ def check_model_type(model_type: Any) -> str:
     base_type = _BASE_TYPES.get(model_type, model_type)
     if base_type not in (*USUAL_PREPROCESSING, TIMM_WRAPPER):
         raise UnsupportedPart(
-            f"it is a “{model_type}”; of Transformers’ models it runs ViT, DeiT, DINOv2, SigLIP and CLIP"
+            f"it is a “{model_type}”. From Transformers, vitdemo runs ViT, DeiT, DINOv2, SigLIP and CLIP"
         )
     return base_type
 
@@ -75,7 +75,7 @@ def name_of(theirs: Any) -> str:
 def describe(theirs: Any) -> ForeignViT:
     model_type = check_model_type(theirs.config.model_type)
     if model_type == TIMM_WRAPPER:  # If it wrapped a ViT, that would have been found first.
-        raise UnsupportedPart(f"it wraps timm’s {theirs.config.architecture}, which is no plain ViT")
+        raise UnsupportedPart(f"it wraps timm’s {theirs.config.architecture}, which is not a plain ViT")
     tower = getattr(theirs, "vision_model", theirs.base_model)
     convolution = next(part for part in tower.embeddings.modules() if isinstance(part, nn.Conv2d))
     if len(set(convolution.kernel_size)) > 1 or convolution.in_channels not in (1, 3):

@@ -21,4 +21,4 @@ def refusing_unsupported(name: str) -> Iterator[None]:
         except AttributeError as error:
             raise UnsupportedPart(f"a part of it was taken out or replaced ({error})") from error
     except UnsupportedPart as error:
-        raise InputError(f"vitdemo cannot run {name} exactly, so it does not run it: {error}.") from error
+        raise InputError(f"vitdemo cannot run {name} exactly, so it cannot explain it: {error}.") from error

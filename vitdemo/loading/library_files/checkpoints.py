@@ -67,10 +67,10 @@ def from_file(name: str, file: Path, architecture: str | None) -> Model:
     model = _with_settings(
         from_module(_network_with_weights(architecture, found[key], settings, file.name), name), settings, architecture
     )
-    note = (f"Of the sets of weights in {file.name}, {quoted(found)}, this is “{key}”.",) if len(found) > 1 else ()
+    note = (f"{file.name} holds several sets of weights: {quoted(found)}. This is “{key}”.",) if len(found) > 1 else ()
     height, width = model.config.input_size
     pool = "the class token" if model.vit.config.pool == "class" else "the pooled tokens"
-    shape = f"It is taken to be a plain {architecture} for {height} × {width} pixels, with one layer on {pool}."
+    shape = f"It is assumed to be a plain {architecture} for {height} × {width} pixels, with one layer on {pool}."
     model.provenance = replace(model.provenance, remarks=(*([shape] if model.labels else []), *note))
     return model
 
@@ -84,7 +84,7 @@ def _architecture(given: str | None, settings: CheckpointSettings, file_name: st
             return recorded
     if not given:
         raise InputError(
-            f"{file_name} holds weights alone. In Python, name their architecture as timm or torchvision does: "
+            f"{file_name} holds only weights. In Python, name their architecture as timm or torchvision does: "
             f"vitdemo.load({file_name!r}, architecture='vit_tiny_patch16_224'). Its save(folder) then writes a folder "
             "that every command opens."
         )
@@ -225,7 +225,7 @@ def _linear_head(extra: Weights, architecture: str, file_name: str) -> nn.Linear
     if len(matrices) != 1 or extra.keys() - {*matrices, bias_name}:
         raise InputError(
             f"Beside the weights of {architecture}, {file_name} has {names}. Weights do not say how such layers are "
-            "joined. Build the model with your own code, and give that to vitdemo.load."
+            "joined. " + BUILD_IT_YOURSELF
         )
     weight = extra[matrices[0]].float()
     head = nn.Linear(weight.shape[1], len(weight), device="meta")

@@ -45,7 +45,9 @@ def from_folder(name: str, folder: Path) -> Model:
         theirs.config.label2id = None
         theirs, report = _open(name, kind, folder, config=theirs.config)
     if misfits := sorted(key for key, *_ in report["mismatched_keys"]):
-        raise InputError(f"In the weights of {name}, {quoted(misfits)} have other shapes than its config.json says.")
+        raise InputError(
+            f"In the weights of {name}, {quoted(misfits)} do not have the shapes that its config.json gives."
+        )
     if any("classifier" in key for key in report["missing_keys"]) and report["unexpected_keys"]:
         raise InputError(
             f"The classifier of {name} was replaced by other layers, {quoted(sorted(report['unexpected_keys']))}. "
@@ -55,7 +57,7 @@ def from_folder(name: str, folder: Path) -> Model:
         raise InputError(f"The weights of {name} lack {quoted(missing)}, which would be left random.")
     if unused := sorted(key for key in report["unexpected_keys"] if not re.search("pooler|^decoder", key)):
         raise InputError(
-            f"The weights of {name} have {quoted(unused)}, which a {type(theirs).__name__} has not. "
+            f"The weights of {name} have {quoted(unused)}, which a {type(theirs).__name__} does not have. "
             + BUILD_IT_YOURSELF
         )
     model = from_module(theirs, name)
