@@ -34,6 +34,7 @@ READ = """() => {
   const pixels = (canvas) => {
     const pen = Object.assign(document.createElement("canvas"), { width: 48, height: 48 }).getContext("2d");
     pen.imageSmoothingQuality = "high";
+    pen.fillRect(0, 0, 48, 48); // A nearly transparent pixel can have any colour, though nobody sees it.
     pen.drawImage(canvas, 0, 0, 48, 48);
     return btoa(String.fromCharCode(...pen.getImageData(0, 0, 48, 48).data));
   };
