@@ -12,12 +12,13 @@ import torch.nn.functional as F
 import vitdemo
 from vitdemo.app.protocol.requests import Scene
 from vitdemo.app.services.storage.picture_store import EXAMPLES_FOLDER
-from vitdemo.app.tabs.inside import STEPS, inside
+from vitdemo.app.tabs.inside import inside
 from vitdemo.explaining.comparison import with_edits_of
 from vitdemo.explaining.registry import map_kind
 from vitdemo.figures import captions
 from vitdemo.figures.overlay import fitted_picture, overlay
 from vitdemo.figures.payload import class_rows, view_levels
+from vitdemo.lessons.contents import STEPS
 
 SETTLED = """() => {
   const isShown = (node) => node.getClientRects().length > 0;

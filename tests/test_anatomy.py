@@ -120,5 +120,5 @@ def test_every_shape_shown_is_the_runs(name, width, heads, channels, size, rows,
     assert distances["shapes"] == f"12 × [{heads}, {count + 1}, {count + 1}] → [12, {heads}]"
     for step in steps:
         assert len(re.findall(r"\.( |$)", " ".join(step["sentences"]))) <= 3 and "def " in step["source"]
-        for leaf in filter(lambda leaf: leaf["kind"] == "picture" and "levels" in leaf, leaves(step["figure"])):
+        for leaf in filter(lambda leaf: leaf["kind"] == "heat_map", leaves(step["figure"])):
             assert len(base64.b64decode(leaf["levels"])) == count and leaf["scale"]["high"] > leaf["scale"]["low"]

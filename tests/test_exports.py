@@ -18,13 +18,15 @@ from benchmarks.harness import ask
 from tests.helpers import DOG, PAIR, model
 from vitdemo import Edits, View
 from vitdemo.app.protocol.requests import Scene
-from vitdemo.app.tabs.inside import STEPS, inside, step_slide
+from vitdemo.app.tabs.inside import inside, step_slide
 from vitdemo.figures import fonts
 from vitdemo.figures.animation import footer
+from vitdemo.figures.class_bars import value_text
 from vitdemo.figures.colours import levels
 from vitdemo.figures.export import render
 from vitdemo.figures.overlay import fitted_picture, overlay
-from vitdemo.figures.sheet import sheet, value_text
+from vitdemo.figures.sheet import sheet
+from vitdemo.lessons.contents import STEPS
 from vitdemo.pictures.credits import CREDITS
 
 EDITS = Edits(shift=(-2, 0), erased=(5, 6))
@@ -56,7 +58,7 @@ def test_long_names_stay_inside_the_figure_and_off_the_filmstrip(word):
     FigureCanvasAgg(figure).draw()
     boxes = [text.get_window_extent() for text in figure.texts]
     assert all(figure.bbox.contains(*corner) for box in boxes for corner in box.corners())
-    assert not any(box.overlaps(axes.bbox) for box in boxes for axes in [figure.axes[0], *figure.axes[2:]])
+    assert not any(box.overlaps(axes.bbox) for box in boxes for axes in figure.axes)
 
 
 def test_a_hole_is_blank_in_every_frame_of_a_gif():

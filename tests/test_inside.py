@@ -13,11 +13,12 @@ from benchmarks.screen import read_screen, scene_of
 from tests.helpers import DOG, PARROT, leaves, model
 from tests.helpers.pages import fits, place, point
 from vitdemo.app.protocol.requests import Scene
-from vitdemo.app.tabs.inside import STEPS, inside
+from vitdemo.app.tabs.inside import inside
 from vitdemo.explaining.explanation import pass_of
-from vitdemo.figures.drawing import draw
 from vitdemo.figures.export import figure_bytes
 from vitdemo.figures.parts import chart
+from vitdemo.figures.slides import draw_slide
+from vitdemo.lessons.contents import STEPS
 
 SCREENS = {
     "laptop": {},
@@ -85,7 +86,7 @@ def test_the_diagram_and_step_3_are_true_of_the_model(name, has_class_token, rea
 
 
 def test_a_class_name_in_a_chart_is_no_formula():
-    figure = draw(chart({"label": "x"}, {"label": "a $x^$ b"}, []), "", None, (1, 1))
+    figure = draw_slide(chart({"label": "x"}, {"label": "a $x^$ b"}, []), "")
     assert "a $x^$ b" in figure_bytes(figure, "svg").decode()
 
 

@@ -5,8 +5,8 @@ import json
 import vitdemo
 from vitdemo.app.protocol.requests import Scene
 from vitdemo.app.routes import QUESTIONS
-from vitdemo.app.tabs.inside import STEPS
 from vitdemo.explaining.kinds import KINDS
+from vitdemo.lessons.contents import STEPS
 from vitdemo.maps.class_maps import CLASS_MAPS
 
 # These draw with matplotlib or run many passes, so they take longer than all the others together.

@@ -6,11 +6,11 @@ from vitdemo.app.services import limits
 from vitdemo.app.services.dispatcher import Dispatcher
 from vitdemo.app.services.storage.picture_store import EXAMPLES, OTHER_PHRASES
 from vitdemo.app.services.training.jobs import recipe_defaults
-from vitdemo.app.tabs.inside import STEPS
 from vitdemo.app.tabs.talks import has_tour, talk_limits
 from vitdemo.explaining.registry import family_listings, kind_listings
 from vitdemo.figures.colours import SIGNED_SCALE, palette
 from vitdemo.figures.payload import encode, encode_overlays
+from vitdemo.lessons.contents import STEPS
 from vitdemo.model.text_tower import PHRASE_SEPARATORS, as_phrases
 from vitdemo.pictures.credits import CREDITS
 from vitdemo.pictures.reading import WORKING_PIXELS
@@ -33,7 +33,7 @@ def page_setup(dispatcher: Dispatcher, is_whole_page: bool) -> dict[str, Any]:
         "steps": [
             {
                 "depends_on": step.depends_on,
-                "aside": step.aside and {"name": step.aside_name, "depends_on": step.aside.depends_on},
+                "aside": step.aside and {"name": step.aside.link, "depends_on": step.aside.depends_on},
             }
             for step in STEPS
         ],

@@ -44,14 +44,14 @@ class Anatomy:
         return self.model.vit
 
     @lazy
-    def features(self) -> Tensor:
+    def feature_map(self) -> Tensor:
         """[channels, h, w]: what is cut into patches. The pixels, or a hybrid's feature map."""
         return self.network.patch_embed.backbone(self.pixels[None])[0].cpu()
 
     @property
     def patches(self) -> Tensor:
         """[N, channels, p, p], as they are embedded: enlarged, if they are smaller than in training."""
-        return to_patches(self.features, self.grid)
+        return to_patches(self.feature_map, self.grid)
 
     @lazy
     def tokens(self) -> Tensor:
@@ -118,7 +118,7 @@ class Anatomy:
 
     def figure(self, name: FigureName, layer: int | None = None, patch: int | None = None) -> "Figure":
         """A matplotlib figure. `layer` and `patch` choose what it shows, where it has a choice."""
-        from vitdemo.figures.internal_plots import anatomy_figure
+        from vitdemo.lessons.anatomy_figures import anatomy_figure
 
         return anatomy_figure(self, name, layer, patch)
 

@@ -13,6 +13,7 @@ SIGNED_SCALE = "RdBu_r"  # blue below zero, white at zero, red above
 # From evidence against, through none, to evidence for. Blue and orange are told apart with any colour blindness.
 EVIDENCE_COLOURS = ("#c7e6ff", "#3d9bff", "#1450b4", "#000004", "#a8350a", "#f7941e", "#fff3b0")
 OUTLIERS = 0.02  # this share of a map's cells may lie beyond the end of its scale
+ACCENT = "#4f46e5"  # Class bars and formulas have this colour, as on the page.
 MARK = "#22d3ee"  # outlines: a colour that the scale does not have
 
 
@@ -94,21 +95,25 @@ def _cells_of(marked: Tensor, maps: Tensor, margin: int = 0) -> Tensor:
     return marked.flatten(-2).to(maps.device)
 
 
-def stretched(images: Tensor) -> Tensor:
-    """Each of [count, ...] from 0 to 1, with zero at a half."""
-    largest = images.flatten(1).abs().amax(dim=1).clamp_min(1e-12)
-    return images / largest.view(-1, *[1] * (images.ndim - 1)) / 2 + 0.5
+def in_colour(levels: Tensor) -> Tensor:
+    """Returns levels [...] as the scale's colours [..., 3], from 0 to 1."""
+    return torch.from_numpy(palette())[levels.long()] / 255
 
 
-def mosaic(tiles: Tensor, across: int, gap: float) -> Tensor:
-    """[count, h, w, ...] as one image, with a line of the value `gap` between the tiles."""
-    (count, height, width), rest = tiles.shape[:3], tiles.shape[3:]
+def mosaic(tiles: Tensor, across: int) -> Tensor:
+    """Returns [count, height, width, 3] colours as one image, with white lines between the tiles."""
+    count, height, width, channels = tiles.shape
     down = math.ceil(count / across)
-    sheet = tiles.new_full((down * across, height + 1, width + 1, *rest), gap)
-    sheet[:count, :height, :width] = tiles
-    return sheet.unflatten(0, (down, across)).transpose(1, 2).flatten(2, 3).flatten(0, 1)[:-1, :-1]
+    padded = tiles.new_ones(down * across, height + 1, width + 1, channels)
+    padded[:count, :height, :width] = tiles
+    return padded.unflatten(0, (down, across)).transpose(1, 2).flatten(2, 3).flatten(0, 1)[:-1, :-1]
 
 
 def filter_tiles(filters: Tensor) -> Tensor:
-    """[count, channels, p, p] as colours [count, p, p, 3]. Of a CNN's many channels, the first three."""
-    return stretched(filters[:, :3]).expand(-1, 3, -1, -1).movedim(1, -1)
+    """Returns [count, channels, p, p] filters as [count, p, p, 3] colours, in which grey is zero.
+
+    Each filter is stretched to its own largest value. Of a CNN's many channels, the first three are shown.
+    """
+    shown = filters[:, :3]
+    largest = shown.abs().amax(dim=(1, 2, 3), keepdim=True).clamp_min(1e-12)
+    return (shown / largest / 2 + 0.5).expand(-1, 3, -1, -1).movedim(1, -1)

@@ -29,6 +29,11 @@ def show_as_given(text: Text) -> None:
     text.set(parse_math=False, fontfamily=list(families_for(text.get_text())))
 
 
+def text_width(text: str) -> float:
+    """Returns the width of one line of text, as a multiple of the font size."""
+    return sum(map(_letter_width, text))
+
+
 def fit_text(text: str, width: float, height: float, size: float) -> tuple[str, float]:
     """Returns the text in lines, and the largest font size up to `size` at which they fit. All are in one unit."""
     while True:
@@ -90,7 +95,7 @@ def _wrap(text: str, width: float) -> list[str]:
     """Breaks between words; and within a word that is too long, as in scripts that have no spaces."""
 
     def fits(line: str) -> bool:
-        return sum(map(_letter_width, line.rstrip())) <= width
+        return text_width(line.rstrip()) <= width
 
     lines = [""]
     for word in re.findall(r"\S+\s*", text):

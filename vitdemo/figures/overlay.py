@@ -1,24 +1,87 @@
 """A map over its picture, as every exported figure draws it. web/viewer/patch-canvas.js draws the same on the page."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
+import numpy as np
 from PIL import Image, ImageDraw
 from torch import Tensor
 
 from vitdemo.explaining.explanation import Explanation, pass_of
+from vitdemo.explaining.map_kind import Look
 from vitdemo.explaining.view import View
 from vitdemo.figures.colours import MARK, overlay_colours
 from vitdemo.figures.payload import partner_levels, shown_aspect
+from vitdemo.pictures.framing import Grid
 
 _GRID_LINE = (255, 255, 255, 70)
 
 
+def fit_to_grid(picture: Image.Image, grid: Grid, aspect: float, side: int) -> Image.Image:
+    """Resizes a picture to about `side` pixels on its longer side, with a whole number of pixels for each patch."""
+    rows, cols = grid
+    patch_width = max(2, round(side * min(1, aspect) / cols))
+    patch_height = max(2, round(side / max(1, aspect) / rows))
+    return picture.resize((cols * patch_width, rows * patch_height), Image.Resampling.BILINEAR)
+
+
+def draw_map(
+    picture: Image.Image,
+    grid: Grid,
+    levels: np.ndarray | None,
+    *,
+    opacity: float,
+    look: Look = "heat",
+    is_signed: bool = False,
+    holes: np.ndarray | None = None,
+    grid_lines: bool = True,
+    circled: Iterable[int] = (),
+    outlined: int | None = None,
+) -> Image.Image:
+    """Returns a picture from `fit_to_grid` with a map and marks on it. `circled` and `outlined` are patches.
+
+    `levels` has a byte for each cell of the map, or three bytes if the map is made of colours. A map with more
+    cells than `grid` is drawn smooth. The map leaves out the cells that are true in `holes`.
+    """
+    result = picture.copy()
+    if levels is not None and look != "photo":
+        is_colours, is_fine = levels.ndim == 3, levels.shape[:2] != grid
+        cells = Image.fromarray(levels if is_colours else overlay_colours(look, is_signed)[levels]).convert("RGBA")
+        colours = cells.resize(picture.size, Image.Resampling.BILINEAR if is_fine else Image.Resampling.NEAREST)
+        alpha = colours.getchannel("A")
+        if look == "heat" or is_colours:  # The photo turns grey, so that its colours cannot be taken for the map's.
+            result = picture.convert("L").convert("RGB")
+            alpha = alpha.point(lambda value: round(value * opacity))
+        result.paste(colours.convert("RGB"), mask=alpha)
+        if holes is not None:
+            result.paste(picture, mask=Image.fromarray(holes).resize(picture.size, Image.Resampling.NEAREST))
+    _draw_marks(result, grid, grid_lines, circled, outlined)
+    return result
+
+
+def _draw_marks(picture: Image.Image, grid: Grid, lines: bool, circled: Iterable[int], outlined: int | None) -> None:
+    rows, cols = grid
+    width, height = picture.width // cols, picture.height // rows
+    pen, thickness = ImageDraw.Draw(picture, "RGBA"), max(1, max(picture.size) // 250)
+
+    def corners(patch: int, inset: float = 0) -> tuple[float, float, float, float]:
+        row, col = divmod(patch, cols)
+        return (col + inset) * width, (row + inset) * height, (col + 1 - inset) * width, (row + 1 - inset) * height
+
+    if lines:
+        for col in range(1, cols):
+            pen.line((col * width, 0, col * width, picture.height), _GRID_LINE)
+        for row in range(1, rows):
+            pen.line((0, row * height, picture.width, row * height), _GRID_LINE)
+    for patch in circled:
+        pen.ellipse(corners(patch, inset=0.1), outline=MARK, width=thickness)
+    if outlined is not None:
+        pen.rectangle(corners(outlined), outline=MARK, width=thickness)
+
+
 def fitted_picture(explanation: Explanation, side: int) -> Image.Image:
-    """About `side` pixels along its longer side, and a whole number of pixels to a patch."""
-    (rows, cols), aspect = explanation.grid, shown_aspect(explanation)
-    across = max(2, round(side * min(1, aspect) / cols))
-    down = max(2, round(side / max(1, aspect) / rows))
-    return explanation.image.resize((cols * across, rows * down), Image.Resampling.BILINEAR)
+    """Returns an explanation's picture in the shape in which it is shown, ready for `overlay`."""
+    return fit_to_grid(explanation.image, explanation.grid, shown_aspect(explanation), side)
 
 
 def main_panel(explanation: Explanation, view: View, levels: Tensor, layer: int, side: int) -> Image.Image:
@@ -36,36 +99,16 @@ def main_panel(explanation: Explanation, view: View, levels: Tensor, layer: int,
 
 
 def overlay(explanation: Explanation, view: View, picture: Image.Image, levels: Tensor) -> Image.Image:
-    """`levels` on a fitted picture, in the look and with the marks that `view` asks for."""
-    result = picture.copy() if view.look == "photo" else _under_map(explanation, view, picture, levels)
-    rows, cols = explanation.grid
-    across, down = picture.width // cols, picture.height // rows
-    pen, thickness = ImageDraw.Draw(result, "RGBA"), max(1, max(picture.size) // 250)
-
-    def cell(row: int, col: int, inset: float = 0) -> tuple[float, float, float, float]:
-        return (col + inset) * across, (row + inset) * down, (col + 1 - inset) * across, (row + 1 - inset) * down
-
-    if view.grid_lines:
-        for col in range(1, cols):
-            pen.line((col * across, 0, col * across, picture.height), _GRID_LINE)
-        for row in range(1, rows):
-            pen.line((0, row * down, picture.width, row * down), _GRID_LINE)
-    if view.sinks:
-        for row, col in explanation.sinks().nonzero().tolist():
-            pen.ellipse(cell(row, col, inset=0.1), outline=MARK, width=thickness)
-    if view.patch is not None:
-        pen.rectangle(cell(*divmod(view.patch, cols)), outline=MARK, width=thickness)
-    return result
-
-
-def _under_map(explanation: Explanation, view: View, picture: Image.Image, levels: Tensor) -> Image.Image:
-    """Heat lies on a grey photo, so that no colour of the map can be taken for the photo's. Holes stay blank."""
-    is_colours, is_fine = levels.ndim == 3, levels.shape[:2] != explanation.grid
-    is_heat = view.look == "heat" or is_colours
-    colours = levels.numpy() if is_colours else overlay_colours(view.look, view.is_signed(explanation))[levels.numpy()]
-    cells = Image.fromarray(colours).convert("RGBA")
-    layer = cells.resize(picture.size, Image.Resampling.BILINEAR if is_fine else Image.Resampling.NEAREST)
-    opacity = layer.getchannel("A").point(lambda alpha: round(alpha * (view.opacity if is_heat else 1)))
-    result = Image.composite(layer.convert("RGB"), picture.convert("L").convert("RGB") if is_heat else picture, opacity)
-    holes = Image.fromarray(pass_of(explanation).holes.numpy()).resize(picture.size, Image.Resampling.NEAREST)
-    return Image.composite(picture, result, holes)
+    """Returns `levels` drawn on a fitted picture, with the look and the marks that `view` asks for."""
+    return draw_map(
+        picture,
+        explanation.grid,
+        levels.numpy(),
+        opacity=view.opacity,
+        look=view.look,
+        is_signed=view.is_signed(explanation),
+        holes=pass_of(explanation).holes.numpy(),
+        grid_lines=view.grid_lines,
+        circled=explanation.sinks().flatten().nonzero()[:, 0].tolist() if view.sinks else (),
+        outlined=view.patch,
+    )

@@ -1,92 +1,60 @@
-"""Figures as plain data. web/widgets/figures.js draws them on the page, and drawing.py in a file."""
+"""Builds the parts of figures from tensors and text. `part_types.py` says what each field means."""
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Literal
 
+import torch
 from torch import Tensor
 
+from vitdemo.figures.captions import ClassRow
+from vitdemo.figures.part_types import (
+    AttentionMatrixPart,
+    ChartAxis,
+    ChartPart,
+    ChartSeries,
+    ClassBarsPart,
+    ColourScale,
+    FigurePart,
+    GroupPart,
+    HeatMapPart,
+    ImagePart,
+    NumbersPart,
+    PicturePart,
+    ScaledValues,
+    TablePart,
+    WordsPart,
+)
 from vitdemo.figures.payload import encode
 
-FigurePart = dict[str, Any]
-MOST_CELLS_A_SIDE = 260  # of a matrix
-DIGITS_SHOWN = 6  # of a token's numbers
+MOST_CELLS_A_SIDE = 260  # A larger attention matrix is thinned out.
+SMALLEST_WEIGHT = 1e-4  # The logarithmic scale of attention weights starts here.
 
 
 def shape(array: Tensor) -> str:
+    """Returns a tensor's shape as text, such as "[197, 384]"."""
     return str(list(array.shape))
 
 
-def digits(value: float | Tensor, places: int = 2) -> str:
-    return f"{round(float(value), places) + 0:.{places}f}".replace("-", "−")
+def row(*children: FigurePart, grow: float = 1) -> GroupPart:
+    return GroupPart(kind="row", title="", grow=grow, children=list(children))
 
 
-def row(*children: FigurePart, grow: float = 1) -> FigurePart:
-    return {"kind": "row", "children": children, "grow": grow}
+def column(*children: FigurePart, grow: float = 1) -> GroupPart:
+    return GroupPart(kind="column", title="", grow=grow, children=list(children))
 
 
-def column(*children: FigurePart, grow: float = 1) -> FigurePart:
-    return {"kind": "column", "children": children, "grow": grow}
+def tiled(tiles: Sequence[FigurePart], across: int) -> GroupPart:
+    """Returns the parts in rows of `across` each."""
+    return column(*(row(*tiles[first : first + across]) for first in range(0, len(tiles), across)))
 
 
-def _scaled(values: Tensor, low: float, high: float, unit: str = "") -> FigurePart:
-    """Places on a straight scale that cuts nothing off, and the exact values for pointing."""
-    values = values.detach().float().cpu()
-    levels = ((values - low) / max(high - low, 1e-30) * 255).round().clamp(0, 255).byte()
-    scale = {"low": low, "high": high, "unit": unit, "is_signed": low == -high}
-    return {"levels": encode(levels.contiguous()), "values": encode(values.numpy().astype("<f4")), "scale": scale}
+def words(text: str, grow: float = 0) -> WordsPart:
+    return WordsPart(kind="words", title="", grow=grow, text=text)
 
 
-def picture(title: str, aspect: float, grow: float = 1, **more: Any) -> FigurePart:
-    return {"kind": "picture", "title": title, "aspect": aspect, "grow": grow, **more}
-
-
-def heat_map(
-    title: str, aspect: float, values: Tensor, ends: tuple[float, float] | None = None, unit: str = "", **more: Any
-) -> FigurePart:
-    """[rows, cols] over the picture, on a scale from 0 to its largest value, unless its `ends` are given."""
-    low, high = ends or (0, float(values.max()))
-    scaled = _scaled(values, low, high, unit)
-    return picture(title, aspect, **scaled | {"scale": scaled["scale"] | {"is_signed": False}}, **more)
-
-
-def numbers(title: str, values: Tensor, limit: float | None = None, grow: float = 1, **more: Any) -> FigurePart:
-    """A vector or a small matrix, in blue and red. A few of a token's numbers are huge, and lie past the scale."""
-    matrix = values[None] if values.ndim == 1 else values
-    limit = limit or typical_size(values)
-    cells = {"shape": matrix.shape, "grow": 0 if values.ndim == 1 else grow, **_scaled(matrix, -limit, limit)}
-    return {"kind": "cells", "title": f"{title} {shape(values)}", "fills": True, **cells, **more}
-
-
-def typical_size(values: Tensor) -> float:
-    """A round number that nearly all of them are smaller than."""
-    return float(f"{max(float(values.detach().float().abs().flatten()[:100_000].quantile(0.98)), 1e-6):.2g}")
-
-
-def weights_matrix(title: str, weights: Tensor, **more: Any) -> FigurePart:
-    """Attention [T, T], on a scale of powers of ten. Of a large one, every few rows and columns."""
-    stride = math.ceil(len(weights) / MOST_CELLS_A_SIDE)
-    shown, lowest = weights[::stride, ::stride].float().cpu(), -4
-    levels = ((1 - shown.clamp_min(1e-30).log10() / lowest) * 255).round().clamp(0, 255).byte()
-    scale = {"low": 100 * 10.0**lowest, "high": 100, "unit": "%", "is_signed": False, "is_logarithmic": True}
-    title += f" {shape(weights)}" + (f", one row and column in {stride}" if stride > 1 else "")
-    return {"kind": "cells", "title": title, "shape": shown.shape, "levels": encode(levels), "scale": scale} | {
-        "stride": stride,
-        "grow": 1,
-        **more,
-    }
-
-
-def image(title: str, colours: Tensor, grow: float = 1, **more: Any) -> FigurePart:
-    """Colours [h, w, 3] from 0 to 1, a square to each."""
-    rgb = encode((colours * 255).round().clamp(0, 255).byte().contiguous())
-    return {"kind": "cells", "title": title, "shape": colours.shape[:2], "rgb": rgb, "grow": grow, **more}
-
-
-def chart(
-    x: dict[str, Any], y: dict[str, Any], series: list[dict[str, Any]], grow: float = 1, **more: Any
-) -> FigurePart:
-    return {"kind": "chart", "x": x, "y": y, "series": series, "grow": grow, **more}
+def class_bars(title: str, classes: list[ClassRow], grow: float = 0) -> ClassBarsPart:
+    return ClassBarsPart(kind="classes", title=title, grow=grow, classes=classes)
 
 
 def table(
@@ -94,43 +62,124 @@ def table(
     rows: Sequence[Sequence[object]],
     marked: int | None = None,
     patches: Sequence[int | None] = (),
-    **more: Any,
-) -> FigurePart:
-    """The first row is the heading. Each later one may begin with a small picture of one of the `patches`."""
-    return {
-        "kind": "table",
-        "title": title,
-        "rows": rows,
-        "marked": marked,
-        "patches": [None, *patches],
-        "grow": 0,
-    } | more
-
-
-class Row(NamedTuple):
-    label: str
-    values: Tensor
-    patch: int | None = None
-
-
-def token_table(title: str, rows: Sequence[Row], marked: int | None = None, places: int = 2) -> FigurePart:
-    """A few long rows: their first numbers as digits, tinted by their size."""
-    first = [each.values[:DIGITS_SHOWN].float() for each in rows]
-    limit, rest = max(float(values.abs().max()) for values in first) or 1, len(rows[0].values) - len(first[0])
-    heading = ["", *range(1, len(first[0]) + 1), f"{rest:,} more"]
-    lines = [
-        [each.label, *(digits(value, places) for value in values), "…"]
-        for each, values in zip(rows, first, strict=True)
-    ]
-    shades = [[], *([0, *(values / limit).tolist()] for values in first)] if places else None
-    return table(
-        title, [heading, *lines], None if marked is None else marked + 1, [each.patch for each in rows], shades=shades
+    shades: list[list[float]] | None = None,
+) -> TablePart:
+    """Returns a table whose first row is the heading. `patches` gives the thumbnails of the rows below it."""
+    texts = [[str(cell) for cell in cells] for cells in rows]
+    return TablePart(
+        kind="table", title=title, grow=0, rows=texts, marked=marked, patches=[None, *patches], shades=shades
     )
 
 
-def words(text: str) -> FigurePart:
-    return {"kind": "words", "text": text, "grow": 0}
+def chart(
+    x: ChartAxis, y: ChartAxis, series: list[ChartSeries], cursor: float | None = None, selects_layer: bool = False
+) -> ChartPart:
+    return ChartPart(
+        kind="chart", title="", grow=1, x=x, y=y, series=series, cursor=cursor, selects_layer=selects_layer
+    )
 
 
-def class_bars(title: str, rows: list[dict[str, Any]]) -> FigurePart:
-    return {"kind": "classes", "title": title, "classes": rows, "grow": 0}
+def picture(title: str, aspect: float, kind: Literal["picture", "sequence"] = "picture") -> PicturePart:
+    return PicturePart(kind=kind, title=title, grow=1, aspect=aspect)
+
+
+def heat_map(
+    title: str,
+    aspect: float,
+    values: Tensor,
+    ends: tuple[float, float] | None = None,
+    unit: str = "",
+    opacity: float = 0.75,
+    pointing_selects: bool = True,
+    patch_notes: list[str] | None = None,
+) -> HeatMapPart:
+    """Returns [rows, cols] values over the picture. Without `ends`, the scale runs from 0 to the largest value."""
+    low, high = ends or (0, float(values.max()))
+    return {
+        "kind": "heat_map",
+        "title": title,
+        "grow": 1,
+        "aspect": aspect,
+        "opacity": opacity,
+        "pointing_selects": pointing_selects,
+        "patch_notes": patch_notes,
+        **_on_scale(values, linear_scale(low, high, unit)),
+    }
+
+
+def numbers(
+    title: str, values: Tensor, limit: float | None = None, width_share: float = 1, zero_is_grey: bool = False
+) -> NumbersPart:
+    """Returns a vector or a small matrix on a scale from -`limit` to `limit`.
+
+    A few of a token's numbers are huge, so by default the scale ends at their typical size.
+    """
+    rows, cols = torch.atleast_2d(values).shape
+    limit = limit or typical_size(values)
+    return {
+        "kind": "numbers",
+        "title": f"{title} {shape(values)}",
+        "grow": 0 if values.ndim == 1 else 1,
+        "shape": (rows, cols),
+        "width_share": width_share,
+        "zero_is_grey": zero_is_grey,
+        **_on_scale(values, linear_scale(-limit, limit, is_signed=True)),
+    }
+
+
+def typical_size(values: Tensor) -> float:
+    """Returns the 98th percentile of the absolute values, rounded to two digits."""
+    percentile = float(values.detach().float().abs().flatten()[:100_000].quantile(0.98))
+    return float(f"{max(percentile, 1e-6):.2g}")
+
+
+def matrix_stride(weights: Tensor) -> int:
+    """Returns n, such that `attention_matrix` keeps every nth row and column."""
+    return math.ceil(len(weights) / MOST_CELLS_A_SIDE)
+
+
+def attention_matrix(title: str, weights: Tensor, first_patch: int) -> AttentionMatrixPart:
+    """Returns [tokens, tokens] attention weights on a logarithmic scale."""
+    stride = matrix_stride(weights)
+    shown = weights[::stride, ::stride].float().cpu()
+    return AttentionMatrixPart(
+        kind="attention_matrix",
+        title=title,
+        grow=1,
+        shape=(len(shown), len(shown)),
+        levels=_encode_shares(1 - shown.clamp_min(1e-30).log10() / math.log10(SMALLEST_WEIGHT)),
+        scale=ColourScale(low=100 * SMALLEST_WEIGHT, high=100, unit="%", is_signed=False, is_logarithmic=True),
+        stride=stride,
+        first_patch=first_patch,
+    )
+
+
+def image(
+    title: str, colours: Tensor, aspect: float | None = None, scale: ColourScale | None = None, grow: float = 1
+) -> ImagePart:
+    """Returns [height, width, 3] colours from 0 to 1 as an image. Without an `aspect`, its pixels are square."""
+    height, width, _ = colours.shape
+    return ImagePart(
+        kind="image",
+        title=title,
+        grow=grow,
+        shape=(height, width),
+        rgb=_encode_shares(colours),
+        aspect=aspect or width / height,
+        scale=scale,
+    )
+
+
+def linear_scale(low: float, high: float, unit: str = "", is_signed: bool = False) -> ColourScale:
+    return ColourScale(low=low, high=high, unit=unit, is_signed=is_signed, is_logarithmic=False)
+
+
+def _on_scale(values: Tensor, scale: ColourScale) -> ScaledValues:
+    values = values.detach().float().cpu()
+    shares = (values - scale["low"]) / max(scale["high"] - scale["low"], 1e-30)
+    return ScaledValues(levels=_encode_shares(shares), values=encode(values.numpy().astype("<f4")), scale=scale)
+
+
+def _encode_shares(shares: Tensor) -> str:
+    """Encodes numbers from 0 to 1 as a byte each."""
+    return encode((255 * shares).round().clamp(0, 255).byte())

@@ -1,8 +1,6 @@
 """An explanation as one matplotlib figure: the map, the classes and a filmstrip of the layers."""
 
-import unicodedata
 from dataclasses import replace
-from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -11,22 +9,18 @@ from PIL import Image
 from vitdemo.explaining.explanation import Explanation
 from vitdemo.explaining.view import View
 from vitdemo.figures import captions
+from vitdemo.figures.class_bars import draw_class_bars
 from vitdemo.figures.colours import overlay_colours
-from vitdemo.figures.fonts import families_for, fit_text
 from vitdemo.figures.overlay import fitted_picture, main_panel, overlay
 from vitdemo.figures.payload import class_rows, view_levels
-from vitdemo.text import printable
+from vitdemo.figures.text_boxes import SLIDE_INCHES, Box, write
 
-SIZE = (12, 6.75)  # inches: a 16:9 slide
-POINTS_PER_INCH = 72
-LEFT_TO_RIGHT_MARK = "\u200e"
-TARGET_COLOUR, AGAINST_COLOUR = "#c2410c", "#1d6fe0"  # of the classes' names, as in the map
-Box = tuple[float, float, float, float]  # left, bottom, width and height, as shares of the figure
+TARGET_COLOUR, AGAINST_COLOUR = "#c2410c", "#1d6fe0"  # A class's label has the colour of its evidence in the map.
 
 
 def sheet(explanation: Explanation, view: View) -> Figure:
     levels = view_levels(explanation, view)
-    layer, figure = view.shown_layer(levels), Figure(figsize=SIZE)
+    layer, figure = view.shown_layer(levels), Figure(figsize=SLIDE_INCHES)
     floor = 0.25 if len(levels) > 1 else 0.06
 
     write(
@@ -58,20 +52,6 @@ def sheet(explanation: Explanation, view: View) -> Figure:
     return figure
 
 
-def value_text(row: dict[str, Any]) -> str:
-    """A class's probability, behind its change in points if an edit moved it."""
-    change = 100 * (row["probability"] - row.get("before", row["probability"]))
-    if abs(change) < 0.05:
-        return row["text"]
-    return f"{'▼' if change < 0 else '▲'} {abs(change):.1f}   {row['text']}"
-
-
-def label_and_value(row: dict[str, Any]) -> str:
-    """Both in one line. A mark ends a label in Arabic or Hebrew, which would draw the digits to its other side."""
-    is_right_to_left = any(unicodedata.bidirectional(letter) in ("R", "AL") for letter in row["label"])
-    return f"{row['label']}{LEFT_TO_RIGHT_MARK if is_right_to_left else ''}  {value_text(row)}"
-
-
 def _draw_scale(axes: Axes, look: str, is_signed: bool) -> None:
     axes.imshow(overlay_colours(look, is_signed)[None], aspect="auto")
     axes.set_yticks([])
@@ -83,31 +63,10 @@ def _show(axes: Axes, picture: Image.Image) -> None:
     axes.set(xticks=[], yticks=[], frame_on=False)
 
 
-def write(figure: Figure, text: str, box: Box, size: float, centred: bool = False, **style: Any) -> None:
-    """All of the text inside the box, in a smaller font if need be."""
-    (left, bottom, width, height), text = box, printable(text)
-    across, down = figure.get_size_inches() * POINTS_PER_INCH
-    lines, size = fit_text(text, width * across, height * down, size)
-    x, y = (left + width / 2, bottom + height / 2) if centred else (left, bottom + height)
-    style |= {"ha": "center", "va": "center"} if centred else {"va": "top"}
-    figure.text(x, y, lines, fontfamily=list(families_for(text)), fontsize=size, parse_math=False, **style)
-
-
 def _draw_classes(figure: Figure, explanation: Explanation, view: View, box: Box) -> None:
-    rows, (left, bottom, width, height) = class_rows(explanation, view), box
+    rows = class_rows(explanation, view)
     if not rows:
         write(figure, "This model has no classes.", box, 13)
         return
-    places, bars = max(5, len(rows)), figure.add_axes(box, xlim=(0, 1))
-    bars.set(ylim=(places, 0))
-    bars.set_axis_off()
-    of_each = zip(view.classes(explanation), (TARGET_COLOUR, AGAINST_COLOUR), strict=True)
-    colours = {chosen.index: colour for chosen, colour in of_each if chosen}
-    for place, row in enumerate(rows):
-        top = bottom + height * (1 - place / places)
-        name_box = (left, top - 0.65 * height / places, width * 0.62, 0.6 * height / places)
-        write(figure, row["label"], name_box, 13, color=colours.get(row["index"], "black"))
-        bars.text(1, place + 0.05, value_text(row), fontsize=13, ha="right", va="top")
-        bars.barh([place + 0.75] * 2, [1, row["probability"]], 0.18, color=["#e5e7eb", "#4f46e5"])
-        if "before" in row:
-            bars.vlines(row["before"], place + 0.6, place + 0.9, color="black", clip_on=False)
+    mapped = zip(view.classes(explanation), (TARGET_COLOUR, AGAINST_COLOUR), strict=True)
+    draw_class_bars(figure, rows, box, 13, {prediction.index: colour for prediction, colour in mapped if prediction})

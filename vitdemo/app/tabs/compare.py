@@ -4,18 +4,16 @@ import math
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import replace
 
-from PIL import Image
-
 from vitdemo.app.protocol.requests import Question, Reply, Scene
 from vitdemo.app.services.dispatcher import Dispatcher
 from vitdemo.app.tabs.explore import show
 from vitdemo.explaining.comparison import Measured, measure
 from vitdemo.explaining.explain import explain
 from vitdemo.explaining.explanation import Explanation, pass_of
-from vitdemo.figures import captions, parts
-from vitdemo.figures.overlay import main_panel
-from vitdemo.figures.payload import class_rows, encode, view_levels
-from vitdemo.figures.sweep import sweep_figure
+from vitdemo.figures import parts
+from vitdemo.figures.comparison import compare_panel, sweep_figure
+from vitdemo.figures.part_types import FigurePart
+from vitdemo.figures.payload import encode, view_levels
 
 
 def column(explanation: Explanation, scene: Scene) -> Iterator[Reply]:
@@ -48,11 +46,7 @@ def _panel(explanation: Explanation, scene: Scene) -> Iterator[Reply]:
         view = replace(view, patch=row * cols + col)
     levels = view_levels(explanation, view)
     layer = max(0, math.ceil(scene.depth * len(levels) - 0.02) - 1)
-    title = captions.setup(explanation)
-    photo = {"kind": "photo", "title": title, "image": main_panel(explanation, view, levels, layer, 600), "grow": 3}
-    classes = parts.class_bars("", class_rows(explanation, view)) | {"grow": 1.3}
-    caption = parts.words(captions.with_notes(explanation, view, layer)) | {"grow": 0.9}
-    yield parts.column(photo, classes, parts.words(captions.costs(measure(explanation))) | {"grow": 0.3}, caption)
+    yield compare_panel(explanation, view, levels, layer)
 
 
 async def export_columns(dispatcher: Dispatcher, scene: Scene) -> AsyncIterator[Reply]:
@@ -71,11 +65,11 @@ async def export_columns(dispatcher: Dispatcher, scene: Scene) -> AsyncIterator[
     )
 
 
-def _as_file(part: parts.FigurePart, heading: str, scene: Scene) -> Reply:
-    from vitdemo.figures.drawing import draw  # matplotlib can wait until it is needed
+def _as_file(part: FigurePart, heading: str, scene: Scene) -> Reply:
     from vitdemo.figures.export import figure_bytes
+    from vitdemo.figures.slides import draw_slide  # matplotlib can wait until it is needed
 
-    return {"file": encode(figure_bytes(draw(part, heading, Image.new("RGB", (1, 1)), (1, 1)), scene.export))}
+    return {"file": encode(figure_bytes(draw_slide(part, heading), scene.export))}
 
 
 QUESTIONS = {

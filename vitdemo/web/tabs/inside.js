@@ -1,4 +1,4 @@
-// The Inside tab: a walk through the model. Python makes each step; this asks for it and draws it.
+// The Inside tab, which walks through the model. It asks Python for each step, and draws the reply.
 import { followScene, markBusy } from "../core/follow-scene.js";
 import { askAndCache } from "../core/questions.js";
 import { dependenciesOf, layerOfStep, stepRequest } from "../core/requests.js";
@@ -15,21 +15,9 @@ import { modelList, patchSizeList, togglesPanel } from "../widgets/shared-contro
 /** @import { Request } from "../core/requests.js" */
 /** @import { Changes, Scene } from "../scene/scene.js" */
 /** @import { Focus } from "../widgets/figures.js" */
+/** @import { StepReply } from "../wire.js" */
 
-/**
- * From app/tabs/inside/step.py.
- * @typedef {object} Step
- * @property {string} title
- * @property {string} formula
- * @property {string} shapes
- * @property {string[]} sentences
- * @property {string} source
- * @property {object} figure
- * @property {{ skipped: number[], is_norm_last: boolean }} outline
- * @property {import("../viewer/grid.js").Grid} grid
- */
-
-/** @typedef {{ request: Request, answer: { step: Step, picture: ImageBitmap } }} OnScreen */
+/** @typedef {{ request: Request, answer: { step: StepReply, picture: ImageBitmap } }} OnScreen */
 
 /** @type {Record<string, number>} */
 const STEP_KEYS = { ArrowLeft: -1, PageUp: -1, ArrowRight: 1, PageDown: 1 };
@@ -38,10 +26,10 @@ const STEP_KEYS = { ArrowLeft: -1, PageUp: -1, ArrowRight: 1, PageDown: 1 };
 export function insideTab(page, { store, file }) {
   const { steps } = store.catalogue;
   /** @type {HTMLElement[]} */
-  const stops = [...page.diagram.querySelectorAll("button")];
+  const stepButtons = [...page.diagram.querySelectorAll("button")];
   /** @type {OnScreen | null} */
   let onScreen = null;
-  /** @type {{ over: Scene, scene: Scene } | null} What pointing shows in place of the scene `over`, without keeping it. */
+  /** @type {{ over: Scene, scene: Scene } | null} While the visitor points, `scene` is previewed in place of `over`. */
   let pointed = null;
   /** @param {number} step */
   const goTo = (step) => store.go({ inside: { step: clamp(step, 0, steps.length - 1), aside: false } });
@@ -51,7 +39,7 @@ export function insideTab(page, { store, file }) {
   const dependsOn = (/** @type {string} */ what) => dependenciesOf(store).includes(what);
   const isGridCurrent = () => onScreen !== null && haveSameGrid(onScreen.request, store.scene, store.catalogue);
 
-  /** Steps are cached, so that going back and pointing again need no request. @param {Request} request @returns {Promise<Step>} */
+  /** Steps are cached, so that going back and pointing again need no request. @param {Request} request @returns {Promise<StepReply>} */
   const stepFor = (request) => askAndCache(store, "inside", request);
 
   /** Returns the scene as it is drawn: with the patch or the layer under the pointer, if there is one. */
@@ -72,7 +60,7 @@ export function insideTab(page, { store, file }) {
     return isGridCurrent() && onScreen?.request.model === model && onScreen.request.step === inside.step;
   }
 
-  /** @param {Partial<Focus> | null} focus Null when the pointer leaves. */
+  /** @param {Partial<Focus> | null} focus It is null when the pointer leaves. */
   function onPoint(focus) {
     const before = shown().scene;
     const scene = focus && isFigureCurrent() ? store.preview(changesFor(focus)) : null;
@@ -90,7 +78,7 @@ export function insideTab(page, { store, file }) {
   function drawControls() {
     const { inside, panel } = store.scene;
     const { depth, heads } = store.model;
-    for (const [step, stop] of stops.entries()) press(stop, step === inside.step);
+    for (const [step, stepButton] of stepButtons.entries()) press(stepButton, step === inside.step);
     page.back.disabled = inside.step === 0;
     page.next.disabled = inside.step === steps.length - 1;
     page.seed.hidden = !dependsOn("seed");
@@ -100,8 +88,8 @@ export function insideTab(page, { store, file }) {
     page.aside.hidden = !aside;
     setText(page.aside, inside.aside ? "← Back to the step" : `Aside: ${aside?.name} →`);
     setText(page.layers, `× ${depth}`);
-    drawDial(page.layer, dependsOn("layer") || dependsOn("depth"), layerOfStep(shown()), depth);
-    drawDial(page.head, dependsOn("head"), inside.head, heads);
+    drawSlider(page.layer, dependsOn("layer") || dependsOn("depth"), layerOfStep(shown()), depth);
+    drawSlider(page.head, dependsOn("head"), inside.head, heads);
   }
 
   /** @param {OnScreen} fresh */
@@ -111,7 +99,7 @@ export function insideTab(page, { store, file }) {
     if (onScreen?.request.step !== number || onScreen.request.aside !== fresh.request.aside) {
       figure = newFigure();
       page.figure.replaceChildren(figure.element);
-      page.diagram.scrollLeft = stops[number].offsetLeft - page.diagram.clientWidth / 2; // on a phone it scrolls sideways
+      page.diagram.scrollLeft = stepButtons[number].offsetLeft - page.diagram.clientWidth / 2; // On a phone the row scrolls.
       const scene = change(store.scene, { inside: { step: number + 1 } }, store.catalogue);
       if (number + 1 < steps.length && !store.scene.presenting)
         stepFor(stepRequest({ scene, catalogue: store.catalogue })).catch(() => {}); // This only prefetches.
@@ -125,9 +113,9 @@ export function insideTab(page, { store, file }) {
     setText(page.formula, step.formula);
     setText(page.shapes, step.shapes);
     setText(page.source, step.source);
-    for (const [place, stop] of stops.entries()) stop.classList.toggle("skipped", step.outline.skipped.includes(place));
-    page.diagram.classList.toggle("norm-last", step.outline.is_norm_last);
-    figure.show({ kind: "column", children: [step.figure], grow: 1 });
+    for (const [place, stepButton] of stepButtons.entries()) stepButton.classList.toggle("skipped", step.skipped_steps.includes(place));
+    page.diagram.classList.toggle("norm-last", step.is_norm_last);
+    figure.show({ kind: "column", title: "", children: [step.figure], grow: 1 });
     page.tab.dataset.step = number;
   }
 
@@ -154,8 +142,8 @@ export function insideTab(page, { store, file }) {
     },
   });
 
-  for (const [step, stop] of stops.entries()) stop.onclick = () => goTo(step);
-  page.figure.onpointerleave = () => onPoint(null); // also if the figure under the pointer has been replaced
+  for (const [step, stepButton] of stepButtons.entries()) stepButton.onclick = () => goTo(step);
+  page.figure.onpointerleave = () => onPoint(null); // This fires even if the figure under the pointer was replaced.
   page.back.onclick = () => goTo(store.scene.inside.step - 1);
   page.next.onclick = () => goTo(store.scene.inside.step + 1);
   page.layer.oninput = () => store.go(changesFor({ layer: page.layer.value - 1 }));
@@ -183,8 +171,11 @@ export function insideTab(page, { store, file }) {
   };
 }
 
-/** A slider, and its reading. @param {any} slider @param {boolean} isShown @param {number} value @param {number} count */
-function drawDial(slider, isShown, value, count) {
+/**
+ * Updates a slider and the text beside it, such as "3 of 12".
+ * @param {any} slider @param {boolean} isShown @param {number} value @param {number} count
+ */
+function drawSlider(slider, isShown, value, count) {
   slider.parentNode.hidden = !isShown;
   Object.assign(slider, { max: count, value: value + 1 });
   setText(slider.nextElementSibling, `${value + 1} of ${count}`);

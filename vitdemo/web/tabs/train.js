@@ -197,7 +197,7 @@ export function trainTab(page, { store, runs }) {
    */
   function curves(named, heldOut, training, factor) {
     return runs.list.flatMap((run, colour) => {
-      /** @param {Measure} measure @param {"line" | "dashed"} style @param {string} name @returns {import("../widgets/chart.js").Series} */
+      /** @param {Measure} measure @param {"line" | "dashed"} style @param {string} name @returns {import("../wire.js").ChartSeries} */
       const curve = (measure, style, name) => ({
         colour,
         style,

@@ -1,24 +1,14 @@
-// A table of numbers, or a small image, as coloured cells. Pointing at a number gives its value.
+// Draws a vector, a matrix or a small image as coloured cells. Pointing at a number shows its value.
 import { colourCells, MARK, paletteOf, rgbCanvas } from "../viewer/colours.js";
 import { bytes, context2d, element, setText } from "../viewer/dom.js";
 import { patchAt } from "../viewer/grid.js";
 import { followPointer } from "../viewer/pointer.js";
-import { valueReader } from "./scales.js";
+import { cellText } from "./scales.js";
 
 /** @import { Place } from "../viewer/pointer.js" */
+/** @import { AttentionMatrixPart, ImagePart, NumbersPart } from "../wire.js" */
 
-/**
- * @typedef {object} Layout
- * @property {import("../viewer/grid.js").Grid} shape
- * @property {string} title
- * @property {string} [rgb] In place of numbers on a scale.
- * @property {boolean} [fills] Whether it fills its box. Otherwise it keeps its `aspect`.
- * @property {number} [aspect]
- * @property {number} [share] Of the width, so that a longer row of numbers is seen to be longer.
- * @property {boolean} [gaps] Whether zero is grey.
- */
-
-const ZERO = 128; // its level
+const ZERO_LEVEL = 128;
 const GREY = 110;
 
 export class Cells {
@@ -26,7 +16,7 @@ export class Cells {
   #shape = [1, 1];
   /** @type {((cell: number) => string) | null} */
   #valueOf = null;
-  /** @type {unknown[]} What the cells were last drawn from. */
+  /** @type {unknown[]} These identify the numbers that were last drawn. */
   #drawnFrom = [];
   #canvas = element("canvas", { role: "img" });
   #band = element("i", { class: "band", style: `outline-color: ${MARK}`, hidden: true });
@@ -58,41 +48,40 @@ export class Cells {
     Object.assign(this.#readout.style, { left: `${x}%`, top: `${y}%`, translate: `${-x}% -130%` });
   }
 
-  /** @param {Layout & import("./scales.js").Scaled} table @param {number} [onlyRow] */
-  show(table, onlyRow) {
-    const { title, rgb, fills = false, aspect, share = 1, gaps } = table;
-    const [rows, cols] = onlyRow === undefined ? table.shape : [1, table.shape[1]];
-    const first = cols * (onlyRow ?? 0);
-    const drawnFrom = [table.levels, table.values, first];
-    if (drawnFrom.some((each, i) => each !== this.#drawnFrom[i])) this.#showValue(null); // it was of other numbers
-    this.#drawnFrom = drawnFrom;
-    let source;
-    if (rgb) {
-      source = rgbCanvas(bytes(rgb), rows, cols);
-      this.#valueOf = null;
-    } else {
-      const palette = paletteOf(table.scale.is_signed).slice();
-      source = colourCells(
-        bytes(table.levels).subarray(first),
-        rows,
-        cols,
-        gaps ? palette.fill(GREY, 3 * ZERO, 3 * (ZERO + 1)) : palette,
-      );
-      this.#valueOf = (cell) => valueReader(table)(first + cell);
-    }
+  /** @param {NumbersPart | AttentionMatrixPart | ImagePart} part @param {number} [onlyRow] */
+  show(part, onlyRow) {
+    const [rows, cols] = onlyRow === undefined ? part.shape : [1, part.shape[1]];
+    const source =
+      part.kind === "image"
+        ? rgbCanvas(bytes(part.rgb), rows, cols)
+        : this.#colourNumbers(part, cols * (onlyRow ?? 0), rows, cols);
     this.#shape = [rows, cols];
     Object.assign(this.#canvas, { width: cols, height: rows });
     context2d(this.#canvas).drawImage(source, 0, 0);
-    this.#canvas.setAttribute("aria-label", title);
-    this.element.classList.toggle("fills", fills);
-    this.element.style.width = `${100 * share}%`;
-    this.element.style.setProperty("--aspect", String(aspect ?? cols / rows));
+    this.#canvas.setAttribute("aria-label", part.title);
+    this.element.classList.toggle("fills", part.kind === "numbers");
+    this.element.style.width = `${part.kind === "numbers" ? 100 * part.width_share : 100}%`;
+    this.element.style.setProperty("--aspect", String(part.kind === "image" ? part.aspect : cols / rows));
   }
 
-  /** @param {number | null} row To outline. */
-  mark(row) {
+  /**
+   * Returns a canvas of the cells from `first` on, and makes the readout follow these numbers.
+   * @param {NumbersPart | AttentionMatrixPart} part @param {number} first @param {number} rows @param {number} cols
+   */
+  #colourNumbers(part, first, rows, cols) {
+    const drawnFrom = [part.kind === "numbers" ? part.values : part.levels, first];
+    if (drawnFrom.some((each, i) => each !== this.#drawnFrom[i])) this.#showValue(null); // The old value is stale.
+    this.#drawnFrom = drawnFrom;
+    this.#valueOf = (cell) => cellText(part, first + cell);
+    const palette = paletteOf(part.scale.is_signed).slice();
+    if (part.kind === "numbers" && part.zero_is_grey) palette.fill(GREY, 3 * ZERO_LEVEL, 3 * (ZERO_LEVEL + 1));
+    return colourCells(bytes(part.levels).subarray(first), rows, cols, palette);
+  }
+
+  /** @param {number} row */
+  outlineRow(row) {
     const [rows] = this.#shape;
-    this.#band.hidden = row === null;
-    Object.assign(this.#band.style, { top: `${(100 * (row ?? 0)) / rows}%`, height: `${100 / rows}%` });
+    this.#band.hidden = false;
+    Object.assign(this.#band.style, { top: `${(100 * row) / rows}%`, height: `${100 / rows}%` });
   }
 }

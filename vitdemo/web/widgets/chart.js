@@ -1,33 +1,31 @@
-// Lines and dots on two axes, as SVG.
+// Draws a chart of lines and dots as SVG.
 import { same } from "../scene/values.js";
 import { clamp, element, setText, svg } from "../viewer/dom.js";
 import { followPointer } from "../viewer/pointer.js";
 import { numberText } from "./scales.js";
 
-/** @typedef {{ label: string, low?: number, high?: number, marks?: number[], names?: string[], unit?: string }} Axis */
-/** @typedef {[x: number, y: number, name?: string]} Point */
-/** @typedef {{ name?: string, points: Point[], style: "line" | "dashed" | "dots", colour?: number }} Series */
+/** @import { ChartAxis, ChartSeries } from "../wire.js" */
 
 /**
  * @typedef {object} Plot
- * @property {Axis} x
- * @property {Axis} y
- * @property {Series[]} series
- * @property {number | null} [cursor] An x value to draw a line at.
- * @property {[series: number, point: number] | null} [labelled] The point whose value is written out, or null for none.
- *   If this is left out, it is the point nearest to the pointer.
+ * @property {ChartAxis} x
+ * @property {ChartAxis} y
+ * @property {ChartSeries[]} series
+ * @property {number | null} [cursor] A vertical line is drawn at this x value.
+ * @property {[series: number, point: number] | null} [labelled] This point's value is written out, or none if it is
+ *   null. By default it is the point that is nearest to the pointer.
  */
 
 const COLOURS = ["#6366f1", "#e69f00", "#8b95a5", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"];
 const MARGIN = { left: 40, right: 14, top: 6, bottom: 32 };
 const MOST_DOTS_ON_A_LINE = 12;
-const LETTER_WIDTH = 6.5; // pixels, of a digit on an axis
+const LETTER_WIDTH = 6.5; // A digit on an axis is this many pixels wide.
 const LABEL_GAP = 8; // pixels
 
 /** @param {number} number */
 export const seriesColour = (number) => COLOURS[number % COLOURS.length];
 
-/** About four round numbers. @param {number} low @param {number} high */
+/** Returns about four round numbers between the ends of an axis. @param {number} low @param {number} high */
 function roundMarks(low, high) {
   const rough = (high - low) / 4;
   const power = 10 ** Math.floor(Math.log10(rough));
@@ -38,10 +36,10 @@ function roundMarks(low, high) {
 }
 
 /**
- * An axis laid between two pixels.
- * @param {Axis} axis @param {number[]} values @param {number} from @param {number} to
+ * Lays an axis between two pixel positions. Returns its tick marks, and the conversions between values and pixels.
+ * @param {ChartAxis} axis @param {number[]} values @param {number} from @param {number} to
  */
-function scale(axis, values, from, to) {
+function layOutAxis(axis, values, from, to) {
   const low = axis.low ?? Math.min(0, ...values);
   const high = axis.high ?? Math.max(low + 1e-6, ...values) * 1.04;
   return {
@@ -60,7 +58,7 @@ function spreadLabels(centres, labels) {
   const halves = labels.map((label) => (label.length * LETTER_WIDTH + LABEL_GAP) / 2);
   /** @type {(number | null)[]} */
   const places = [];
-  let free = Number.NEGATIVE_INFINITY; // the first pixel that no label has taken
+  let free = Number.NEGATIVE_INFINITY; // No label has taken this pixel or any after it.
   for (const [i, centre] of centres.entries()) {
     const overlap = i + 1 < centres.length ? centre + halves[i] + halves[i + 1] - centres[i + 1] : 0;
     const place = Math.max(free + halves[i], centre - clamp(overlap / 2, 0, LETTER_WIDTH));
@@ -74,19 +72,19 @@ function spreadLabels(centres, labels) {
 export class Chart {
   /** @type {Plot | null} */
   #plot = null;
-  /** @type {ReturnType<typeof scale> | null} */
+  /** @type {ReturnType<typeof layOutAxis> | null} */
   #x = null;
   #size = { width: 0, height: 0 };
-  /** @type {{ x: number, y: number, text: string }[][]} Each point of each series, as drawn. */
+  /** @type {{ x: number, y: number, text: string }[][]} These are the points of each series, in pixels. */
   #drawn = [];
-  /** @type {number[] | null} Where the pointer is, or where the last tap was. */
+  /** @type {number[] | null} This is the place of the pointer, or of the last tap. */
   #place = null;
   #readout = element("output", { class: "readout", hidden: true });
   #area = element("div", { class: "plot" });
   #key = element("div", { class: "key" });
   element = element("div", { class: "chart" }, this.#key, this.#area);
 
-  /** @param {import("./figure-gestures.js").NumberGestures} gestures They report an x value. By default a tap points. */
+  /** @param {import("./figure-gestures.js").NumberGestures} gestures They report an x value. By default a tap acts as pointing. */
   constructor({ onPoint, onTap = onPoint } = {}) {
     new ResizeObserver(([{ contentRect }]) => {
       this.#size = contentRect;
@@ -116,7 +114,7 @@ export class Chart {
     if (!this.#place) return null;
     const [across, down] = [this.#place[0] * this.#size.width, this.#place[1] * this.#size.height];
     const points = this.#drawn.flat();
-    const sideways = typeof this.#plot?.cursor === "number" ? 1000 : 1; // with a cursor, keep to the pointer's column
+    const sideways = typeof this.#plot?.cursor === "number" ? 1000 : 1; // With a cursor, only the nearest x counts.
     const distances = points.map(({ x, y }) => Math.hypot(sideways * (x - across), y - down));
     return points[distances.indexOf(Math.min(...distances))];
   }
@@ -135,7 +133,7 @@ export class Chart {
 
   /** @param {Plot} plot */
   draw(plot) {
-    if (!same(plot.series, this.#plot?.series)) this.#place = null; // a tapped value belongs to the curves it was read from
+    if (!same(plot.series, this.#plot?.series)) this.#place = null; // A tapped value belonged to the old curves.
     this.#plot = plot;
     const entries = plot.series.flatMap(({ name, style, colour }, i) => {
       const sample = element("i", { class: style, style: `color: ${seriesColour(colour ?? i)}` });
@@ -151,7 +149,7 @@ export class Chart {
     if (!plot || !width) return;
     const [right, top, bottom] = [width - MARGIN.right, MARGIN.top, height - MARGIN.bottom];
     const all = plot.series.flatMap(({ points }) => points);
-    const y = scale(
+    const y = layOutAxis(
       plot.y,
       all.map((point) => point[1]),
       bottom,
@@ -161,7 +159,7 @@ export class Chart {
       MARGIN.left,
       ...y.marks.map((mark) => (mark + y.unit).length * LETTER_WIDTH + 1.5 * LABEL_GAP),
     );
-    const x = scale(
+    const x = layOutAxis(
       plot.x,
       all.map((point) => point[0]),
       left,

@@ -1,4 +1,4 @@
-// The whole model in one picture, from the stages that figures/diagram.py describes.
+// Draws the diagram of the whole model, from the stages that lessons/overview.py builds.
 import { ClassBars } from "../viewer/class-bars.js";
 import { button, clamp, element, setText } from "../viewer/dom.js";
 import { Cells } from "./cells.js";
@@ -6,69 +6,77 @@ import { focusGestures } from "./figure-gestures.js";
 import { Legend } from "./scales.js";
 import { drawPatch, Sequence } from "./sequence.js";
 
-/** @import { Body, Context, Description, View } from "./figures.js" */
-/** @typedef {{ element: HTMLElement, point?: (view: View) => void }} Stage */
+/** @import { AnswerStage, BlockStage, DiagramPart, StepLink, TokensStage } from "../wire.js" */
+/** @import { FigureEvents, FocusedPicture, Renderer } from "./figures.js" */
+/** @typedef {{ element: HTMLElement, point?: (focus: FocusedPicture) => void }} DrawnStage */
 
 const NEIGHBOURS = [-1, 0, 1];
 
-/** @param {Description} _ @param {Context} context @param {number} aspect @returns {Stage} */
-function picture(_, context, aspect) {
-  const drawn = new Sequence(focusGestures(context, (patch) => ({ patch })));
+/** @param {FigureEvents} events @param {number} aspect @returns {DrawnStage} */
+function patches(events, aspect) {
+  const drawn = new Sequence(focusGestures(events, (patch) => ({ patch })));
   return {
     element: drawn.element,
     point: ({ picture, grid, patch }) => drawn.draw({ picture, grid, aspect, outlined: patch }),
   };
 }
 
-/** The token in front, and the pointed patch's between its neighbours'. Rows stand level in all stages. @param {Description} stage @returns {Stage} */
-function tokens({ cells, front, first_patch }) {
+/**
+ * Draws the token before the patches, and the selected patch's token between those of its neighbours.
+ * The first row keeps its space even when it is empty, so that the rows line up across the stages.
+ * @param {TokensStage} stage @returns {DrawnStage}
+ */
+function tokenStrips({ tokens, prefix_label, first_patch }) {
   function makeRow() {
-    const [small, name, strip] = [element("canvas", { width: 32, height: 32 }), element("span"), new Cells()];
+    const [thumbnail, name, strip] = [element("canvas", { width: 32, height: 32 }), element("span"), new Cells()];
     return {
-      small,
+      thumbnail,
       name,
       strip,
-      element: element("div", { class: "token" }, element("div", {}, small, name), strip.element),
+      element: element("div", { class: "token" }, element("div", {}, thumbnail, name), strip.element),
     };
   }
 
-  const [extra, ...rows] = [null, ...NEIGHBOURS].map(makeRow);
+  const [prefix, ...rows] = [null, ...NEIGHBOURS].map(makeRow);
   const legend = new Legend();
   const dots = () => element("i", { "aria-hidden": "true" }, "⋮");
-  legend.show(cells.scale);
-  extra.small.hidden = true;
-  extra.element.classList.add(front ? "added" : "absent");
-  setText(extra.name, front ?? "none");
-  extra.strip.show({ ...cells, title: front ?? "none" }, 0);
+  legend.show(tokens.scale);
+  prefix.thumbnail.hidden = true;
+  prefix.element.classList.add(prefix_label ? "added" : "absent");
+  setText(prefix.name, prefix_label ?? "none");
+  prefix.strip.show({ ...tokens, title: prefix_label ?? "none" }, 0);
   return {
     element: element(
       "div",
       { class: "tokens" },
-      extra.element,
+      prefix.element,
       dots(),
       rows.map((row) => row.element),
       dots(),
       legend.element,
     ),
-    point(view) {
-      const count = view.grid[0] * view.grid[1];
-      for (const [place, { small, name, strip, element: box }] of rows.entries()) {
-        const patch = clamp(view.patch, 1, Math.max(1, count - 2)) + NEIGHBOURS[place];
+    point(focus) {
+      const count = focus.grid[0] * focus.grid[1];
+      for (const [place, { thumbnail, name, strip, element: box }] of rows.entries()) {
+        const patch = clamp(focus.patch, 1, Math.max(1, count - 2)) + NEIGHBOURS[place];
         box.hidden = patch >= count;
         if (box.hidden) continue;
-        box.classList.toggle("followed", patch === view.patch);
-        drawPatch(small, view, patch);
+        box.classList.toggle("followed", patch === focus.patch);
+        drawPatch(thumbnail, focus, patch);
         setText(name, `Patch ${patch + 1}`);
-        strip.show({ ...cells, title: `The token of patch ${patch + 1}` }, first_patch + patch);
+        strip.show({ ...tokens, title: `The token of patch ${patch + 1}` }, first_patch + patch);
       }
     },
   };
 }
 
-/** Each branch has its residual arrow beside it. @param {Description} stage @param {Context} context @returns {Stage} */
+/**
+ * Draws one Transformer block, with an arrow beside each branch for its residual connection.
+ * @param {BlockStage} stage @param {FigureEvents} events @returns {DrawnStage}
+ */
 function block({ branches }, { onStep }) {
-  const part = (/** @type {Description} */ { title, step }) => button(title, () => onStep?.(step));
-  const drawn = branches.flatMap((/** @type {Description} */ { parts, after }) => [
+  const part = (/** @type {StepLink} */ { title, step }) => button(title, () => onStep?.(step));
+  const drawn = branches.flatMap(({ parts, after }) => [
     element(
       "div",
       { class: "branch" },
@@ -81,35 +89,46 @@ function block({ branches }, { onStep }) {
   return { element: element("div", { class: "layer-box" }, drawn) };
 }
 
-/** @param {Description} stage @returns {Stage} */
+/** @param {AnswerStage} stage @returns {DrawnStage} */
 function answer({ classes }) {
   const box = element("div", { class: "classes" });
   if (classes.length) new ClassBars(box).show(classes);
   return { element: box };
 }
 
-/** @type {Record<string, (stage: Description, context: Context, aspect: number) => Stage>} */
-const STAGES = { picture, tokens, block, answer };
+/** @param {DiagramPart["stages"][number]} stage @param {FigureEvents} events @param {number} aspect */
+function drawStage(stage, events, aspect) {
+  switch (stage.kind) {
+    case "patches":
+      return patches(events, aspect);
+    case "tokens":
+      return tokenStrips(stage);
+    case "block":
+      return block(stage, events);
+    case "answer":
+      return answer(stage);
+  }
+}
 
-/** @param {Context} context @returns {Body} */
-export function diagram(context) {
+/** @param {FigureEvents} events @returns {Renderer<DiagramPart>} */
+export function diagram(events) {
   const box = element("div", { class: "whole-model" });
-  /** @type {Stage[]} */
+  /** @type {DrawnStage[]} */
   let drawn = [];
   return {
     element: box,
-    show(/** @type {{ stages: Description[], aspect: number }} */ { stages, aspect }) {
-      drawn = stages.map((stage) => STAGES[stage.kind](stage, context, aspect));
+    show({ stages, aspect }) {
+      drawn = stages.map((stage) => drawStage(stage, events, aspect));
       const sections = stages.map(({ kind, step, title, note }, place) => {
-        const open = () => context.onStep?.(step);
+        const open = () => events.onStep?.(step);
         if (kind === "tokens" || kind === "answer") drawn[place].element.onclick = open;
         const body = element("div", { class: "body" }, drawn[place].element);
         return element("section", { class: `of-${kind}` }, button(title, open), body, element("p", {}, note));
       });
       box.replaceChildren(...sections);
     },
-    point(view) {
-      for (const stage of drawn) stage.point?.(view);
+    point(focus) {
+      for (const stage of drawn) stage.point?.(focus);
     },
   };
 }

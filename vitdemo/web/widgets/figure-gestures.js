@@ -1,17 +1,17 @@
-// In all of Inside's figures, pointing shows a patch or a layer for the moment, and a click or a tap keeps it.
+// Turns gestures on a figure into a focus. Pointing previews a patch or a layer, and a click or a tap selects it.
 
-/** @import { Context, Focus } from "./figures.js" */
+/** @import { FigureEvents, Focus } from "./figures.js" */
 
 /**
- * How a chart, a table of cells or a sequence reports the x value, the row or the patch under the pointer.
+ * A widget calls these with what is under the pointer: a chart's x value, a matrix's row or a sequence's patch.
  * @typedef {object} NumberGestures
- * @property {(number: number | null) => void} [onPoint] With null when the pointer leaves.
+ * @property {(number: number | null) => void} [onPoint] It gets null when the pointer leaves.
  * @property {(number: number) => void} [onTap]
  */
 
 /**
- * @param {Context} context
- * @param {(number: number) => Partial<Focus> | null} focusAt Returns null where there is nothing to focus on.
+ * @param {FigureEvents} events
+ * @param {(number: number) => Partial<Focus> | null} focusAt It returns null where there is nothing to focus on.
  * @returns {NumberGestures}
  */
 export function focusGestures({ onPoint, onKeep }, focusAt) {

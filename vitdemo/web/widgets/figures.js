@@ -1,4 +1,4 @@
-// Draws the figures that figures/parts.py describes.
+// Draws the tree of figure parts that Python sends. figures/part_types.py defines the parts.
 import { ClassBars } from "../viewer/class-bars.js";
 import { bytes, element, setText } from "../viewer/dom.js";
 import { patchAt } from "../viewer/grid.js";
@@ -8,222 +8,253 @@ import { Cells } from "./cells.js";
 import { Chart } from "./chart.js";
 import { diagram } from "./diagram.js";
 import { focusGestures } from "./figure-gestures.js";
-import { Legend, valueReader } from "./scales.js";
+import { cellText, Legend } from "./scales.js";
 import { drawPatch, Sequence } from "./sequence.js";
 
-/** @typedef {any} Description A figure's kind and data, from Python. */
-/** @typedef {{ patch: number, layer: number, head: number }} Focus */
-/** @typedef {Focus & { picture: ImageBitmap | null, grid: import("../viewer/grid.js").Grid }} View */
+/** @import { Grid } from "../viewer/grid.js" */
+/** @import * as Wire from "../wire.js" */
+
+/** @typedef {Wire.GroupPart["children"][number]} FigurePart */
+/** @typedef {{ patch: number, layer: number, head: number }} Focus What the visitor has selected in a step. */
+/** @typedef {Focus & { picture: ImageBitmap | null, grid: Grid }} FocusedPicture */
 
 /**
- * How a figure reports gestures.
- * @typedef {object} Context
- * @property {(focus: Partial<Focus> | null) => void} [onPoint] Shows a patch or a layer until it is called with null.
- * @property {(focus: Partial<Focus>) => void} [onKeep] A click or a tap keeps it.
- * @property {(step: number) => void} [onStep]
+ * A figure reports the visitor's gestures to these functions.
+ * @typedef {object} FigureEvents
+ * @property {(focus: Partial<Focus> | null) => void} [onPoint] Previews a patch or a layer, until it is called with null.
+ * @property {(focus: Partial<Focus>) => void} [onKeep] Selects a patch or a layer, after a click or a tap.
+ * @property {(step: number) => void} [onStep] Opens a step.
  */
 
-/** @type {View} For a figure that has no picture. */
+/** @type {FocusedPicture} A figure that shows no picture is given this. */
 export const NO_FOCUS = { patch: 0, layer: 0, head: 0, picture: null, grid: [1, 1] };
 
 /**
- * One kind of figure. It takes new data in `show`, and follows the focus in `point`.
- * @typedef {{ element: HTMLElement, show: (description: Description) => void, point?: (view: View) => void }} Body
+ * A renderer draws one kind of part. It gets new data through `show`, and the current focus through `point`.
+ * @template Part
+ * @typedef {{ element: HTMLElement, show: (part: Part) => void, point?: (focus: FocusedPicture) => void }} Renderer
  */
 
-/** @param {Context} context @returns {Body} */
-function group(context) {
+/** @param {FigureEvents} events @returns {Renderer<Wire.GroupPart>} */
+function group(events) {
   const box = element("div", { class: "group" });
   /** @type {Figure[]} */
   let figures = [];
   return {
     element: box,
-    show(/** @type {{ kind: string, children: Description[] }} */ { kind, children }) {
+    show({ kind, children }) {
       box.style.flexDirection = kind;
       if (figures.map((figure) => figure.kind).join() !== children.map((child) => child.kind).join()) {
-        figures = children.map((child) => new Figure(child.kind, context));
+        figures = children.map((child) => new Figure(child.kind, events));
         box.replaceChildren(...figures.map((figure) => figure.element));
       }
       for (const [i, figure] of figures.entries()) figure.show(children[i]);
     },
-    point(view) {
-      for (const figure of figures) figure.point(view);
+    point(focus) {
+      for (const figure of figures) figure.point(focus);
     },
   };
 }
 
-/** @returns {Body} */
+/** @returns {Renderer<Wire.WordsPart>} */
 function words() {
   const paragraph = element("p", { class: "quiet" });
   return { element: paragraph, show: ({ text }) => setText(paragraph, text) };
 }
 
-/** @returns {Body} */
+/** @returns {Renderer<Wire.ClassBarsPart>} */
 function classes() {
   const box = element("div", { class: "classes" });
   const bars = new ClassBars(box);
-  return { element: box, show: (description) => bars.show(description.classes) };
+  return { element: box, show: (part) => bars.show(part.classes) };
 }
 
-/** The first row and the first column are headings. A row may have a patch, and a cell a tint. @returns {Body} */
+/** @returns {Renderer<Wire.TablePart>} */
 function table() {
   const box = element("table");
   /** @type {[HTMLCanvasElement, number][]} */
   let thumbnails = [];
   return {
     element: element("div", { class: "table-box", tabindex: 0 }, box),
-    show(
-      /** @type {{ rows: unknown[][], marked: number | null, patches: (number | null)[], shades?: number[][] }} */ shown,
-    ) {
+    show({ rows, marked, patches, shades }) {
       thumbnails = [];
-      const lines = shown.rows.map((texts, i) => {
+      const lines = rows.map((texts, i) => {
         const cells = texts.map((text, j) => {
-          const shade = shown.shades?.[i][j];
+          const shade = shades?.[i][j];
           const style = shade
             ? `background: rgb(${shade > 0 ? "214 96 77" : "67 147 195"} / ${0.5 * Math.abs(shade)})`
             : null;
-          return element(text !== "" && !(i && j) ? "th" : "td", { style }, String(text));
+          const isHeading = text !== "" && (i === 0 || j === 0);
+          return element(isHeading ? "th" : "td", { style }, text);
         });
-        const patch = shown.patches[i] ?? null;
+        const patch = patches[i] ?? null;
         if (patch !== null) {
-          const small = element("canvas", { width: 32, height: 32 });
-          cells[0].prepend(small);
-          thumbnails.push([small, patch]);
+          const thumbnail = element("canvas", { width: 32, height: 32 });
+          cells[0].prepend(thumbnail);
+          thumbnails.push([thumbnail, patch]);
         }
-        return element("tr", { class: i === shown.marked ? "marked" : null }, cells);
+        return element("tr", { class: i === marked ? "marked" : null }, cells);
       });
       box.replaceChildren(...lines);
     },
-    point(view) {
-      for (const [small, patch] of thumbnails) drawPatch(small, view, patch);
+    point(focus) {
+      for (const [thumbnail, patch] of thumbnails) drawPatch(thumbnail, focus, patch);
     },
   };
 }
 
-/** With `layers`, its x axis is the layer, which can be pointed at and kept. @param {Context} context @returns {Body} */
-function chart(context) {
-  /** @type {Description} */
-  let plot;
-  const drawn = new Chart(focusGestures(context, (x) => (plot.layers ? { layer: Math.round(x) - 1 } : null)));
+/** @param {FigureEvents} events @returns {Renderer<Wire.ChartPart>} */
+function chart(events) {
+  /** @type {Wire.ChartPart} */
+  let shown;
+  const drawn = new Chart(focusGestures(events, (x) => (shown.selects_layer ? { layer: Math.round(x) - 1 } : null)));
   return {
     element: drawn.element,
-    show(description) {
-      plot = description;
+    show(part) {
+      shown = part;
     },
-    point: ({ layer }) => drawn.draw({ ...plot, cursor: plot.layers ? layer + 1 : plot.cursor }),
+    point: ({ layer }) => drawn.draw({ ...shown, cursor: shown.selects_layer ? layer + 1 : shown.cursor }),
   };
 }
 
-/** @param {Context} context @returns {Body} */
-function sequence(context) {
-  const drawn = new Sequence(focusGestures(context, (patch) => ({ patch })));
+/** @param {FigureEvents} events @returns {Renderer<Wire.PicturePart>} */
+function sequence(events) {
+  const drawn = new Sequence(focusGestures(events, (patch) => ({ patch })));
   let aspect = 1;
   return {
     element: drawn.element,
-    show(description) {
-      aspect = description.aspect;
+    show(part) {
+      aspect = part.aspect;
     },
     point: ({ picture, grid, patch }) => drawn.draw({ picture, grid, aspect, outlined: patch }),
   };
 }
 
-/** The picture, perhaps under a map. Pointing shows a patch and gives its value. @param {Context} context @returns {Body} */
+/** Returns the text beside the patch under the pointer. @param {Wire.HeatMapPart} map @param {number} patch */
+function patchLabel(map, patch) {
+  const value = cellText(map, patch);
+  return map.patch_notes ? `${value}. ${map.patch_notes[patch]}` : value;
+}
+
+/**
+ * Draws the picture, with or without a heat map.
+ * @param {FigureEvents} events @returns {Renderer<Wire.PicturePart | Wire.HeatMapPart>}
+ */
 function picture({ onPoint, onKeep }) {
-  /** @type {Description} */
-  let shown;
-  /** @type {View} */
-  let view = NO_FOCUS;
+  /** @type {Wire.HeatMapPart | null} */
+  let map = null;
+  let aspect = 1;
+  let focus = NO_FOCUS;
   /** @type {number | null} */
   let pointed = null;
   const canvas = new PatchCanvas("The picture and its patches");
   followPointer(canvas.canvas, {
     onPoint(place) {
-      pointed = place && patchAt(place, view.grid);
-      onPoint?.(pointed === null || shown.reads_only ? null : { patch: pointed });
+      pointed = place && patchAt(place, focus.grid);
+      onPoint?.(pointed === null || map?.pointing_selects === false ? null : { patch: pointed });
       draw();
     },
-    onTap: (place) => onKeep?.({ patch: patchAt(place, view.grid) }),
+    onTap: (place) => onKeep?.({ patch: patchAt(place, focus.grid) }),
   });
 
   function draw() {
-    const { picture, grid, patch } = view;
+    const { picture, grid, patch } = focus;
     if (!picture) return;
-    const value = pointed !== null && shown.scale ? valueReader(shown)(pointed) : "";
-    const label = pointed !== null && shown.patch_answers ? `${value}. ${shown.patch_answers[pointed]}` : value;
-    const levels = shown.scale ? bytes(shown.levels) : null;
     canvas.draw({
       picture,
       grid,
-      aspect: shown.aspect,
-      levels,
-      opacity: shown.opacity ?? 0.75,
-      hasLines: !levels,
+      aspect,
+      levels: map && bytes(map.levels),
+      opacity: map?.opacity,
+      hasLines: !map,
       outlined: patch,
       pointed,
-      label,
+      label: map && pointed !== null ? patchLabel(map, pointed) : "",
     });
   }
 
   return {
     element: canvas.element,
-    show(description) {
-      shown = description;
+    show(part) {
+      map = part.kind === "heat_map" ? part : null;
+      aspect = part.aspect;
     },
-    point(fresh) {
-      view = fresh;
+    point(newFocus) {
+      focus = newFocus;
       draw();
     },
   };
 }
 
-/** Its rows from `first_patch` on are the patches, of which it may have only one in every `stride`. @param {Context} context @returns {Body} */
-function cells(context) {
-  /** @type {Description} */
+/** @returns {Renderer<Wire.NumbersPart | Wire.ImagePart>} */
+function cells() {
+  const drawn = new Cells();
+  return { element: drawn.element, show: (part) => drawn.show(part) };
+}
+
+/** @param {FigureEvents} events @returns {Renderer<Wire.AttentionMatrixPart>} */
+function attentionMatrix(events) {
+  /** @type {Wire.AttentionMatrixPart} */
   let shown;
   const drawn = new Cells(
-    focusGestures(context, (row) => {
+    focusGestures(events, (row) => {
       const patch = row * shown.stride - shown.first_patch;
-      return shown.stride && patch >= 0 ? { patch } : null;
+      return patch >= 0 ? { patch } : null;
     }),
   );
   return {
     element: drawn.element,
-    show(description) {
-      shown = description;
-      drawn.show(shown);
+    show(part) {
+      shown = part;
+      drawn.show(part);
     },
-    point: ({ patch }) => drawn.mark(shown.stride ? Math.floor((shown.first_patch + patch) / shown.stride) : null),
+    point: ({ patch }) => drawn.outlineRow(Math.floor((shown.first_patch + patch) / shown.stride)),
   };
 }
 
-/** @type {Record<string, (context: Context) => Body>} */
-const KINDS = { row: group, column: group, words, classes, table, chart, sequence, picture, cells, diagram };
+/** @type {{ [Kind in FigurePart["kind"]]: (events: FigureEvents) => Renderer<FigurePart & { kind: Kind }> }} */
+const RENDERERS = {
+  row: group,
+  column: group,
+  words,
+  classes,
+  table,
+  chart,
+  sequence,
+  picture,
+  heat_map: picture,
+  numbers: cells,
+  image: cells,
+  attention_matrix: attentionMatrix,
+  diagram,
+};
 
+/** A figure shows parts of one kind, under their title and colour legend. */
 export class Figure {
   #title = element("span");
   #legend = new Legend();
   #caption = element("figcaption", {}, this.#title, " ", this.#legend.element);
-  #body;
+  #renderer;
 
-  /** @param {string} kind @param {Context} context */
-  constructor(kind, context) {
+  /** @param {FigurePart["kind"]} kind @param {FigureEvents} events */
+  constructor(kind, events) {
     this.kind = kind;
-    this.#body = KINDS[kind](context);
-    this.element = element("figure", {}, this.#caption, this.#body.element);
+    this.#renderer = /** @type {Renderer<FigurePart>} */ (RENDERERS[kind](events));
+    this.element = element("figure", {}, this.#caption, this.#renderer.element);
   }
 
-  /** @param {Description} description */
-  show(description) {
-    setText(this.#title, description.title ?? "");
-    this.#legend.show(description.scale);
-    this.#caption.hidden = !description.title;
-    this.element.style.flex = description.grow ? `${description.grow} 1 0` : "none";
-    this.element.classList.toggle("grows", Boolean(description.grow));
-    this.#body.show(description);
+  /** @param {FigurePart} part */
+  show(part) {
+    setText(this.#title, part.title);
+    this.#legend.show("scale" in part ? part.scale : null);
+    this.#caption.hidden = !part.title;
+    this.element.style.flex = part.grow ? `${part.grow} 1 0` : "none";
+    this.element.classList.toggle("grows", Boolean(part.grow));
+    this.#renderer.show(part);
   }
 
-  /** @param {View} view */
-  point(view) {
-    this.#body.point?.(view);
+  /** @param {FocusedPicture} focus */
+  point(focus) {
+    this.#renderer.point?.(focus);
   }
 }

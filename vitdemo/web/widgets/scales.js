@@ -1,28 +1,22 @@
-// The scale of one of Inside's figures, and the value of a cell on it.
+// Draws the legend of a figure's colour scale, and writes the value of a cell as text.
 import { paletteOf } from "../viewer/colours.js";
 import { bytes, element, setText } from "../viewer/dom.js";
 
-/**
- * From figures/parts.py.
- * @typedef {object} Scaled
- * @property {string} levels
- * @property {string} [values] Exact ones, in 32 bits each.
- * @property {{ low: number, high: number, unit: string, is_signed: boolean, is_logarithmic?: boolean }} scale
- */
+/** @import { AttentionMatrixPart, ColourScale, HeatMapPart, NumbersPart } from "../wire.js" */
 
-/** @param {number} value @param {string} unit */
+/** Formats a number to a few significant digits, with a true minus sign. @param {number} value */
 export const numberText = (value, unit = "", digits = 3) =>
   `${Number(value.toPrecision(digits))}${unit}`.replace("-", "−");
 
-/** Returns the function from a cell to its value in words. @param {Scaled} scaled @returns {(cell: number) => string} */
-export function valueReader({ levels, values, scale: { low, high, unit } }) {
-  if (values) {
-    const exact = new Float32Array(bytes(values).buffer);
-    return (cell) => numberText(exact[cell], unit);
-  }
-  const places = bytes(levels); // on a logarithmic scale
-  return (cell) =>
-    `${places[cell] ? "about" : "under"} ${numberText(low * (high / low) ** (places[cell] / 255), unit, 2)}`;
+/**
+ * Returns the value of one cell as text. An attention matrix has no exact values, so they are read off its scale.
+ * @param {HeatMapPart | NumbersPart | AttentionMatrixPart} part @param {number} cell
+ */
+export function cellText(part, cell) {
+  const { low, high, unit } = part.scale;
+  if (part.kind !== "attention_matrix") return numberText(new Float32Array(bytes(part.values).buffer)[cell], unit);
+  const level = bytes(part.levels)[cell];
+  return `${level ? "about" : "under"} ${numberText(low * (high / low) ** (level / 255), unit, 2)}`;
 }
 
 export class Legend {
@@ -30,7 +24,7 @@ export class Legend {
   #bar = element("i");
   element = element("span", { class: "legend", hidden: true }, this.#ends[0], this.#bar, this.#ends[1]);
 
-  /** @param {Scaled["scale"] | undefined} scale */
+  /** @param {ColourScale | null} scale */
   show(scale) {
     this.element.hidden = !scale;
     if (!scale) return;

@@ -1,4 +1,4 @@
-// The picture coming apart, patch by patch, into a sequence that wraps like lines of text.
+// Animates the picture coming apart into a sequence of patches, which wraps like lines of text.
 import { MARK } from "../viewer/colours.js";
 import { clamp, context2d, element } from "../viewer/dom.js";
 import { followPointer } from "../viewer/pointer.js";
@@ -6,11 +6,13 @@ import { followPointer } from "../viewer/pointer.js";
 /** @typedef {[left: number, top: number, width: number, height: number]} Box */
 /** @typedef {{ picture: ImageBitmap | null, grid: number[], aspect: number, outlined: number }} Drawing */
 
-const PARTING = 0.3; // of the slider. Up to here the patches shrink apart, and from here they leave in reading order.
-const REACH = 1.25; // patches, from the middle of a patch. It covers the gap between two lines of the sequence.
+// Up to this position of the slider, gaps open between the patches. After it, they move away in reading order.
+const PARTING = 0.3;
+// The pointer hits a patch within this many patch widths of its centre, which covers the gap between two lines.
+const REACH = 1.25;
 
 /**
- * One patch of a picture, on all of a small canvas.
+ * Fills a small canvas with one patch of a picture.
  * @param {HTMLCanvasElement} canvas @param {{ picture: ImageBitmap | null, grid: number[] }} view @param {number} patch
  */
 export function drawPatch(canvas, { picture, grid: [rows, cols] }, patch) {
@@ -64,20 +66,20 @@ export class Sequence {
 
     Object.assign(this.#canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
     Object.assign(this.#canvas.style, { width: `${width}px`, height: `${height}px` });
-    const pen = context2d(this.#canvas);
-    pen.scale(devicePixelRatio, devicePixelRatio);
+    const context = context2d(this.#canvas);
+    context.scale(devicePixelRatio, devicePixelRatio);
     const across = picture.width / cols;
     const down = picture.height / rows;
     for (const [patch, box] of this.#boxes.entries()) {
-      pen.drawImage(picture, (patch % cols) * across, Math.floor(patch / cols) * down, across, down, ...box);
+      context.drawImage(picture, (patch % cols) * across, Math.floor(patch / cols) * down, across, down, ...box);
     }
-    Object.assign(pen, { strokeStyle: MARK, lineWidth: 2 });
-    pen.strokeRect(...this.#boxes[outlined]);
+    Object.assign(context, { strokeStyle: MARK, lineWidth: 2 });
+    context.strokeRect(...this.#boxes[outlined]);
   }
 }
 
 /**
- * Where each patch is at a `time` from 0, the whole picture, to 1, the sequence.
+ * Returns the box of each patch. At `time` 0 the boxes form the picture, and at 1 they form the sequence.
  * @param {Drawing} drawing @param {number} width @param {number} height @param {number} time
  */
 function layOut({ grid: [rows, cols], aspect }, width, height, time) {

@@ -1,0 +1,76 @@
+"""Step 8: how the tokens change from layer to layer, and how far each layer's attention reaches."""
+
+import math
+from collections.abc import Iterable
+
+from vitdemo.explaining.anatomy import Anatomy
+from vitdemo.explaining.explanation import Explanation
+from vitdemo.figures.part_types import ChartAxis, ChartPart, ChartPoint, ChartSeries
+from vitdemo.figures.parts import chart, column, image, row, shape
+from vitdemo.figures.payload import shown_aspect
+from vitdemo.lessons.step import Focus, Step, forward_source, picture
+from vitdemo.lessons.wording import Wording, names
+from vitdemo.maps import internals
+
+LAYERS_SHOWN = 6
+MOST_AXIS_MARKS = 12
+
+
+def sample_layers(depth: int) -> list[int]:
+    """Returns a few evenly spaced layers, from the first to the last."""
+    return sorted({round(place * (depth - 1) / (LAYERS_SHOWN - 1)) for place in range(LAYERS_SHOWN)})
+
+
+def layer_axis(depth: int) -> ChartAxis:
+    marks = list(range(1, depth + 1, math.ceil(depth / MOST_AXIS_MARKS)))
+    return ChartAxis(label=names("layer_axis"), low=0.5, high=depth + 0.5, marks=marks)
+
+
+def by_layer(values: Iterable[float]) -> list[ChartPoint]:
+    """Returns one value for each layer as points on `layer_axis`."""
+    return list(enumerate(values, 1))
+
+
+def layer_after_layer(explanation: Explanation, focus: Focus) -> Step:
+    anatomy, config, aspect = explanation.anatomy, explanation.model.vit.config, shown_aspect(explanation)
+    text, tokens = Wording("layer_after_layer", depth=config.depth), shape(anatomy.entering(0))
+    large = image(text("figure.large", layer=focus.layer + 1), anatomy.token_colours(focus.layer), aspect)
+    small = [
+        image(text("figure.small", layer=layer + 1), anatomy.token_colours(layer), aspect)
+        for layer in sample_layers(config.depth)
+    ]
+    return Step(
+        title=text("title"),
+        formula=text("formula"),
+        shapes=f"{tokens} → … → {tokens}",
+        sentences=[text("same_shape"), text("colours"), text("meaning")],
+        figure=column(row(picture(explanation, names("picture")), large, grow=2.6), row(*small)),
+        source=[forward_source(config)],
+    )
+
+
+def distance_chart(anatomy: Anatomy) -> ChartPart:
+    """Returns each head's mean attention distance by layer, beside the radius of a ResNet-50's receptive field."""
+    distances, text = anatomy.attention_distance, Wording("attention_distance")
+    top = 1.15 * float(distances.max()) + 1
+    dots = [point for head in distances.T.tolist() for point in by_layer(head)]
+    radii = internals.receptive_fields(len(distances)) / 2
+    series = [
+        ChartSeries(name=text("chart.heads"), points=dots, style="dots"),
+        ChartSeries(name=text("chart.resnet"), points=by_layer(radii[radii <= top].tolist()), style="line"),
+    ]
+    return chart(layer_axis(len(distances)), ChartAxis(label=text("chart.axis"), high=top), series)
+
+
+def attention_distance(explanation: Explanation, focus: Focus) -> Step:
+    anatomy, distances = explanation.anatomy, explanation.anatomy.attention_distance
+    width = explanation.grid[1] * explanation.patch_size
+    text = Wording("attention_distance", distance=float(distances[0].max()), width=width)
+    return Step(
+        title=text("title"),
+        formula=text("formula"),
+        shapes=f"{len(distances)} × {shape(anatomy.trace.layers[0].attention[0])} → {shape(distances)}",
+        sentences=[text("cnn"), text("vit")],
+        figure=distance_chart(anatomy),
+        source=[internals.attention_distance],
+    )

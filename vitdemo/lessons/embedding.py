@@ -1,0 +1,196 @@
+"""Steps 1 to 4: from the picture's pixels to the tokens that enter the first layer."""
+
+import math
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from vitdemo.explaining.anatomy import Anatomy
+from vitdemo.explaining.explanation import Explanation
+from vitdemo.figures import parts
+from vitdemo.figures.colours import filter_tiles, in_colour, levels, mosaic
+from vitdemo.figures.part_types import FigurePart, HeatMapPart
+from vitdemo.figures.parts import column, heat_map, image, numbers, row, shape, words
+from vitdemo.figures.payload import shown_aspect
+from vitdemo.lessons.step import Focus, Step, picture, pooled_name, prefix_names
+from vitdemo.lessons.token_tables import TokenRow, sample_rows, token_table
+from vitdemo.lessons.wording import Wording, names
+from vitdemo.model.flexible_patches import FlexiblePatchEmbedding
+from vitdemo.model.positions import sincos_positions
+from vitdemo.model.rotary import rotate
+from vitdemo.model.traced_vit import TracedViT
+from vitdemo.model.vit import PatchEmbedding, ViT, cut_into_patches
+from vitdemo.pictures.framing import to_patches
+
+MOST_TILES_A_SIDE = 8  # in the mosaic of position embeddings
+MOST_PREFIX_TOKENS_SHOWN = 3
+CHANNELS_SHOWN = 12  # of a hybrid's feature map
+
+
+def _patch_colours(explanation: Explanation) -> Tensor:
+    """Returns the model's input as [patches, size, size, 3] colours, with its normalisation undone."""
+    return to_patches(explanation.model.preprocessing.undo(explanation.pixels), explanation.grid).movedim(1, -1)
+
+
+def patches(explanation: Explanation, focus: Focus) -> Step:
+    channels, height, width = explanation.pixels.shape
+    size = width // explanation.grid[1]
+    flat = (255 * _patch_colours(explanation)[..., :channels]).round().flatten(1)  # [patches, size * size * channels]
+    text = Wording("patches", height=height, width=width, size=size, patches=len(flat), length=flat.shape[1])
+    cutting = "cutting.enlarged" if size > explanation.patch_size else "cutting.resized"
+    return Step(
+        title=text("title"),
+        formula=text("formula"),
+        shapes=f"[{height}, {width}, {channels}] → {shape(flat)}",
+        sentences=[
+            text("idea"),
+            text(cutting, chosen_size=explanation.patch_size),
+            text("numbers.colour" if channels == 3 else "numbers.grey"),
+        ],
+        figure=column(
+            parts.picture(text("figure.sequence"), shown_aspect(explanation), "sequence"),
+            token_table(text("figure.table"), *sample_rows(flat, focus.patch), places=0),
+        ),
+        source=[cut_into_patches],
+    )
+
+
+def projection(explanation: Explanation, focus: Focus) -> Step:
+    anatomy, config = explanation.anatomy, explanation.model.vit.config
+    patch, token = anatomy.patches[focus.patch], anatomy.tokens[config.prefix + focus.patch]
+    flat = patch.movedim(0, -1).flatten()
+    longest = max(len(flat), len(token))
+    size, trained_size = explanation.patch_size, explanation.model.patch_size
+    if size <= trained_size:
+        size_case = "as_trained" if size == trained_size else "smaller"
+    else:
+        size_case = "adapted" if explanation.adapted else "larger"
+    text = Wording("projection", channels=len(patch), cells=patch.shape[1], length=len(flat), width=len(token))
+    return Step(
+        title=text("title"),
+        formula=text("formula"),
+        shapes=f"{shape(flat)} · [{len(flat)}, {len(token)}] → {shape(token)}",
+        sentences=[
+            text("input.plain" if config.stem == "none" else "input.hybrid"),
+            text("product"),
+            text(f"size.{size_case}", size=size, trained_size=trained_size),
+        ],
+        figure=row(
+            picture(explanation),
+            column(
+                image(names("patch", patch=focus.patch + 1), _patch_colours(explanation)[focus.patch]),
+                numbers(text("figure.patch"), flat, width_share=len(flat) / longest),
+                numbers(text("figure.token"), token, width_share=len(token) / longest),
+                token_table("", [TokenRow(names("token"), token)]),
+                grow=1.4,
+            ),
+        ),
+        source=[PatchEmbedding.forward if config.stem == "none" else FlexiblePatchEmbedding.forward],
+    )
+
+
+def filter_mosaic(anatomy: Anatomy) -> Tensor:
+    """Returns the principal components of the patch embedding as one [height, width, 3] image."""
+    return mosaic(filter_tiles(anatomy.filters()), across=7)
+
+
+def filters(explanation: Explanation, focus: Focus) -> Step:
+    anatomy, text = explanation.anatomy, Wording("filters")
+    if explanation.model.vit.config.stem == "none":
+        sentences = [text("filter"), text("components")]
+        figure = image(text("figure.components"), filter_mosaic(anatomy))
+        return Step(text("title"), sentences, figure, [PatchEmbedding.forward], text("formula"))
+
+    channels = anatomy.feature_map
+    most_varied = channels[channels.flatten(1).std(dim=1).argsort(descending=True)[:CHANNELS_SHOWN]]
+    title = text("figure.hybrid", channels=len(most_varied), shape=shape(channels))
+    figure = image(title, mosaic(in_colour(levels(most_varied)), across=4))
+    return Step(text("title"), [text("hybrid")], figure, [FlexiblePatchEmbedding.forward], text("formula"))
+
+
+def class_token(explanation: Explanation, focus: Focus) -> Step:
+    tokens, config = explanation.anatomy.tokens, explanation.model.vit.config
+    prefix, embedded = tokens[: config.prefix], tokens[config.prefix :]
+    text = Wording("class_token", tokens=len(tokens), patches=len(embedded), pooled=pooled_name(config))
+    if not config.class_token:
+        sentences = [text("absent.registers" if config.registers else "absent.alone")]
+    elif config.distilled:
+        sentences = [text("idea"), text("present.distilled_and_registers" if config.registers else "present.distilled")]
+    else:
+        sentences = [text("idea"), text("present.registers" if config.registers else "present.alone")]
+
+    before, _ = sample_rows(embedded, focus.patch)
+    added = [TokenRow(name, token) for name, token in zip(prefix_names(config), prefix, strict=True)]
+    tables = [token_table(text("figure.before" if added else "figure.unchanged"), before)]
+    if added:
+        tables.append(token_table(text("figure.after"), [*added[:MOST_PREFIX_TOKENS_SHOWN], *before], marked=0))
+    return Step(
+        title=text("title"),
+        formula=text("formula.present" if config.class_token else "formula.absent"),
+        shapes=text("shapes", prefix_shape=shape(prefix), patches_shape=shape(embedded), tokens_shape=shape(tokens)),
+        sentences=[*sentences, text("answer.classes" if config.classes else "answer.no_classes")],
+        figure=row(picture(explanation), column(*tables, grow=2)),
+        source=[ViT.embed if config.follows_the_paper else TracedViT.prepend_tokens],
+    )
+
+
+def _similarity_map(explanation: Explanation, title: str, table: Literal["own", "sincos"], patch: int) -> HeatMapPart:
+    """Returns the cosine between one patch's position embedding and that of every patch."""
+    cosines = explanation.anatomy.position_similarity(table).flatten(0, 1)[patch]
+    return heat_map(title, shown_aspect(explanation), cosines, ends=(-1, 1), opacity=0.85, pointing_selects=False)
+
+
+def positions(explanation: Explanation, focus: Focus) -> Step:
+    anatomy, config, text = explanation.anatomy, explanation.model.vit.config, Wording("positions")
+    if config.position == "none" and config.rotary != "none":
+        sentences = [text("problem"), text("kind.rotary")]
+        return Step(text("title.rotary"), sentences, picture(explanation), [rotate], text("formula.rotary"))
+
+    table = anatomy.network.positions(explanation.grid).detach().cpu()
+    shapes = f"{shape(anatomy.tokens)} + {shape(table)} → {shape(anatomy.entering(0))}"
+    if config.position == "none":
+        sentences, photo = [text("problem"), text("kind.none")], picture(explanation, names("picture"))
+        return Step(text("title.added"), sentences, photo, [TracedViT.embed], text("formula.none"), shapes)
+
+    kind = "rotary" if config.rotary != "none" else "learned" if config.position == "learned" else "computed"
+    token, position = anatomy.tokens[config.prefix + focus.patch], table[config.prefix + focus.patch]
+    addition = [
+        TokenRow(names("token"), token, focus.patch),
+        TokenRow(text("row.position"), position),
+        TokenRow(text("row.sum"), token + position),
+    ]
+    return Step(
+        title=text("title.added"),
+        formula=text("formula.added"),
+        shapes=shapes,
+        sentences=[text("problem"), text("solution"), text(f"kind.{kind}")],
+        figure=column(
+            _similarity_map(explanation, text("figure.similarity"), "own", focus.patch),
+            token_table(names("patch", patch=focus.patch + 1), addition, marked=2),
+        ),
+        source=[ViT.embed if config.follows_the_paper else TracedViT.embed],
+    )
+
+
+def position_mosaic(cosines: Tensor) -> Tensor:
+    """Returns [rows, cols, rows, cols] cosines as one image with a tile for each patch, as in the ViT paper."""
+    tile_levels = ((cosines + 1) * 127.5).round().clamp(0, 255).to(torch.uint8)
+    return mosaic(in_colour(tile_levels).flatten(0, 1), across=cosines.shape[1])
+
+
+def sine_positions(explanation: Explanation, focus: Focus) -> Step:
+    stride = math.ceil(max(explanation.grid) / MOST_TILES_A_SIDE)
+    cosines = explanation.anatomy.position_similarity()[::stride, ::stride]
+    text = Wording("sine_positions", rows=len(cosines), cols=cosines.shape[1], stride=stride)
+    if explanation.model.vit.config.position == "none":
+        own: FigurePart = words(text("figure.no_table"))
+    else:
+        own = image(text("figure.every_patch" if stride == 1 else "figure.some_patches"), position_mosaic(cosines))
+    return Step(
+        title=text("title"),
+        formula=text("formula"),
+        sentences=[text("idea"), text("comparison")],
+        figure=row(_similarity_map(explanation, text("figure.sines"), "sincos", focus.patch), own),
+        source=[sincos_positions],
+    )

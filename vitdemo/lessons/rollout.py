@@ -1,0 +1,42 @@
+"""Step 11: how attention rollout, the map that Explore opens on, is built one layer at a time."""
+
+from torch import Tensor
+
+from vitdemo.explaining.explanation import Explanation, pass_of
+from vitdemo.figures.part_types import FigurePart
+from vitdemo.figures.parts import column, heat_map, row, shape, words
+from vitdemo.figures.payload import shown_aspect
+from vitdemo.lessons.depth import sample_layers
+from vitdemo.lessons.step import Focus, Step, picture
+from vitdemo.lessons.wording import Wording
+from vitdemo.maps.rollout import rollout, transitions, weighted_transitions
+
+
+def building_the_rollout(explanation: Explanation, focus: Focus) -> Step:
+    trace, layer = pass_of(explanation).trace, focus.layer
+    matrices, rollouts = list(transitions(trace)), explanation.rollout()
+    text = Wording("rollout", layer=layer + 1)
+    reader = "class_token" if trace.reads_class_token else "pooled"
+
+    def percent_map(title: str, shares: Tensor) -> FigurePart:
+        return heat_map(title, shown_aspect(explanation), 100 * shares, unit="%")
+
+    one_layer = percent_map(text(f"figure.one_layer.{reader}"), trace.on_grid(trace.query_weights() @ matrices[layer]))
+    if layer:
+        shares = rollout(trace, matrices[:layer], trace.query_weights(focus.patch))[-1]
+        mixture = percent_map(text("figure.mixed", own_share=float(shares.flatten()[focus.patch])), shares)
+    else:
+        mixture = picture(explanation, text("figure.unmixed"))
+    small = [percent_map(text("figure.small", layer=each + 1), rollouts[each]) for each in sample_layers(len(rollouts))]
+    return Step(
+        title=text("title"),
+        formula=text("formula"),
+        shapes=f"{layer + 1} × {shape(matrices[0])} → {shape(rollouts[layer])}",
+        sentences=[text("problem"), text(f"idea.{reader}"), text("slider")],
+        figure=column(
+            row(one_layer, mixture, percent_map(text("figure.rollout"), rollouts[layer]), grow=2),
+            words(text("figure.note")),
+            row(*small),
+        ),
+        source=[rollout, weighted_transitions],
+    )

@@ -1,0 +1,56 @@
+"""The `Step` that every lesson returns, and the names and small figures that several lessons share."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from vitdemo.explaining.explanation import Explanation
+from vitdemo.figures import parts
+from vitdemo.figures.part_types import FigurePart, PicturePart
+from vitdemo.figures.payload import shown_aspect
+from vitdemo.lessons.wording import Wording, names
+from vitdemo.model.config import ViTConfig
+from vitdemo.model.traced_vit import TracedViT
+from vitdemo.model.vit import ViT
+
+
+class Focus(NamedTuple):
+    """What the visitor has selected within a step. Patches, layers and heads count from 0."""
+
+    patch: int
+    layer: int
+    head: int
+    seed: int  # It decides what the lesson on dropout drops.
+
+
+@dataclass
+class Step:
+    """Everything that one step shows."""
+
+    title: str
+    sentences: list[str]
+    figure: FigurePart
+    source: Sequence[Callable[..., Any]]  # "Show the code" displays these functions.
+    formula: str = ""
+    shapes: str = ""  # These are the shapes of the tensors that go in and come out.
+
+
+def picture(explanation: Explanation, title: str = names("picture_to_point_at")) -> PicturePart:
+    return parts.picture(title, shown_aspect(explanation))
+
+
+def forward_source(config: ViTConfig) -> Callable[..., Any]:
+    """Returns the plainest `forward` method that is true of this model."""
+    return ViT.forward if config.follows_the_paper else TracedViT.forward
+
+
+def prefix_names(config: ViTConfig) -> list[str]:
+    """Returns the names of the tokens that stand before the patches."""
+    special = {"class_token": config.class_token, "distillation_token": config.distilled}
+    registers = [names("register", register=number + 1) for number in range(config.registers)]
+    return [names(key) for key, is_present in special.items() if is_present] + registers
+
+
+def pooled_name(config: ViTConfig) -> str:
+    """Returns the name of what the classifier reads, such as "the class token"."""
+    return Wording("pooled")("distilled" if config.distilled else config.pool)
