@@ -5,11 +5,9 @@ Gradients are returned and never stored on the weights, so any number of threads
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd import grad
 
 from vitdemo.intervention import NO_INTERVENTION, Intervention
 from vitdemo.model.loaded import Model
@@ -40,16 +38,3 @@ class ClassPass:
     def trace(self, keep: Keep) -> Trace:
         """Runs the pass, and returns a trace whose tensors can be differentiated."""
         return self.model.trace(self.pixels[None].clone().requires_grad_(), self.grid, self.intervention, keep)
-
-
-def cnn_grad_cam(class_pass: ClassPass) -> Tensor:
-    """A CNN's only class map: Grad-CAM on its last feature map."""
-    cnn: Any = class_pass.model.network
-    features = cnn.forward_features(class_pass.pixels[None].clone()).requires_grad_()
-    [gradient] = grad(class_pass.score(cnn.forward_head(features)), features)
-    return grad_cam(features[0], gradient[0])
-
-
-def grad_cam(features: Tensor, gradient: Tensor) -> Tensor:
-    """Selvaraju et al. (2017): each channel of [channels, rows, cols], weighted by its mean gradient."""
-    return (gradient.mean(dim=(1, 2), keepdim=True) * features).sum(dim=0).relu()

@@ -1,7 +1,7 @@
-"""Maps at four times the grid's resolution, from more passes. docs/methods.md has the rules.
+"""Computes fine maps, which have four times the grid's resolution, from several passes. docs/methods.md explains them.
 
-A map says only which patch matters. Move the picture by part of a patch, and the patches' edges fall elsewhere.
-The mean of such maps, each moved back, says where within a patch.
+A plain map only says which patches matter. When the picture is shifted by a fraction of a patch, the patches' edges
+fall elsewhere. Shifting each such map back and averaging them shows what matters within a patch.
 """
 
 import math
@@ -16,23 +16,25 @@ from torch import Tensor
 
 from vitdemo.maps.class_map_method import ClassMapMethod
 from vitdemo.maps.class_pass import ClassPass
-from vitdemo.pictures.edits import Edits, erase
+from vitdemo.pictures.edits import erase, patch_mask
 from vitdemo.pictures.framing import Grid
 
-FINENESS = 4
-# (down, right) in quarters of a patch. Each four in turn have every offset along both axes.
+FINENESS = 4  # a fine map has this many cells along a patch's side
+# The shifts are (down, right) in quarters of a patch. Each group of four covers every offset along both axes.
 SHIFTS = (
     (0, 0), (-2, -2), (-1, 1), (1, -1),
     (0, -2), (-2, 0), (-1, -1), (1, 1),
     (0, 1), (-2, -1), (1, -2), (-1, 0),
     (1, 0), (-1, -2), (0, -1), (-2, 1),
 )  # fmt: skip
-# The patches that each further pass of a class map sees, by their rank so far: (0, 0.25) is the top quarter.
-RANKS_SEEN = ((0, 0.25), (0.1, 1), (0.25, 1), (0, 0.12), (0.15, 1), (0.4, 1), (0, 0.06), (0, 0.4), (0.07, 1), (0, 0.1))
+# Each further pass of a class map keeps only the patches in one range of ranks. (0, 0.25) is the top quarter.
+RANKS_KEPT = ((0, 0.25), (0.1, 1), (0.25, 1), (0, 0.12), (0.15, 1), (0.4, 1), (0, 0.06), (0, 0.4), (0.07, 1), (0, 0.1))
 
 
 class FineStep(NamedTuple):
-    maps: Tensor  # [..., 4 * rows, 4 * cols], as sharp as the passes so far can make them
+    """A fine map after `passes` of its `all_passes` passes."""
+
+    maps: Tensor  # [..., 4 * rows, 4 * cols]
     passes: int
     all_passes: int
 
@@ -40,7 +42,7 @@ class FineStep(NamedTuple):
 def fine_steps(
     first: Tensor, map_of: Callable[[Tensor], Tensor], pixels: Tensor, shifts: Sequence[tuple[int, int]] = SHIFTS
 ) -> Iterator[FineStep]:
-    """One step for each pass. `first` is [..., rows, cols], what `map_of` gives for the pixels as they are."""
+    """Yields the fine map after each pass. `first` [..., rows, cols] is what `map_of` gives without a shift."""
     rows, cols = first.shape[-2:]
     total, count = _enlarged(first), first.new_ones(FINENESS * rows, FINENESS * cols)
     yield FineStep(total, 1, len(shifts))
@@ -52,7 +54,7 @@ def fine_steps(
 
 
 def fine_class_steps(class_pass: ClassPass, method: ClassMapMethod) -> Iterator[FineStep]:
-    """A method whose maps are shares also sees parts of the picture alone. Any other is only shifted."""
+    """Yields a fine class map after each pass. A method with `shares` also gets passes with some patches erased."""
     pixels = class_pass.pixels
 
     def run(compute: Callable[[ClassPass], Tensor], changed: Tensor) -> Tensor:
@@ -61,43 +63,43 @@ def fine_class_steps(class_pass: ClassPass, method: ClassMapMethod) -> Iterator[
     if not method.shares:
         yield from fine_steps(run(method.compute, pixels), partial(run, method.compute), pixels, SHIFTS[:12])
         return
-    shares_of, all_passes = partial(run, method.shares), FINENESS + len(RANKS_SEEN)
+    shares_of, all_passes = partial(run, method.shares), FINENESS + len(RANKS_KEPT)
     first = shares_of(pixels)
-    for shifted in fine_steps(_agreed(first), lambda moved: _agreed(shares_of(moved)), pixels, SHIFTS[:FINENESS]):
+    steps = fine_steps(_agreed_sum(first), lambda moved: _agreed_sum(shares_of(moved)), pixels, SHIFTS[:FINENESS])
+    for shifted in steps:
         yield shifted._replace(all_passes=all_passes)
     for passes, shares in enumerate(_shares_of_parts(first, shares_of, pixels), start=FINENESS + 1):
-        yield FineStep(_with_patch_means(shifted.maps, _agreed(shares)), passes, all_passes)
+        yield FineStep(_with_patch_means(shifted.maps, _agreed_sum(shares)), passes, all_passes)
 
 
 def on_patch_grid(maps: Tensor, grid: Grid) -> Tensor:
-    """[..., rows, cols]: the mean over each patch of a fine map. A plain map comes back as it is."""
+    """Averages a fine map over each patch, to [..., rows, cols]. A plain map is returned unchanged."""
     return maps.unflatten(-1, (grid[1], -1)).unflatten(-3, (grid[0], -1)).mean(dim=(-3, -1))
 
 
 def _shares_of_parts(first: Tensor, shares_of: Callable[[Tensor], Tensor], pixels: Tensor) -> Iterator[Tensor]:
-    """[layers, rows, cols]: the mean of `first` and of ever more passes with parts of the picture erased.
+    """Yields the running mean [layers, rows, cols] of `first` and of passes with parts of the picture erased.
 
-    Strong evidence hides weaker evidence, which shows once the strong is erased. The strongest is told apart best
-    with all else erased. The ranks come from the shares alone: no probability is looked at.
+    Strong evidence hides weaker evidence, which shows once the strong is erased. The strongest patches are ranked best
+    when all others are erased. The ranks come from the shares alone, and never from a probability.
     """
     total, grid = first, (first.shape[1], first.shape[2])
-    for count, (start, end) in enumerate(RANKS_SEEN, start=2):
+    for count, (start, end) in enumerate(RANKS_KEPT, start=2):
         ranked = total.sum(dim=0).flatten().argsort(descending=True, stable=True).tolist()
-        edits = Edits(erased=(*ranked[: round(start * len(ranked))], *ranked[math.ceil(end * len(ranked)) :]))
-        holes = edits.holes(grid)
+        holes = patch_mask(ranked[: round(start * len(ranked))] + ranked[math.ceil(end * len(ranked)) :], grid)
         shares = shares_of(erase(pixels, holes))
         total = total + shares.masked_fill(holes.to(shares.device), 0)
         yield total / count
 
 
-def _agreed(shares: Tensor) -> Tensor:
-    """The sum over the layers, times how well they agree: 1 if all give a patch the same share, near 0 for noise."""
+def _agreed_sum(shares: Tensor) -> Tensor:
+    """Sums the shares over the layers, times their agreement: 1 if all layers agree on a patch, near 0 for noise."""
     agreement = shares.mean(dim=0).square() / shares.square().mean(dim=0).clamp_min(1e-30)
     return shares.sum(dim=0) * agreement
 
 
 def _with_patch_means(fine: Tensor, means: Tensor) -> Tensor:
-    """`fine` raised or lowered until each patch has that mean: smoothly at first, so that few edges show."""
+    """Adjusts `fine` until each patch has the given mean. Smooth corrections come first, so that few edges show."""
     rows, cols = means.shape
     for _ in range(8):
         missing = means - on_patch_grid(fine, (rows, cols))
@@ -110,12 +112,12 @@ def _enlarged(maps: Tensor) -> Tensor:
 
 
 def _shifted(pixels: Tensor, down: float, right: float) -> Tensor:
-    """[3, h, w] moved by these shares of its height and width. The edge is mirrored to fill the gap."""
+    """Shifts pixels [3, h, w] by these fractions of their height and width, and mirrors the edge to fill the gap."""
     motion = pixels.new_tensor([[[1, 0, -2 * right], [0, 1, -2 * down]]])
     sources = F.affine_grid(motion, [1, *pixels.shape], align_corners=False)
     return F.grid_sample(pixels[None], sources, padding_mode="reflection", align_corners=False)[0]
 
 
 def _moved_back(maps: Tensor, down: int, right: int) -> Tensor:
-    """Zero where the shifted picture had no such part. Padding by a negative amount cuts."""
+    """Undoes a shift of a fine map, and fills the gap with zeros. Padding by a negative amount crops."""
     return F.pad(maps, (-right, right, -down, down))

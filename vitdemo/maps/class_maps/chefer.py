@@ -1,4 +1,4 @@
-"""The class map of Chefer, Gur and Wolf (2021)."""
+"""Computes the class map of Chefer, Gur and Wolf (2021), which is a rollout weighted by gradients."""
 
 import torch
 from torch import Tensor
@@ -9,11 +9,15 @@ from vitdemo.maps.class_pass import ClassPass
 
 
 def chefer(class_pass: ClassPass) -> Tensor:
-    """R += mean over heads of relu(A x gradient) R, of which only the class token's row is wanted."""
+    """Returns the relevance of each patch, [rows, cols].
+
+    The paper updates a matrix R in each layer, by R += mean over heads of relu(attention × gradient) @ R. Only the
+    class token's row of R is needed, so that row is computed from the last layer backwards.
+    """
     trace = class_pass.trace(keep="attention")
     attentions = [layer.attention for layer in trace.layers]
     score, row = class_pass.score(trace.logits), trace.query_weights()
-    if trace.pooling is not None:  # one more attention, whose only row is that of the learned query
+    if trace.pooling is not None:  # attention pooling is one more layer, with a single row for its learned query
         [gradient] = grad(score, trace.pooling, retain_graph=True)
         row = (trace.pooling.detach() * gradient).relu()[0].mean(dim=0)
     gradients = grad(score, attentions)

@@ -1,4 +1,4 @@
-"""vitdemo's own class map. docs/methods.md has the rule."""
+"""Computes vitdemo's default class map: gradient × token in a linearised pass. docs/methods.md explains it."""
 
 import torch
 import torch.nn.functional as F
@@ -17,16 +17,16 @@ def default_map(class_pass: ClassPass) -> Tensor:
 
 
 def shares_of_the_score(class_pass: ClassPass) -> Tensor:
-    """[layers, rows, cols]: each patch token's share of the score. Below zero is evidence against.
+    """Returns each patch token's share of the score, [layers, rows, cols]. A negative share is evidence against.
 
-    Only the last two thirds of the layers count: before that, tokens are still edges and colours.
-    With attention pooling it is the last half, and the tokens that are pooled.
-    A sink's share is about the whole picture, so it gets the median.
+    Only the last two thirds of the layers count, because earlier tokens still describe edges and colours. With
+    attention pooling, the last half of the layers count, and so do the tokens that are pooled. An attention sink's
+    share is about the whole picture and not its patch, so it is replaced by the median.
     """
     with LinearisedPass():
         trace = class_pass.trace(keep="attention")
     score = class_pass.score(trace.logits)
-    if class_pass.against is None and not class_pass.model.multi_label:  # labels of that kind have no rivals
+    if class_pass.against is None and not class_pass.model.multi_label:  # multi-label classes do not compete
         score = score + _lead_over_the_rest(trace.logits[0], class_pass.index)
     depth = len(trace.layers)
     states = trace.states[depth // 3 : -1] if trace.pooling is None else trace.states[(depth + 1) // 2 :]
@@ -37,11 +37,13 @@ def shares_of_the_score(class_pass: ClassPass) -> Tensor:
 
 
 def _lead_over_the_rest(logits: Tensor, index: int) -> Tensor | int:
+    """Returns the log-odds of a class: its logit minus the log-sum-exp of all the other logits."""
     rivals = torch.cat([logits[:index], logits[index + 1 :]])
     return logits[index] - rivals.logsumexp(dim=0) if len(rivals) else 0
 
 
 def _smoothed(heat: Tensor, neighbour: float = 0.25) -> Tensor:
+    """Blurs a map with a 3 × 3 kernel, in which a cell counts 1 and the cell beside it counts `neighbour`."""
     line = heat.new_tensor([neighbour, 1, neighbour]) / (1 + 2 * neighbour)
     return F.conv2d(F.pad(heat[None], (1, 1, 1, 1), mode="replicate"), line.outer(line)[None, None])[0]
 

@@ -1,26 +1,25 @@
-"""Grad-CAM for ViTs, as the pytorch-grad-cam library does it."""
+"""Computes Grad-CAM (Selvaraju et al., 2017) for a CNN or a ViT, as the pytorch-grad-cam library does."""
 
 from torch import Tensor
 from torch.autograd import grad
 
 from vitdemo.maps.class_map_method import ClassMapMethod
-from vitdemo.maps.class_pass import ClassPass, cnn_grad_cam, grad_cam
+from vitdemo.maps.class_pass import ClassPass
 
 
-def vit_grad_cam(class_pass: ClassPass) -> Tensor:
-    """The patch tokens that the last attention reads serve as the feature map. No later ones reach the class token."""
-    if not class_pass.model.is_vit:
-        return cnn_grad_cam(class_pass)
-    trace = class_pass.trace(keep="everything")
-    tokens = trace.layers[-1].activations.inputs  # [1, T, D]
-    [gradient] = grad(class_pass.score(trace.logits), tokens)
-    return grad_cam(trace.on_grid(tokens[0].T), trace.on_grid(gradient[0].T))
+def grad_cam(class_pass: ClassPass) -> Tensor:
+    """Sums the channels of the last feature map, each weighted by its mean gradient, and keeps the positive part."""
+    model, batch = class_pass.model, class_pass.pixels[None].clone()
+    logits, features, on_grid = model.family.feature_map(model.network, batch, class_pass.grid, class_pass.intervention)
+    [gradient] = grad(class_pass.score(logits), features)
+    weights = on_grid(gradient).mean(dim=(1, 2), keepdim=True)  # [channels, 1, 1]
+    return (weights * on_grid(features)).sum(dim=0).relu()
 
 
 METHOD = ClassMapMethod(
     label="Grad-CAM",
     description="The usual method for CNNs, on the tokens that the last attention reads.",
     caption="Brighter {cells} are stronger evidence for “{label}”, by Grad-CAM.",
-    compute=vit_grad_cam,
+    compute=grad_cam,
     needs=(),
 )

@@ -1,4 +1,4 @@
-"""LeGrad, of Bousselham et al. (2025)."""
+"""Computes the LeGrad class map (Bousselham et al., 2025) from the gradients of the last layers' attention."""
 
 from typing import Any
 
@@ -12,9 +12,10 @@ from vitdemo.maps.internals import classify_each
 
 
 def legrad(class_pass: ClassPass, layers: int = 2) -> Tensor:
-    """How the attention of each of the last layers moves the score of its mean token. Two is the authors' default.
+    """Returns how much the attention to each patch raises the class's score, summed over the last layers.
 
-    For a model that pools by attention, they pool each layer's tokens that way, and take that attention.
+    In each layer the classifier scores the mean token. For a model with attention pooling, the authors pool the layer's
+    tokens that way instead, and use the pooling's attention. Two layers is the authors' default.
     """
     network: Any = class_pass.model.vit
     trace, maps = class_pass.trace(keep="everything"), []
