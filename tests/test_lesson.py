@@ -30,7 +30,7 @@ def test_a_cnn_learns_from_so_many_of_each_class_and_opens_again(tmp_path):
     run = vitdemo.train("shapes", tmp_path / "run", "cnn", epochs=1, per_class=20)
     assert {count.training for count in run.record.counts} == {20}
     explanation = vitdemo.explain(vitdemo.load(run.path), DOG)
-    assert not explanation.model.is_vit and explanation.class_map().shape == (4, 4)
+    assert not explanation.model.capabilities.attention and explanation.class_map().shape == (4, 4)
 
 
 def state_in(folder):

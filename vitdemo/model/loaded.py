@@ -111,10 +111,6 @@ class Model:
             )
 
     @property
-    def is_vit(self) -> bool:
-        return isinstance(self.network, TracedViT)
-
-    @property
     def vit(self) -> TracedViT:
         """Returns the network, for code that reads the parts of a ViT. A model without tokens refuses."""
         self.require("tokens")

@@ -12,6 +12,7 @@ from typing_extensions import TypedDict
 
 from vitdemo.app.services import limits
 from vitdemo.errors import InputError, check_choice
+from vitdemo.explaining.registry import default_kind
 from vitdemo.loading import hub
 from vitdemo.loading.catalogue import CATALOGUE, DEFAULT_MODEL, GROUPS
 from vitdemo.loading.load import ModelSource, check_unambiguous, load, load_plain
@@ -29,6 +30,7 @@ class ModelListing(TypedDict):
     name: str
     title: str
     capabilities: list[Capability]
+    default_kind: str  # the kind of map that it opens on
     is_vit: bool
     reads_text: bool
     parameters: float  # in millions
@@ -72,6 +74,7 @@ class ServedModel:
             name=name,
             title=self.title,
             capabilities=self.capabilities.names(),
+            default_kind=default_kind(self.capabilities),
             is_vit=self.capabilities.tokens,
             reads_text=self.reads_text,
             parameters=self.parameters,
