@@ -88,7 +88,7 @@ class Viewer(gr.HTML, metaclass=ComponentWithoutStub):
         raise gr.Error(_GONE, print_exception=False)
 
     def flag(self, payload: Any, flag_dir: str | Path = "") -> str:
-        """Gradio calls this to cache an example. Returns the path of a file, since its CSV table takes no large cell.
+        """Saves a cached example to a file and returns its path, since Gradio's CSV table cannot hold a large cell.
 
         The cache outlives the process and its explanations, so the file also gets the maps of patches and classes.
         """

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, cast
 
 import pillow_heif
-from PIL import ExifTags, Image, ImageFile
+from PIL import ExifTags, Image, ImageFile, ImageOps
 
 from vitdemo.errors import InputError
 from vitdemo.pictures import high_bit_depth
@@ -24,15 +24,6 @@ WORKING_PIXELS = 450_000  # This is enough for any model's input and for a proje
 WORKING_SIDE = 16_000  # Browsers and JPEG take no longer side.
 
 _METADATA_BYTES = 2**18  # The colour space is looked for in this much of a file's start.
-_UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
 
 
 def open_picture(source: PictureSource, enough: int = WORKING_PIXELS) -> Image.Image:
@@ -154,8 +145,9 @@ def _as_displayed(image: Image.Image, enough: int, start: bytes) -> Image.Image:
     picture = to_srgb(small, image.info.get("icc_profile"), code_points(image, start))
     # The EXIF data is dropped, or reading this picture again would rotate it a second time.
     picture.info = {CREDIT_KEY: credit} if credit else {}
-    turn = _UPRIGHT.get(_orientation(image))
-    return picture if turn is None else picture.transpose(turn)
+    picture.getexif()[ExifTags.Base.Orientation] = _orientation(image)
+    ImageOps.exif_transpose(picture, in_place=True)
+    return picture
 
 
 def _shrink_factor(image: Image.Image, enough: int) -> int:

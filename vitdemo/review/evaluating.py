@@ -175,7 +175,7 @@ def _first_usable_split(
 
 
 def _with_typed_classes(model: Model, classes: tuple[DataClass, ...]) -> Model:
-    """A model without classes of its own has a text tower here. It gets the data's class names as phrases."""
+    """Gives the data's class names as phrases to a model that has a text tower and no classes yet."""
     phrases = [each.name.replace("_", " ") for each in classes if each.names]
     return model.with_classes(phrases) if phrases and not model.labels else model
 

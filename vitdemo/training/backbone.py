@@ -48,6 +48,7 @@ class Backbone:
 
         With `side`, it takes that many patches a side.
         """
+        model.require("fine_tuning")
         network = network or model.vit
         if network.config.image_width:
             raise InputError(f"{model.title} takes pictures that are not square, and vitdemo trains on square ones.")

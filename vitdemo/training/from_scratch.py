@@ -15,11 +15,9 @@ from vitdemo.errors import InputError, check_choice
 from vitdemo.loading.saved_runs import Record, Run, check_free
 from vitdemo.model.families import family_of
 from vitdemo.model.hardware import choose_device
-from vitdemo.model.traced_vit import TracedViT
 from vitdemo.pictures.fingerprints import Fingerprints, TrainingFingerprints
 from vitdemo.pictures.framing import Preprocessing
 from vitdemo.training.distributed import join_processes
-from vitdemo.training.initialisation import initialise_mimetically
 from vitdemo.training.loop import Listener, fit
 from vitdemo.training.optimiser_step import OptimiserStep
 from vitdemo.training.randomness import restoring_generators, seed_generators
@@ -95,8 +93,8 @@ def train(
         network = family_of(config).make()
         if resume:
             network.load_state_dict(run.tensors("weights"))
-        elif chosen.head_start and isinstance(network, TracedViT):
-            initialise_mimetically(network)
+        elif chosen.head_start:
+            chosen.architecture.initialise(network)
         optimiser = OptimiserStep(network, chosen, processes, mixed=precision != "fp32", counts=pictures.counts())
         if resume:
             optimiser.restore(run.tensors("optimiser"))

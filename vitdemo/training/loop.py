@@ -16,13 +16,11 @@ from vitdemo.files.downloads import Progress
 from vitdemo.loading.saved_runs import Point, Record, Run, RunPart
 from vitdemo.metrics import Evaluation
 from vitdemo.model.trace import logits_of
-from vitdemo.model.traced_vit import TracedViT
 from vitdemo.pictures.fingerprints import Fingerprints
 from vitdemo.shuffling import shuffled
 from vitdemo.training.optimiser_step import OptimiserStep, augment
 from vitdemo.training.randomness import seed_generators
 from vitdemo.training.recipes import Budget
-from vitdemo.training.snapshots import add_snapshot
 
 REPORTS = 20  # A run validates, saves and reports this many times.
 LONGEST_UNSAVED = 120  # seconds
@@ -78,8 +76,7 @@ def fit(
         pictures = val if last else val.part(list(range(min(INTERIM_PICTURES, len(val)))))
         with optimiser.precision:
             result = _validate(network, pictures, processes.device)
-        if isinstance(network, TracedViT):  # A CNN has no attention or positions to record.
-            snapshots = add_snapshot(snapshots, network, pictures, result)
+        snapshots = recipe.architecture.add_snapshot(snapshots, network, pictures, result)
         history.append(
             Point(
                 step=step, epoch=step / per_epoch, seconds=seconds, used=used,

@@ -9,7 +9,6 @@ from torch.nn.parallel import DistributedDataParallel
 
 from vitdemo.model.hardware import cpu_has_bf16, keep_freed_memory
 from vitdemo.model.trace import logits_of
-from vitdemo.model.traced_vit import TracedViT
 from vitdemo.training.distributed import Processes
 from vitdemo.training.muon import Muon
 from vitdemo.training.recipes import Recipe
@@ -39,11 +38,7 @@ class OptimiserStep:
 
         matrices = []  # Muon optimises the hidden layers' matrices, and AdamW all other weights.
         if recipe.optimiser == "muon":
-            if isinstance(network, TracedViT):
-                hidden = [*network.blocks.parameters(), *list(network.patch_embed.backbone.parameters())[1:]]
-            else:
-                hidden = list(network.get_submodule("features").parameters())[1:]
-            matrices = [weight for weight in hidden if weight.ndim > 1]
+            matrices = [weight for weight in recipe.architecture.hidden_weights(network) if weight.ndim > 1]
         taken = set(matrices)
         rest = [weight for weight in network.parameters() if weight not in taken]
         plain = recipe.optimiser == "adam"

@@ -9,7 +9,8 @@ from typing import Any, Literal
 
 from vitdemo.errors import InputError, check_choice, check_count, check_range, check_type
 from vitdemo.model.cnn import SMALL, CNNConfig
-from vitdemo.model.config import MAX_PATCHES, ViTConfig
+from vitdemo.model.config import ViTConfig
+from vitdemo.training.architectures import ARCHITECTURES, Architecture
 
 
 @dataclass(frozen=True)
@@ -42,28 +43,12 @@ class Recipe:
         for name in changes:
             check_choice("setting", name, (*MODEL_SETTINGS, *sorted(own)))
         of_model = {name: value for name, value in changes.items() if name not in own}
-        return replace(self, model=self._model_with(of_model), **{name: changes[name] for name in own & set(changes)})
+        of_recipe = {name: value for name, value in changes.items() if name in own}
+        return replace(self, model=self.architecture.changed(self.model, of_model), **of_recipe)
 
-    def _model_with(self, of_model: dict[str, Any]) -> ViTConfig | CNNConfig:
-        if isinstance(self.model, CNNConfig):
-            if others := of_model.keys() - {"image_size"}:
-                raise InputError(f"A CNN has no {min(others).replace('_', ' ')} to set. That is for the ViT’s recipes.")
-            image_size = of_model.get("image_size", self.model.image_size)
-            check_count("image size", image_size, least=2 * self.model.patch_size)
-            if of_model.get("image_size", 0) % self.model.patch_size:
-                raise InputError(f"The image size must be a multiple of {self.model.patch_size}.")
-            return replace(self.model, **of_model)
-        if "pool" in of_model:
-            of_model["class_token"] = of_model["pool"] != "mean"
-        model = replace(self.model, **of_model)
-        sizes = range(model.stem_stride, model.image_size + 1, model.stem_stride)
-        fitting = [
-            size for size in sizes if model.image_size % size == 0 and (model.image_size // size) ** 2 <= MAX_PATCHES
-        ]
-        if not fitting:
-            raise InputError(f"The image size must be a multiple of {model.stem_stride}.")
-        check_choice(f"way to cut {model.image_size} pixels into patches of", model.patch_size, tuple(fitting))
-        return model
+    @property
+    def architecture(self) -> Architecture:
+        return ARCHITECTURES[type(self.model)]
 
 
 MODEL_SETTINGS = (
