@@ -112,7 +112,8 @@ def one_of_many(client, files, seed):
             ("inside", {"step": rng.randrange(12)}),
         ]
     )
-    return ask(client, "export" if seed % 100 == 3 else question, **scene, **more)
+    export = "export_step" if question == "inside" else "export"
+    return ask(client, export if seed % 100 == 3 else question, **scene, **more)
 
 
 def soak(running, files):

@@ -22,8 +22,8 @@ from PIL import Image
 
 from benchmarks.common import row
 from benchmarks.harness import API, APP, ROOT, ask, call, http, server
-from vitdemo.app.services import limits
-from vitdemo.app.services.limits import MB
+from vitdemo.app import limits
+from vitdemo.app.limits import MB
 
 RUN = ROOT / "tests/fixtures/run-format-1"
 VISITOR = {"X-Visitor": "v" * 20}
@@ -126,15 +126,16 @@ def pictures():
 
 def questions():
     def case(name, cause, question="show", **scene):
-        body = json.dumps({"picture": "dog", "model": MODEL, "folder": "x", **scene}, separators=(",", ":"))
+        subject = {"folder": "x"} if question == "erasing" else {"picture": "dog"}
+        body = json.dumps({**subject, "model": MODEL, **scene}, separators=(",", ":"))
         return Case(name, cause, post(f"ask/{question}", content=body))
 
-    yield case("A question of over 1 MB", TOO_LARGE, search="x" * MB)
-    yield case("A question with a long format", "1000 characters", export=LONG)
+    yield case("A question of over 1 MB", TOO_LARGE, "search", search="x" * MB)
+    yield case("A question with a long format", "1000 characters", "export", export=LONG)
     yield case("A question with a long class name", "1000 characters", view={"kind": "class", "target": LONG})
     yield case("A question that erases 400,000 patches", "values", edits={"erased": [0] * 400_000})
     yield case("A question with 300,000 wrong values", "values", edits={"erased": [""] * 300_000})
-    yield case("A question with a number of 4,000 digits", "digits", step=10**4000)
+    yield case("A question with a number of 4,000 digits", "digits", "inside", step=10**4000)
     yield case("101 phrases", "100 items", phrases=["a"] * 101)
     yield case("A phrase of 101 letters", "100 characters", phrases=["a" * 101])
     yield case("A review's question with 300,000 patches", "values", "erasing", region=[0] * 300_000)

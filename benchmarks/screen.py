@@ -10,9 +10,8 @@ import torch
 import torch.nn.functional as F
 
 import vitdemo
-from vitdemo.app.protocol.requests import Scene
 from vitdemo.app.services.storage.picture_store import EXAMPLES_FOLDER
-from vitdemo.app.tabs.inside import inside
+from vitdemo.app.tabs.inside import StepRequest, inside
 from vitdemo.explaining.comparison import with_edits_of
 from vitdemo.explaining.registry import map_kind
 from vitdemo.figures import captions
@@ -200,7 +199,7 @@ def _check_inside(screen, scene, explanation):
     if "depth" in ((is_aside and STEPS[number].aside) or STEPS[number]).depends_on:
         layer = int(scene.get("layer", explanation.model.config.depth)) - 1
     view = vitdemo.View(layer=layer, patch=_number(scene, "step-patch"), head=_number(scene, "step-head", -1))
-    step = next(inside(explanation, Scene(picture="", model="", step=number, aside=is_aside, view=view)))
+    step = next(inside(explanation, StepRequest(picture="", model="", step=number, aside=is_aside, view=view)))
 
     def titles(figure):
         return [figure.get("title"), *(title for child in figure.get("children", []) for title in titles(child))]

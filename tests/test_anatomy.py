@@ -9,8 +9,7 @@ import torch.nn.functional as F
 
 import vitdemo
 from tests.helpers import DOG, PAIR, close, leaves, model, trace_of
-from vitdemo.app.protocol.requests import Scene
-from vitdemo.app.tabs.inside import inside
+from vitdemo.app.tabs.inside import StepRequest, inside
 from vitdemo.maps import internals
 from vitdemo.model.variant_layers import DropPath
 
@@ -101,7 +100,7 @@ def test_figures(explanation, name):
 @pytest.mark.parametrize(("size", "rows", "cols"), [(16, 10, 20), (32, 5, 10)])
 def test_every_shape_shown_is_the_runs(name, width, heads, channels, size, rows, cols):
     explanation, count = vitdemo.explain(model(name), PAIR, size), rows * cols
-    steps = [next(inside(explanation, Scene(picture="", model="", step=step))) for step in range(1, 12)]
+    steps = [next(inside(explanation, StepRequest(picture="", model="", step=step))) for step in range(1, 12)]
     size = max(size, explanation.model.patch_size)  # smaller patches are enlarged
     flat, tokens = int(channels * size * size), f"[{count + 1}, {width}]"
     assert [step["shapes"] for step in steps[:9]] == [
@@ -116,7 +115,7 @@ def test_every_shape_shown_is_the_runs(name, width, heads, channels, size, rows,
         f"{tokens} → [{width}] → [1000]",
     ]
     assert f"{explanation.model.parameters:,}" in steps[9]["shapes"]
-    distances = next(inside(explanation, Scene(picture="", model="", step=8, aside=True)))
+    distances = next(inside(explanation, StepRequest(picture="", model="", step=8, aside=True)))
     assert distances["shapes"] == f"12 × [{heads}, {count + 1}, {count + 1}] → [12, {heads}]"
     for step in steps:
         assert len(re.findall(r"\.( |$)", " ".join(step["sentences"]))) <= 3 and "def " in step["source"]

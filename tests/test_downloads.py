@@ -36,10 +36,9 @@ MIRRORED_APP = """
 import json, os, torch
 from torchvision import datasets
 import vitdemo
-from vitdemo.app.services import dispatcher
-from vitdemo.app.services.scheduling import work_queues
+from vitdemo.app.services.scheduling import scheduler, threads
 datasets.MNIST.mirrors, datasets.MNIST.resources = [os.environ["MIRROR"]], json.loads(os.environ["RESOURCES"])
-dispatcher.Cores = lambda device: work_queues.Cores(torch.device("mps"))
+scheduler.Cores = lambda device: threads.Cores(torch.device("mps"))
 vitdemo.create_app(["vit-ti16", "vit-s16", "hybrid-ti"]).launch()
 """
 

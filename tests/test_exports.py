@@ -17,8 +17,7 @@ import vitdemo
 from benchmarks.harness import ask
 from tests.helpers import DOG, PAIR, model
 from vitdemo import Edits, View
-from vitdemo.app.protocol.requests import Scene
-from vitdemo.app.tabs.inside import inside, step_slide
+from vitdemo.app.tabs.inside import StepRequest, inside, step_slide
 from vitdemo.figures import fonts
 from vitdemo.figures.animation import footer
 from vitdemo.figures.class_bars import value_text
@@ -103,7 +102,7 @@ def test_no_colour_of_the_photo_shows_under_heat_and_none_of_the_map_in_the_othe
 )
 def test_a_step_has_its_settings_formula_and_sentences(step, aside, settings):
     explanation = vitdemo.explain(model(), DOG, 56)
-    scene = Scene(picture="", model="", step=step, aside=aside, view=View("attention", layer=3, head=1))
+    scene = StepRequest(picture="", model="", step=step, aside=aside, view=View("attention", layer=3, head=1))
     on_the_page, said = next(inside(explanation, scene)), words_of(step_slide(explanation, scene))
     assert f"{on_the_page['title']} · ViT-Ti/16 · patch size 56 {settings}" in said
     for words in (on_the_page["formula"], on_the_page["shapes"], *on_the_page["sentences"]):
@@ -112,7 +111,9 @@ def test_a_step_has_its_settings_formula_and_sentences(step, aside, settings):
 
 @pytest.mark.parametrize("step", range(len(STEPS)))
 def test_nothing_covers_a_colour_scale_on_a_wide_photo(step):
-    figure = step_slide(vitdemo.explain(model(), PAIR, 32), Scene(picture="", model="", step=step, view=View(layer=3)))
+    figure = step_slide(
+        vitdemo.explain(model(), PAIR, 32), StepRequest(picture="", model="", step=step, view=View(layer=3))
+    )
     FigureCanvasAgg(figure).draw()
     scales = {axes: [scale.get_tightbbox() for scale in axes.child_axes] for axes in figure.axes}
     assert all(box.x1 <= figure.bbox.x1 for boxes in scales.values() for box in boxes)
@@ -146,7 +147,7 @@ def test_compare_exports_the_classes_changes_layer_and_costs_of_its_panels(clien
 def test_every_export_credits_the_photo_whose_licence_requires_it(client):
     spaniels, credit = (vitdemo.EXAMPLES / "spaniels.jpg").read_bytes(), CREDITS["spaniels"].text
     explanation, dog = (vitdemo.explain(model(), picture, 56, edits=EDITS) for picture in (spaniels, DOG))
-    slide = step_slide(explanation, Scene(picture="", model="", step=1))
+    slide = step_slide(explanation, StepRequest(picture="", model="", step=1))
     beside = footer(dog.paired_with(explanation), View("features"), 0, 640)
     assert all(
         credit in words_of(each)
@@ -174,7 +175,7 @@ def test_names_that_need_two_fonts_have_no_boxes(monkeypatch):
         cached.cache_clear()
     named = vitdemo.load("vit-ti16", labels=[f"金毛犬 no. {index}" for index in range(1000)])
     explanation = vitdemo.explain(named, DOG, 56)
-    chart = step_slide(explanation, Scene(picture="", model="", step=9))
+    chart = step_slide(explanation, StepRequest(picture="", model="", step=9))
     with warnings.catch_warnings(action="error", category=UserWarning):  # matplotlib warns of each box
         for figure in (
             sheet(explanation, View("class")),

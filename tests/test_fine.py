@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 import vitdemo
 from tests.helpers import DOG, GOLDFISH, PAIR, TABBY, close, model
 from vitdemo import View
-from vitdemo.app.services.scheduling.work_queues import Cores, LowPriorityQueue, WorkQueue
+from vitdemo.app.services.scheduling.threads import Cores
+from vitdemo.app.services.scheduling.work_queues import LowPriorityQueue, WorkQueue
 from vitdemo.figures.export import render
 from vitdemo.maps.class_maps import CLASS_MAPS
 from vitdemo.maps.fine import SHIFTS, fine_steps, on_patch_grid

@@ -66,7 +66,7 @@ def end(process):
 def assert_all_is_behind_the_login(client):
     files = files_to_load("viewer")
     paths = [("GET", f"{API}/{files['bundle']}")]
-    for route in page_routes(type("Dispatcher", (), {"runs": None, "trainer": None, "folders": None})):
+    for route in page_routes(type("Services", (), {"runs": None, "trainer": None, "folders": None})):
         paths += [(method, route.path.format(name="run-1")) for method in route.methods]
     paths += [("POST", "/gradio_api/component_server"), ("POST", "/gradio_api/upload"), ("GET", "/config")]
     assert {client.request(*each, headers=VISITOR).status_code for each in paths} == {401}

@@ -12,8 +12,7 @@ from benchmarks.harness import ROOT, ask, open_tab, settled
 from benchmarks.screen import read_screen, scene_of
 from tests.helpers import DOG, PARROT, leaves, model
 from tests.helpers.pages import fits, place, point
-from vitdemo.app.protocol.requests import Scene
-from vitdemo.app.tabs.inside import inside
+from vitdemo.app.tabs.inside import StepRequest, inside
 from vitdemo.explaining.explanation import pass_of
 from vitdemo.figures.export import figure_bytes
 from vitdemo.figures.parts import chart
@@ -41,7 +40,7 @@ TRANSLATE = """() => {
 
 
 def step_of(explanation, step, **more):
-    return next(inside(explanation, Scene(picture="", model="", step=step, **more)))
+    return next(inside(explanation, StepRequest(picture="", model="", step=step, **more)))
 
 
 def number(text):

@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 import vitdemo
 from benchmarks.harness import API, open_tab
 from tests.helpers import DOG
-from vitdemo.app.services import limits
+from vitdemo.app import limits
 from vitdemo.app.services.training import trainer
 from vitdemo.model.families import family_of
 from vitdemo.training import lesson

@@ -10,11 +10,12 @@ from playwright.sync_api import expect
 import vitdemo
 from benchmarks.harness import API, ask, settled
 from tests.helpers import model
+from vitdemo.app import limits
 from vitdemo.app.protocol.refusals import Busy
-from vitdemo.app.protocol.requests import Scene
-from vitdemo.app.services import dispatcher as dispatching
-from vitdemo.app.services import limits
+from vitdemo.app.protocol.requests import MapRequest
+from vitdemo.app.services.caches import pass_cache
 from vitdemo.app.services.served_models import choose_served_models
+from vitdemo.app.services.services import Services
 from vitdemo.app.services.storage.picture_store import find_examples
 from vitdemo.app.tabs.explore import QUESTIONS
 from vitdemo.app.web_files import files_to_load
@@ -49,10 +50,10 @@ def test_after_a_pause_the_likely_clicks_need_no_request_but_a_metered_link_is_s
 
 
 @pytest.fixture
-def dispatcher(tmp_path, monkeypatch):
+def services(tmp_path, monkeypatch):
     monkeypatch.setenv("VITDEMO_RUNS", str(tmp_path))
     models = [model(), "vit-s16"]
-    running = dispatching.Dispatcher(choose_served_models(models, "cpu"), find_examples(None), "cpu", None)
+    running = Services(choose_served_models(models, "cpu"), find_examples(None), "cpu", None)
     yield running
     running.close()
 
@@ -62,42 +63,42 @@ def run(work):
         return thread.submit(asyncio.run, work).result()
 
 
-async def show(dispatcher, **scene):
-    scene = Scene(**{"picture": "dog", "model": "vit-ti16", **scene})
-    return [reply async for reply in dispatcher.answer(QUESTIONS["show"], scene, False)]
+async def answer(services, question, **choices):
+    request = MapRequest(**{"picture": "dog", "model": "vit-ti16", **choices})
+    return [reply async for reply in QUESTIONS[question].replies(services, request)]
 
 
-def test_a_room_that_opens_one_example_costs_one_pass(dispatcher, monkeypatch):
+def test_a_room_that_opens_one_example_costs_one_pass(services, monkeypatch):
     passes = []
     monkeypatch.setattr(
-        dispatching, "explain", lambda *given, **more: passes.append(1) or vitdemo.explain(*given, **more)
+        pass_cache, "explain", lambda *given, **more: passes.append(1) or vitdemo.explain(*given, **more)
     )
-    dispatcher.pictures.get("dog")
+    services.pictures.get("dog")
 
     async def room():
-        return await asyncio.gather(*(show(dispatcher, visitor=str(number)) for number in range(200)))
+        return await asyncio.gather(*(answer(services, "show", visitor=str(number)) for number in range(200)))
 
     answers = run(room())
     assert len(passes) == 1 and all(each == answers[0] for each in answers) and "patch_maps" in answers[0][1]
 
 
-def test_a_guess_gives_way_and_keeps_within_the_limits(dispatcher, monkeypatch, client):
-    async def guess_during_other_work():
+def test_a_prefetch_gives_way_and_keeps_within_the_limits(services, monkeypatch, client):
+    async def prefetch_during_other_work():
         may_end = threading.Event()
-        work = asyncio.ensure_future(dispatcher.light.run(may_end.wait))
+        work = asyncio.ensure_future(services.scheduler.one_core.run(may_end.wait))
         await asyncio.sleep(0)
         try:
             with pytest.raises(Busy):
-                await show(dispatcher, guess=True)
+                await answer(services, "prefetch")
         finally:
             may_end.set()
         await work
-        return await show(dispatcher, guess=True)
+        return await answer(services, "prefetch")
 
-    [first_reply] = run(guess_during_other_work())
+    [first_reply] = run(prefetch_during_other_work())
     assert first_reply["classes"][0]["label"] == "golden retriever"
-    monkeypatch.setattr(limits, "GUESSED_MODELS", 10_000_000)
+    monkeypatch.setattr(limits, "MODELS_AFTER_PREFETCH", 10_000_000)
     with pytest.raises(vitdemo.InputError, match="not loaded ahead"):
-        run(show(dispatcher, model="vit-s16", guess=True))
-    assert "not loaded ahead" in ask(client, "show", model="vit-l16", guess=True)["error"]
-    assert "costs too much" in ask(client, "show", patch_size=8, picture="shuttle", guess=True)["error"]
+        run(answer(services, "prefetch", model="vit-s16"))
+    assert "not loaded ahead" in ask(client, "prefetch", model="vit-l16")["error"]
+    assert "costs too much" in ask(client, "prefetch", patch_size=8, picture="shuttle")["error"]

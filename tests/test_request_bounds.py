@@ -14,19 +14,18 @@ from benchmarks.harness import API, ask, http
 from tests.helpers import VISITOR
 from tests.helpers.hosts import run_async
 from vitdemo import InputError
-from vitdemo.app import api, viewer
+from vitdemo.app import api, limits, viewer
 from vitdemo.app.protocol.forms import read_form
-from vitdemo.app.protocol.refusals import check_json_size, parse
-from vitdemo.app.protocol.requests import Scene
-from vitdemo.app.services import limits
-from vitdemo.app.services.training.jobs import Job
-from vitdemo.app.tabs.review import ReviewRequest
+from vitdemo.app.protocol.parsing import check_json_size, parse
+from vitdemo.app.routes import QUESTIONS
+from vitdemo.app.services.training.run_requests import TrainingRequest
+from vitdemo.app.tabs import review
 
 SCENE = {"picture": "dog", "model": "vit-ti16", "patch_size": 56}
 REQUESTS = {
-    Scene: SCENE,
-    ReviewRequest: {"folder": "a", "model": "b"},
-    Job: {"kind": "train", "title": "a", "data": "shapes"},
+    **{question.request_type: SCENE for question in QUESTIONS.values()},
+    **{question.request_type: {"folder": "a", "model": "b"} for question in review.QUESTIONS.values()},
+    TrainingRequest: {"kind": "train", "title": "a", "data": "shapes"},
     api._Arguments: {},
     api._Options: {},
     viewer._Call: {"question": "show", "scene": SCENE},
@@ -84,11 +83,19 @@ def test_every_field_refuses_a_long_text_a_long_list_and_a_huge_number(kind):
         assert len(str(refusal.value)) < 200
 
 
+@pytest.mark.parametrize("kind", REQUESTS, ids=lambda kind: kind.__name__)
+def test_every_request_refuses_an_unknown_key_at_any_depth(kind):
+    nested = [{name: {"colour": 1}} for name in ("view", "edits") if name in kind.model_fields]
+    for changes in [{"colour": 1}, *nested]:
+        with pytest.raises(InputError, match="colour is wrong"):
+            parse(kind, json.dumps(REQUESTS[kind] | changes))
+
+
 @pytest.mark.parametrize("number", [-1, 2**70])
 def test_no_number_in_a_scene_makes_the_server_fail(client, number):
-    schema = Scene.model_json_schema()
-    for changes in variations(schema, schema["$defs"], {"integer": number, "number": number}):
-        for question in ("show", "inside", "maps_of_layer", "maps_of_patch"):
+    for question in ("show", "inside", "maps_of_layer", "maps_of_patch"):
+        schema = QUESTIONS[question].request_type.model_json_schema()
+        for changes in variations(schema, schema["$defs"], {"integer": number, "number": number}):
             assert "failed" not in ask(client, question, **merged(SCENE, changes)).get("error", ""), (question, changes)
 
 
@@ -118,7 +125,7 @@ def test_the_largest_scene_that_the_page_makes_is_within_the_bounds():
         "edits": {"erased": list(range(1400))},
         "colours_before": "AAAA" * 2 * 1400,
     }
-    assert len(parse(Scene, json.dumps(SCENE | largest)).colours_before) == 3 * 2 * 1400
+    assert len(parse(QUESTIONS["show"].request_type, json.dumps(SCENE | largest)).colours_before) == 3 * 2 * 1400
 
 
 def test_the_apis_arguments_and_the_pages_questions_are_refused_with_their_cause(app):

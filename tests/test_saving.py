@@ -21,7 +21,7 @@ import vitdemo
 from tests.helpers import DOG, PAIR
 from tests.helpers.tiny_models import files_of, tiny_classifier, tiny_siglip
 from vitdemo import InputError, Run
-from vitdemo.app.services import limits
+from vitdemo.app import limits
 from vitdemo.app.services.storage.api_files import ApiFiles
 from vitdemo.files.disk import cache_folder
 from vitdemo.files.saved_folders import STAGING, saving

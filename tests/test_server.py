@@ -18,8 +18,8 @@ from benchmarks.harness import API, ask, call, explain_over_http
 from benchmarks.refusals import RUN as FORMAT_1
 from tests.helpers import DOG, PAIR, close, model
 from tests.helpers.hosts import run_async
+from vitdemo.app import limits
 from vitdemo.app.request_limits import RequestLimits
-from vitdemo.app.services import limits
 from vitdemo.app.services.storage.api_files import ApiFiles
 from vitdemo.app.services.storage.picture_store import EXAMPLES, EXAMPLES_FOLDER
 from vitdemo.explaining.kinds import KINDS
@@ -154,7 +154,7 @@ def test_uploads_cannot_be_read_back_and_are_dropped(client, tmp_path, monkeypat
     name = client.post(f"{API}/pictures", content=DOG.read_bytes()).headers["X-Picture"]
     assert "classes" in ask(client, "show", picture=name)
     client.delete(f"{API}/pictures/{name}")
-    assert ask(client, "show", picture=name)["forgotten"]
+    assert ask(client, "show", picture=name)["expired"]
     monkeypatch.setenv("GRADIO_TEMP_DIR", str(tmp_path))
     files = ApiFiles()
     old, new = (files.add_result(b"figure", "png") for _ in range(2))

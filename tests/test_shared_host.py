@@ -20,7 +20,7 @@ from benchmarks.refusals import RUN as FORMAT_1
 from tests.helpers import DOG, PARROT, VISITOR, model, start_run, wait_for_run, wait_until
 from tests.helpers.hosts import launched
 from vitdemo import InputError, Run
-from vitdemo.app.services import limits
+from vitdemo.app import limits
 from vitdemo.app.services.training.run_store import ABOUT, RunStore
 
 MB = limits.MB

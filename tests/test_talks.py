@@ -22,7 +22,7 @@ from tests.helpers.hosts import LOGIN, MODELS, mounted
 from tests.helpers.pages import log_in, point, upload
 from tests.helpers.scenes import GO_TO, SHAPES, photo, random_scene
 from vitdemo import InputError
-from vitdemo.app.services import limits
+from vitdemo.app import limits
 from vitdemo.app.services.storage.talk_files import TOUR, read_talk, read_talk_file
 from vitdemo.pictures import open_picture
 

@@ -4,6 +4,7 @@ import asyncio
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
 from itertools import islice
 
@@ -16,13 +17,15 @@ from tests.helpers import DOG, model, wait_until, write_classes
 from tests.helpers.hosts import run_async
 from vitdemo.app import viewer
 from vitdemo.app.protocol.refusals import Busy
-from vitdemo.app.protocol.requests import Question, Scene
+from vitdemo.app.protocol.requests import MapRequest
+from vitdemo.app.questions import PictureQuestion
 from vitdemo.app.services.caches import model_cache
 from vitdemo.app.services.caches.lru_cache import LRUCache
-from vitdemo.app.services.dispatcher import Dispatcher
-from vitdemo.app.services.scheduling import work_queues
+from vitdemo.app.services.scheduling import threads
+from vitdemo.app.services.scheduling.scheduler import Priority, Scheduler
 from vitdemo.app.services.scheduling.work_queues import WorkQueue
 from vitdemo.app.services.served_models import choose_served_models
+from vitdemo.app.services.services import Services
 from vitdemo.app.services.storage.folder_store import UploadedFolder
 from vitdemo.app.services.storage.picture_store import find_examples
 from vitdemo.app.tabs import compare, explore, review
@@ -33,35 +36,35 @@ from vitdemo.review import evaluating
 
 
 @pytest.fixture
-def dispatcher(tmp_path, monkeypatch):
+def services(tmp_path, monkeypatch):
     """It believes that it has three cores."""
     monkeypatch.setenv("VITDEMO_RUNS", str(tmp_path))
-    monkeypatch.setattr(work_queues, "usable_cores", lambda: 3)
+    monkeypatch.setattr(threads, "usable_cores", lambda: 3)
     served_models, before = choose_served_models([model()], "cpu"), torch.get_num_threads()
     torch.set_num_threads(3)
-    running = Dispatcher(served_models, find_examples(None), "cpu", None)
+    running = Services(served_models, find_examples(None), "cpu", None)
     torch.set_num_threads(before)
-    run_async(answer(running, explore.QUESTIONS["search"]))  # the one pass runs on one core, since few may be free
+    run_async(answer(running, explore.QUESTIONS["search"], explore.SearchRequest))  # This caches the pass on one core.
     yield running
     running.close()
 
 
-async def answer(dispatcher, question, **scene):
-    scene = Scene(**{"picture": "dog", "model": "vit-ti16", "patch_size": 56, **scene})
-    return [reply async for reply in dispatcher.answer(question, scene, False)]
+async def answer(services, question, request_type=MapRequest, **choices):
+    request = request_type(**{"picture": "dog", "model": "vit-ti16", "patch_size": 56, **choices})
+    return [reply async for reply in question.replies(services, request)]
 
 
-def test_a_slow_job_does_not_hold_up_a_quick_one(dispatcher):
+def test_a_heavy_job_does_not_hold_up_a_cheap_one(services):
     has_started, may_end = threading.Event(), threading.Event()
 
-    def held(explanation, scene):
+    def held(explanation, request):
         has_started.set()
         yield {"was_released": may_end.wait(60)}
 
     async def both():
-        slow = asyncio.ensure_future(answer(dispatcher, Question(held, passes=10_000)))
+        slow = asyncio.ensure_future(answer(services, PictureQuestion(held, passes=10_000)))
         await asyncio.to_thread(has_started.wait, 60)
-        quick = await answer(dispatcher, explore.QUESTIONS["show"], picture="car")
+        quick = await answer(services, explore.QUESTIONS["show"], picture="car")
         may_end.set()
         return quick, await slow
 
@@ -69,17 +72,17 @@ def test_a_slow_job_does_not_hold_up_a_quick_one(dispatcher):
     assert quick[0]["classes"] and slow == [{"was_released": True}]
 
 
-def test_a_timed_question_gets_all_cores_whatever_else_is_running(dispatcher):
-    def cores(explanation, scene):
+def test_a_timed_question_gets_all_cores_whatever_else_is_running(services):
+    def cores(explanation, request):
         yield {"cores": torch.get_num_threads()}
 
     async def at_each_cost():
-        questions = [Question(cores, passes, is_timed=True) for passes in (1, 100, 10_000)]
-        return [(await answer(dispatcher, question))[0]["cores"] for question in questions]
+        questions = [PictureQuestion(cores, passes, Priority.TIMED) for passes in (1, 100, 10_000)]
+        return [(await answer(services, question))[0]["cores"] for question in questions]
 
     async def alone_and_in_company():
         alone, may_end = await at_each_cost(), threading.Event()
-        other = asyncio.ensure_future(dispatcher.light.run(may_end.wait))
+        other = asyncio.ensure_future(services.scheduler.one_core.run(may_end.wait))
         try:
             return alone, await at_each_cost()
         finally:
@@ -87,14 +90,14 @@ def test_a_timed_question_gets_all_cores_whatever_else_is_running(dispatcher):
             await other
 
     assert run_async(alone_and_in_company()) == ([3, 3, 3], [3, 3, 3])
-    assert all(compare.QUESTIONS[name].is_timed for name in ("column", "sweep", "export_sweep"))
+    assert all(compare.QUESTIONS[name].priority is Priority.TIMED for name in ("column", "sweep", "export_sweep"))
 
 
-def test_a_shared_reply_does_not_keep_its_question(dispatcher):
+def test_a_cached_reply_does_not_keep_its_question(services):
     phrases = [f"{number:0100}" for number in range(100)]
-    run_async(answer(dispatcher, explore.QUESTIONS["show"], phrases=phrases))
+    run_async(answer(services, explore.QUESTIONS["show"], phrases=phrases))
     sizes = []
-    dispatcher._shared.forget(lambda key: sizes.extend(map(sys.getsizeof, key)))
+    services.replies._ready.forget(lambda key: sizes.extend(map(sys.getsizeof, (key[0], *key[1]))))
     assert sizes and max(sizes) < 200
 
 
@@ -107,11 +110,11 @@ def test_a_model_that_is_asked_for_while_it_loads_is_loaded_once(monkeypatch):
         return model()
 
     monkeypatch.setattr(model_cache, "load", held_load)
-    cache = model_cache.ModelCache(torch.device("cpu"), on_drop=id)
-    with ThreadPoolExecutor(2) as threads:
-        ahead = threads.submit(cache.load, "slow")
+    cache = model_cache.ModelCache(torch.device("cpu"), downloads=None, scheduler=None, on_drop=id)
+    with ThreadPoolExecutor(2) as pool:
+        ahead = pool.submit(cache.load, "slow")
         wait_until(lambda: loads)
-        clicked = threads.submit(cache.load, "slow")
+        clicked = pool.submit(cache.load, "slow")
         wait_until(clicked.running)
         cache.load("another")  # which waits for neither
         may_end.set()
@@ -140,21 +143,22 @@ class UnlockedOperations(torch.overrides.TorchFunctionMode):
         return function(*args, **kwargs or {})
 
 
-def test_a_device_for_one_caller_is_locked_by_explain_the_viewer_and_the_app(dispatcher, monkeypatch, tmp_path):
+def test_a_device_for_one_caller_is_locked_by_explain_the_viewer_and_the_app(services, monkeypatch, tmp_path):
     """The CPU plays MPS."""
     monkeypatch.setattr(hardware, "SINGLE_CALLER_DEVICES", ("cpu",))
     component, loaded, unlocked = vitdemo.Viewer(), model(), []
     with UnlockedOperations(unlocked):
         value = component.postprocess(vitdemo.explain(loaded, DOG, 56))
         component.flag(value, tmp_path)
-        scene = Scene(picture=value["name"], model="", view=vitdemo.View("class"))
+        scene = MapRequest(picture=value["name"], model="", view=vitdemo.View("class"))
         assert viewer.ask(f'{{"question": "show", "scene": {scene.model_dump_json()}}}')["target"] is not None
     assert not unlocked
 
     def is_locked():
         return hardware.device_lock(loaded.device)._is_owned()
 
-    for queue in (dispatcher.light, dispatcher.quick, dispatcher.slow, dispatcher.fine):
+    scheduler = services.scheduler
+    for queue in (scheduler.one_core, scheduler.interactive, scheduler.heavy, scheduler.queue_for(Priority.FINE)):
         assert run_async(queue.run(is_locked))
 
 
@@ -179,3 +183,21 @@ def test_the_least_recently_used_goes_first():
     recent.get("aa")
     recent.put("cc", "cc")
     assert dropped == ["bb"] and recent.get("aa") and not recent.get("bb")
+
+
+@pytest.mark.parametrize(
+    ("priority", "gigaflops", "is_local", "cores", "queue"),
+    [
+        (Priority.NORMAL, 4, False, 2, "one_core"),
+        (Priority.NORMAL, 12, False, 2, "interactive"),
+        (Priority.NORMAL, 12, True, 2, "one_core"),
+        (Priority.NORMAL, 12, True, 3, "interactive"),
+        (Priority.NORMAL, 40, True, 2, "interactive"),
+        (Priority.NORMAL, 41, False, 2, "heavy"),
+        (Priority.TIMED, 41, False, 2, "heavy"),
+    ],
+)
+def test_the_cost_of_a_job_picks_its_queue(priority, gigaflops, is_local, cores, queue):
+    with closing(Scheduler(torch.device("cpu"))) as scheduler:
+        scheduler._cores.count = cores
+        assert scheduler.queue_for(priority, gigaflops, is_local) is getattr(scheduler, queue)

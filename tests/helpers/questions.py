@@ -2,8 +2,10 @@
 
 import json
 
+from pydantic import TypeAdapter
+
 import vitdemo
-from vitdemo.app.protocol.requests import Scene
+from vitdemo.app.questions import PictureQuestion
 from vitdemo.app.routes import QUESTIONS
 from vitdemo.explaining.kinds import KINDS
 from vitdemo.lessons.contents import STEPS
@@ -35,12 +37,13 @@ def scenes_for(question, has_classes):
 
 
 def answer_every_question(explanation, but=()):
-    """Each question must have a reply, and each reply must be valid JSON with finite numbers."""
+    """Each question must have a reply, and each reply must be valid JSON of its declared type, with finite numbers."""
     has_classes = bool(explanation.model.labels)
     for name, question in QUESTIONS.items():
-        if name in but or (name in NEED_CLASSES and not has_classes):
+        is_plain = isinstance(question, PictureQuestion) and name != "prefetch"
+        if not is_plain or name in but or (name in NEED_CLASSES and not has_classes):
             continue
         for choices in scenes_for(name, has_classes):
-            replies = list(question.answer(explanation, Scene(picture="", model="", **choices)))
+            replies = list(question.answer(explanation, question.request_type(picture="", model="", **choices)))
             assert replies, name
-            json.dumps(replies, allow_nan=False)
+            TypeAdapter(list[question.reply_type]).validate_json(json.dumps(replies, allow_nan=False), strict=True)

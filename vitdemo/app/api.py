@@ -1,4 +1,4 @@
-"""The public HTTP API, as queued Gradio events. Their docstrings are also their descriptions as MCP tools."""
+"""The public HTTP API. Each endpoint is a queued Gradio event, and its docstring describes it as an MCP tool."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -10,12 +10,14 @@ from typing import Any, TypeVar
 
 import gradio as gr
 
+from vitdemo.app import limits
 from vitdemo.app.backend import Backend
 from vitdemo.app.gradio_internals import file_input, json_output, raw_input, refuse_urls
-from vitdemo.app.protocol.refusals import Bounded, check_json_size, parse
-from vitdemo.app.protocol.requests import BoundedEdits, Phrase, Phrases, Search
-from vitdemo.app.services import limits
-from vitdemo.app.services.dispatcher import Dispatcher
+from vitdemo.app.protocol.parsing import Bounded, check_json_size, parse
+from vitdemo.app.protocol.requests import PHRASES_PER_PASS, BoundedEdits, ModelSetup, Phrase, Phrases, SearchWords
+from vitdemo.app.services.job import Job
+from vitdemo.app.services.scheduling.scheduler import Priority
+from vitdemo.app.services.services import Services
 from vitdemo.errors import InputError, check_choice
 from vitdemo.explaining.explain import explain
 from vitdemo.explaining.explanation import Explanation, summary_of
@@ -24,6 +26,7 @@ from vitdemo.explaining.registry import map_kind
 from vitdemo.explaining.view import View
 from vitdemo.figures import FORMATS
 from vitdemo.model.class_search import find_classes
+from vitdemo.model.loaded import Model
 from vitdemo.model.text_tower import as_phrases
 from vitdemo.pictures import open_picture
 from vitdemo.pictures.edits import Edits
@@ -51,18 +54,18 @@ _OTHER_OPTIONS = ("adapted", "classes", "template")
 
 
 class _Arguments(Bounded):
-    """Bounds the plain arguments of all endpoints. Gradio takes a text of any length, and any number."""
+    """Bounds the plain arguments of all endpoints, since Gradio accepts a text of any length and any number."""
 
     model: str | None = None
     patch_size: int | None = None
     kind: str | None = None
     target: int | str | None = None
     file_format: str | None = None
-    words: Search | None = None
+    words: SearchWords | None = None
 
 
 class _Options(Bounded):
-    """Checks their types. Each part takes the options that it knows."""
+    """The `options` of a call, sorted into those of the view, those of the edits and the rest."""
 
     view: View = View()
     edits: BoundedEdits = Edits()
@@ -77,8 +80,9 @@ def add_endpoints(backend: Backend) -> None:
     ) -> dict[str, Any]:
         """Classify a picture with a Vision Transformer. Returns its five most probable classes, and the attention
         rollout of every layer as [layers][rows][cols]."""
-        with _serving(backend, request, image, model=model, patch_size=patch_size) as dispatcher:
-            record = await _run(dispatcher, image, model, patch_size, Explanation.to_dict, _Options())
+        with _serving(backend, request, image, model=model, patch_size=patch_size) as services:
+            job = await _loaded_job(services, model, patch_size)
+            record = await _run(job, image, _Options(), Explanation.to_dict)
         return {"file": Path(image).name, **record, "model": model}
 
     async def compute_map(
@@ -92,19 +96,16 @@ def add_endpoints(backend: Backend) -> None:
     ) -> dict[str, Any]:
         """Compute a heat map of a picture as numbers: where the model's attention went, or the evidence for one
         class. Returns the five most probable classes, and the map as [rows][cols] over the patch grid."""
-        with _serving(
-            backend, request, image, model=model, patch_size=patch_size, kind=kind, target=target
-        ) as dispatcher:
-            asked = await _read_options(dispatcher, model, kind, target, options)
+        arguments = {"model": model, "patch_size": patch_size, "kind": kind, "target": target}
+        with _serving(backend, request, image, **arguments) as services:
+            job = await _loaded_job(services, model, patch_size)
+            asked = _read_options(job.models[0], kind, target, options)
 
             def describe(explanation: Explanation) -> dict[str, Any]:
-                return summary_of(explanation) | {
-                    "model": model,
-                    "adapted": explanation.adapted,
-                    "map": asked.view.record(explanation),
-                }
+                heat_map = asked.view.record(explanation)
+                return summary_of(explanation) | {"model": model, "adapted": explanation.adapted, "map": heat_map}
 
-            return await _run(dispatcher, image, model, patch_size, describe, asked, map_kind(asked.view.kind).passes)
+            return await _run(job, image, asked, describe, asked.view.declaration.passes)
 
     async def draw_map(
         image: str,
@@ -117,17 +118,18 @@ def add_endpoints(backend: Backend) -> None:
         request: gr.Request | None = None,
     ) -> str:
         """Draw a heat map over a picture, with the predicted classes beside it. Returns the figure as a file."""
-        from vitdemo.figures.export import render  # matplotlib can wait until it is needed
+        from vitdemo.figures.export import render  # matplotlib is slow to import.
 
         arguments = {"model": model, "patch_size": patch_size, "kind": kind, "target": target}
-        with _serving(backend, request, image, **arguments, file_format=file_format) as dispatcher:
+        with _serving(backend, request, image, **arguments, file_format=file_format) as services:
             check_choice("export format", file_format, FORMATS)
-            asked = await _read_options(dispatcher, model, kind, target, options)
+            job = await _loaded_job(services, model, patch_size)
+            asked = _read_options(job.models[0], kind, target, options)
 
             def draw(explanation: Explanation) -> str:
-                return str(dispatcher.api_files.add_result(render(explanation, file_format, asked.view), file_format))
+                return str(services.api_files.add_result(render(explanation, file_format, asked.view), file_format))
 
-            return await _run(dispatcher, image, model, patch_size, draw, asked, passes=100)
+            return await _run(job, image, asked, draw, passes=100)
 
     async def test_map(
         image: str,
@@ -140,16 +142,16 @@ def add_endpoints(backend: Backend) -> None:
     ) -> dict[str, Any]:
         """Test whether a heat map is right, by erasing patches in its order. Returns the class's probability as the
         most important, the least important and random patches go, and the gap between the first two: 0 is chance."""
-        with _serving(
-            backend, request, image, model=model, patch_size=patch_size, kind=kind, target=target
-        ) as dispatcher:
-            asked = await _read_options(dispatcher, model, kind, target, options)
+        arguments = {"model": model, "patch_size": patch_size, "kind": kind, "target": target}
+        with _serving(backend, request, image, **arguments) as services:
+            job = await _loaded_job(services, model, patch_size)
+            asked = _read_options(job.models[0], kind, target, options)
 
             def test(explanation: Explanation) -> dict[str, Any]:
                 *_, curves = asked.view.deletion_steps(explanation)
                 return {"class": asked.view.tested_class(explanation)._asdict(), **asdict(curves), "gap": curves.gap}
 
-            return await _run(dispatcher, image, model, patch_size, test, asked, passes=30)
+            return await _run(job, image, asked, test, passes=30)
 
     async def search_classes(words: str, model: str, request: gr.Request | None = None) -> list[dict[str, Any]]:
         """Find the classes of a model that fit some words, such as "dog". Returns the index and name of each.
@@ -158,8 +160,8 @@ def add_endpoints(backend: Backend) -> None:
             words: A name, a part of one, or a kind of thing.
             model: The name of a model, from list_models.
         """
-        with _serving(backend, request, model=model, words=words) as dispatcher:
-            labels = (await dispatcher.model(dispatcher.served_models[model].source)).labels
+        with _serving(backend, request, model=model, words=words) as services:
+            labels = (await _loaded_job(services, model)).models[0].labels
         return [{"index": index, "label": labels[index]} for index in find_classes(labels, words or "")]
 
     async def list_models() -> dict[str, Any]:
@@ -197,50 +199,50 @@ def _publish(name: str, handler: Callable[..., Any], inputs: list[Any], output: 
 @contextmanager
 def _serving(
     backend: Backend, request: gr.Request | None, upload: str | None = None, **arguments: Any
-) -> Iterator[Dispatcher]:
-    """Checks the call's `arguments`. A refusal becomes a `gr.Error`, the only kind whose message Gradio passes on."""
+) -> Iterator[Services]:
+    """Checks a call's arguments. A refusal becomes a `gr.Error`, since Gradio passes on no other error's message."""
     try:
-        dispatcher = backend.attach(request.app) if request else backend.start()
+        services = backend.attach(request.app) if request else backend.start()
         if upload and request and backend.is_all_of(request.app):
-            dispatcher.api_files.adopt(Path(upload))
+            services.api_files.adopt(Path(upload))
         parse(_Arguments, json.dumps(arguments))
-        yield dispatcher
+        yield services
     except InputError as error:
         raise gr.Error(str(error), print_exception=False) from error
 
 
-async def _run(
-    dispatcher: Dispatcher,
-    image: str | None,
-    model: str,
-    patch_size: int | None,
-    use: Callable[[Explanation], T],
-    asked: _Options,
-    passes: int = 1,
-) -> T:
-    """What `use` makes of the picture's explanation, once a work queue has room."""
+async def _loaded_job(services: Services, model: str, patch_size: int | None = None) -> Job:
+    """Returns a job whose model is loaded. The API has no way to show progress, and no access to visitors' runs."""
+    check_choice("model", model, tuple(services.served_models.by_name))
+    job = Job(services, {"model": ModelSetup(model=model, patch_size=patch_size)})
+    async for _ in job.load_models():
+        pass
+    return job
+
+
+async def _run(job: Job, image: str | None, asked: _Options, use: Callable[[Explanation], T], passes: int = 1) -> T:
+    """Explains the picture and returns what `use` makes of that. Both run in the job's work queue."""
     if not image:
         raise InputError("Send a picture.")
-    loaded = await dispatcher.model(dispatcher.served_models[model].source)
-    loaded.check(size := patch_size or loaded.patch_size, "whole")
-    picture = await dispatcher.decoding.run(partial(open_picture, image))
-    queue = dispatcher.queue_for(loaded, size, max(passes, len(asked.classes or ()) // 8))
+    [model], scheduler = job.models, job.services.scheduler
+    model.check(size := job.setups["model"].patch_size or model.patch_size, "whole")
+    picture = await scheduler.decoding.run(partial(open_picture, image))
+    queue = job.queue(max(passes, len(asked.classes or ()) // PHRASES_PER_PASS))
 
     def explained() -> Explanation:
         options: Any = {name: getattr(asked, name) for name in _OTHER_OPTIONS}
-        return explain(loaded, picture, size, edits=asked.edits, **options)
+        return explain(model, picture, size, edits=asked.edits, **options)
 
     if not asked.view.fine:
         return await queue.run(lambda: use(explained()))
     explanation = await queue.run(explained)
-    async for _ in dispatcher.fine.stream(asked.view.fine_steps(explanation)):
-        pass  # the explanation keeps the finished map
+    async for _ in scheduler.queue_for(Priority.FINE).stream(asked.view.fine_steps(explanation)):
+        pass  # The explanation keeps the finished map.
     return await queue.run(partial(use, explanation))
 
 
-async def _read_options(
-    dispatcher: Dispatcher, model: str, kind: str | None, target: int | str | None, options: Any
-) -> _Options:
+def _read_options(model: Model, kind: str | None, target: int | str | None, options: Any) -> _Options:
+    """Checks the flat object of options that a call gives, either as such or as its JSON text."""
     text = (options or "{}") if isinstance(options, str) else json.dumps(options or {})
     check_json_size(text, limits.REQUEST_VALUES)
     try:
@@ -251,12 +253,12 @@ async def _read_options(
         check_choice("option", name[:80], (*_VIEW_OPTIONS, *_EDIT_OPTIONS, *_OTHER_OPTIONS))
     if isinstance(given.get("classes"), str):
         given["classes"] = as_phrases(given["classes"])
-    typed = parse(
-        _Options,
-        json.dumps({**given, "view": {**given, "kind": kind or ""}, "edits": given}),
-        most_values=4 * limits.REQUEST_VALUES,
+    view, edits, others = (
+        {name: given[name] for name in names if name in given}
+        for names in (_VIEW_OPTIONS, _EDIT_OPTIONS, _OTHER_OPTIONS)
     )
-    view_options = {name: getattr(typed.view, name) for name in _VIEW_OPTIONS if name in given}
-    loaded = await dispatcher.model(dispatcher.served_models[model].source)
-    typed.view = View.from_options(loaded, kind or None, target=None if target == "" else target, **view_options)
+    sorted_options = {"view": {**view, "kind": kind or ""}, "edits": edits, **others}
+    typed = parse(_Options, json.dumps(sorted_options), most_values=2 * limits.REQUEST_VALUES)
+    view_options = {name: getattr(typed.view, name) for name in view}
+    typed.view = View.from_options(model, kind or None, target=None if target == "" else target, **view_options)
     return typed

@@ -13,8 +13,8 @@ from vitdemo.app.gradio_internals import Server, add_routes, blocks_of, is_on_pa
 from vitdemo.app.request_limits import RequestLimits
 from vitdemo.app.routes import page_routes
 from vitdemo.app.routing import route
-from vitdemo.app.services.dispatcher import Dispatcher
 from vitdemo.app.services.served_models import ServedModels
+from vitdemo.app.services.services import Services
 from vitdemo.app.services.storage.talk_files import Talk
 from vitdemo.app.setup import page_setup
 from vitdemo.app.web_files import web_route
@@ -33,22 +33,22 @@ class Backend:
         self, served_models: ServedModels, examples: dict[str, Path], device: str | None, talk: Talk | None
     ) -> None:
         self.served_models, self.examples, self._device, self._talk = served_models, examples, device, talk
-        self._dispatcher: Dispatcher | None = None
+        self._services: Services | None = None
         self._lock = threading.Lock()
 
-    def start(self) -> Dispatcher:
+    def start(self) -> Services:
         with self._lock:
-            if self._dispatcher is None:
-                self._dispatcher = Dispatcher(self.served_models, self.examples, self._device, self._talk)
+            if self._services is None:
+                self._services = Services(self.served_models, self.examples, self._device, self._talk)
                 atexit.register(self.stop)
-            return self._dispatcher
+            return self._services
 
     def stop(self) -> None:
         with self._lock:
-            dispatcher, self._dispatcher = self._dispatcher, None
-        if dispatcher:
+            services, self._services = self._services, None
+        if services:
             atexit.unregister(self.stop)
-            dispatcher.close()
+            services.close()
 
     def is_all_of(self, server: Server) -> bool:
         """Returns False if the app is rendered inside other Blocks, whose page and routes belong to the host."""
@@ -60,26 +60,26 @@ class Backend:
             raise InputError("The page must connect first.")
         return JSONResponse(page_setup(self.start(), is_whole_page=True))
 
-    def attach(self, server: Server) -> Dispatcher:
+    def attach(self, server: Server) -> Services:
         """Adds our routes and request limits to the server, unless it has them already.
 
         Gradio does not tell Blocks when they are mounted or rendered, but every request knows its server. So the page's
         first call and every call of the API come through here.
         """
-        dispatcher = self.start()
+        services = self.start()
         with _ATTACHING:
-            earlier, earlier_dispatcher = getattr(server.state, "vitdemo", (self, None))
-            if earlier_dispatcher is dispatcher:
-                return dispatcher
+            earlier, earlier_services = getattr(server.state, "vitdemo", (self, None))
+            if earlier_services is services:
+                return services
             if earlier is not self:
                 if is_on_page(server, earlier.page):
                     raise InputError("A server holds one vitdemo app. Mount the other at a path of its own.")
                 earlier.stop()  # `gradio app.py` has replaced the earlier app with this one.
-            server.state.vitdemo = self, dispatcher
-            add_routes(server, [web_route(), route("GET", "/setup", self._setup), *page_routes(dispatcher)])
-            api_files = dispatcher.api_files if self.is_all_of(server) else None
+            server.state.vitdemo = self, services
+            add_routes(server, [web_route(), route("GET", "/setup", self._setup), *page_routes(services)])
+            api_files = services.api_files if self.is_all_of(server) else None
             wrap_middleware(server, lambda app: RequestLimits(_without_limits(app), api_files))
-        return dispatcher
+        return services
 
 
 def _without_limits(app: ASGIApp) -> ASGIApp:

@@ -9,12 +9,12 @@ from typing import Any
 
 import gradio as gr
 
+from vitdemo.app import limits
 from vitdemo.app.api import add_endpoints
 from vitdemo.app.backend import Backend
 from vitdemo.app.gradio_internals import Server, disable_event_statistics, keeping_hub_telemetry
 from vitdemo.app.page import add_page
 from vitdemo.app.process_tuning import tune_process
-from vitdemo.app.services import limits
 from vitdemo.app.services.served_models import choose_served_models
 from vitdemo.app.services.storage.picture_store import find_examples
 from vitdemo.app.services.storage.talk_files import read_talk_file

@@ -10,6 +10,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from vitdemo.app import limits
 from vitdemo.app.gradio_internals import (
     API_PREFIX,
     FILE_ROUTES,
@@ -19,9 +20,9 @@ from vitdemo.app.gradio_internals import (
     is_logged_in,
     save_uploads_in,
 )
-from vitdemo.app.protocol.refusals import Busy, check_json_size
+from vitdemo.app.protocol.parsing import check_json_size
+from vitdemo.app.protocol.refusals import Busy
 from vitdemo.app.routing import PREFIX, refusal
-from vitdemo.app.services import limits
 from vitdemo.app.services.storage.api_files import ApiFiles
 from vitdemo.errors import InputError
 

@@ -1,4 +1,4 @@
-"""What the page sends: pictures, and questions about a scene. The Train tab's routes are in tabs/train.py."""
+"""Lists every question and route of the page, and holds the routes that all tabs use."""
 
 import asyncio
 import json
@@ -10,10 +10,10 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
-from vitdemo.app.protocol.refusals import as_reply, parse
-from vitdemo.app.protocol.requests import Scene
+from vitdemo.app.protocol.refusals import ErrorReply, as_reply
+from vitdemo.app.questions import Question
 from vitdemo.app.routing import route
-from vitdemo.app.services.dispatcher import Dispatcher
+from vitdemo.app.services.services import Services
 from vitdemo.app.tabs import compare, explore, inside, review
 from vitdemo.app.tabs.talks import talk_routes
 from vitdemo.app.tabs.train import TrainRoutes
@@ -21,58 +21,36 @@ from vitdemo.errors import InputError, check_choice
 from vitdemo.figures.payload import jpeg
 from vitdemo.pictures import open_picture
 
-QUESTIONS = {**explore.QUESTIONS, **compare.QUESTIONS, **inside.QUESTIONS}
+QUESTIONS: dict[str, Question] = {**explore.QUESTIONS, **compare.QUESTIONS, **inside.QUESTIONS, **review.QUESTIONS}
 
 
-def page_routes(dispatcher: Dispatcher) -> list[Route]:
-    reviews = review.ReviewRoutes(dispatcher)
+def page_routes(services: Services) -> list[Route]:
+    async def ask(request: Request) -> Response:
+        """Answers a question with a line of JSON for each reply, as soon as that reply is ready."""
+        lines = _reply_lines(services, request.path_params["name"], await request.body())
+        return StreamingResponse(lines, media_type="application/x-ndjson", headers={"X-Accel-Buffering": "no"})
 
     async def add_picture(request: Request) -> Response:
-        """Takes a file's bytes, and returns its name and a JPEG of what the model will see."""
-        picture = await dispatcher.decoding.run(partial(open_picture, await request.body()))
+        """Takes the bytes of a file. Returns a JPEG of the decoded picture, with its new name in a header."""
+        picture = await services.scheduler.decoding.run(partial(open_picture, await request.body()))
 
-        def shown() -> Iterator[bytes]:  # after the name has gone, so that the page can already ask about it
+        def body() -> Iterator[bytes]:  # This runs after the headers are sent, so the page can already use the name.
             yield jpeg(picture)
 
-        name = dispatcher.pictures.add(picture)
-        return StreamingResponse(shown(), media_type="image/jpeg", headers={"X-Picture": name})
+        name = services.pictures.add(picture)
+        return StreamingResponse(body(), media_type="image/jpeg", headers={"X-Picture": name})
 
     async def forget_picture(request: Request) -> Response:
-        dispatcher.forget(request.path_params["name"])
-        return Response(status_code=204)
-
-    async def ping(request: Request) -> Response:
+        services.forget_picture(request.path_params["name"])
         return Response(status_code=204)
 
     def example(request: Request) -> Response:
         query = request.query_params
-        content = dispatcher.pictures.example_jpeg(query.get("name", ""), is_thumbnail="thumbnail" in query)
+        content = services.pictures.example_jpeg(query.get("name", ""), is_thumbnail="thumbnail" in query)
         return Response(content, media_type="image/jpeg", headers={"Cache-Control": "private, max-age=86400"})
 
-    async def replies(name: str, scene: bytes, is_local: bool) -> AsyncIterator[str]:
-        try:
-            check_choice("question", name, (*QUESTIONS, *review.QUESTIONS, "export_columns"))
-            if name in QUESTIONS:
-                answers = dispatcher.answer(QUESTIONS[name], parse(Scene, scene), is_local)
-            elif name == "export_columns":
-                answers = compare.export_columns(dispatcher, parse(Scene, scene))
-            else:
-                answers = reviews.answer(name, scene)
-            async for reply in answers:
-                yield json.dumps(reply) + "\n"
-                if reply.get("more"):
-                    await asyncio.sleep(0.04)  # the browser paints first; by then it may want something else
-        except InputError as error:
-            yield json.dumps(as_reply(error)) + "\n"
-        except Exception:  # a reply that only broke off would be asked for again and again
-            logging.getLogger(__name__).exception("The question %s failed.", name)
-            yield json.dumps({"error": "The server failed at this. Its log has the details."}) + "\n"
-
-    async def ask(request: Request) -> Response:
-        """Takes a scene, and returns a line of JSON for each reply as it is ready."""
-        is_local = request.client is not None and request.client.host in ("127.0.0.1", "::1")
-        lines = replies(request.path_params["name"], await request.body(), is_local)
-        return StreamingResponse(lines, media_type="application/x-ndjson", headers={"X-Accel-Buffering": "no"})
+    async def ping(request: Request) -> Response:
+        return Response(status_code=204)
 
     return [
         route("POST", "/ask/{name}", ask),
@@ -80,7 +58,22 @@ def page_routes(dispatcher: Dispatcher) -> list[Route]:
         route("DELETE", "/pictures/{name}", forget_picture),
         route("GET", "/example", example),
         route("GET", "/ping", ping),
-        *reviews.routes(),
-        *talk_routes(dispatcher),
-        *TrainRoutes(dispatcher).routes(),
+        *review.folder_routes(services),
+        *talk_routes(services),
+        *TrainRoutes(services).routes(),
     ]
+
+
+async def _reply_lines(services: Services, name: str, body: bytes) -> AsyncIterator[str]:
+    try:
+        check_choice("question", name, tuple(QUESTIONS))
+        question = QUESTIONS[name]
+        async for reply in question.replies(services, question.parse(body)):
+            yield json.dumps(reply) + "\n"
+            if reply.get("more"):
+                await asyncio.sleep(0.04)  # The browser paints meanwhile, and may then no longer want the rest.
+    except InputError as error:
+        yield json.dumps(as_reply(error)) + "\n"
+    except Exception:  # If the answer only broke off, the page would ask for it again and again.
+        logging.getLogger(__name__).exception("The question %s failed.", name)
+        yield json.dumps(ErrorReply(error="The server failed at this. Its log has the details.")) + "\n"

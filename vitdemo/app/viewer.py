@@ -10,10 +10,12 @@ from weakref import WeakValueDictionary
 
 import gradio as gr
 
+from vitdemo.app import limits
 from vitdemo.app.gradio_internals import ComponentWithoutStub, add_routes
-from vitdemo.app.protocol.refusals import Bounded, Busy, as_reply, parse
-from vitdemo.app.protocol.requests import Scene
-from vitdemo.app.services import limits
+from vitdemo.app.protocol.parsing import Bounded, parse
+from vitdemo.app.protocol.refusals import Busy, as_reply
+from vitdemo.app.protocol.replies import Reply
+from vitdemo.app.protocol.requests import MapRequest
 from vitdemo.app.services.caches.lru_cache import LRUCache
 from vitdemo.app.tabs.explore import QUESTIONS
 from vitdemo.app.web_files import files_to_load, loading_script, web_route
@@ -31,11 +33,11 @@ Value = Explanation | tuple[Explanation, View] | None
 # The browser gets an unguessable name for each explanation, and asks by it for other maps. An explanation can be
 # found for as long as anyone holds it, and the cache holds the latest ones.
 _BY_NAME: WeakValueDictionary[str, Explanation] = WeakValueDictionary()
-_LATEST = LRUCache[Explanation](limits.TRACES, bytes_held)
+_LATEST = LRUCache[Explanation](limits.CACHED_PASSES, bytes_held)
 # It is a separate cache, so that visitors do not evict the examples.
-_CACHED_EXAMPLES = LRUCache[Explanation](limits.TRACES, bytes_held)
+_CACHED_EXAMPLES = LRUCache[Explanation](limits.CACHED_PASSES, bytes_held)
 # Server functions skip Gradio's queue, so they need a limit of their own.
-_CALL_SLOTS = threading.BoundedSemaphore(limits.SLOW_WAITING)
+_CALL_SLOTS = threading.BoundedSemaphore(limits.HEAVY_WAITING)
 _TEMPLATE = '<div class="viewer-box" style="--height: {height}px"><div class="vd viewer standalone" hidden></div></div>'
 _GONE = "The server no longer has this explanation. Make it again."
 
@@ -44,7 +46,7 @@ class _Call(Bounded):
     """A request from web/viewer/component.js."""
 
     question: Literal["show", "maps_of_layer", "maps_of_patch"]
-    scene: Scene
+    scene: MapRequest
 
 
 class Viewer(gr.HTML, metaclass=ComponentWithoutStub):
@@ -119,7 +121,7 @@ async def connect(_: Any, request: gr.Request) -> dict[str, Any]:
     return {"files": files_to_load("viewer")}
 
 
-def ask(call: str) -> dict[str, Any]:
+def ask(call: str) -> Reply:
     """Answers one of the Explore tab's questions about a Viewer's explanation. Its replies are merged into one."""
     if not _CALL_SLOTS.acquire(blocking=False):
         return as_reply(Busy())

@@ -1,4 +1,4 @@
-"""Reads a form with many files, without holding all of them in memory."""
+"""Reads a multipart form with many files, without holding all of them in memory."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -7,14 +7,14 @@ from starlette.datastructures import FormData, UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import Request
 
-from vitdemo.app.services import limits
+from vitdemo.app import limits
 from vitdemo.errors import InputError
 
 
 class _Parser(MultiPartParser):
-    """Starlette keeps each file of up to 1 MB in memory. Past a total, this one keeps only very small files there.
+    """Starlette keeps each file of up to 1 MB in memory. Past a total, this parser keeps only very small files.
 
-    Not all files go to the disk, because each stays open, and a process may often have only 1,024 open files.
+    Small files stay in memory because each file on disk stays open, and a process can often open only 1,024.
     """
 
     def on_part_begin(self) -> None:
@@ -26,9 +26,9 @@ class _Parser(MultiPartParser):
 
 @asynccontextmanager
 async def read_form(request: Request) -> AsyncIterator[FormData]:
-    """A form with one field of text at most, and any files, which are deleted on leaving."""
+    """Gives a form with at most one text field and any files. The files are deleted when the block ends."""
     if not request.headers.get("content-type", "").startswith("multipart/form-data"):
-        yield await request.form(max_fields=1)  # it has no files
+        yield await request.form(max_fields=1)  # Such a form has no files.
         return
     try:
         form = await _Parser(request.headers, request.stream(), max_files=limits.TRAINING_FILES, max_fields=1).parse()

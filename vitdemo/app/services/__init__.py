@@ -1,1 +1,1 @@
-"""What all visitors share: models, pictures, cores and runs, each within its limits."""
+"""What all visitors share: models, caches, worker threads, uploads and training runs. Start at services.py."""

@@ -1,11 +1,11 @@
-"""Downloads in the background, each on a thread of its own, so that a slow one holds up nobody else."""
+"""Downloads models and data sets, each on a thread of its own, so that a slow download holds up nobody else."""
 
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
 
-from vitdemo.app.protocol.requests import Reply
+from vitdemo.app.protocol.replies import Status
 from vitdemo.app.services.served_models import ServedSource
 from vitdemo.data.published_sets import PUBLISHED, open_published
 from vitdemo.files.downloads import Progress
@@ -14,7 +14,7 @@ from vitdemo.loading.load import fetch_entry
 
 
 class Download:
-    """It goes on if whoever asked for it leaves."""
+    """One download and its progress. It goes on if the visitor who asked for it leaves."""
 
     def __init__(self, fetch: Callable[[Progress], object]) -> None:
         self.ended: Future[None] = Future()
@@ -22,8 +22,8 @@ class Download:
         self._bytes = 0, 0
         threading.Thread(target=self._run, args=(fetch,), daemon=True).start()
 
-    def status(self) -> Reply | None:
-        """None unless bytes are on their way."""
+    def status(self) -> Status | None:
+        """Returns the progress to show, or None if no bytes are being fetched."""
         done, total = self._bytes
         if done >= total:
             return None
@@ -46,7 +46,7 @@ class Downloads:
         self._lock = threading.Lock()
 
     def start(self, name: ServedSource) -> Download | None:
-        """Make sure of a model of the catalogue or a published data set. Nothing else needs a download."""
+        """Starts or joins the download of a catalogue model or a published data set. Other names return None."""
         fetch: Callable[[Progress], object]
         if not isinstance(name, str):
             return None
@@ -61,6 +61,6 @@ class Downloads:
                 self._latest[name] = Download(fetch)
             return self._latest[name]
 
-    def status(self, name: ServedSource) -> Reply | None:
+    def status(self, name: ServedSource) -> Status | None:
         download = self._latest.get(name)
         return download.status() if download and not download.ended.done() else None

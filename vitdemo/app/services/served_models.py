@@ -10,7 +10,7 @@ from typing import NotRequired
 from torch import nn
 from typing_extensions import TypedDict
 
-from vitdemo.app.services import limits
+from vitdemo.app import limits
 from vitdemo.errors import InputError, check_choice
 from vitdemo.explaining.registry import default_kind
 from vitdemo.loading import hub

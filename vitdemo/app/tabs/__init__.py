@@ -1,1 +1,1 @@
-"""What the server does for each tab of the page."""
+"""The server's side of each tab of the page: its requests, its replies and the functions that answer them."""

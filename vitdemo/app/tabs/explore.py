@@ -1,13 +1,22 @@
-"""The Explore tab's questions."""
+"""Answers the Explore tab's questions: the maps of one picture, class search, deletion curves and exports."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
+from typing import NotRequired
 
-from vitdemo.app.protocol.requests import Question, Reply, Scene
+from typing_extensions import TypedDict
+
+from vitdemo.app.protocol.replies import FileReply, Status
+from vitdemo.app.protocol.requests import ExportFormat, MapRequest, PassRequest, SearchWords
+from vitdemo.app.questions import PictureQuestion
+from vitdemo.app.services.scheduling.scheduler import Priority
 from vitdemo.errors import check_range
 from vitdemo.explaining.explanation import Explanation, pass_of
+from vitdemo.explaining.view import View
 from vitdemo.figures.payload import (
     INLINE_BYTES,
+    EncodedMaps,
+    ViewerPayload,
     encode,
     encode_maps,
     encode_patch_maps,
@@ -18,85 +27,160 @@ from vitdemo.figures.payload import (
 )
 from vitdemo.model.class_search import class_names, find_classes
 
-MOST_FOUND = 150  # classes; ImageNet has 118 dogs
+MOST_CLASSES_FOUND = 150  # ImageNet has 118 breeds of dog.
 
 
-def show(explanation: Explanation, scene: Scene) -> Iterator[Reply]:
-    """What is painted first; then, if it says that there is `more`, the maps for pointing."""
-    reply: Reply = dict(viewer_payload(explanation, scene.view))
-    if any(pass_of(explanation).edits.shift) or pass_of(explanation).edits.shuffle is not None:
-        reply["picture"] = encode(
-            jpeg(pass_of(explanation).edited_image(replace(pass_of(explanation).edits, erased=())))
-        )  # the page draws the holes
-    view = scene.view
-    do_all_fit = view.takes("patch") and patch_maps_bytes(explanation, view) <= INLINE_BYTES
-    # Over colours, pointing changes the whole map, so the last layer always comes along. The page fetches the others.
-    more = do_all_fit or (view.takes("patch") and reply["drawing"] == "colours")
-    yield reply | {"more": more}
-    if more:
-        yield {"patch_maps": encode_patch_maps(explanation, view, None if do_all_fit else len(reply["maps"]) - 1)}
+class SearchRequest(PassRequest):
+    search: SearchWords = ""
 
 
-def maps_of_layer(explanation: Explanation, scene: Scene) -> Iterator[Reply]:
-    """Every patch's map in one layer."""
-    layer = scene.view.layer or 0
+class ExportRequest(MapRequest, ExportFormat):
+    pass
+
+
+class ShowReply(ViewerPayload):
+    """All that the page paints first. If `more` is true, the maps for pointing follow in a second reply."""
+
+    picture: NotRequired[str]  # a JPEG of the picture, if an edit has moved its pixels
+    more: bool
+
+
+class PatchMapsReply(TypedDict):
+    """The map of every patch, for each layer. The page asks for a layer that is null when it shows that layer."""
+
+    patch_maps: list[str | None]
+
+
+class MapsReply(TypedDict):
+    """Several maps, one after another, with a byte for each patch."""
+
+    maps: str
+
+
+class SharpenReply(TypedDict):
+    """The share of a fine map's passes that are done. Only some replies have the maps so far, which are large."""
+
+    done: float
+    fine: NotRequired[EncodedMaps]
+
+
+class FoundClass(TypedDict):
+    index: int
+    label: str
+    probability: float
+
+
+class SearchReply(TypedDict):
+    classes: list[FoundClass]
+
+
+class DeletionReply(TypedDict):
+    """The fields of `DeletionCurves` so far, and the class that they are about."""
+
+    orders: dict[str, list[int]]
+    counts: list[int]
+    probabilities: dict[str, list[float]]
+    gap: float
+    label: str
+
+
+def show(explanation: Explanation, request: MapRequest) -> Iterator[ShowReply | PatchMapsReply]:
+    reply = first_paint(explanation, request.view)
+    yield reply
+    if reply["more"]:
+        yield patch_maps(explanation, request.view, reply)
+
+
+def first_paint(explanation: Explanation, view: View) -> ShowReply:
+    payload, picture_pass = viewer_payload(explanation, view), pass_of(explanation)
+    # Over colours, pointing changes the whole map, so at least the last layer's patch maps always follow.
+    more = view.takes("patch") and (payload["drawing"] == "colours" or _do_all_layers_fit(explanation, view))
+    reply: ShowReply = {**payload, "more": more}
+    if any(picture_pass.edits.shift) or picture_pass.edits.shuffle is not None:
+        without_holes = replace(picture_pass.edits, erased=())  # The page draws the erased patches itself.
+        reply["picture"] = encode(jpeg(picture_pass.edited_image(without_holes)))
+    return reply
+
+
+def patch_maps(explanation: Explanation, view: View, reply: ShowReply) -> PatchMapsReply:
+    only_layer = None if _do_all_layers_fit(explanation, view) else len(reply["maps"]) - 1
+    return {"patch_maps": encode_patch_maps(explanation, view, only_layer)}
+
+
+def _do_all_layers_fit(explanation: Explanation, view: View) -> bool:
+    return patch_maps_bytes(explanation, view) <= INLINE_BYTES
+
+
+def maps_of_layer(explanation: Explanation, request: MapRequest) -> Iterator[MapsReply]:
+    """Yields the map of every patch in one layer."""
+    layer = request.view.layer or 0
     check_range("layer", layer, len(pass_of(explanation).trace.layers))
-    yield {"maps": encode_patch_maps(explanation, scene.view, layer)[layer]}
+    maps = encode_patch_maps(explanation, request.view, layer)[layer]
+    assert maps is not None
+    yield {"maps": maps}
 
 
-def maps_of_patch(explanation: Explanation, scene: Scene) -> Iterator[Reply]:
-    """One patch's map in every layer."""
-    yield {"maps": encode(view_levels(explanation, replace(scene.view, fine=False)))}
+def maps_of_patch(explanation: Explanation, request: MapRequest) -> Iterator[MapsReply]:
+    """Yields the map of one patch in every layer."""
+    yield {"maps": encode(view_levels(explanation, replace(request.view, fine=False)))}
 
 
-def sharpen(explanation: Explanation, scene: Scene) -> Iterator[Reply]:
-    """A reply after each pass of a fine map. Only some have the maps, since they are large."""
-    for maps, passes, all_passes in scene.view.fine_steps(explanation):
-        is_worth_drawing = passes in (2, 4, 8, all_passes)
-        yield {"done": passes / all_passes} | (
-            {"fine": encode_maps(maps, explanation, scene.view)} if is_worth_drawing else {}
+def sharpen(explanation: Explanation, request: MapRequest) -> Iterator[SharpenReply]:
+    """Computes a fine map, and yields a reply after each of its forward passes."""
+    for maps, passes, all_passes in request.view.fine_steps(explanation):
+        reply: SharpenReply = {"done": passes / all_passes}
+        if passes in (2, 4, 8, all_passes):
+            reply["fine"] = encode_maps(maps, explanation, request.view)
+        yield reply
+
+
+def search(explanation: Explanation, request: SearchRequest) -> Iterator[SearchReply]:
+    """Yields the classes that match the words, the most probable first. Without words, it yields the top six."""
+    labels, words = explanation.model.labels, request.search.strip()
+    if words:
+        found = [explanation.prediction(index) for index in find_classes(labels, words)[:MOST_CLASSES_FOUND]]
+    else:
+        found = explanation.top(6)
+    found.sort(key=lambda each: (each.label.casefold() != words.casefold(), -each.probability))
+    name_of = class_names(labels).distinct_name
+    yield {"classes": [FoundClass(index=index, label=name_of(index), probability=value) for index, _, value in found]}
+
+
+def deletion(explanation: Explanation, request: MapRequest) -> Iterator[DeletionReply | Status]:
+    """Yields the deletion curves of the map, with one more point each time."""
+    yield from _compute_fine_map(explanation, request.view)
+    label = request.view.tested_class(explanation).label
+    for curves in request.view.deletion_steps(explanation):
+        yield DeletionReply(
+            orders=curves.orders,
+            counts=curves.counts,
+            probabilities={order: list(values) for order, values in curves.probabilities.items()},
+            gap=curves.gap,
+            label=label,
         )
 
 
-def _making_it_fine(explanation: Explanation, scene: Scene) -> Iterator[Reply]:
-    """A pass at a time, so that others get their turn. The explanation keeps the result."""
-    for _, passes, all_passes in scene.view.fine_steps(explanation):
+def export(explanation: Explanation, request: ExportRequest) -> Iterator[FileReply | Status]:
+    from vitdemo.figures.export import render  # matplotlib is slow to import.
+
+    yield from _compute_fine_map(explanation, request.view)
+    yield {"file": encode(render(explanation, request.export, request.view))}
+
+
+def _compute_fine_map(explanation: Explanation, view: View) -> Iterator[Status]:
+    """Yields after each pass of a fine map, so that other jobs get a turn. The explanation keeps the result."""
+    for _, passes, all_passes in view.fine_steps(explanation):
         if passes < all_passes:
             yield {"status": "Making the map fine…", "fraction": passes / all_passes}
 
 
-def search(explanation: Explanation, scene: Scene) -> Iterator[Reply]:
-    """The classes that fit some words. The most probable come first, and are all there is for no words."""
-    labels, words = explanation.model.labels, scene.search.strip()
-    found = (
-        [explanation.prediction(index) for index in find_classes(labels, words)[:MOST_FOUND]]
-        if words
-        else explanation.top(6)
-    )
-    found.sort(key=lambda each: (each.label.casefold() != words.casefold(), -each.probability))
-    yield {"classes": [each._asdict() | {"label": class_names(labels).distinct_name(each.index)} for each in found]}
-
-
-def deletion(explanation: Explanation, scene: Scene) -> Iterator[Reply]:
-    yield from _making_it_fine(explanation, scene)
-    label = scene.view.tested_class(explanation).label
-    for curves in scene.view.deletion_steps(explanation):
-        yield {**asdict(curves), "gap": curves.gap, "label": label}
-
-
-def export(explanation: Explanation, scene: Scene) -> Iterator[Reply]:
-    from vitdemo.figures.export import render  # matplotlib can wait until it is needed
-
-    yield from _making_it_fine(explanation, scene)
-    yield {"file": encode(render(explanation, scene.export, scene.view))}
-
-
 QUESTIONS = {
-    "show": Question(show, is_shared=True),
-    "maps_of_layer": Question(maps_of_layer),
-    "maps_of_patch": Question(maps_of_patch),
-    "sharpen": Question(sharpen),
-    "search": Question(search),
-    "deletion": Question(deletion, passes=3),
-    "export": Question(export, passes=100),
+    "show": PictureQuestion(show, is_cached=True),
+    "prefetch": PictureQuestion(show, priority=Priority.PREFETCH, is_cached=True, most_replies=1),
+    "maps_of_layer": PictureQuestion(maps_of_layer),
+    "maps_of_patch": PictureQuestion(maps_of_patch),
+    "sharpen": PictureQuestion(sharpen),
+    "search": PictureQuestion(search),
+    "deletion": PictureQuestion(deletion, passes=3),
+    "export": PictureQuestion(export, passes=100),
 }

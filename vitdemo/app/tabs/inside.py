@@ -5,12 +5,16 @@ import textwrap
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from pydantic import Field
 from typing_extensions import TypedDict
 
 from vitdemo.app.protocol.refusals import errors_about
-from vitdemo.app.protocol.requests import Question, Reply, Scene
+from vitdemo.app.protocol.replies import FileReply
+from vitdemo.app.protocol.requests import ExportFormat, PassRequest
+from vitdemo.app.questions import PictureQuestion
 from vitdemo.errors import check_range
 from vitdemo.explaining.explanation import Explanation
+from vitdemo.explaining.view import View
 from vitdemo.figures import captions
 from vitdemo.figures.part_types import FigurePart
 from vitdemo.figures.payload import encode
@@ -19,6 +23,17 @@ from vitdemo.lessons.step import Focus, Step
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+
+class StepRequest(PassRequest):
+    step: int = 0
+    aside: bool = False  # whether the step's aside is open
+    view: View = View()  # Only its patch, layer and head are read.
+    seed: int = Field(0, ge=0, lt=2**31)  # It picks the values that Dropout drops.
+
+
+class StepExportRequest(StepRequest, ExportFormat):
+    pass
 
 
 class StepReply(TypedDict):
@@ -35,24 +50,24 @@ class StepReply(TypedDict):
     is_norm_last: bool  # Its blocks apply the norm after attention and the MLP.
 
 
-def _step(explanation: Explanation, scene: Scene) -> tuple[Step, Focus]:
-    view, (rows, cols), config = scene.view, explanation.grid, explanation.model.vit.config
-    check_range("step", scene.step, len(STEPS))
+def _step(explanation: Explanation, request: StepRequest) -> tuple[Step, Focus]:
+    view, (rows, cols), config = request.view, explanation.grid, explanation.model.vit.config
+    check_range("step", request.step, len(STEPS))
     middle = rows // 2 * cols + cols // 2
-    focus = Focus(middle if view.patch is None else view.patch, view.layer or 0, view.head or 0, scene.seed)
+    focus = Focus(middle if view.patch is None else view.patch, view.layer or 0, view.head or 0, request.seed)
     check_range("layer", focus.layer, config.depth)
     check_range("head", focus.head, config.heads)
     with errors_about("patch"):
         check_range("patch", focus.patch, rows * cols)
-    return _maker(scene).make(explanation, focus), focus
+    return _maker(request).make(explanation, focus), focus
 
 
-def _maker(scene: Scene) -> StepMaker:
-    return (scene.aside and STEPS[scene.step].aside) or STEPS[scene.step]
+def _maker(request: StepRequest) -> StepMaker:
+    return (request.aside and STEPS[request.step].aside) or STEPS[request.step]
 
 
-def inside(explanation: Explanation, scene: Scene) -> Iterator[StepReply]:
-    (step, _), config = _step(explanation, scene), explanation.model.vit.config
+def inside(explanation: Explanation, request: StepRequest) -> Iterator[StepReply]:
+    (step, _), config = _step(explanation, request), explanation.model.vit.config
     is_skipped = {3: not config.prefix, 4: config.position == config.rotary == "none"}
     yield StepReply(
         title=step.title,
@@ -67,25 +82,25 @@ def inside(explanation: Explanation, scene: Scene) -> Iterator[StepReply]:
     )
 
 
-def step_slide(explanation: Explanation, scene: Scene) -> "Figure":
+def step_slide(explanation: Explanation, request: StepRequest) -> "Figure":
     """Draws a step with all that the page says about it, and with the settings of its sliders in the heading."""
     from vitdemo.figures.slides import draw_slide  # matplotlib is slow to import, so it waits until it is needed.
 
-    (step, focus), config = _step(explanation, scene), explanation.model.vit.config
+    (step, focus), config = _step(explanation, request), explanation.model.vit.config
     layer = f"layer {focus.layer + 1} of {config.depth}"
     settings = {"layer": layer, "depth": layer, "head": f"head {focus.head + 1} of {config.heads}"}
-    chosen = [settings[name] for name in _maker(scene).depends_on if name in settings]
+    chosen = [settings[name] for name in _maker(request).depends_on if name in settings]
     heading = " · ".join([step.title, captions.setup(explanation), *chosen])
-    sentences = step.sentences if scene.step else []  # The overview's sentences only say where to point and click.
+    sentences = step.sentences if request.step else []  # The overview's sentences only say where to point and click.
     formula = "      ".join([*step.formula.splitlines(), step.shapes]).strip()
     text = " ".join([*sentences, *explanation.model.assumptions, captions.credit_note(explanation)]).strip()
     return draw_slide(step.figure, heading, explanation.image, explanation.grid, focus.patch, text, formula)
 
 
-def export_step(explanation: Explanation, scene: Scene) -> Iterator[Reply]:
+def export_step(explanation: Explanation, request: StepExportRequest) -> Iterator[FileReply]:
     from vitdemo.figures.export import figure_bytes
 
-    yield {"file": encode(figure_bytes(step_slide(explanation, scene), scene.export))}
+    yield {"file": encode(figure_bytes(step_slide(explanation, request), request.export))}
 
 
-QUESTIONS = {"inside": Question(inside), "export_step": Question(export_step, passes=100)}
+QUESTIONS = {"inside": PictureQuestion(inside), "export_step": PictureQuestion(export_step, passes=100)}

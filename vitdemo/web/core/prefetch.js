@@ -68,7 +68,7 @@ async function prefetchAll(store, signal) {
 /** Caches the first reply to a request, which is all that the first paint needs. @param {Store} store @param {Request} request @param {AbortSignal} signal */
 async function prefetch(store, request, signal) {
   const [cached] = (await store.replies.get("show", request)) ?? [];
-  const reply = cached ?? Object.freeze(await ask(store, "show", { ...request, guess: true }, signal));
+  const reply = cached ?? Object.freeze(await ask(store, "prefetch", request, signal));
   await store.pictures.image(request.picture);
   store.replies.add("show", request, [reply]);
   // A click on the most probable class names that class in its request, but has the same answer.

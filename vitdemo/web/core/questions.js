@@ -78,7 +78,8 @@ async function* uncachedReplies({ recording, pictures, transport }, question, re
   /** @param {string} picture The server's name for it. */
   async function open(picture) {
     /** @param {string} [second] */
-    const openWith = (second) => openReplies(transport, question, { ...request, picture, second }, signal);
+    const openWith = (second) =>
+      openReplies(transport, question, { ...request, frame: undefined, picture, second }, signal);
     if (!request.second) return openWith();
     const second = pictures.get(request.second);
     await second.ensureUploaded().catch(blame("second"));

@@ -32,7 +32,9 @@ export class LabelledFolder {
    * @returns {AsyncGenerator<Reply>}
    */
   async *replies(question, request, signal) {
-    yield* await this.#use((folder) => openReplies(this.store.transport, question, { ...request, folder }, signal));
+    yield* await this.#use((folder) =>
+      openReplies(this.store.transport, question, { ...request, opened: undefined, folder }, signal),
+    );
   }
 
   /**

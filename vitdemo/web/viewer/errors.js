@@ -25,10 +25,10 @@ export class LoggedOut extends Unavailable {
 export const unreachable = () => new Unavailable("The server cannot be reached.");
 export const brokenOff = () => new Unavailable("The server broke off its answer.");
 
-/** Returns the error that the server's reply describes. @param {{ error: string, about?: string, busy?: boolean, forgotten?: boolean }} reply */
-export function errorFrom({ error, about, busy, forgotten }) {
+/** Returns the error that the server's reply describes. @param {{ error: string, about?: string, busy?: boolean, expired?: boolean }} reply */
+export function errorFrom({ error, about, busy, expired }) {
   if (busy) return new Unavailable(error);
-  return forgotten ? new UploadExpired(error) : new Refusal(error, about);
+  return expired ? new UploadExpired(error) : new Refusal(error, about);
 }
 
 /** Returns a handler for `catch` that marks a refusal as the fault of one choice in the scene. @param {string} about */

@@ -4,7 +4,7 @@ import { confusionTable } from "../viewer/confusion-matrix.js";
 import { bytes, context2d, element, percent } from "../viewer/dom.js";
 import { PatchCanvas } from "../viewer/patch-canvas.js";
 
-/** @typedef {{ picture: string, is: string, said: string, probability: number }} Mistake */
+/** @typedef {{ picture: string, truth: string, answer: string, probability: number }} Mistake */
 /** @typedef {{ confusion: number[][], mistakes: Mistake[] }} Test */
 
 /**
@@ -76,13 +76,13 @@ export class RunPictures {
 /** @param {Mistake[]} mistakes */
 function mistakeFigures(mistakes) {
   if (!mistakes.length) return [element("p", { class: "quiet" }, "It got every held-out picture right.")];
-  return mistakes.map(({ picture, is, said, probability }) =>
+  return mistakes.map(({ picture, truth, answer, probability }) =>
     element(
       "figure",
-      { title: `“${is}”, called “${said}” at ${percent(probability)}` },
+      { title: `“${truth}”, called “${answer}” at ${percent(probability)}` },
       element("img", { src: `data:image/jpeg;base64,${picture}`, alt: "" }),
-      element("s", {}, said),
-      element("span", {}, is),
+      element("s", {}, answer),
+      element("span", {}, truth),
     ),
   );
 }

@@ -68,7 +68,7 @@ export class TrainingForm {
     this.#arrange();
   }
 
-  /** The job and its files, as app/services/training/jobs.py reads them. */
+  /** The job and its files, as app/services/training/run_requests.py reads them. */
   read() {
     const { page } = this;
     const body = this.#files();

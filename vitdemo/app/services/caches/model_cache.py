@@ -1,45 +1,74 @@
-"""The models that are in memory."""
+"""Downloads and loads models when they are first needed, and keeps the recently used ones in memory."""
 
-import threading
+import asyncio
 from collections.abc import Callable
-from weakref import WeakValueDictionary
+from concurrent.futures import Future
+from functools import partial
 
 import torch
 
-from vitdemo.app.services import limits
+from vitdemo.app import limits
+from vitdemo.app.protocol.replies import Status
 from vitdemo.app.services.caches.lru_cache import LRUCache
+from vitdemo.app.services.downloads import Downloads
+from vitdemo.app.services.scheduling.scheduler import Priority, Scheduler
 from vitdemo.app.services.served_models import ServedSource
+from vitdemo.errors import InputError
+from vitdemo.loading import hub
+from vitdemo.loading.catalogue import CATALOGUE
 from vitdemo.loading.load import load
 from vitdemo.model.loaded import Model
 
 
 class ModelCache:
-    def __init__(self, device: torch.device, on_drop: Callable[[Model], None]) -> None:
-        self.device = device
+    def __init__(
+        self, device: torch.device, downloads: Downloads, scheduler: Scheduler, on_drop: Callable[[Model], None]
+    ) -> None:
+        self.device, self._downloads, self._scheduler = device, downloads, scheduler
         self._loaded = LRUCache[Model](limits.MODELS, _weight, on_drop)
-        self._loading: WeakValueDictionary[ServedSource, threading.Lock] = WeakValueDictionary()
-        self._lock = threading.Lock()
 
-    def cached(self, source: ServedSource) -> Model | None:
-        """One that the host loaded is always there."""
-        return source if isinstance(source, Model) else self._loaded.get(source)
+    async def get(self, source: ServedSource, priority: Priority = Priority.NORMAL) -> Model:
+        """Returns a model. One that the host has loaded is its own source, and is never dropped."""
+        if model := source if isinstance(source, Model) else self._loaded.get(source):
+            return model
+        if priority is Priority.PREFETCH:
+            self._check_can_prefetch(source)
+        elif download := self._downloads.start(source):
+            await asyncio.wrap_future(download.ended)
+        return await self._scheduler.loading_queue(priority).run(partial(self.load, source))
+
+    def preload(self, source: ServedSource) -> None:
+        """Starts to download and load a model, and returns at once. It needs no event loop."""
+
+        def start_loading(downloaded: Future[None] | None = None) -> None:
+            if not (downloaded and downloaded.exception()):
+                self._scheduler.loading_queue(Priority.NORMAL).start(partial(self.load, source))
+
+        if download := self._downloads.start(source):
+            download.ended.add_done_callback(start_loading)
+        elif not isinstance(source, Model):
+            start_loading()
 
     def load(self, source: ServedSource) -> Model:
-        """A thread that asks for a model while another is loading it waits for that one."""
-        with self._lock:
-            loading = self._loading.setdefault(source, threading.Lock())
-        with loading:
-            return self.cached(source) or self._loaded.put(source, load(source, device=self.device))
+        """Loads a model on the calling thread, unless it is in memory or another thread is loading it."""
+        return self._loaded.get_or_make(source, partial(load, source, device=self.device))
 
-    def has_room_to_spare(self, parameters: float) -> bool:
-        """For a model that nobody has asked for yet."""
-        return parameters <= limits.GUESSED_MODEL and self._loaded.weight + parameters <= limits.GUESSED_MODELS
+    def status(self, source: ServedSource) -> Status:
+        """Returns what to tell a visitor who is waiting for this model."""
+        return self._downloads.status(source) or {"status": "Loading the model…"}
 
     def drop(self, source: str) -> None:
         self._loaded.forget(lambda key: key == source)
 
+    def _check_can_prefetch(self, source: ServedSource) -> None:
+        """Refuses a model that would need a download, or that could push another out of memory."""
+        entry = CATALOGUE.get(source) if isinstance(source, str) else None
+        room = min(limits.PREFETCHED_MODEL, limits.MODELS_AFTER_PREFETCH - self._loaded.weight)
+        if not (entry and 1e6 * (entry.parameters + entry.text_parameters) <= room and hub.cached(entry.repository)):
+            raise InputError("This model is not loaded ahead.")
+
 
 def _weight(model: Model) -> int:
-    """The smallest have costs beside their parameters, and any two of the largest must fit for a comparison."""
+    """Returns a model's parameters, within bounds: a tiny model has other costs too, and any two must fit together."""
     of_text = sum(weight.numel() for weight in model.text.network.parameters()) if model.text else 0
     return min(max(model.parameters + of_text, 5_000_000), 200_000_000)

@@ -1,4 +1,4 @@
-"""The HTTP API's files on disk: the pictures that are sent to it, and the figures that it draws."""
+"""Keeps the HTTP API's files on disk for a short time: the pictures that it gets, and the figures that it draws."""
 
 import re
 import secrets
@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from vitdemo.app import limits
 from vitdemo.app.gradio_internals import upload_folder
 from vitdemo.app.protocol.refusals import Busy
-from vitdemo.app.services import limits
 from vitdemo.files.disk import atomic_write
 from vitdemo.files.scratch_folder import scratch_folder, sweep_abandoned
 
@@ -19,22 +19,22 @@ SWEEP_SECONDS = 10
 
 
 class ApiFiles:
-    """A folder of our own inside Gradio's, which is the only place that Gradio takes files from.
+    """Manages a folder inside Gradio's upload folder, which is the only place that Gradio takes files from.
 
-    Visitors who send the same file share one copy there, so files go by age and not when one of them is done.
+    Visitors who send the same file share one copy, so a file is deleted by its age and not when a call ends.
     """
 
     def __init__(self) -> None:
-        self._folder: Path | None = None  # made when first needed: Gradio's may belong to another user
+        self._folder: Path | None = None  # It is made at first use, since Gradio's may belong to another user.
         self._written, self._reserved = 0, 0  # bytes
-        self._strays: set[Path] = set()
+        self._adopted: set[Path] = set()  # uploads outside the folder
         self._lock, self._closed, self._cleanup = threading.Lock(), threading.Event(), ExitStack()
         sweep_abandoned(upload_folder())
         threading.Thread(target=self._keep_sweeping, daemon=True).start()
 
     @contextmanager
     def room_for(self, size: int) -> Iterator[Path]:
-        """The folder to write a file of `size` bytes into."""
+        """Reserves `size` bytes while a file is written, and gives the folder to write it into."""
         with self._lock:
             if self._written + self._reserved + size > limits.API_UPLOADS:
                 raise Busy
@@ -46,27 +46,30 @@ class ApiFiles:
         finally:
             with self._lock:
                 self._reserved -= size
-                self._written += size  # until the next sweep has counted
+                self._written += size  # The next sweep replaces this estimate with the true size.
 
     def add_result(self, content: bytes, file_format: str) -> Path:
-        """Under a name that only its caller learns."""
+        """Saves a figure under a name that only its caller learns, and returns the path."""
         with self.room_for(len(content)) as folder:
             path = folder / f"result-{secrets.token_hex(16)}" / f"map.{file_format}"
             atomic_write(path, content)
         return path
 
     def adopt(self, upload: Path) -> None:
-        """A mounted app learns of its server at the first call, so that call's upload is not in our folder."""
+        """Has an upload deleted in time even if it lies outside the folder.
+
+        That happens at the first call of a mounted app, which learns of its server only then.
+        """
         if upload.parent.parent != self._folder:
-            self._strays.add(upload)
+            self._adopted.add(upload)
 
     def is_result(self, path: str) -> bool:
         file = Path(path)
         return file.parent.parent == self._folder and bool(re.fullmatch(r"result-\w+", file.parent.name))
 
     def sweep(self) -> None:
-        """Deletes what is old. A file that Windows keeps locked is left for the next sweep."""
-        for entry in [*self._strays, *(self._folder.glob("*") if self._folder else [])]:
+        """Deletes the old files. A file that Windows keeps locked is left for the next sweep."""
+        for entry in [*self._adopted, *(self._folder.glob("*") if self._folder else [])]:
             with suppress(OSError):
                 if entry.exists() and time.time() - entry.stat().st_mtime <= limits.API_UPLOAD_SECONDS:
                     continue
@@ -74,7 +77,7 @@ class ApiFiles:
                     shutil.rmtree(entry, ignore_errors=True)
                 else:
                     entry.unlink(missing_ok=True)
-                self._strays.discard(entry)
+                self._adopted.discard(entry)
         if self._folder:
             with suppress(OSError):
                 self._written = sum(file.stat().st_size for file in self._folder.rglob("*"))
@@ -82,9 +85,9 @@ class ApiFiles:
     def close(self) -> None:
         self._closed.set()
         self._cleanup.close()
-        for stray in list(self._strays):
+        for upload in list(self._adopted):
             with suppress(OSError):
-                stray.unlink()
+                upload.unlink()
 
     def _keep_sweeping(self) -> None:
         while not self._closed.wait(SWEEP_SECONDS):

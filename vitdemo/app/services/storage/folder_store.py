@@ -1,4 +1,4 @@
-"""Visitors' labelled folders, each one file on disk under an unguessable name. Only the event loop calls this."""
+"""Keeps each labelled folder that a visitor uploads as one file on disk, under an unguessable name."""
 
 import asyncio
 import secrets
@@ -12,8 +12,9 @@ from typing import Annotated
 
 from pydantic import FailFast, NonNegativeInt, RootModel
 
-from vitdemo.app.protocol.refusals import UploadExpired, parse
-from vitdemo.app.services import limits
+from vitdemo.app import limits
+from vitdemo.app.protocol.parsing import parse
+from vitdemo.app.protocol.refusals import UploadExpired
 from vitdemo.data.folders import sort_into_splits
 from vitdemo.data.labelled_pictures import LabelledPicture, Splits
 from vitdemo.errors import InputError
@@ -28,27 +29,35 @@ _LONGEST_LISTING = 4 * limits.MB
 
 @dataclass
 class UploadedFolder:
+    """An upload, the pictures in it, and the results of its latest review."""
+
     file: Path
     size: int
     splits: Splits = field(default_factory=Splits)
     by_name: dict[str, LabelledPicture] = field(default_factory=dict)
     expiry: asyncio.TimerHandle | None = None
-    # The latest review, and what it was asked for: the model, and whether the pictures are its training pictures.
-    asked: tuple[Model, bool] | None = None
+    # The key says what the review is of: the model, and whether the pictures are its training pictures.
+    review_key: tuple[Model, bool] | None = None
     review: Review | None = None
     means: dict[int, MeanMap] = field(default_factory=dict)
     shortcuts: dict[int, Shortcut] = field(default_factory=dict)
 
-    def keep(self, asked: tuple[Model, bool] | None, review: Review | None) -> None:
-        self.asked, self.review, self.means, self.shortcuts = asked, review, {}, {}
+    def keep(self, key: tuple[Model, bool] | None, review: Review | None) -> None:
+        """Replaces the review, and drops the results that were computed from the previous one."""
+        self.review_key, self.review, self.means, self.shortcuts = key, review, {}, {}
 
 
 class FolderStore:
+    """Only the event loop may call these methods, except for `forget_model`, which any thread may call."""
+
     def __init__(self, scratch: Path) -> None:
         self._scratch, self._by_name = scratch, dict[str, UploadedFolder]()
 
     async def receive(self, body: AsyncIterator[bytes], size: int, is_zip: bool) -> str:
-        """A zip; or a line of JSON that lists the files, and then their bytes, one after another."""
+        """Stores an upload and returns its name.
+
+        The body is a zip, or else a line of JSON that lists the files, followed by the bytes of each.
+        """
         taken = sum(folder.size for folder in self._by_name.values())
         if len(self._by_name) >= limits.FOLDERS or taken + size > limits.FOLDERS_DISK:
             raise InputError("The server has no room for another folder now. Try later, or use the command line.")
@@ -68,6 +77,7 @@ class FolderStore:
         return name
 
     def use(self, name: str) -> UploadedFolder:
+        """Returns a folder, and postpones its deletion."""
         if not (folder := self._by_name.get(name)):
             raise UploadExpired
         if folder.expiry:
@@ -78,13 +88,13 @@ class FolderStore:
     def delete(self, name: str) -> None:
         if folder := self._by_name.pop(name, None):
             folder.keep(None, None)
-            folder.splits, folder.by_name = Splits(), {}  # which closes a zip
+            folder.splits, folder.by_name = Splits(), {}  # This lets go of a zip, which closes it.
             shutil.rmtree(folder.file.parent, ignore_errors=True)
 
-    def forget_reviews_by(self, model: Model) -> None:
-        """They would keep it in memory. Any thread may call this."""
+    def forget_model(self, model: Model) -> None:
+        """Drops the reviews that were made with this model."""
         for folder in list(self._by_name.values()):
-            if folder.asked and folder.asked[0] is model:
+            if folder.review_key and folder.review_key[0] is model:
                 folder.keep(None, None)
 
 

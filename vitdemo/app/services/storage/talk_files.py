@@ -1,4 +1,4 @@
-"""A talk as one file: its scenes, and the speaker's own photos. docs/talks.md has the format."""
+"""Reads and checks a .talk file, which holds scenes and the speaker's own photos. docs/talks.md has the format."""
 
 import base64
 import codecs
@@ -13,53 +13,53 @@ from urllib.parse import parse_qs
 from PIL import Image
 from pydantic import BaseModel, Field, ValidationError
 
-from vitdemo.app.protocol.refusals import check_json_size
-from vitdemo.app.services import limits
+from vitdemo.app import limits
+from vitdemo.app.protocol.parsing import check_json_size
 from vitdemo.errors import InputError
 from vitdemo.pictures.size_limits import BoundedFile
 
 FORMAT = 1
 TOUR = Path(__file__).parents[2] / "tour.talk"
 _OWN_PHOTO = "own:"
-_MOST_VALUES = 10_000  # the largest talk that the limits allow has about 700, which leaves room for notes added by hand
-_MOST_HEADER_READS = 2000  # of each photo, whose header has a few dozen parts
+_MOST_VALUES = 10_000  # The largest talk has about 700, which leaves room for notes that were added by hand.
+_MOST_HEADER_READS = 2000  # A real photo's header has only a few dozen parts.
 
-Photos = Annotated[
-    dict[Annotated[str, Field(pattern=r"^own:[\w-]{1,80}$")], str], Field(max_length=limits.TALK_PHOTOS)
-]  # files in base 64, by the names that the scenes use
+PhotoName = Annotated[str, Field(pattern=r"^own:[\w-]{1,80}$")]
+Photos = Annotated[dict[PhotoName, str], Field(max_length=limits.TALK_PHOTOS)]  # Each value is a file in base 64.
 
 
 class TalkScene(BaseModel):
     title: str = Field(max_length=limits.TALK_TITLE)
-    query: str = Field(max_length=20_000)  # as in the page's address
+    query: str = Field(max_length=20_000)  # the query string of the page's URL
 
     def values(self, *keys: str) -> list[str]:
+        """Returns all values that the query string has for these keys."""
         fields = parse_qs(self.query)
         return [value for key in keys for value in fields.get(key, [])]
 
 
 class _AnyTalk(BaseModel):
-    """What the talks of every format have."""
+    """The one field that talks of every format have."""
 
-    vitdemo_talk: int  # the format
+    vitdemo_talk: int  # the number of the format
 
 
 class Talk(_AnyTalk):
     scenes: list[TalkScene] = Field(min_length=1, max_length=limits.TALK_SCENES)
-    photos: Photos = {}  # JPEG, for the page to show
-    exact_photos: Photos = {}  # PNG, for the model, whose answer a JPEG would change. Without one it gets the JPEG.
+    photos: Photos = {}  # The page shows these JPEGs.
+    exact_photos: Photos = {}  # The model gets these PNGs where they exist, since a JPEG would change its answer.
 
     @cached_property
     def digest(self) -> str:
-        """A browser keeps its changes to the host's talk under this, apart from any other talk.
+        """The key under which a browser stores its changes to this talk, when the host serves it.
 
-        It must stay the same from release to release, so it covers only the fields that the first one had.
+        It must stay the same from release to release, so it covers only the fields of the first release.
         """
         return hashlib.sha256(self.model_dump_json(exclude={"exact_photos"}).encode()).hexdigest()[:16]
 
     @property
     def models(self) -> list[str]:
-        """In the order in which they are first needed."""
+        """The names of the models that the scenes use, with the main models first."""
         besides = (setup for scene in self.scenes for value in scene.values("beside") for setup in value.split(","))
         names = [
             *(name for scene in self.scenes for name in scene.values("model")),
@@ -98,7 +98,7 @@ def read_talk(content: bytes) -> Talk:
 
 
 def _as_utf8(content: bytes) -> bytes:
-    """An editor may have saved the file with a byte order mark, or as UTF-16."""
+    """Converts a file that an editor saved as UTF-16, or with a byte order mark, to plain UTF-8."""
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return content.decode("utf-16").encode()
     return content.removeprefix(codecs.BOM_UTF8)

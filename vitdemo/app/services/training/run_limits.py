@@ -1,4 +1,4 @@
-"""How large a run may be on this server. The same limits hold for one trained here and one that is uploaded."""
+"""Checks that a run is small enough for this server, whether it is trained here or uploaded."""
 
 import zipfile
 from pathlib import Path
@@ -6,27 +6,27 @@ from pathlib import Path
 import torch
 from PIL import Image
 
-from vitdemo.app.protocol.refusals import check_json_size
-from vitdemo.app.services import limits
+from vitdemo.app import limits
+from vitdemo.app.protocol.parsing import check_json_size
 from vitdemo.errors import InputError
 from vitdemo.explaining.explain import explain
 from vitdemo.files.archives import open_zip, read_member
 from vitdemo.loading.load import load
 from vitdemo.loading.saved_runs import CONFIG, Run
-from vitdemo.model.cnn import CNNConfig
 from vitdemo.model.config import MAX_PATCHES, ViTConfig
+from vitdemo.model.families.family import NetworkConfig
 from vitdemo.model.traced_vit import TracedViT
 from vitdemo.training.snapshots import check_snapshots
 
 
-def only_vit(config: ViTConfig | CNNConfig) -> ViTConfig:
-    if isinstance(config, CNNConfig):
+def only_vit(config: NetworkConfig) -> ViTConfig:
+    if not isinstance(config, ViTConfig):
         raise InputError("The Train tab follows ViTs. To see a CNN’s run in Compare, offer it with vitdemo --model.")
     return config
 
 
 def check_model(config: ViTConfig) -> int:
-    """Returns its number of parameters."""
+    """Refuses a model that is too large in any dimension. Returns its number of parameters."""
     most_tokens = (max(config.input_size) // min(config.patch_sizes)) ** 2 + config.prefix
     bounds = {
         "layers": (config.depth, 24),
@@ -56,7 +56,7 @@ def check_training_memory(config: ViTConfig, batch_size: int) -> None:
 
 
 def open_upload(path: Path) -> Run:
-    """A downloaded run, once its sizes have proved to be ones that we host. None of its tensors is read yet."""
+    """Opens the zip of a run and checks its sizes, without reading any of its tensors."""
     if not zipfile.is_zipfile(path):
         raise InputError("Choose the zip file that “Download” saved.")
     with open_zip(path, limits.TRAINING_FILES, limits.TRAINING_UPLOAD) as archive:
@@ -73,7 +73,7 @@ def open_upload(path: Path) -> Run:
 
 
 def _check_record(archive: zipfile.ZipFile) -> None:
-    """Bound a run's config.json before it is parsed."""
+    """Refuses a run's config.json that is too large, before it is parsed."""
     records = [member for member in archive.infolist() if member.filename.split("/")[-1] == CONFIG]
     if sum(member.file_size for member in records) > limits.RUN_RECORD:
         raise InputError(f"A run’s config.json may be {limits.RUN_RECORD // limits.MB} MB at most.")
@@ -82,17 +82,15 @@ def _check_record(archive: zipfile.ZipFile) -> None:
 
 
 def check_it_works(run: Run) -> None:
+    """Refuses an uploaded run unless its model gives finite results for a test picture."""
     try:
         check_snapshots(run.tensors("watch"), only_vit(run.record.model))
         explanation = explain(load(run, "fp32", device="cpu"), Image.new("RGB", (8, 8), "teal"))
-        works = (
-            bool(run.record.history)
-            and explanation.probabilities.isfinite().all()
-            and explanation.rollout().isfinite().all()
-        )
+        is_finite = explanation.probabilities.isfinite().all() and explanation.rollout().isfinite().all()
+        works = bool(run.record.history and is_finite)
     except InputError:
         raise
-    except Exception:  # a config.json edited by hand can fail anywhere
+    except Exception:  # A config.json that was edited by hand can fail anywhere.
         works = False
     if not works:
         raise InputError("That run’s settings and files do not make a model that works.")

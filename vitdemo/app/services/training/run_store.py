@@ -1,4 +1,4 @@
-"""Visitors' runs on disk: where they are kept, whose they are, and how much room they get."""
+"""Stores visitors' training runs on disk, and keeps track of who owns each and how much room it takes."""
 
 import hashlib
 import json
@@ -10,18 +10,17 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import platformdirs
 
-from vitdemo.app.services import limits
+from vitdemo.app import limits
 from vitdemo.errors import InputError
 from vitdemo.files.disk import atomic_write, retry_on_permission_error
 from vitdemo.loading.saved_runs import tidy
 
 RUN_PREFIX = "run-"
-ABOUT, ERROR = ".about.json", ".error.txt"  # beside the run's own files
-SETTLED = 60  # seconds without a write, after which no save is under way in a folder
+ABOUT, ERROR = ".about.json", ".error.txt"  # The server writes these files into a run's folder.
+QUIET_SECONDS = 60  # A folder that has not changed for this long is not being saved to.
 
 
 class RunStore:
@@ -30,31 +29,32 @@ class RunStore:
     def __init__(self) -> None:
         chosen = os.environ.get("VITDEMO_RUNS")
         self.folder = Path(chosen or platformdirs.user_data_path("vitdemo") / "runs").absolute()
-        self.is_temporary = "SPACE_ID" in os.environ and not chosen  # a Space's own disk is wiped at each restart
-        self._promised: dict[Path, int] = {}  # the bytes that each unfinished run will need
+        self.is_temporary = "SPACE_ID" in os.environ and not chosen  # A Space's disk is wiped at each restart.
+        self._reserved: dict[Path, int] = {}  # the bytes that each unfinished run will need
         self._lock = threading.Lock()
 
     def runs(self, visitor: str) -> list[Path]:
-        """Oldest first."""
+        """Returns the folders of this visitor's runs, the oldest first."""
         return sorted(about.parent for about in self.home(visitor).glob(f"{RUN_PREFIX}*/{ABOUT}"))
 
     def use(self, visitor: str, name: str) -> Path:
-        """The folder of one of this visitor's runs, which now counts as recently used."""
+        """Returns the folder of one of this visitor's runs, and marks it as recently used."""
         if not re.fullmatch(f"{RUN_PREFIX}[0-9a-f]{{1,40}}", name) or not (self.home(visitor) / name).is_dir():
             raise InputError("This browser has no such run.")
         folder = self.home(visitor) / name
-        with suppress(OSError):  # a read-only disk
+        with suppress(OSError):  # The disk may be read-only.
             os.utime(folder / ABOUT)
         return folder
 
-    def about(self, folder: Path) -> dict[str, Any]:
-        error = folder / ERROR
-        return json.loads((folder / ABOUT).read_bytes()) | {
-            "error": error.read_text("utf-8") if error.exists() else None
-        }
+    def title(self, folder: Path) -> str:
+        return json.loads((folder / ABOUT).read_bytes())["title"]
+
+    def error(self, folder: Path) -> str | None:
+        """Returns the error with which a run ended, if it had one."""
+        return (folder / ERROR).read_text("utf-8") if (folder / ERROR).exists() else None
 
     def add(self, visitor: str, title: str, size: int) -> Path:
-        """A folder for a run of about `size` bytes. That room is kept for it until `settle`."""
+        """Makes the folder for a run of about `size` bytes, and reserves that room until `finish` is called."""
         folder = self.home(visitor) / f"{RUN_PREFIX}{time.time_ns() // 10**6:012x}{secrets.token_hex(4)}"
         with self._lock:
             self._make_room(visitor, size)
@@ -63,38 +63,40 @@ class RunStore:
             except InputError:
                 tidy(folder)
                 raise
-            self._promised[folder] = size
+            self._reserved[folder] = size
         return folder
 
-    def settle(self, folder: Path) -> None:
-        """Nothing more will be written to this run."""
+    def finish(self, folder: Path) -> None:
+        """Releases the room that was reserved for a run, once nothing more will be written to it."""
         tidy(folder)
-        del self._promised[folder]
+        del self._reserved[folder]
 
     def delete(self, folder: Path) -> None:
         with suppress(FileNotFoundError):
             retry_on_permission_error(lambda: shutil.rmtree(folder))
 
     def sweep_after_start(self) -> None:
-        """The second time, for what was too fresh to judge the first."""
+        """Sweeps twice, since the first sweep must leave folders that another server may still be saving to."""
         self.sweep()
-        time.sleep(SETTLED + 1)
+        time.sleep(QUIET_SECONDS + 1)
         self.sweep()
 
     def sweep(self) -> None:
-        """Delete the half-written files that a killed server left. Another server may share the folder."""
+        """Deletes the half-written files that a killed server left. Another server may share the folder."""
         for folder in self.folder.glob(f"*/{RUN_PREFIX}*"):
             with suppress(OSError):
                 newest = max(path.stat().st_mtime for path in (folder, *folder.iterdir()))
-                if time.time() - newest > SETTLED and folder not in self._promised:
+                if time.time() - newest > QUIET_SECONDS and folder not in self._reserved:
                     tidy(folder)
 
     def home(self, visitor: str) -> Path:
+        """Returns the folder that holds this visitor's runs."""
         if len(visitor) < 16:
             raise InputError("Runs belong to a browser, and this request names none.")
         return self.folder / hashlib.sha256(visitor.encode(errors="replace")).hexdigest()[:32]
 
     def _make_room(self, visitor: str, size: int) -> None:
+        """Refuses a run that does not fit. On a temporary disk, the least recently used runs are deleted for it."""
         sizes = {about.parent: self._size(about.parent) for about in self.folder.glob(f"*/{RUN_PREFIX}*/{ABOUT}")}
         own = [taken for folder, taken in sizes.items() if folder.parent == self.home(visitor)]
         if len(own) >= limits.RUNS_EACH:
@@ -105,7 +107,7 @@ class RunStore:
                 f"A browser may keep {share // limits.MB} MB of runs, or one run of any size. Yours take "
                 f"{sum(own) // limits.MB} MB, and this one needs {size // limits.MB}. Download and delete some first."
             )
-        removable = sorted(sizes.keys() - self._promised.keys(), key=_last_used) if self.is_temporary else []
+        removable = sorted(sizes.keys() - self._reserved.keys(), key=_last_used) if self.is_temporary else []
         excess = sum(sizes.values()) + size - limits.RUNS_DISK
         if excess > sum(sizes[folder] for folder in removable):
             raise InputError("The server has no room for more runs. Tell its host.")
@@ -117,12 +119,12 @@ class RunStore:
     def _size(self, folder: Path) -> int:
         taken = 0
         for file in folder.glob("*"):
-            with suppress(FileNotFoundError):  # the run may be saving
+            with suppress(FileNotFoundError):  # The run may be saving.
                 taken += file.stat().st_size
-        return max(taken, self._promised.get(folder, 0))
+        return max(taken, self._reserved.get(folder, 0))
 
 
 def _last_used(folder: Path) -> float:
-    with suppress(FileNotFoundError):  # its owner has just deleted it
+    with suppress(FileNotFoundError):  # Its owner may have just deleted it.
         return (folder / ABOUT).stat().st_mtime
     return 0
