@@ -19,7 +19,7 @@ app = typer.Typer(
 )
 app.callback(
     invoke_without_command=True,
-    help="See how a Vision Transformer reads a picture. With no command, serves the app.",
+    help="See how a Vision Transformer reads a picture. Without a command, vitdemo starts the web app.",
 )(serving.serve)
 for command in (
     serving.serve,

@@ -15,16 +15,20 @@ FEWEST_PHOTOS = 2
 
 
 def adapt(
-    model: Annotated[str, Argument(help="A catalogue, timm or hf-hub: name, or a run.")],
-    photos: Annotated[Path, Argument(help="A folder or zip of photos like the model’s own. They need no labels.")],
-    out: Annotated[Path, Option(help="The folder to save the adapters in. It then opens as a model.")],
-    steps: Annotated[int, Option(min=1, help="Each takes 16 new crops of the photos.")] = 500,
-    seed: int = 0,
+    model: Annotated[str, Argument(help="The ViT to adapt: a catalogue, timm or hf-hub: name, or a saved run.")],
+    photos: Annotated[
+        Path, Argument(help="A folder or zip of photos like those that the model was trained on. They need no labels.")
+    ],
+    out: Annotated[Path, Option(help="Save the adapters in this folder. You can then use it as a model.")],
+    steps: Annotated[
+        int, Option(min=1, help="Train for this many steps, each on 16 random crops of the photos.")
+    ] = 500,
+    seed: Annotated[int, Option(help="This seeds the choice of photos and crops.")] = 0,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the adapters that are in --out.")] = False,
     task: Task = None,
     device: Device = None,
 ) -> None:
-    """Make small adapters that suit a model to patch sizes larger than its own."""
+    """Train adapters for patch sizes larger than a ViT’s own."""
     from tqdm import tqdm
 
     import vitdemo

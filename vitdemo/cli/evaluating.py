@@ -16,21 +16,29 @@ from vitdemo.text import printable
 def evaluate(
     model: Annotated[str, Argument(help=MODEL_HELP)],
     data: Data,
-    as_json: Annotated[bool, Option("--json", help="Print one JSON object, with all mistakes.")] = False,
-    out: Annotated[Path | None, Option(help="Write a report, as one .html file.")] = None,
-    mistakes: Annotated[int, Option(min=0, help="How many of the surest mistakes to list.")] = 10,
+    as_json: Annotated[bool, Option("--json", help="Print the result as one JSON object, with all mistakes.")] = False,
+    out: Annotated[Path | None, Option(help="Write a report to this .html file.")] = None,
+    mistakes: Annotated[int, Option(min=0, help="List this many of the most confident mistakes.")] = 10,
     shortcut: Annotated[
         list[str] | None,
-        Option(metavar="CLASS", help="Erase where this class’s evidence lies on average, and score again. Repeat it."),
+        Option(
+            metavar="CLASS",
+            help="Test for a shortcut, such as a watermark: erase the region where this class’s evidence lies on "
+            "average, and score again. You can give this option several times.",
+        ),
     ] = None,
     on: Annotated[
-        Literal["unseen", "training"], Option(help="The pictures that the model did not learn from, or those it did.")
+        Literal["unseen", "training"],
+        Option(help="Score the pictures that the model has not seen, or those that it was trained on."),
     ] = "unseen",
-    precision: Annotated[Literal["auto", "fp32"], Option()] = "auto",
+    precision: Annotated[Literal["auto", "fp32"], Option(help="auto uses bf16 where that is faster.")] = "auto",
     task: Task = None,
     device: Device = None,
 ) -> None:
-    """Find a model’s accuracy and mistakes on pictures that are new to it: of the test split, else val, else all."""
+    """Measure a model’s accuracy, and list its mistakes.
+
+    The data’s test split is used if it has one, or else its validation split, or else all of its pictures.
+    """
     import vitdemo
     from vitdemo.cli.terminal_output import class_line, list_left_out
     from vitdemo.model.hardware import fit_threads

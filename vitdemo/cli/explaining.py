@@ -22,47 +22,58 @@ if TYPE_CHECKING:
 
 
 def explain(
-    images: Annotated[list[Path], Argument(help="Pictures, or folders of them.", readable=False)],
+    images: Annotated[list[Path], Argument(help="The pictures to explain, or folders of them.", readable=False)],
     model: Annotated[str, Option(help=MODEL_HELP)] = "vit-s16",
-    patch_size: Annotated[int | None, Option(help="8, 14, 16, 28, 32 or 56. Default: the model’s own.")] = None,
+    patch_size: Annotated[
+        int | None, Option(help="Use patches of 8, 14, 16, 28, 32 or 56 pixels. Default: the model’s own size.")
+    ] = None,
     as_json: Annotated[bool, Option("--json", help="Print one JSON object per picture.")] = False,
-    out: Annotated[Path | None, Option(help="A .png, .svg, .pdf, .gif or .html file, or a folder for many.")] = None,
+    out: Annotated[
+        Path | None,
+        Option(help="Save the map to this .png, .svg, .pdf, .gif or .html file, or many maps to this folder."),
+    ] = None,
     file_format: Annotated[
         Format,
-        Option("--format", help="Of the files in an --out folder."),
+        Option("--format", help="If --out is a folder, save the maps in this format."),
     ] = "png",
     kind: Annotated[
         str | None,
-        Option("--map", help=f"One of {', '.join(KINDS)}. Default: rollout, or class when --class is given."),
+        Option(
+            "--map", help=f"Compute this map: {', '.join(KINDS)}. Default: rollout, or class when --class is given."
+        ),
     ] = None,
     target: Annotated[
-        str | None, Option("--class", help="A class’s name or index. Default: the most probable.")
+        str | None,
+        Option("--class", help="Show the evidence for this class, by name or index. Default: the most probable."),
     ] = None,
-    against: Annotated[str | None, Option(help="Another class: why --class rather than this one?")] = None,
+    against: Annotated[
+        str | None, Option(help="Show the evidence for --class rather than for this other class.")
+    ] = None,
     fine: Annotated[
-        bool, Option("--fine", help="A map at four times the grid’s resolution, from more passes.")
+        bool, Option("--fine", help="Compute the map at four times the resolution, which takes more passes.")
     ] = False,
-    look: Annotated[Look, Option(help="How --out draws the map.")] = "heat",
-    bare: Annotated[
-        bool, Option("--bare", help="At a coarse patch size, run the weights without their adapter.")
-    ] = False,
-    layer: Annotated[int | None, Option(help="From 1, as on the page. Default: the last.")] = None,
-    head: Annotated[int | None, Option(help="Of --map attention, from 1. Default: the mean of all.")] = None,
-    patch: Annotated[int | None, Option(help="Whose map it is, from 0 in reading order.")] = None,
+    look: Annotated[Look, Option(help="Draw the saved map in this style.")] = "heat",
+    bare: Annotated[bool, Option("--bare", help="At a large patch size, run the model without its adapter.")] = False,
+    layer: Annotated[int | None, Option(help="Show this layer, counted from 1. Default: the last.")] = None,
+    head: Annotated[
+        int | None, Option(help="With --map attention, show this head, counted from 1. Default: the mean of all.")
+    ] = None,
+    patch: Annotated[int | None, Option(help="Show the map of this patch, counted from 0 in reading order.")] = None,
     classes: Annotated[
-        list[str] | None, Option(help="For SigLIP and CLIP: phrases with commas between them, such as “a cat, a mug”.")
+        list[str] | None, Option(help="Give SigLIP or CLIP these phrases as its classes, such as “a cat, a mug”.")
     ] = None,
     template: Annotated[
-        str | None, Option(help="A sentence with {} for each phrase. Default: the model’s own.")
+        str | None, Option(help="Put each phrase into this sentence, in place of {}. Default: the model’s own.")
     ] = None,
     frame: Annotated[
-        Literal["whole", "crop"], Option(help="All of the picture, or the weights’ evaluation crop.")
+        Literal["whole", "crop"],
+        Option(help="Use the whole picture, or the crop that the model is usually evaluated on."),
     ] = "whole",
-    precision: Annotated[Literal["auto", "fp32"], Option()] = "auto",
+    precision: Annotated[Literal["auto", "fp32"], Option(help="auto uses bf16 where that is faster.")] = "auto",
     task: Task = None,
     device: Device = None,
 ) -> None:
-    """Print the classes of pictures, and save their maps."""
+    """Classify pictures, and save heat maps that explain the answers."""
     from tqdm import tqdm
 
     import vitdemo

@@ -4,11 +4,14 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-MODEL_HELP = "A name from the catalogue, timm or the Hub; or the folder of a model, a run or adapters."
+MODEL_HELP = (
+    "A model’s name in vitdemo’s catalogue, in timm or on the Hub, or the folder of a saved model, run or adapter."
+)
 Task = Annotated[
     Literal["binary"] | None,
-    Option(help="For a model with a single output: binary says that it is the logit of a yes."),
+    Option(help="Use binary if the model has a single output that is the logit of “yes”."),
 ]
 Device = Annotated[
-    str | None, Option(help="cpu, cuda, cuda:1, mps or xpu. Default: VITDEMO_DEVICE, or a GPU if one works.")
+    str | None,
+    Option(help="Compute on cpu, cuda, cuda:1, mps or xpu. Default: VITDEMO_DEVICE, or else a GPU if one works."),
 ]

@@ -17,27 +17,32 @@ DEFAULT_DOWNLOADS = ("vit-s16", "vit-ti16", "vit-b16", "hybrid-ti", "dinov2-s", 
 def serve(
     context: typer.Context,
     port: Annotated[
-        int | None, Option(min=1, max=65535, help="Default: GRADIO_SERVER_PORT, or the first free from 7860.")
+        int | None,
+        Option(min=1, max=65535, help="Listen on this port. Default: GRADIO_SERVER_PORT, or the first free from 7860."),
     ] = None,
-    host: Annotated[str | None, Option(help="Default: GRADIO_SERVER_NAME, or this machine only.")] = None,
+    host: Annotated[
+        str | None, Option(help="Listen on this address. Default: GRADIO_SERVER_NAME, or this machine only.")
+    ] = None,
     model: Annotated[
         list[str] | None,
-        Option(help=f"Offer only these. Repeat it. {MODEL_HELP}"),
+        Option(help=f"Offer this model. Repeat the option to offer several. {MODEL_HELP}"),
     ] = None,
-    examples: Annotated[Path | None, Option(help="A folder of pictures to offer in place of ours.")] = None,
+    examples: Annotated[Path | None, Option(help="Offer the pictures in this folder as examples.")] = None,
     talk: Annotated[
-        Path | None, Option(help="A saved talk to open on. Every visitor gets it, with its photos.")
+        Path | None, Option(help="Open the app on this saved talk. Every visitor can see it and its photos.")
     ] = None,
     auth: Annotated[
-        str | None, Option(metavar="USER:PASSWORD", envvar="VITDEMO_AUTH", help="Put everything behind this login.")
+        str | None, Option(metavar="USER:PASSWORD", envvar="VITDEMO_AUTH", help="Require this login of every visitor.")
     ] = None,
-    share: Annotated[bool, Option("--share", help="Also get a public link, through Gradio’s tunnel.")] = False,
-    root_path: Annotated[str | None, Option(help="The sub-path at which a proxy serves the app, such as /vit.")] = None,
-    browser: Annotated[bool, Option(help="Open the page.")] = True,
+    share: Annotated[bool, Option("--share", help="Also create a public link, through Gradio’s tunnel.")] = False,
+    root_path: Annotated[
+        str | None, Option(help="If a proxy serves the app under a path, such as /vit, give that path.")
+    ] = None,
+    browser: Annotated[bool, Option(help="Open the app in a browser.")] = True,
     task: Task = None,
     device: Device = None,
 ) -> None:
-    """Serve the app."""
+    """Start the web app."""
     if context.invoked_subcommand:
         has_auth_option = auth and auth != os.environ.get("VITDEMO_AUTH")
         if any([port, host, model, task, device, examples, talk, has_auth_option, share, root_path]):
@@ -76,10 +81,10 @@ def _sub_path(given: str | None) -> str | None:
 def download(
     names: Annotated[
         list[str] | None,
-        Argument(help=f"Models, or data sets such as cifar10. Default: {' '.join(DEFAULT_DOWNLOADS)}."),
+        Argument(help=f"Names of models, or of data sets such as cifar10. Default: {' '.join(DEFAULT_DOWNLOADS)}."),
     ] = None,
 ) -> None:
-    """Fetch weights now, to work with no network later."""
+    """Download models or data sets, to work offline later."""
     from vitdemo.data.sources import NAMES, open_named
     from vitdemo.loading.load import load_plain
 

@@ -7,53 +7,70 @@ from typer import Argument, Option
 
 from vitdemo.cli.options import MODEL_HELP, Device
 
+SEED_HELP = "This seeds all of the run’s random choices."
 Data = Annotated[
     str,
-    Argument(help="A folder or zip with a folder per class; or shapes, cifar10, cifar100, mnist, fashion-mnist."),
+    Argument(
+        help="A folder or zip with a subfolder for each class, or one of the sets shapes, cifar10, cifar100, mnist "
+        "and fashion-mnist."
+    ),
 ]
-Out = Annotated[Path, Option(help="The folder to save the run in.")]
-Minutes = Annotated[float | None, Option(help="How long to train. Default: 3; for shapes, 5 epochs.")]
-Epochs = Annotated[int | None, Option(help="Passes over the data, in place of --minutes.")]
+Out = Annotated[Path, Option(help="Save the run in this folder.")]
+Minutes = Annotated[float | None, Option(help="Train for this many minutes. Default: 3, but 5 epochs for shapes.")]
+Epochs = Annotated[int | None, Option(help="Train for this many passes over the data, instead of for --minutes.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the run that is in --out.")]
 Precision = Annotated[
-    Literal["auto", "fp32"] | None, Option(help="auto, the default, is mixed precision where that is quicker.")
+    Literal["auto", "fp32"] | None, Option(help="auto, the default, uses mixed precision where that is faster.")
 ]
-OptionalInt = Annotated[int | None, Option()]
-OptionalFloat = Annotated[float | None, Option()]
 
 
 def train(
     data: Data,
     out: Out,
-    recipe: Annotated[Literal["vit", "hybrid", "cnn", "tutorial"] | None, Option(help="Default: vit.")] = None,
+    recipe: Annotated[
+        Literal["vit", "hybrid", "cnn", "tutorial"] | None,
+        Option(help="Start from this model and its settings. Default: vit."),
+    ] = None,
     minutes: Minutes = None,
     epochs: Epochs = None,
-    per_class: Annotated[int | None, Option(help="Learn from only so many pictures of each class.")] = None,
-    resume: Annotated[bool, Option("--resume", help="Go on from the last save in --out.")] = False,
+    per_class: Annotated[int | None, Option(help="Train on only this many pictures of each class.")] = None,
+    resume: Annotated[bool, Option("--resume", help="Continue from the last save in --out.")] = False,
     overwrite: Overwrite = False,
     image_size: Annotated[
-        int | None, Option(help="Pictures are squeezed to this many pixels square. Default: 32.")
+        int | None, Option(help="Resize every picture to a square with this many pixels a side. Default: 32.")
     ] = None,
-    patch_size: OptionalInt = None,
-    depth: OptionalInt = None,
-    width: OptionalInt = None,
-    heads: OptionalInt = None,
-    position: Annotated[Literal["learned", "sincos", "linear", "none"] | None, Option()] = None,
-    norm: Annotated[Literal["layer", "batch"] | None, Option()] = None,
-    norm_place: Annotated[Literal["pre", "post"] | None, Option()] = None,
-    pool: Annotated[Literal["class", "mean", "flatten"] | None, Option(help="What the head reads.")] = None,
-    dropout: OptionalFloat = None,
-    drop_path: OptionalFloat = None,
-    learning_rate: Annotated[float | None, Option("--learning-rate", "--lr")] = None,
-    batch_size: OptionalInt = None,
+    patch_size: Annotated[int | None, Option(help="Each patch has this many pixels a side.")] = None,
+    depth: Annotated[int | None, Option(help="The ViT has this many Transformer blocks.")] = None,
+    width: Annotated[int | None, Option(help="Each token is a vector of this many numbers.")] = None,
+    heads: Annotated[int | None, Option(help="Each block has this many attention heads.")] = None,
+    position: Annotated[
+        Literal["learned", "sincos", "linear", "none"] | None, Option(help="Use this kind of position embedding.")
+    ] = None,
+    norm: Annotated[Literal["layer", "batch"] | None, Option(help="Use LayerNorm or BatchNorm.")] = None,
+    norm_place: Annotated[
+        Literal["pre", "post"] | None, Option(help="Normalise before or after each attention and MLP.")
+    ] = None,
+    pool: Annotated[
+        Literal["class", "mean", "flatten"] | None,
+        Option(help="The classifier reads the class token, the mean of the tokens, or all of them."),
+    ] = None,
+    dropout: Annotated[float | None, Option(help="Drop this share of the activations at random.")] = None,
+    drop_path: Annotated[float | None, Option(help="Skip residual branches at this rate (stochastic depth).")] = None,
+    learning_rate: Annotated[
+        float | None, Option("--learning-rate", "--lr", help="Use this peak learning rate.")
+    ] = None,
+    batch_size: Annotated[int | None, Option(help="Each step trains on this many pictures.")] = None,
     flip: Annotated[
         bool | None, Option("--flip", help="Mirror pictures at random, if left and right do not matter.")
     ] = None,
-    seed: OptionalInt = None,
+    seed: Annotated[int | None, Option(help=SEED_HELP)] = None,
     precision: Precision = None,
     device: Device = None,
 ) -> None:
-    """Train a ViT from scratch. The recipe sets whatever you leave out. Ctrl+C stops and keeps what was learned."""
+    """Train a ViT from scratch.
+
+    The recipe sets every option that you leave out. Ctrl+C saves the run and stops.
+    """
     options = dict(locals())
     import vitdemo
     from vitdemo.cli.terminal_output import follow
@@ -67,16 +84,23 @@ def finetune(
     model: Annotated[str, Option(help=MODEL_HELP)] = "vit-s16",
     method: Annotated[
         Literal["quick", "head", "full"],
-        Option(help="head fits a new head; quick also adapts the model briefly if needed; full trains every weight."),
+        Option(
+            help="head fits a new classifier to the frozen model. quick also tunes the model briefly if that is "
+            "needed. full trains every weight."
+        ),
     ] = "quick",
-    minutes: Annotated[float | None, Option(help="Of --method full. Default: 3.")] = None,
+    minutes: Annotated[
+        float | None, Option(help="With --method full, train for this many minutes. Default: 3.")
+    ] = None,
     epochs: Epochs = None,
-    learning_rate: Annotated[float | None, Option("--learning-rate", "--lr", help="Of --method full.")] = None,
-    seed: int = 0,
+    learning_rate: Annotated[
+        float | None, Option("--learning-rate", "--lr", help="With --method full, use this learning rate.")
+    ] = None,
+    seed: Annotated[int, Option(help=SEED_HELP)] = 0,
     overwrite: Overwrite = False,
     device: Device = None,
 ) -> None:
-    """Teach a pretrained model your own classes."""
+    """Fine-tune a pretrained ViT on your own classes."""
     options = dict(locals())
     import vitdemo
     from vitdemo.cli.terminal_output import follow
