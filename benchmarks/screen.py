@@ -15,8 +15,9 @@ from vitdemo.app.tabs.inside import StepRequest, inside
 from vitdemo.explaining.comparison import with_edits_of
 from vitdemo.explaining.registry import map_kind
 from vitdemo.figures import captions
+from vitdemo.figures.class_rows import class_rows
 from vitdemo.figures.overlay import fitted_picture, overlay
-from vitdemo.figures.payload import class_rows, view_levels
+from vitdemo.figures.payload import view_levels
 from vitdemo.lessons.contents import STEPS
 
 SETTLED = """() => {
@@ -159,7 +160,7 @@ def _check_explore(screen, scene, explanation, look):
     if view.second_picture(explanation):
         viewer = viewer | {"canvases": viewer["canvases"][:1] + viewer["canvases"][2:]}
     _check_viewer(viewer, explanation, view, [levels[layer], *(strip if len(levels) > 1 else [])])
-    caption = captions.caption(explanation, view, layer, view.patch is not None)
+    caption = view.declaration.caption(explanation, view, layer, view.patch is not None)
     caption = f"{caption} {captions.sinks_note(explanation, view)}".strip()
     assert view.look == "photo" or screen["caption"] == caption, (screen["caption"], caption)
     is_test_presented = scene.get("panel") == "test" and "present" in scene  # the curves take the caption's place

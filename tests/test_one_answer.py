@@ -25,8 +25,8 @@ from vitdemo import cli
 from vitdemo.explaining.explanation import summary_of
 from vitdemo.explaining.kinds import KINDS
 from vitdemo.figures import FORMATS
+from vitdemo.figures.class_rows import class_rows
 from vitdemo.figures.export import render
-from vitdemo.figures.payload import class_rows
 
 EXPORT_LABELS = {"png": "PNG figure", "svg": "SVG figure", "pdf": "PDF figure", "gif": "GIF", "html": "Interactive"}
 

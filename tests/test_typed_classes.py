@@ -100,15 +100,15 @@ def test_each_phrase_has_its_own_map_and_one_alone_has_a_fit():
 
 
 def test_new_phrases_rerun_only_the_text_side(tiny_siglip):
-    passes, phrases = [], ["a dog", "a photo"]
+    passes, phrases, edits = [], ["a dog", "a photo"], vitdemo.Edits(erased=(1, 2))
     with tiny_siglip.vit.patch_embed.register_forward_hook(lambda *_: passes.append(1)):
-        edited = vitdemo.explain(tiny_siglip, DOG, classes=PHRASES).edited(vitdemo.Edits(erased=(1, 2)))
+        edited = vitdemo.explain(tiny_siglip, DOG, classes=PHRASES).edited(edits)
         passes.clear()
         again = edited.with_classes(phrases)
         untouched = again.untouched_probabilities
         assert not passes
     close(untouched, vitdemo.explain(tiny_siglip, DOG, classes=phrases).probabilities)
-    close(again.probabilities, vitdemo.explain(tiny_siglip, DOG, edits=edited.edits, classes=phrases).probabilities)
+    close(again.probabilities, vitdemo.explain(tiny_siglip, DOG, edits=edits, classes=phrases).probabilities)
 
 
 @pytest.mark.slow

@@ -80,7 +80,7 @@ def explain(
     from vitdemo.cli.explain_paths import plan_inputs, plan_outputs
     from vitdemo.cli.terminal_output import list_left_out
     from vitdemo.explaining.batches import explain_each
-    from vitdemo.figures.payload import class_rows
+    from vitdemo.figures.class_rows import class_rows
 
     files, passed_over = plan_inputs(images)
     list_left_out(passed_over)

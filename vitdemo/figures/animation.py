@@ -11,8 +11,9 @@ from vitdemo.explaining.explanation import Explanation
 from vitdemo.explaining.view import View
 from vitdemo.figures import captions
 from vitdemo.figures.class_bars import label_and_value
+from vitdemo.figures.class_rows import class_rows
 from vitdemo.figures.overlay import main_panel
-from vitdemo.figures.payload import class_rows, view_levels
+from vitdemo.figures.payload import view_levels
 from vitdemo.figures.text_boxes import POINTS_PER_INCH, write
 
 SIDE, NARROWEST, MARGIN, FOOTER_HEIGHT = 640, 480, 12, 140  # pixels

@@ -3,15 +3,9 @@
 Each kind of map writes its own caption; see explaining/kinds/.
 """
 
-from typing import NotRequired
-
-from torch import Tensor
-from typing_extensions import TypedDict
-
 from vitdemo.explaining.comparison import Measured
 from vitdemo.explaining.explanation import Explanation, group_of, pass_of
 from vitdemo.explaining.view import View
-from vitdemo.model.loaded import Model
 from vitdemo.pictures.credits import credit_of
 
 _LONE_PHRASE = {
@@ -22,40 +16,6 @@ _LONE_PHRASE = {
 }
 # web/viewer/viewer.js has the same sentence.
 _PHOTO = "This is the photo with no map on it. Each square of the grid is one patch."
-
-
-class ClassRow(TypedDict):
-    """One class in a bar chart."""
-
-    index: int
-    label: str
-    probability: float
-    text: str  # This is the probability, written out.
-    before: NotRequired[float]  # After an edit, this is the probability without the edit.
-
-
-def caption(explanation: Explanation, view: View, layer: int, from_patch: bool) -> str:
-    return view.declaration.caption(explanation, view, layer, from_patch)
-
-
-def confidence_text(model: Model, value: float) -> str:
-    """Writes out a class's probability, or the fit of a phrase that is the only class."""
-    if not model.text or len(model.labels) > 1:
-        return f"{value:.1%}"
-    if model.text.kind == "clip":
-        return f"cosine {value:.2f}"
-    return "fit under 0.001%" if value < 1e-5 else f"fit {100 * value:.2g}%" if value < 0.1 else f"fit {value:.0%}"
-
-
-def class_row(model: Model, index: int, confidence: Tensor) -> ClassRow:
-    value = float(confidence[index])
-    return ClassRow(index=index, label=model.labels[index], probability=value, text=confidence_text(model, value))
-
-
-def surest_classes(model: Model, confidence: Tensor, count: int) -> list[ClassRow]:
-    """Returns the rows of the classes with the highest confidence, in descending order."""
-    top = confidence.topk(min(count, len(model.labels)))
-    return [class_row(model, index, confidence) for index in top.indices.tolist()]
 
 
 def setup(explanation: Explanation) -> str:
@@ -103,13 +63,14 @@ def sinks_note(explanation: Explanation, view: View) -> str:
 
 def model_note(explanation: Explanation) -> str:
     """Says what was assumed about the model, and how to read its percentages."""
-    notes = list(explanation.model.assumptions)
-    if explanation.model.multi_label:
+    model = explanation.model
+    notes = list(model.assumptions)
+    if model.multi_label:
         notes.append("Each label has a probability of its own, so they need not add up to 100%.")
-    if explanation.model.text and len(explanation.model.labels) > 1:
+    if model.has_one_phrase:
+        notes.append(_LONE_PHRASE[model.text_tower.kind])
+    elif model.capabilities.typed_classes and model.labels:
         notes.append("The percentages only compare these phrases: one wins even if none fits.")
-    elif explanation.model.text and explanation.model.labels:
-        notes.append(_LONE_PHRASE[explanation.model.text.kind])
     return " ".join(notes)
 
 
@@ -178,5 +139,6 @@ def notes(explanation: Explanation, view: View) -> str:
 
 def with_notes(explanation: Explanation, view: View, layer: int) -> str:
     """Returns the caption of the map, followed by the notes."""
-    first = _PHOTO if view.look == "photo" else caption(explanation, view, layer, view.patch is not None)
-    return f"{first} {notes(explanation, view)}".strip()
+    from_patch = view.patch is not None
+    caption = _PHOTO if view.look == "photo" else view.declaration.caption(explanation, view, layer, from_patch)
+    return f"{caption} {notes(explanation, view)}".strip()

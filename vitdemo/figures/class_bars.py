@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
 
-from vitdemo.figures.captions import ClassRow
+from vitdemo.figures.class_rows import ClassRow
 from vitdemo.figures.colours import ACCENT
 from vitdemo.figures.fonts import text_width
 from vitdemo.figures.text_boxes import POINTS_PER_INCH, Box, write

@@ -9,10 +9,10 @@ from vitdemo.explaining.comparison import Measured, measure
 from vitdemo.explaining.explanation import Explanation
 from vitdemo.explaining.view import View
 from vitdemo.figures import captions
+from vitdemo.figures.class_rows import class_rows
 from vitdemo.figures.overlay import main_panel
 from vitdemo.figures.part_types import ChartAxis, ChartPart, ChartPoint, ChartSeries, GroupPart
 from vitdemo.figures.parts import chart, class_bars, column, image, row, words
-from vitdemo.figures.payload import class_rows
 from vitdemo.loading.catalogue import CATALOGUE
 from vitdemo.model.loaded import Model
 from vitdemo.pictures.framing import to_tensor

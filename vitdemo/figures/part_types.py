@@ -8,7 +8,7 @@ from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from vitdemo.figures.captions import ClassRow
+from vitdemo.figures.class_rows import ClassRow
 
 
 class PartLayout(TypedDict):

@@ -7,7 +7,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from vitdemo.figures.captions import ClassRow
+from vitdemo.figures.class_rows import ClassRow
 from vitdemo.figures.part_types import (
     AttentionMatrixPart,
     ChartAxis,

@@ -16,13 +16,12 @@ from vitdemo.explaining.explanation import Explanation, group_of, pass_of
 from vitdemo.explaining.map_kind import Drawing, ValueFormat
 from vitdemo.explaining.view import View
 from vitdemo.figures import captions
-from vitdemo.figures.captions import ClassRow
+from vitdemo.figures.class_rows import ClassRow, class_rows
 from vitdemo.figures.colours import levels, overlay_colours, own_patch, own_patches, similarity_levels
 from vitdemo.maps.fine import on_patch_grid
 
 # The maps of all patches are sent at once if they take at most this many bytes, which is 2 MB in base 64.
 INLINE_BYTES = 1_500_000
-TYPED_ROWS = 8  # The viewer lists up to this many typed classes.
 
 
 class EncodedMaps(TypedDict):
@@ -157,20 +156,6 @@ def encode_patch_maps(explanation: Explanation, view: View, only_layer: int | No
             )
         encoded[layer] = encode(as_bytes)
     return encoded
-
-
-def class_rows(explanation: Explanation, view: View) -> list[ClassRow]:
-    """Returns the rows of the most probable classes, followed by any other class that the map is about."""
-    model, untouched_logits = explanation.model, pass_of(explanation).untouched_logits
-    predictions = explanation.top(TYPED_ROWS if model.capabilities.typed_classes else 5)
-    predictions += [each for each in view.classes(explanation) if each and each not in predictions]
-    confidence = model.confidence(explanation.logits)
-    rows = [captions.class_row(model, each.index, confidence) for each in predictions]
-    if untouched_logits is not explanation.logits:
-        before = model.confidence(untouched_logits)
-        for row in rows:
-            row["before"] = float(before[row["index"]])
-    return rows
 
 
 def viewer_payload(explanation: Explanation, view: View) -> ViewerPayload:

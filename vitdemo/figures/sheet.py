@@ -10,9 +10,10 @@ from vitdemo.explaining.explanation import Explanation
 from vitdemo.explaining.view import View
 from vitdemo.figures import captions
 from vitdemo.figures.class_bars import draw_class_bars
+from vitdemo.figures.class_rows import class_rows
 from vitdemo.figures.colours import overlay_colours
 from vitdemo.figures.overlay import fitted_picture, main_panel, overlay
-from vitdemo.figures.payload import class_rows, view_levels
+from vitdemo.figures.payload import view_levels
 from vitdemo.figures.text_boxes import SLIDE_INCHES, Box, write
 
 TARGET_COLOUR, AGAINST_COLOUR = "#c2410c", "#1d6fe0"  # A class's label has the colour of its evidence in the map.

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from vitdemo.explaining.anatomy import Anatomy
 from vitdemo.explaining.explanation import Explanation
-from vitdemo.figures.captions import confidence_text, surest_classes
+from vitdemo.figures.class_rows import confidence_text, surest_classes
 from vitdemo.figures.part_types import ChartAxis, ChartPart, ChartSeries
 from vitdemo.figures.parts import chart, class_bars, column, heat_map, image, row, shape
 from vitdemo.figures.payload import shown_aspect

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from vitdemo.explaining.anatomy import Anatomy
 from vitdemo.explaining.explanation import Explanation
-from vitdemo.figures.captions import surest_classes
+from vitdemo.figures.class_rows import surest_classes
 from vitdemo.figures.part_types import (
     AnswerStage,
     BlockStage,

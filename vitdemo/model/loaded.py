@@ -253,9 +253,14 @@ class Model:
     def probabilities(self, logits: Tensor) -> Tensor:
         return logits.sigmoid() if self.multi_label else logits.softmax(dim=-1)
 
+    @property
+    def has_one_phrase(self) -> bool:
+        """Whether its only class is one typed phrase."""
+        return self.text is not None and len(self.labels) == 1
+
     def confidence(self, logits: Tensor) -> Tensor:
         """Returns the probabilities. A single phrase would always have 100%, so it gets its fit instead."""
-        return self.text.fit(logits) if self.text and len(self.labels) == 1 else self.probabilities(logits)
+        return self.text_tower.fit(logits) if self.has_one_phrase else self.probabilities(logits)
 
     def save(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Writes a folder that `vitdemo.load` and `--model` can open, with the labels and the preprocessing."""
