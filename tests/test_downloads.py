@@ -103,7 +103,7 @@ def test_progress_only_rises_through_cuts_and_the_cache_is_the_hubs_own(host):
 
 def test_progress_follows_the_bytes_that_xet_storage_receives():
     reports = []
-    bar = hub._bar_that_calls(lambda *report: reports.append(report))
+    bar = hub._progress_bar_class(lambda *report: reports.append(report))
     with XetDownloadProgressReporter(reconstruction_desc="", total=100, log_level=0, tqdm_class=bar) as reporter:
         for received, written in ((30, 0), (60, 20), (90, 100)):
             counts = {"total_bytes": 100, "total_bytes_completed": written, "total_transfer_bytes_completed": received}
