@@ -10,7 +10,7 @@ import torch.nn.functional as F
 import vitdemo
 from tests.helpers import DOG, PAIR, close, leaves, model, trace_of
 from vitdemo.app.tabs.inside import StepRequest, inside
-from vitdemo.maps import internals
+from vitdemo.maps import anatomy_arrays
 from vitdemo.model.variant_layers import DropPath
 
 
@@ -49,19 +49,19 @@ def test_a_position_is_like_its_row_and_column():
 def test_distance_worked_by_hand():
     """On a 1 x 3 grid every patch looks at the first: 0, 1 and 2 patches away."""
     close(
-        internals.attention_distance(trace_of([torch.tensor([[[0.5, 0.5, 0, 0]] * 4])], (1, 3)), 16),
+        anatomy_arrays.attention_distance(trace_of([torch.tensor([[[0.5, 0.5, 0, 0]] * 4])], (1, 3)), 16),
         torch.tensor([[16.0]]),
     )
 
 
 def test_receptive_fields_are_a_resnets():
-    assert internals.receptive_fields(16)[[2, 6, 12, 15]].tolist() == [35, 91, 267, 427]
+    assert anatomy_arrays.receptive_fields(16)[[2, 6, 12, 15]].tolist() == [35, 91, 267, 427]
 
 
 def test_principal_components_are_the_svds():
     for rows in (torch.randn(9, 30), torch.randn(30, 9)):
         close(
-            (internals.principal_components(rows, 3) @ torch.linalg.svd(rows - rows.mean(0)).Vh[:3].T).abs(),
+            (anatomy_arrays.principal_components(rows, 3) @ torch.linalg.svd(rows - rows.mean(0)).Vh[:3].T).abs(),
             torch.eye(3),
             1e-3,
         )
@@ -69,8 +69,8 @@ def test_principal_components_are_the_svds():
 
 def test_the_norms_use_their_own_axes():
     tokens = torch.randn(7, 12) * 3 + 1
-    close(internals.normalised(tokens, "layer"), F.layer_norm(tokens, [12]), 1e-4)
-    close(internals.normalised(tokens, "batch"), F.batch_norm(tokens, None, None, training=True), 1e-4)
+    close(anatomy_arrays.normalised(tokens, "layer"), F.layer_norm(tokens, [12]), 1e-4)
+    close(anatomy_arrays.normalised(tokens, "batch"), F.batch_norm(tokens, None, None, training=True), 1e-4)
 
 
 def test_drop_path_drops_whole_pictures():
@@ -81,8 +81,8 @@ def test_drop_path_drops_whole_pictures():
 
 
 def test_what_depends_on_the_weights_is_computed_once(monkeypatch):
-    calls, real, ours = [], internals.principal_components, vitdemo.load("vit-ti16")
-    monkeypatch.setattr(internals, "principal_components", lambda *arguments: calls.append(1) or real(*arguments))
+    calls, real, ours = [], anatomy_arrays.principal_components, vitdemo.load("vit-ti16")
+    monkeypatch.setattr(anatomy_arrays, "principal_components", lambda *arguments: calls.append(1) or real(*arguments))
     assert torch.equal(*(vitdemo.explain(ours, path, 56).anatomy.filters() for path in (DOG, PAIR)))
     assert len(calls) == 1
 

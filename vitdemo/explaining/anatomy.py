@@ -10,7 +10,7 @@ from torch import Tensor
 from vitdemo.errors import check_range
 from vitdemo.intervention import Intervention
 from vitdemo.lazy import lazy
-from vitdemo.maps import internals
+from vitdemo.maps import anatomy_arrays
 from vitdemo.maps.features import token_colours
 from vitdemo.maps.sinks import sinks
 from vitdemo.model.loaded import Model
@@ -60,11 +60,11 @@ class Anatomy:
 
     def filters(self) -> Tensor:
         """[up to 28, channels, p, p]: the principal components of the patch embedding."""
-        return self._of_weights(internals.filter_components)
+        return self._of_weights(anatomy_arrays.filter_components)
 
     def position_similarity(self, table: Literal["own", "sincos"] = "own") -> Tensor:
         """[rows, cols, rows, cols] cosines between position embeddings."""
-        return self._of_weights(internals.position_similarity, self.grid, table)
+        return self._of_weights(anatomy_arrays.position_similarity, self.grid, table)
 
     def entering(self, layer: int) -> Tensor:
         """[T, D]: the tokens as they enter a layer."""
@@ -81,19 +81,19 @@ class Anatomy:
 
     def heads(self, layer: int, patch: int | None = None) -> Tensor:
         """[heads, rows, cols]: where the class token, or `patch`, looks."""
-        return internals.head_maps(self.trace, layer, patch)
+        return anatomy_arrays.head_maps(self.trace, layer, patch)
 
-    def attention_steps(self, layer: int, head: int, patch: int) -> internals.AttentionSteps:
+    def attention_steps(self, layer: int, head: int, patch: int) -> anatomy_arrays.AttentionSteps:
         check_range("patch", patch, self.grid[0] * self.grid[1])
-        return internals.attention_steps(self.trace, layer, head, self.trace.prefix + patch)
+        return anatomy_arrays.attention_steps(self.trace, layer, head, self.trace.prefix + patch)
 
-    def mlp_steps(self, layer: int) -> internals.MlpSteps:
-        return internals.mlp_steps(self.network, self.trace, layer)
+    def mlp_steps(self, layer: int) -> anatomy_arrays.MlpSteps:
+        return anatomy_arrays.mlp_steps(self.network, self.trace, layer)
 
     @lazy
     def attention_distance(self) -> Tensor:
         """[layers, heads], in the model's pixels."""
-        return internals.attention_distance(self.trace, self.patch_size)
+        return anatomy_arrays.attention_distance(self.trace, self.patch_size)
 
     def token_colours(self, layer: int) -> Tensor:
         """[rows, cols, 3]: the tokens that leave a layer, as the Features view colours them."""
@@ -109,12 +109,12 @@ class Anatomy:
     def logit_lens(self) -> Tensor:
         """[layers, classes]: what the model would answer after each layer."""
         self.model.class_index(0)  # refuses a model with no classifier
-        return internals.logit_lens(self.model, self.trace)
+        return anatomy_arrays.logit_lens(self.model, self.trace)
 
     def patch_lens(self, layer: int) -> Tensor:
         """[rows, cols, classes]: what each patch would answer after a layer."""
         self.model.class_index(0)
-        return internals.patch_lens(self.model, self.trace, layer)
+        return anatomy_arrays.patch_lens(self.model, self.trace, layer)
 
     def figure(self, name: FigureName, layer: int | None = None, patch: int | None = None) -> "Figure":
         """A matplotlib figure. `layer` and `patch` choose what it shows, where it has a choice."""

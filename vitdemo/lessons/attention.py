@@ -12,7 +12,7 @@ from vitdemo.figures.payload import shown_aspect
 from vitdemo.lessons.step import Focus, Step, prefix_names
 from vitdemo.lessons.token_tables import digits
 from vitdemo.lessons.wording import Wording, names
-from vitdemo.maps.internals import AttentionSteps
+from vitdemo.maps.anatomy_arrays import AttentionSteps
 from vitdemo.model.config import ViTConfig
 from vitdemo.model.vit import Attention
 

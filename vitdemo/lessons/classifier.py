@@ -11,7 +11,7 @@ from vitdemo.figures.payload import shown_aspect
 from vitdemo.lessons.depth import by_layer, layer_axis
 from vitdemo.lessons.step import Focus, Step, picture, pooled_name
 from vitdemo.lessons.wording import Wording, names
-from vitdemo.maps import internals
+from vitdemo.maps import anatomy_arrays
 from vitdemo.model.loaded import Model
 from vitdemo.model.traced_vit import TracedViT
 from vitdemo.model.vit import ViT
@@ -85,7 +85,7 @@ def patch_answers(explanation: Explanation, focus: Focus) -> Step:
             unit=_confidence_unit(model),
             patch_notes=best_guesses,
         ),
-        source=[internals.patch_lens],
+        source=[anatomy_arrays.patch_lens],
     )
 
 

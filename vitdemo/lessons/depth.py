@@ -10,7 +10,7 @@ from vitdemo.figures.parts import chart, column, image, row, shape
 from vitdemo.figures.payload import shown_aspect
 from vitdemo.lessons.step import Focus, Step, forward_source, picture
 from vitdemo.lessons.wording import Wording, names
-from vitdemo.maps import internals
+from vitdemo.maps import anatomy_arrays
 
 LAYERS_SHOWN = 6
 MOST_AXIS_MARKS = 12
@@ -54,7 +54,7 @@ def distance_chart(anatomy: Anatomy) -> ChartPart:
     distances, text = anatomy.attention_distance, Wording("attention_distance")
     top = 1.15 * float(distances.max()) + 1
     dots = [point for head in distances.T.tolist() for point in by_layer(head)]
-    radii = internals.receptive_fields(len(distances)) / 2
+    radii = anatomy_arrays.receptive_fields(len(distances)) / 2
     series = [
         ChartSeries(name=text("chart.heads"), points=dots, style="dots"),
         ChartSeries(name=text("chart.resnet"), points=by_layer(radii[radii <= top].tolist()), style="line"),
@@ -72,5 +72,5 @@ def attention_distance(explanation: Explanation, focus: Focus) -> Step:
         shapes=f"{len(distances)} × {shape(anatomy.trace.layers[0].attention[0])} → {shape(distances)}",
         sentences=[text("cnn"), text("vit")],
         figure=distance_chart(anatomy),
-        source=[internals.attention_distance],
+        source=[anatomy_arrays.attention_distance],
     )

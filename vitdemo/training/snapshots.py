@@ -8,7 +8,7 @@ from torch import Tensor
 
 from vitdemo.data.decoding import Decoded
 from vitdemo.errors import InputError
-from vitdemo.maps.internals import position_similarity
+from vitdemo.maps.anatomy_arrays import position_similarity
 from vitdemo.maps.rollout import rollout, transitions
 from vitdemo.metrics import Evaluation
 from vitdemo.model.config import ViTConfig

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 from torch.autograd import grad
 
+from vitdemo.maps.anatomy_arrays import classify_each
 from vitdemo.maps.class_map_method import ClassMapMethod
 from vitdemo.maps.class_pass import ClassPass
-from vitdemo.maps.internals import classify_each
 
 
 def legrad(class_pass: ClassPass, layers: int = 2) -> Tensor:
