@@ -71,22 +71,22 @@ def explain(
     if classes is None and template is not None:
         raise InputError("A template wraps phrases, so it needs classes too.")
     with device_lock(model.device):  # A Gradio app may call this from several threads at once.
-        ready = (model if classes is None else model.with_classes(classes, template)).for_patch_size(size, adapted)
+        to_run = (model if classes is None else model.with_classes(classes, template)).for_patch_size(size, adapted)
 
-    def of_picture(picture: PictureSource, store: ListStore | None = None) -> Explanation:
+    def explain_one(picture: PictureSource, store: ListStore | None = None) -> Explanation:
         with device_lock(model.device):
-            prepared = prepare(ready, picture, size, frame, normalised)
+            prepared = prepare(to_run, picture, size, frame, normalised)
             explanation = explanation_of(prepared.run(edits or Edits(), store=store))
-            if store and ready.capabilities.attention:
+            if store and to_run.capabilities.attention:
                 explanation.rollout()  # The result is cached, so the most common question needs no second pass.
         return explanation
 
     if not isinstance(image, list | tuple) and getattr(image, "ndim", 0) != 4:
-        return of_picture(image)
+        return explain_one(image)
     explanations, store = [], ListStore() if len(image) > LONGEST_SHORT_LIST else None
     for place, picture in enumerate(image):
         try:
-            explanations.append(of_picture(picture, store))
+            explanations.append(explain_one(picture, store))
         except InputError as error:
             raise InputError(f"Picture {place} of the list: {error}") from error
     return explanations

@@ -30,7 +30,7 @@ class ListStore:
         self._lock = threading.Lock()
         self._recent: deque[tuple[weakref.ref[Any], str]] = deque()
         with writing_to(Path(tempfile.gettempdir())):
-            self._file = tempfile.TemporaryFile()  # noqa: SIM115  (it is closed with the last explanation)
+            self._file = tempfile.TemporaryFile()  # noqa: SIM115  (It is closed when the last explanation is freed.)
         weakref.finalize(self, self._file.close)
 
     def add_picture(self, picture: Image.Image) -> Callable[[], Image.Image]:
@@ -60,17 +60,17 @@ class ListStore:
                     vars(oldest).pop(oldest_name, None)
 
 
-class large(lazy[T]):
-    """A lazy property of a `PicturePass`, which a long list may drop. It is then computed again."""
+class droppable(lazy[T]):
+    """A large lazy property of a `PicturePass`, which a long list may drop. It is then computed again."""
 
     def __get__(self, instance: Any, owner: type | None = None) -> T:
         if instance is None:
             return self  # type: ignore[return-value]
-        return keep_large(instance, self.compute.__name__, self.compute(instance))
+        return keep_droppable(instance, self.compute.__name__, self.compute(instance))
 
 
-def keep_large(owner: Any, name: str, value: T) -> T:
-    """Gives the `large` property `name` its value, unless another thread has already done so."""
+def keep_droppable(owner: Any, name: str, value: T) -> T:
+    """Gives the `droppable` property `name` its value, unless another thread has already done so."""
     value = vars(owner).setdefault(name, value)
     if owner.list_store:
         owner.list_store.note_value(owner, name)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from vitdemo.errors import InputError
 from vitdemo.explaining.anatomy import Anatomy
-from vitdemo.explaining.long_lists import ListStore, keep_large, large
+from vitdemo.explaining.long_lists import ListStore, droppable, keep_droppable
 from vitdemo.lazy import lazy
 from vitdemo.maps.class_maps import class_map_method
 from vitdemo.maps.class_pass import ClassPass
@@ -56,7 +56,7 @@ class PicturePass:
         with torch.inference_mode():
             output = output or self.model.run(batch, self.grid, self.edits.intervention, keep="attention")
         if output.trace:
-            keep_large(self, "trace", output.trace)
+            keep_droppable(self, "trace", output.trace)
         self.logits = output.logits[0].cpu()
         self.probabilities = self.model.probabilities(self.logits)
 
@@ -70,15 +70,15 @@ class PicturePass:
         """The grid that the edits are counted on. In a comparison it is the first set-up's, and else this pass's."""
         return self.counted_on or EditGrid(self.grid, self.patch_size)
 
-    @large
+    @droppable
     def pixels(self) -> Tensor:
         return self.edits.apply(self.untouched_pixels, self.edit_grid)
 
-    @large
+    @droppable
     def untouched_image(self) -> Image.Image:
         return self.picture if isinstance(self.picture, Image.Image) else self.picture()
 
-    @large
+    @droppable
     def image(self) -> Image.Image:
         return self.edited_image(self.edits)
 
@@ -105,7 +105,7 @@ class PicturePass:
             return self.logits
         return self.unchanged_model.logits(self.untouched_pixels[None], self.grid)[0].cpu()
 
-    @large
+    @droppable
     def trace(self) -> Trace:
         return self._trace_of(self.pixels)
 
@@ -113,7 +113,7 @@ class PicturePass:
     def _trace_of(self, pixels: Tensor) -> Trace:
         return self.unchanged_model.trace(pixels[None], self.grid, self.edits.intervention, keep="attention")
 
-    @large
+    @droppable
     @torch.inference_mode()
     def states(self) -> list[Tensor]:
         """The tokens before the first layer and after each layer, [1, T, D] each."""
@@ -122,13 +122,13 @@ class PicturePass:
         # The first pass skipped the last layer's patch tokens, which the classifier does not read.
         return self.unchanged_model.trace(self.pixels[None], self.grid, self.edits.intervention, keep="tokens").states
 
-    @large
+    @droppable
     @torch.inference_mode()
     def all_features(self) -> Tensor:
         """The patch tokens after each layer, passed through the model's final norm: [layers, patches, D]."""
         return self.unchanged_model.vit.norm(torch.cat(self.states[1:]))[:, self.trace.prefix :].float().cpu()
 
-    @large
+    @droppable
     def anatomy(self) -> Anatomy:
         return Anatomy(self.unchanged_model, self.pixels, self.grid, self.patch_size, self.edits.intervention)
 

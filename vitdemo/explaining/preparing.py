@@ -29,7 +29,10 @@ class Prepared(NamedTuple):
     patch_size: int
 
     def run(self, edits: Edits, output: Output | None = None, store: ListStore | None = None) -> PicturePass:
-        """Runs the model on the edited pixels, unless its `output` is given. A `store` takes the picture off memory."""
+        """Runs the model on the edited pixels, unless its `output` is given.
+
+        With a `store`, the picture moves from memory to the store's file.
+        """
         picture = store.add_picture(self.picture) if store else self.picture
         return PicturePass(
             self.model, picture, self.pixels, self.grid, self.patch_size, edits, output, list_store=store

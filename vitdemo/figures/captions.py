@@ -75,6 +75,7 @@ def model_note(explanation: Explanation) -> str:
 
 
 def does_worse_at_this_size(explanation: Explanation) -> bool:
+    """Says whether this patch size is too far from the trained size for the weights to work well."""
     trained = explanation.model.patch_size
     return not explanation.adapted and (explanation.patch_size > trained or 2 * explanation.patch_size < trained)
 
@@ -127,14 +128,14 @@ def credit_note(explanation: Explanation) -> str:
 
 def notes(explanation: Explanation, view: View) -> str:
     """Joins all the notes that follow the caption in an export."""
-    said = [
+    sentences = [
         sinks_note(explanation, view),
         model_note(explanation),
         size_note(explanation),
         edit_note(explanation),
         credit_note(explanation),
     ]
-    return " ".join(filter(None, said))
+    return " ".join(filter(None, sentences))
 
 
 def with_notes(explanation: Explanation, view: View, layer: int) -> str:
