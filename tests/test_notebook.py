@@ -47,7 +47,7 @@ def test_files_lists_and_batches():
         (np.full((8, 8), np.nan), "not numbers"),
         (np.full((8, 8, 3), 300), "from 0 to 255"),
         (torch.zeros(8, 8, 5), r"shape \[8, 8, 5\]"),
-        (np.array([["a"]]), "no picture"),
+        (np.array([["a"]]), "not a picture"),
         (io.StringIO(), "binary mode"),
         ([DOG, 3], "Picture 1 of the list"),
     ],

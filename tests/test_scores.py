@@ -147,8 +147,8 @@ def test_cautions():
     assert cautions([ClassScore("a", 90, 100), ClassScore("b", 88, 100)]) == []
     assert "from 61% to 100%" in cautions([ClassScore("a", 3, 3), ClassScore("b", 3, 3)])[0]
     assert cautions([ClassScore("good", 150, 150), ClassScore("scratch", 0, 2)]) == [
-        "Too few pictures tested “scratch” to mean much.",
-        "Rare classes do worse: with every class counting alike it is 50.0%, and “scratch” got 0 of 2.",
+        "Too few pictures tested “scratch” for a reliable score.",
+        "Rare classes do worse: the mean accuracy of the classes is 50.0%, and “scratch” got 0 of 2 right.",
     ]
 
 

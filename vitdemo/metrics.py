@@ -19,7 +19,7 @@ ENOUGH_FOR_A_CLASS = 5
 
 _SCORED_ON = {
     "unseen": [],
-    "training": ["These are training pictures, so this says little about new ones."],
+    "training": ["These are training pictures, so this score says little about new pictures."],
     "unknown": ["This model has no full record of what it learned from, so the score may count training pictures."],
 }
 
@@ -107,15 +107,17 @@ def cautions(scores: Sequence[ClassScore]) -> list[str]:
     said = []
     if pictures < ENOUGH_PICTURES:
         low, high = _wilson_interval(right, pictures)
-        said.append(f"That is too few pictures to mean much: the true share could be from {low:.0%} to {high:.0%}.")
+        said.append(
+            f"That is too few pictures to be reliable: the true accuracy could be from {low:.0%} to {high:.0%}."
+        )
     elif few := [score.name for score in scores if score.pictures < ENOUGH_FOR_A_CLASS]:
-        said.append(f"Too few pictures tested {quoted(few)} to mean much.")
+        said.append(f"Too few pictures tested {quoted(few)} for a reliable score.")
     balanced = balanced_accuracy(scores)
     if balanced < right / pictures - 0.03:
         worst = min(scores, key=lambda score: score.right / score.pictures)
         said.append(
-            f"Rare classes do worse: with every class counting alike it is {balanced:.1%}, and {quoted([worst.name])} "
-            f"got {worst.right} of {worst.pictures}."
+            f"Rare classes do worse: the mean accuracy of the classes is {balanced:.1%}, and {quoted([worst.name])} "
+            f"got {worst.right} of {worst.pictures} right."
         )
     return said
 

@@ -96,7 +96,7 @@ class RequestLimits:
         if _is_from_another_page(request, path):
             return refusal("This app takes no calls from other sites’ pages.", 403)
         if size > limit:
-            return refusal(f"That is more than the limit of {limit // limits.MB} MB.", 413)
+            return refusal(f"The upload is larger than the limit of {limit // limits.MB} MB.", 413)
         if self._api_files and FILE_ROUTES.search(path) and not self._api_files.is_result(path.partition("/file=")[2]):
             return refusal("This app serves no uploads and fetches no URLs.", 403)
         return None
@@ -132,7 +132,7 @@ def _check_session_name(content: bytes) -> None:
     with suppress(ValueError, AttributeError, RecursionError):
         name = json.loads(content).get("session_hash")
     if len(str(name)) > limits.SESSION_LETTERS:
-        raise InputError(f"A session_hash may have {limits.SESSION_LETTERS} letters.")
+        raise InputError(f"A session_hash may have at most {limits.SESSION_LETTERS} characters.")
 
 
 def _is_from_another_page(request: Request, path: str) -> bool:

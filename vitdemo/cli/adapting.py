@@ -43,12 +43,15 @@ def adapt(
     teacher = vitdemo.load(source, task=task, device=device)
     sizes, rng = coarse_sizes(teacher), random.Random(seed)
     if out.resolve() == Path(source).resolve():
-        raise InputError(f"A folder called {out} would hide the model of that name. Choose another for --out.")
+        raise InputError(f"A folder called {out} would hide the model of that name. Choose another folder for --out.")
     check_destination(out, overwrite)
     pictures, left_out = read_photos(photos, max(3 * teacher.image_size // 2, 64), rng)
     list_left_out(left_out)
     if len(pictures) < FEWEST_PHOTOS:
-        raise InputError(f"Adapting needs photos, best a thousand or more. In {photos} there are {len(pictures)}.")
+        raise InputError(
+            f"Adapting needs at least {FEWEST_PHOTOS} photos, and works best with a thousand or more. "
+            f"There are {len(pictures)} in {photos}."
+        )
 
     typer.echo(printable(f"Adapting {teacher.title} on {len(pictures):,} photos. Patch sizes: {sizes}."))
     with tqdm(random_batches(teacher, pictures, rng), total=steps, leave=False, disable=None) as batches:

@@ -52,7 +52,7 @@ def evaluate(
     if not as_json:
         lines = [class_line(*score) for score in result.class_scores()]
         if worst := result.mistakes(mistakes):
-            lines += ["", "The surest mistakes:"]
+            lines += ["", "The most confident mistakes:"]
             lines += [f"{each.probability:7.1%}  {each.file}: “{each.answer}”, not “{each.truth}”" for each in worst]
         typer.echo("\n".join(map(printable, [*lines, "", result.headline, *result.notes])))
     try:

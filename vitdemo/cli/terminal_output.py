@@ -70,7 +70,7 @@ def _print_result(run: "Run") -> None:
     _print_lines(f"{saved} It got {last.val_accuracy:.1%} of {last.val_pictures:,} held-out pictures right.")
     _print_lines(*run_cautions(record))
     if "optimiser" in record.files and not record.finished:
-        _print_lines("To go on: vitdemo train DATA --out RUN --resume")
+        _print_lines("To continue it, run: vitdemo train DATA --out RUN --resume")
 
 
 def class_line(name: str, right: int, pictures: int) -> str:

@@ -114,7 +114,7 @@ class Items:
                         continue
                     if not np.array_equal(first, second, equal_nan=True):
                         raise InputError(
-                            "The data set gives other pixels each time. Give it the transform that you test with."
+                            "The data set gives other pixels each time. Use a transform that is not random."
                         )
                     # Transformers' image processors are not torch modules, but their result has a known key.
                     is_model_input |= _is_dict(items[0]) and "pixel_values" in items[0] and first.min() < -OVERSHOOT

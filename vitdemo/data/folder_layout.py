@@ -106,7 +106,7 @@ def check_classes(by_kind: dict[str, ScannedFolder]) -> None:
         )
     if generic := [folder for name, folder in classes.items() if name.casefold() in _NEVER_CLASSES]:
         raise InputError(
-            f"These do not read as names of classes: {_paths(generic)}. Move them away, or rename those that are."
+            f"These folders do not look like names of classes: {_paths(generic)}. Move them away, or rename them."
         )
     spellings = Counter(map(plain_name, classes))
     if alike := [folder for name, folder in classes.items() if spellings[plain_name(name)] > 1]:
@@ -115,7 +115,8 @@ def check_classes(by_kind: dict[str, ScannedFolder]) -> None:
     lone = [classes[name] for name, count in counts.items() if count == 1]
     if lone and median(counts.values()) > 2:
         raise InputError(
-            f"These folders have a single picture: {_paths(lone)}. Move away what is no class, or add more pictures."
+            f"These folders have a single picture: {_paths(lone)}. "
+            "Move away any that is not a class, or add more pictures."
         )
 
 

@@ -73,7 +73,7 @@ def open_zip(path: Path, most_files: int, most_bytes: int) -> zipfile.ZipFile:
 def check_method(member: zipfile.ZipInfo) -> None:
     """Refuses every compression but none and deflate. Others can unpack to any size, whatever the zip states."""
     if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        raise InputError("It is packed by an unusual method. Make an ordinary zip.")
+        raise InputError("The file is compressed by an unusual method. Make an ordinary zip.")
 
 
 def read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, count: int | None = None) -> bytes:
@@ -83,7 +83,7 @@ def read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, count: int | 
         with archive.open(member) as file:
             return file.read(count or member.file_size + 1)
     except Exception as error:  # zlib and zipfile each raise their own kinds of error.
-        raise InputError("Its part of the zip is damaged.") from error
+        raise InputError("This file’s part of the zip is damaged.") from error
 
 
 def path_parts(member: zipfile.ZipInfo) -> list[str]:

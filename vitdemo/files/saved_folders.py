@@ -87,7 +87,8 @@ def _prepare(folder: Path, replaces: Collection[str]) -> None:
     for name in sorted(new.difference(replaces)):
         if os.path.lexists(folder / name):
             raise InputError(
-                f"Saving would replace {folder / name}, which is not only vitdemo’s. Move it, or choose another folder."
+                f"Saving would replace {folder / name}, which vitdemo did not write, or not all of it. "
+                "Move it, or choose another folder."
             )
     for path in staging.rglob("*"):
         if path.is_file():

@@ -25,7 +25,7 @@ def channels_first(array: Array) -> Tensor:
     is_tensor = isinstance(array, Tensor)
     if isinstance(array, np.ndarray):
         if array.dtype.kind not in "buif" or array.dtype.itemsize > 8:
-            raise InputError(f"An array of {array.dtype} is no picture.")
+            raise InputError(f"An array of {array.dtype} is not a picture.")
         array = torch.from_numpy(np.array(array, array.dtype.newbyteorder("=")))
     pixels = array.detach().cpu()
     if pixels.ndim == 2:
@@ -34,8 +34,8 @@ def channels_first(array: Array) -> Tensor:
         pixels = pixels.permute(2, 0, 1)
     if pixels.ndim != 3 or pixels.shape[0] not in CHANNELS or pixels.is_complex():
         raise InputError(
-            f"An array of the shape {list(array.shape)} is no picture. That has a height, a width, and 1, 3 or 4 "
-            "channels first or last."
+            f"An array of the shape {list(array.shape)} is not a picture. A picture has a height, a width, "
+            "and 1, 3 or 4 channels, which come first or last."
         )
     check_size(pixels.shape[2], pixels.shape[1])
     if pixels.is_floating_point() and not pixels.isfinite().all():
@@ -59,7 +59,7 @@ def _as_bytes(pixels: Tensor) -> Tensor:
     if is_float and not -OVERSHOOT <= low <= high <= 1 + OVERSHOOT:
         raise FloatsOutOfRange(
             f"Floats must be from 0 to 1, and these go from {low:.3g} to {high:.3g}. If they are already normalised "
-            "for the model, as a DataLoader gives them, pass normalised=True. If they go up to 255, divide by that."
+            "for the model, as a DataLoader gives them, pass normalised=True. If they go up to 255, divide by 255."
         )
     if not is_float and not 0 <= low <= high <= 255:
         raise InputError(f"Whole numbers must be from 0 to 255, and these go from {low:.0f} to {high:.0f}.")

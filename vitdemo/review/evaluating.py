@@ -47,7 +47,7 @@ def evaluate(
     Pictures that the model was trained on are left out, and so are copies of them. `on="training"` scores those
     instead.
     """
-    check_type(model, Model, "The model must be one that vitdemo.load gave.")
+    check_type(model, Model, "The model must come from vitdemo.load.")
     reviewer = Reviewer(Reader(model, normalised), open_splits(data, on_download), on)
     for _ in reviewer.choosing_steps():
         pass

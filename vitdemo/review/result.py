@@ -110,7 +110,7 @@ class Review(Evaluation):
     def notes(self) -> list[str]:
         notes = [*self.remarks, *super().notes, *self.model.assumptions]
         if self.model.multi_label:
-            notes.append("The model is multi-label. A picture counts as right if its own label gets the most.")
+            notes.append("The model is multi-label. A picture counts as right if its own label has the top score.")
         return notes
 
     def answers(self, places: Sequence[int]) -> list[Answer]:
@@ -131,7 +131,7 @@ class Review(Evaluation):
 
         The map shows why the model chose its answer over the truth.
         """
-        check_type(mistake, Answer, "Give one of the review’s mistakes().")
+        check_type(mistake, Answer, "The argument must be an item of review.mistakes().")
         return self.reader.explain(self.pictures[mistake.place], mistake.view)
 
     def mean_map(self, target: int | str, most: int = MEAN_MAP_PICTURES) -> Tensor:
@@ -164,7 +164,7 @@ class Review(Evaluation):
         """Yields the number of pictures that are done, after each batch, and finally the new review."""
         grid = self.model.grid_at(self.model.patch_size)
         if tuple(torch.as_tensor(region).shape) != grid:
-            raise InputError(f"A region is true or false for each patch, so it has the shape {grid}.")
+            raise InputError(f"A region must be true or false for each patch, so it needs the shape {grid}.")
         patches = {*self.reader.edits.erased, *torch.as_tensor(region).flatten().nonzero()[:, 0].tolist()}
         scorer = Scorer(replace(self.reader, edits=Edits(erased=tuple(sorted(patches)))), self.pictures, self.match)
         for done in scorer.steps():

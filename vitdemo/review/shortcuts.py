@@ -99,5 +99,5 @@ class Shortcut:
         return (
             f"With these {int(self.region.sum())} patches erased from every picture, accuracy goes from {before} to "
             f"{after}, and “{self.mean.label}” from {right[0]} to {right[1]} right of {total}. "
-            f"With as many erased elsewhere, it is {control}, and {right[2]} right."
+            f"With as many erased elsewhere, accuracy is {control}, and that class has {right[2]} right."
         )

@@ -59,7 +59,7 @@ class ViTArchitecture(Architecture):
 class CNNArchitecture(Architecture):
     def changed(self, config: CNNConfig, changes: dict[str, Any]) -> CNNConfig:
         if others := changes.keys() - {"image_size"}:
-            raise InputError(f"A CNN has no {min(others).replace('_', ' ')} to set. That is for the ViT’s recipes.")
+            raise InputError(f"A CNN has no {min(others).replace('_', ' ')} to set. Only a ViT has that setting.")
         image_size = changes.get("image_size", config.image_size)
         check_count("image size", image_size, least=2 * config.patch_size)
         if image_size % config.patch_size:

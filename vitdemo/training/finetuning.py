@@ -58,7 +58,7 @@ def finetune(
     out, listener, started = Path(out).expanduser(), listener or Listener(), time.monotonic()
     check_choice("method", method, get_args(Method))
     if method != "full" and (minutes, epochs, learning_rate) != (None, None, None):
-        raise InputError(f"A budget and a learning rate belong to the method “full”, not “{method}”.")
+        raise InputError(f"Minutes, epochs and a learning rate belong to the method “full”, not “{method}”.")
     budget = Budget(MINUTES) if (minutes, epochs) == (None, None) else Budget(minutes, epochs)
     check_free(out, overwrite)
     device, splits = choose_device(device), open_data(data, progress=listener.on_download)
@@ -138,7 +138,7 @@ def _solve_head(
     if may_refit:
         vectors, labels, _ = map(torch.cat, zip(features, held_out, strict=True))
         head = fit_ridge(vectors, labels, len(classes))
-        record.remarks.append("After that test the head also learned from the held-out pictures.")
+        record.remarks.append("After that test, the classifier also learned from the held-out pictures.")
     network = backbone.with_head(head).to(processes.device).eval()
     return {"weights": network.state_dict(), "watch": add_snapshot({}, network, val, validated)}
 

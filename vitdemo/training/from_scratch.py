@@ -119,8 +119,8 @@ def describe(name: str, recipe: Recipe, budget: Budget, precision: str) -> dict[
 def _saved_recipe(run: Run, name: str | None, changes: dict[str, Any]) -> tuple[str, Recipe]:
     settings = run.record.settings
     if "optimiser" not in run.record.files or not run.path.is_dir():
-        raise InputError(f"{run.path} cannot be resumed: it must be a folder, and a run that was trained in steps.")
+        raise InputError(f"{run.path} cannot be resumed. Only a folder from train or from full fine-tuning can be.")
     saved = TypeAdapter(Recipe).validate_python({**settings["recipe"], "model": run.record.model})
     if name not in (None, settings["method"]) or saved.changed(**changes) != saved:
-        raise InputError(f"{run.path} was begun with other settings. Resume it with the same ones, or with none.")
+        raise InputError(f"{run.path} was started with other settings. Resume it with the same ones, or with none.")
     return settings["method"], saved

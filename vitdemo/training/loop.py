@@ -69,7 +69,7 @@ def fit(
         loss, right, seen = processes.total(tally)
         tally.zero_()
         if not math.isfinite(loss):
-            raise InputError("The loss is no longer a number: lower the learning rate. The last good save is kept.")
+            raise InputError("The loss became NaN or infinite: lower the learning rate. The last good save is kept.")
         if not processes.leads:
             return
         network = optimiser.network.eval()

@@ -28,7 +28,7 @@ class Recipe:
     per_class: int | None = None  # If it is set, only this many pictures of each class are used.
 
     def __post_init__(self) -> None:
-        check_type(self.learning_rate, int | float, "The learning rate is a number.")
+        check_type(self.learning_rate, int | float, "The learning rate must be a number.")
         if not 0 < self.learning_rate <= 1:
             raise InputError("The learning rate must be above 0 and at most 1.")
         check_count("batch size", self.batch_size, least=2)
@@ -117,7 +117,7 @@ class Budget:
     def __post_init__(self) -> None:
         if (self.minutes is None) == (self.epochs is None):
             raise InputError("Give the budget in minutes or in epochs, not both.")
-        check_type(self.minutes or self.epochs or 0, int | float, "The budget is a number.")
+        check_type(self.minutes or self.epochs or 0, int | float, "The minutes or epochs must be a number.")
         if not 0 < (self.minutes or self.epochs or 0) < math.inf:
             raise InputError("The budget must be above zero.")
 
