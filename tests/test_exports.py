@@ -22,9 +22,9 @@ from vitdemo.figures import fonts
 from vitdemo.figures.animation import footer
 from vitdemo.figures.class_bars import value_text
 from vitdemo.figures.colours import levels
+from vitdemo.figures.explanation_slide import explanation_slide
 from vitdemo.figures.export import render
 from vitdemo.figures.overlay import fitted_picture, overlay
-from vitdemo.figures.sheet import sheet
 from vitdemo.lessons.contents import STEPS
 from vitdemo.pictures.credits import CREDITS
 
@@ -43,7 +43,7 @@ def words_of_svg(reply):
 
 def test_a_figure_has_the_changes_the_searched_class_and_the_notes():
     explanation = vitdemo.explain(model(), DOG, 56, edits=EDITS)
-    said = words_of(sheet(explanation, View("class", target="teapot", sinks=True)))
+    said = words_of(explanation_slide(explanation, View("class", target="teapot", sinks=True)))
     assert ("▲" in said or "▼" in said) and said.count("teapot") == 2 and "attention sinks" in said
     assert "The picture is shifted 2 px left. 2 patches are erased." in said
     assert b"2 patches are erased." in render(explanation, "html")
@@ -53,7 +53,7 @@ def test_a_figure_has_the_changes_the_searched_class_and_the_notes():
 def test_long_names_stay_inside_the_figure_and_off_the_filmstrip(word):
     named = vitdemo.load("vit-ti16", labels=[f"{word * 8}{index}" for index in range(1000)])
     named.title = word * 20
-    figure = sheet(vitdemo.explain(named, DOG, 56, edits=EDITS), View(sinks=True))
+    figure = explanation_slide(vitdemo.explain(named, DOG, 56, edits=EDITS), View(sinks=True))
     FigureCanvasAgg(figure).draw()
     boxes = [text.get_window_extent() for text in figure.texts]
     assert all(figure.bbox.contains(*corner) for box in boxes for corner in box.corners())
@@ -129,7 +129,7 @@ def test_a_gif_names_both_classes_and_the_head():
 
 
 def test_the_photo_alone_is_not_described_as_a_map():
-    assert "brighter" not in words_of(sheet(vitdemo.explain(model(), DOG, 56), View(look="photo")))
+    assert "brighter" not in words_of(explanation_slide(vitdemo.explain(model(), DOG, 56), View(look="photo")))
 
 
 def test_compare_exports_the_classes_changes_layer_and_costs_of_its_panels(client):
@@ -151,7 +151,7 @@ def test_every_export_credits_the_photo_whose_licence_requires_it(client):
     beside = footer(dog.paired_with(explanation), View("features"), 0, 640)
     assert all(
         credit in words_of(each)
-        for each in (sheet(explanation, View()), footer(explanation, View(), 0, 480), slide, beside)
+        for each in (explanation_slide(explanation, View()), footer(explanation, View(), 0, 480), slide, beside)
     )
     assert b"Aitzol Berasategi" in render(explanation, "html") and "Photo:" not in words_of(footer(dog, View(), 0, 480))
     setup = {"model": "vit-ti16", "patch_size": 56}
@@ -178,7 +178,7 @@ def test_names_that_need_two_fonts_have_no_boxes(monkeypatch):
     chart = step_slide(explanation, StepRequest(picture="", model="", step=9))
     with warnings.catch_warnings(action="error", category=UserWarning):  # matplotlib warns of each box
         for figure in (
-            sheet(explanation, View("class")),
+            explanation_slide(explanation, View("class")),
             footer(explanation, View(), 0, 480),
             chart,
             explanation.anatomy.figure("lens"),

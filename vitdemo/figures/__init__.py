@@ -1,4 +1,4 @@
-"""Pictures, figures and files made from an explanation."""
+"""Turns explanations into something to look at: captions, the arrays that the page draws, and exported files."""
 
 from typing import Literal, get_args
 

@@ -1,4 +1,4 @@
-"""An explanation as an animated GIF that goes through the layers."""
+"""Renders an explanation as an animated GIF, with one frame for each layer."""
 
 import io
 
@@ -16,21 +16,22 @@ from vitdemo.figures.overlay import main_panel
 from vitdemo.figures.payload import view_levels
 from vitdemo.figures.text_boxes import POINTS_PER_INCH, write
 
-SIDE, NARROWEST, MARGIN, FOOTER_HEIGHT = 640, 480, 12, 140  # pixels
+MAP_SIDE, LEAST_WIDTH, MARGIN, FOOTER_HEIGHT = 640, 480, 12, 140  # pixels
+FRAME_MS, LAST_FRAME_MS = 400, 1600
 
 
 def animation(explanation: Explanation, view: View) -> bytes:
     levels, frames = view_levels(explanation, view), []
     for layer in range(len(levels)):
-        panel = main_panel(explanation, view, levels, layer, SIDE)
-        width = max(panel.width, NARROWEST)
+        panel = main_panel(explanation, view, levels, layer, MAP_SIDE)
+        width = max(panel.width, LEAST_WIDTH)
         canvas = FigureCanvasAgg(footer(explanation, view, layer, width))
         canvas.draw()
         frame = Image.new("RGB", (width, panel.height + FOOTER_HEIGHT))
         frame.paste(panel, ((width - panel.width) // 2, 0))
         frame.paste(Image.fromarray(np.asarray(canvas.buffer_rgba())), (0, panel.height))
         frames.append(frame.quantize(256, Image.Quantize.FASTOCTREE))
-    file, pauses = io.BytesIO(), [400] * (len(frames) - 1) + [1600]
+    file, pauses = io.BytesIO(), [FRAME_MS] * (len(frames) - 1) + [LAST_FRAME_MS]
     frames[0].save(file, "GIF", save_all=True, append_images=frames[1:], duration=pauses, loop=0, optimize=False)
     return file.getvalue()
 
@@ -50,8 +51,8 @@ def footer(explanation: Explanation, view: View, layer: int, width: int) -> Figu
 
 
 def _answer(explanation: Explanation, view: View) -> str:
-    """Returns the map's class, and the class that it is set against; or else the most probable."""
-    if not explanation.model.labels:
+    """Names a class map's class and any class that it is set against. For other maps, it names the top class."""
+    if not explanation.model.capabilities.classes:
         return ""
     rows = {row["index"]: row for row in class_rows(explanation, view)}
     shown = [rows[each.index] for each in (view.tested_class(explanation), view.classes(explanation)[1]) if each]

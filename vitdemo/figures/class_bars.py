@@ -26,13 +26,13 @@ def draw_class_bars(
     left, bottom, width, height = box
     figure_width, figure_height = figure.get_size_inches() * POINTS_PER_INCH
     row_height = min(2.85 * size / figure_height, height / max(1, len(rows)))
-    size = min(size, 0.62 * row_height * figure_height)
+    size = min(size, 0.5 * row_height * figure_height)
     for place, row in enumerate(rows):
         top, value = bottom + height - place * row_height, value_text(row)
         label_width = max(width / 3, width - size * (text_width(value) + 0.5) / figure_width)
-        label_box = (left, top - 0.65 * row_height, label_width, 0.6 * row_height)
+        label_box = (left, top - 0.65 * row_height, label_width, 0.63 * row_height)
         write(figure, row["label"], label_box, size, color=(label_colours or {}).get(row["index"], "black"))
-        figure.text(left + width, top - 0.05 * row_height, value, fontsize=size, ha="right", va="top")
+        figure.text(left + width, top - 0.02 * row_height, value, fontsize=size, ha="right", va="top")
         for share, colour in ((1, TRACK_COLOUR), (max(0, row["probability"]), ACCENT)):
             figure.add_artist(Rectangle((left, top - 0.84 * row_height), share * width, 0.18 * row_height, fc=colour))
         if "before" in row:

@@ -1,4 +1,7 @@
-"""From a map to colours, the same way on the page and in every figure."""
+"""Turns a map's values into colours, in the same way for the page and for exported figures.
+
+A value first becomes a level, which is a byte that says where the value lies on the colour scale.
+"""
 
 import math
 from functools import cache
@@ -8,18 +11,18 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-COLOUR_SCALE = "inferno"  # its lightness rises steadily, so it reads with any kind of colour blindness
-SIGNED_SCALE = "RdBu_r"  # blue below zero, white at zero, red above
-# From evidence against, through none, to evidence for. Blue and orange are told apart with any colour blindness.
+COLOUR_SCALE = "inferno"  # Its lightness rises steadily, so it can be read with any kind of colour blindness.
+SIGNED_SCALE = "RdBu_r"  # It is blue below zero, white at zero and red above zero.
+# Evidence against a class is blue, and evidence for it is orange. Colour-blind readers can tell these two apart.
 EVIDENCE_COLOURS = ("#c7e6ff", "#3d9bff", "#1450b4", "#000004", "#a8350a", "#f7941e", "#fff3b0")
-OUTLIERS = 0.02  # this share of a map's cells may lie beyond the end of its scale
+OUTLIERS = 0.02  # This share of a map's cells may lie beyond the end of its scale.
 ACCENT = "#4f46e5"  # Class bars and formulas have this colour, as on the page.
-MARK = "#22d3ee"  # outlines: a colour that the scale does not have
+MARK = "#22d3ee"  # Outlines have a colour that is not on the scale.
 
 
 @cache
 def palette(scale: str = COLOUR_SCALE) -> np.ndarray:
-    """[256, 3] bytes."""
+    """Returns the RGB colour of each level, as [256, 3] bytes."""
     from matplotlib import colormaps
 
     return colormaps[scale](np.arange(256), bytes=True)[:, :3].copy()
@@ -27,7 +30,10 @@ def palette(scale: str = COLOUR_SCALE) -> np.ndarray:
 
 @cache
 def overlay_colours(look: str, is_signed: bool) -> np.ndarray:
-    """[256, 4] bytes: the colour and opacity that each level lays over the photo. Signed, 128 is zero."""
+    """Returns the RGBA colour that each level lays over the photo, as [256, 4] bytes.
+
+    The look "heat" is a colour scale. The look "spotlight" is a shade that fades as the level rises.
+    """
     from matplotlib import colormaps
     from matplotlib.colors import LinearSegmentedColormap
 
@@ -37,26 +43,26 @@ def overlay_colours(look: str, is_signed: bool) -> np.ndarray:
     light = np.interp(np.arange(256), (128 if is_signed else 0, 220), (0, 1))
     shade = np.zeros((256, 4), np.uint8)
     shade[:, 3] = np.round(220 * (1 - light) ** 1.5)
-    if is_signed:  # evidence against is not lit, but tinted
+    if is_signed:  # Evidence against the class stays shaded, and is tinted blue.
         shade[:128, :3] = np.outer(np.linspace(1, 0, 128), (30, 110, 255))
     return shade
 
 
 def levels(maps: Tensor, own: Tensor | None = None, holes: Tensor | None = None, is_signed: bool = False) -> Tensor:
-    """Each map of [..., rows, cols] as bytes, from its least to its most, but for a few outliers.
+    """Returns maps [..., rows, cols] as levels. Each map gets a scale of its own, which leaves out a few outliers.
 
-    A signed map has zero at 128, and one scale for both sides. In any other, below zero counts as zero.
-    A patch keeps much of itself, which would leave all others dark. So the cells that are true in `own` do
-    not count towards the top of the scale. Those in `holes` count towards neither end.
+    A signed map has zero at level 128, and the same scale on both sides. In other maps, negative values count as zero.
+    A patch's own cell dominates its map and would leave all others dark, so the cells that are true in `own` do not
+    count towards the top of the scale. Erased cells, which are true in `holes`, count towards neither end.
     """
     flat = maps.flatten(-2).float() if is_signed else maps.flatten(-2).float().clamp_min(0)
     if holes is not None and holes.any():
-        is_hidden = _cells_of(holes, maps)
+        is_hidden = _mask_on_cells(holes, maps)
         lowest_shown = flat.masked_fill(is_hidden, flat.amax()).amin(dim=-1, keepdim=True)
         flat = torch.where(is_hidden, 0 if is_signed else lowest_shown, flat)
     if not is_signed:
         flat = flat - flat.amin(dim=-1, keepdim=True)
-    sizes = flat.abs() if own is None else flat.masked_fill(_cells_of(own, maps, margin=2), 0)
+    sizes = flat.abs() if own is None else flat.masked_fill(_mask_on_cells(own, maps, margin=2), 0)
     largest = sizes.topk(1 + round(OUTLIERS * sizes.shape[-1])).values
     top = torch.where(largest[..., -1:] > 0, largest[..., -1:], largest[..., :1]).clamp_min(1e-30)
     scaled = flat * (127 / top) + 128 if is_signed else flat * (255 / top)
@@ -64,9 +70,9 @@ def levels(maps: Tensor, own: Tensor | None = None, holes: Tensor | None = None,
 
 
 def similarity_levels(cosines: Tensor) -> Tensor:
-    """Each row of [..., patches] as bytes, from the median to the best match that is not the patch itself.
+    """Returns cosines [..., patches] as levels, from the median up to the best match other than the patch itself.
 
-    The scale is never so short that a picture with no match lights up.
+    The scale has a least length, so that a picture without a good match stays dark.
     """
     low = cosines.median(dim=-1, keepdim=True).values
     best = cosines.masked_fill(cosines > 1 - 1e-5, -1).amax(dim=-1, keepdim=True)
@@ -75,19 +81,19 @@ def similarity_levels(cosines: Tensor) -> Tensor:
 
 
 def own_patch(patch: int | None, grid: tuple[int, int]) -> Tensor | None:
-    """`own` for `levels`, of one patch's map."""
+    """Returns the `own` argument of `levels` for the map of one patch."""
     return None if patch is None else torch.arange(grid[0] * grid[1]).view(grid) == patch
 
 
 def own_patches(grid: tuple[int, int]) -> Tensor:
-    """`own` for `levels`, of every patch's map."""
+    """Returns the `own` argument of `levels` for the maps of all patches, as [patches, rows, cols]."""
     return torch.eye(grid[0] * grid[1], dtype=torch.bool).unflatten(1, grid)
 
 
-def _cells_of(marked: Tensor, maps: Tensor, margin: int = 0) -> Tensor:
-    """Marks [..., rows, cols] on any grid, as flat marks on the maps' cells.
+def _mask_on_cells(marked: Tensor, maps: Tensor, margin: int = 0) -> Tensor:
+    """Resamples a boolean mask [..., rows, cols] to the maps' cells, and flattens it.
 
-    On another grid they grow by `margin` cells: a fine map spreads a patch over half of each neighbour.
+    A resampled mask grows by `margin` cells, because a fine map spreads a patch over half of each neighbour.
     """
     if marked.shape[-2:] != maps.shape[-2:]:
         covered = F.adaptive_avg_pool2d(marked[None].float(), (maps.shape[-2], maps.shape[-1]))

@@ -64,7 +64,7 @@ def sweep_figure(measured: Sequence[Measured]) -> GroupPart:
         picture_chart(ChartAxis(label="Cost in GFLOPs"), 1, [each.gigaflops for each in measured]),
         picture_chart(ChartAxis(label="Measured time in ms"), 3, [each.milliseconds for each in measured]),
     ]
-    if model.labels:
+    if model.capabilities.classes:
         index, label, _ = measured[0].seen.prediction()
         confidences = [100 * float(model.confidence(each.seen.logits)[index]) for each in measured]
         charts.insert(0, picture_chart(ChartAxis(label=f"Confidence in “{label}”", high=100, unit="%"), 0, confidences))

@@ -1,4 +1,4 @@
-"""An explanation as a file, in the format that its name asks for."""
+"""Implements the methods of `Explanation` that draw or save: `save`, `overlay`, `plot` and the notebook display."""
 
 import html
 import io
@@ -15,23 +15,24 @@ from vitdemo.explaining.explanation import Explanation
 from vitdemo.explaining.view import View
 from vitdemo.figures import FORMATS
 from vitdemo.figures.animation import animation
+from vitdemo.figures.explanation_slide import explanation_slide
 from vitdemo.figures.html_export import as_script_json, html_page
 from vitdemo.figures.overlay import main_panel
 from vitdemo.figures.payload import INLINE_BYTES, encode, view_levels
-from vitdemo.figures.sheet import sheet
 from vitdemo.files.disk import atomic_write
 
 PANEL_SIDE = 896  # pixels
 
 
 def render(explanation: Explanation, file_format: str, view: View | None = None, dpi: int = 160) -> bytes:
+    """Returns the content of a PNG, SVG, PDF, GIF or HTML file that shows one view of the explanation."""
     check_choice("export format", file_format, FORMATS)
     view = view or View.default(explanation)
     if file_format == "gif":
         return animation(explanation, view)
     if file_format == "html":
         return html_page(explanation, view)
-    return figure_bytes(sheet(explanation, view), file_format, dpi)
+    return figure_bytes(explanation_slide(explanation, view), file_format, dpi)
 
 
 def figure_bytes(figure: Figure, file_format: str, dpi: int = 160) -> bytes:
@@ -43,6 +44,7 @@ def figure_bytes(figure: Figure, file_format: str, dpi: int = 160) -> bytes:
 
 
 def panel(explanation: Explanation, view: View | None = None) -> Image.Image:
+    """Returns the map over its picture, with no text around it."""
     view = view or View.default(explanation)
     levels = view_levels(explanation, view)
     return main_panel(explanation, view, levels, view.shown_layer(levels), PANEL_SIDE)
@@ -52,7 +54,7 @@ def plot(explanation: Explanation, axes: Axes | None, view: View | None) -> Axes
     if isinstance(axes, View):
         raise InputError("The axes come first. Write plot(view=…).")
     if axes is None:
-        from matplotlib import pyplot  # only here, since it chooses a backend for the whole process
+        from matplotlib import pyplot  # It is imported only here, because it picks a backend for the whole process.
 
         axes = pyplot.gca()
     axes.imshow(panel(explanation, view))
@@ -61,7 +63,10 @@ def plot(explanation: Explanation, axes: Axes | None, view: View | None) -> Axes
 
 
 def notebook_html(explanation: Explanation) -> str:
-    """A still picture, which a script swaps for the viewer. In a frame, its styles and the notebook's stay apart."""
+    """Returns a still image and a script that replaces it by the interactive viewer, where scripts may run.
+
+    The viewer stands in an iframe, which keeps its styles apart from the notebook's.
+    """
     view, name = View.default(explanation), f"vitdemo-{secrets.token_hex(6)}"
     page = as_script_json(html_page(explanation, view, most_patch_maps=INLINE_BYTES).decode())
     return f"""<img id="{name}" alt="An explanation by {html.escape(explanation.model.title)}" style="max-width: 100%"

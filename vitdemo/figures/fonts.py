@@ -1,4 +1,4 @@
-"""Text in figures. Class names come in any script and at any length, and all of it must show."""
+"""Chooses fonts and wraps lines for exported figures, whose class names may be in any script and of any length."""
 
 import re
 from contextlib import suppress
@@ -9,10 +9,10 @@ from matplotlib.font_manager import FontEntry, FontProperties
 from matplotlib.text import Text
 from PIL import ImageFont
 
-USUAL_FAMILY = "DejaVu Sans"  # it comes with matplotlib
-_SMALLEST = 4.0
+USUAL_FAMILY = "DejaVu Sans"  # This font comes with matplotlib.
+_SMALLEST_SIZE = 4.0
 _MEASURING_SIZE = 100
-_USABLE_WIDTH = 0.97  # small letters are drawn a little wider than they measure, to fit the pixels
+_USABLE_WIDTH = 0.97  # Small letters snap to whole pixels, so they are drawn a little wider than they measure.
 
 
 def families_for(text: str) -> tuple[str, ...]:
@@ -25,7 +25,7 @@ def families_for(text: str) -> tuple[str, ...]:
 
 
 def show_as_given(text: Text) -> None:
-    """Makes a text that matplotlib has created show a user's words: in any script, and with "$" as a plain sign."""
+    """Makes a matplotlib text show a user's words literally: in any script, and without reading "$" as mathematics."""
     text.set(parse_math=False, fontfamily=list(families_for(text.get_text())))
 
 
@@ -35,17 +35,17 @@ def text_width(text: str) -> float:
 
 
 def fit_text(text: str, width: float, height: float, size: float) -> tuple[str, float]:
-    """Returns the text in lines, and the largest font size up to `size` at which they fit. All are in one unit."""
+    """Returns the wrapped text, and the largest font size up to `size` at which it fits. All lengths are in points."""
     while True:
         lines = _wrap(text, _USABLE_WIDTH * width / size)
-        if 1.25 * size * len(lines) <= height or size <= _SMALLEST:
+        if 1.25 * size * len(lines) <= height or size <= _SMALLEST_SIZE:
             return "\n".join(lines), size
         size *= 0.92
 
 
 @lru_cache(256)
 def _families_with(letters: frozenset[str]) -> tuple[str, ...]:
-    """Takes the font that has most of the letters, and goes on with the rest."""
+    """Picks fonts greedily: first the one that has most of the letters, and then others for the rest."""
     if not letters:
         return ()
     best = min(_installed_fonts(), key=lambda font: len(_missing_from(font.fname, letters)))
@@ -58,11 +58,11 @@ def _installed_fonts() -> list[FontEntry]:
     """Returns the plainest font of each family. Matplotlib's own list lacks those installed after its first run."""
     manager = font_manager.fontManager
     for path in set(font_manager.findSystemFonts()) - {font.fname for font in manager.ttflist}:
-        with suppress(OSError, RuntimeError, ValueError):  # such as a font of bitmaps, which matplotlib cannot draw
+        with suppress(OSError, RuntimeError, ValueError):  # matplotlib cannot read some, such as bitmap fonts.
             manager.addfont(path)
     plainest: dict[str, FontEntry] = {}
     for font in sorted(manager.ttflist, key=lambda font: (font.style != "normal", font.weight != 400, font.name)):
-        if "Last Resort" not in font.name:  # it has a box for every letter
+        if "Last Resort" not in font.name:  # This font draws an empty box for every letter.
             plainest.setdefault(font.name, font)
     return list(plainest.values())
 
@@ -75,7 +75,7 @@ def _file_of(family: str) -> str:
 def _missing_from(font_file: str, letters: frozenset[str]) -> frozenset[str]:
     try:
         font = font_manager.get_font(font_file)
-    except OSError:  # it was removed after matplotlib listed it
+    except OSError:  # The font was removed after matplotlib listed it.
         return letters
     return frozenset(letter for letter in letters if not font.get_char_index(ord(letter)))
 
@@ -87,12 +87,12 @@ def _measuring_font(family: str) -> ImageFont.FreeTypeFont:
 
 @lru_cache(10_000)
 def _letter_width(letter: str) -> float:
-    """Returns it as a share of the font size."""
+    """Returns a letter's width, as a multiple of the font size."""
     return _measuring_font(families_for(letter)[-1]).getlength(letter) / _MEASURING_SIZE
 
 
 def _wrap(text: str, width: float) -> list[str]:
-    """Breaks between words; and within a word that is too long, as in scripts that have no spaces."""
+    """Breaks lines between words. A word that is too long is broken too, as in scripts that have no spaces."""
 
     def fits(line: str) -> bool:
         return text_width(line.rstrip()) <= width

@@ -1,4 +1,7 @@
-"""A map over its picture, as every exported figure draws it. web/viewer/patch-canvas.js draws the same on the page."""
+"""Draws a map over its picture. Every exported figure gets its maps from `draw_map`.
+
+`web/viewer/patch-canvas.js` draws the same on the page.
+"""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -37,11 +40,13 @@ def draw_map(
     grid_lines: bool = True,
     circled: Iterable[int] = (),
     outlined: int | None = None,
+    mark_width: int | None = None,
 ) -> Image.Image:
     """Returns a picture from `fit_to_grid` with a map and marks on it. `circled` and `outlined` are patches.
 
     `levels` has a byte for each cell of the map, or three bytes if the map is made of colours. A map with more
     cells than `grid` is drawn smooth. The map leaves out the cells that are true in `holes`.
+    By default, the marks are thicker on a larger picture.
     """
     result = picture.copy()
     if levels is not None and look != "photo":
@@ -55,14 +60,16 @@ def draw_map(
         result.paste(colours.convert("RGB"), mask=alpha)
         if holes is not None:
             result.paste(picture, mask=Image.fromarray(holes).resize(picture.size, Image.Resampling.NEAREST))
-    _draw_marks(result, grid, grid_lines, circled, outlined)
+    _draw_marks(result, grid, grid_lines, circled, outlined, mark_width or max(1, max(picture.size) // 250))
     return result
 
 
-def _draw_marks(picture: Image.Image, grid: Grid, lines: bool, circled: Iterable[int], outlined: int | None) -> None:
+def _draw_marks(
+    picture: Image.Image, grid: Grid, lines: bool, circled: Iterable[int], outlined: int | None, thickness: int
+) -> None:
     rows, cols = grid
     width, height = picture.width // cols, picture.height // rows
-    pen, thickness = ImageDraw.Draw(picture, "RGBA"), max(1, max(picture.size) // 250)
+    pen = ImageDraw.Draw(picture, "RGBA")
 
     def corners(patch: int, inset: float = 0) -> tuple[float, float, float, float]:
         row, col = divmod(patch, cols)
@@ -85,7 +92,7 @@ def fitted_picture(explanation: Explanation, side: int) -> Image.Image:
 
 
 def main_panel(explanation: Explanation, view: View, levels: Tensor, layer: int, side: int) -> Image.Image:
-    """One of the layers of `levels`, large; and beside it the second picture of the Features view."""
+    """Returns one layer of `levels` over the picture. If the view has a second picture, that stands beside it."""
     first = overlay(explanation, view, fitted_picture(explanation, side), levels[layer])
     if not (partner := view.second_picture(explanation)):
         return first

@@ -27,7 +27,15 @@ from vitdemo.figures.text_boxes import SLIDE_INCHES, Box, write
 from vitdemo.pictures.framing import Grid
 from vitdemo.text import printable
 
-SERIES_COLOURS = ("#6366f1", "#e69f00", "#8b95a5", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")  # as in chart.js
+SERIES_COLOURS = (
+    "#6366f1",
+    "#e69f00",
+    "#8b95a5",
+    "#009e73",
+    "#cc79a7",
+    "#56b4e9",
+    "#d55e00",
+)  # chart.js has these too.
 PALE_ACCENT, LINE_COLOUR = "#e8e7fd", "#596172"
 PHOTO_PIXELS_PER_INCH = 160
 
@@ -83,6 +91,14 @@ def _content_height(part: types.FigurePart) -> float:
     return TEXT_LINE_HEIGHT * lines + (TITLE_HEIGHT if part["title"] else 0)
 
 
+def _fit_heat_map(part: types.HeatMapPart, box: Box) -> Box:
+    """Trims a box that is too tall for the map, so that the title stands right above the map."""
+    left, bottom, width, height = box
+    map_height = (width - COLOUR_BAR_WIDTH) / part["aspect"] * SLIDE_INCHES[0] / SLIDE_INCHES[1]
+    spare = max(0, height - map_height - TITLE_HEIGHT)
+    return left, bottom + spare / 2, width, height - spare
+
+
 def _colour_mapping(scale: types.ColourScale) -> ScalarMappable:
     """Returns the mapping from values to colours. Masked values are grey."""
     norm = LogNorm if scale["is_logarithmic"] else Normalize
@@ -100,7 +116,7 @@ class SlidePainter:
     patch: int | None
 
     def draw(self, part: types.FigurePart, box: Box) -> None:
-        left, bottom, width, height = box
+        left, bottom, width, height = _fit_heat_map(part, box) if part["kind"] == "heat_map" else box
         if part["title"]:
             height -= TITLE_HEIGHT
             write(self.figure, part["title"], (left, bottom + height, width, TITLE_HEIGHT), 9, centred=True)
@@ -113,7 +129,7 @@ class SlidePainter:
             case "words":
                 write(self.figure, part["text"], box, 9)
             case "classes":
-                draw_class_bars(self.figure, part["classes"], box, 10)
+                draw_class_bars(self.figure, part["classes"], (left + GAP, bottom, width - 2 * GAP, box[3]), 9)
             case "table":
                 self._table(part, box)
             case "picture":
@@ -169,7 +185,7 @@ class SlidePainter:
         if scale:
             bar_axes = axes.inset_axes((1.01, 0, 0.025, 1))
             self.figure.colorbar(_colour_mapping(scale), cax=bar_axes, format=f"{{x:.3g}}{scale['unit']}")
-            bar_axes.tick_params(labelsize=6, length=1, pad=1)
+            bar_axes.tick_params(labelsize=9 if height > 0.75 else 6, length=1, pad=1)
         return axes
 
     def _map_on_photo(self, axes: Axes, aspect: float, levels: np.ndarray | None = None, opacity: float = 1) -> None:
@@ -177,7 +193,7 @@ class SlidePainter:
         box_width, box_height = np.multiply(axes.get_position().size, SLIDE_INCHES) * PHOTO_PIXELS_PER_INCH
         longer_side = min(box_width, box_height * aspect) / min(1, aspect)
         fitted = fit_to_grid(self.photo, self.grid, aspect, round(longer_side))
-        drawn = draw_map(fitted, self.grid, levels, opacity=opacity, outlined=self.patch)
+        drawn = draw_map(fitted, self.grid, levels, opacity=opacity, outlined=self.patch, mark_width=3)
         axes.imshow(drawn, aspect=drawn.width / drawn.height / aspect)
 
     def _sequence(self, aspect: float, box: Box) -> None:
@@ -200,7 +216,7 @@ class SlidePainter:
     def _table(self, part: types.TablePart, box: Box) -> None:
         left, bottom, width, height = box
         rows = [[cell.replace("\n", " ") for cell in cells] for cells in part["rows"]]
-        letters = [2 + max(map(len, cells)) for cells in zip(*rows, strict=True)]  # of each column
+        letters = [2 + max(map(len, cells)) for cells in zip(*rows, strict=True)]  # Each column is this wide.
         row_height = height / len(rows)
         for number, cells in enumerate(rows):
             x, y = left, bottom + height - (number + 1) * row_height

@@ -19,7 +19,7 @@ from vitdemo.lessons.wording import Wording
 from vitdemo.maps.sinks import sinks
 from vitdemo.pictures.framing import to_picture
 
-MOST_ATTENTION_TO_SINKS = 0.1  # in the layer that "heads" shows by default
+MOST_ATTENTION_TO_SINKS = 0.1  # By default, "heads" shows a layer that gives sinks at most this share.
 
 
 def anatomy_figure(anatomy: Anatomy, name: FigureName, layer: int | None, patch: int | None) -> Figure:
@@ -44,14 +44,13 @@ def anatomy_figure(anatomy: Anatomy, name: FigureName, layer: int | None, patch:
             part = image("", filter_mosaic(anatomy))
         case "heads":
             layer = _last_layer_without_sinks(anatomy, patch) if layer is None else layer
-            text.values["layer"] = layer + 1
             part = head_maps(anatomy, cols / rows, layer, patch)
         case "distance":
             part = distance_chart(anatomy)
         case "lens":
             part = lens_chart(anatomy, anatomy.logit_lens[-1].argsort(descending=True)[:5].tolist(), text("lens_axis"))
     photo = to_picture((255 * model.preprocessing.undo(anatomy.pixels)).round().clamp(0, 255).byte())
-    return draw_slide(part, text(f"heading.{name}"), photo, anatomy.grid, patch)
+    return draw_slide(part, text(f"heading.{name}", layer=(layer or 0) + 1), photo, anatomy.grid, patch)
 
 
 def _last_layer_without_sinks(anatomy: Anatomy, patch: int | None) -> int:

@@ -17,7 +17,7 @@ from vitdemo.model.config import ViTConfig
 from vitdemo.model.vit import Attention
 
 KEYS_SHOWN = 4
-NUMBERS_SHOWN = 3  # of each query and key
+NUMBERS_SHOWN_PER_KEY = 3
 
 
 def attention(explanation: Explanation, focus: Focus) -> Step:
@@ -68,7 +68,7 @@ def _tokens_shown(steps: AttentionSteps, prefix: int) -> list[int]:
 
 def _scores_table(config: ViTConfig, steps: AttentionSteps, tokens: list[int], patch: int) -> TablePart:
     """Works out the scaled dot product of the query with each token's key."""
-    query, shown = steps.query, min(NUMBERS_SHOWN, len(steps.query))
+    query, shown = steps.query, min(NUMBERS_SHOWN_PER_KEY, len(steps.query))
     text = Wording("attention_scores", shown=shown, hidden=len(query) - shown, head_width=len(query))
     rows = [
         ["", *map(str, range(1, shown + 1)), *text.cells("columns")],

@@ -39,9 +39,9 @@ def lens_chart(anatomy: Anatomy, classes: Iterable[int], label: str = "") -> Cha
 
 def classifier(explanation: Explanation, focus: Focus) -> Step:
     anatomy, model, config = explanation.anatomy, explanation.model, explanation.model.vit.config
-    if not model.labels:
+    if not model.capabilities.classes:
         return _no_classifier(explanation)
-    scoring = "phrases" if model.text else "deep" if config.head_layers else "linear"
+    scoring = "phrases" if model.capabilities.typed_classes else "deep" if config.head_layers else "linear"
     if _answers_with_a_cosine(model):
         formula = activation = "cosine"
     else:
@@ -63,7 +63,7 @@ def classifier(explanation: Explanation, focus: Focus) -> Step:
 
 def patch_answers(explanation: Explanation, focus: Focus) -> Step:
     anatomy, model = explanation.anatomy, explanation.model
-    if not model.labels:
+    if not model.capabilities.classes:
         return _no_classifier(explanation)
     lens, top = anatomy.patch_lens(focus.layer), explanation.prediction()  # The lens is [rows, cols, classes].
     text = Wording("patch_answers", layer=focus.layer + 1)

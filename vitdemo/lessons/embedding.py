@@ -23,9 +23,9 @@ from vitdemo.model.traced_vit import TracedViT
 from vitdemo.model.vit import PatchEmbedding, ViT, cut_into_patches
 from vitdemo.pictures.framing import to_patches
 
-MOST_TILES_A_SIDE = 8  # in the mosaic of position embeddings
+MOST_POSITION_TILES_A_SIDE = 8
 MOST_PREFIX_TOKENS_SHOWN = 3
-CHANNELS_SHOWN = 12  # of a hybrid's feature map
+HYBRID_CHANNELS_SHOWN = 12
 
 
 def _patch_colours(explanation: Explanation) -> Tensor:
@@ -103,7 +103,7 @@ def filters(explanation: Explanation, focus: Focus) -> Step:
         return Step(text("title"), sentences, figure, [PatchEmbedding.forward], text("formula"))
 
     channels = anatomy.feature_map
-    most_varied = channels[channels.flatten(1).std(dim=1).argsort(descending=True)[:CHANNELS_SHOWN]]
+    most_varied = channels[channels.flatten(1).std(dim=1).argsort(descending=True)[:HYBRID_CHANNELS_SHOWN]]
     title = text("figure.hybrid", channels=len(most_varied), shape=shape(channels))
     figure = image(title, mosaic(in_colour(levels(most_varied)), across=4))
     return Step(text("title"), [text("hybrid")], figure, [FlexiblePatchEmbedding.forward], text("formula"))
@@ -180,7 +180,7 @@ def position_mosaic(cosines: Tensor) -> Tensor:
 
 
 def sine_positions(explanation: Explanation, focus: Focus) -> Step:
-    stride = math.ceil(max(explanation.grid) / MOST_TILES_A_SIDE)
+    stride = math.ceil(max(explanation.grid) / MOST_POSITION_TILES_A_SIDE)
     cosines = explanation.anatomy.position_similarity()[::stride, ::stride]
     text = Wording("sine_positions", rows=len(cosines), cols=cosines.shape[1], stride=stride)
     if explanation.model.vit.config.position == "none":

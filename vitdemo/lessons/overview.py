@@ -22,7 +22,7 @@ from vitdemo.lessons.step import Focus, Step, forward_source, pooled_name, prefi
 from vitdemo.lessons.wording import Wording
 from vitdemo.model.config import ViTConfig
 
-NUMBERS_SHOWN = 10  # of each token
+NUMBERS_PER_TOKEN = 10
 
 
 def whole_model(explanation: Explanation, focus: Focus) -> Step:
@@ -63,14 +63,14 @@ def diagram(anatomy: Anatomy, aspect: float) -> DiagramPart:
 
 
 def _tokens_stage(step: int, title: str, note: str, tokens: Tensor, prefix: list[str]) -> TokensStage:
-    """`prefix` names the rows of `tokens` that stand before the patches."""
+    """Returns a stage that shows these tokens. `prefix` names the rows of `tokens` that stand before the patches."""
     more = f" + {len(prefix) - 1}" if len(prefix) > 1 else ""
     return TokensStage(
         kind="tokens",
         step=step,
         title=title,
         note=note,
-        tokens=numbers("", tokens[:, :NUMBERS_SHOWN]),
+        tokens=numbers("", tokens[:, :NUMBERS_PER_TOKEN]),
         prefix_label=prefix[0] + more if prefix else None,
         first_patch=len(prefix),
     )
@@ -87,10 +87,13 @@ def _block_stage(config: ViTConfig, text: Wording) -> BlockStage:
 
 def _answer_stage(anatomy: Anatomy, text: Wording) -> AnswerStage:
     model = anatomy.model
-    if not model.labels:
+    if not model.capabilities.classes:
         title, note, classes = text("no_classes.title"), text("no_classes.note"), []
     else:
-        title, note = text("answer.title"), text("answer.note.phrases" if model.text else "answer.note.classes")
+        title, note = (
+            text("answer.title"),
+            text("answer.note.phrases" if model.capabilities.typed_classes else "answer.note.classes"),
+        )
         with torch.no_grad():
             classes = surest_classes(model, model.confidence(anatomy.trace.logits[0]), 3)
     return AnswerStage(kind="answer", step=9, title=title, note=note, classes=classes)

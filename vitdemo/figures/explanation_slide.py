@@ -1,10 +1,11 @@
-"""An explanation as one matplotlib figure: the map, the classes and a filmstrip of the layers."""
+"""Draws the slide that an explanation is saved as: the map, the classes, the caption and a strip of all layers."""
 
 from dataclasses import replace
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL import Image
+from torch import Tensor
 
 from vitdemo.explaining.explanation import Explanation
 from vitdemo.explaining.view import View
@@ -19,38 +20,35 @@ from vitdemo.figures.text_boxes import SLIDE_INCHES, Box, write
 TARGET_COLOUR, AGAINST_COLOUR = "#c2410c", "#1d6fe0"  # A class's label has the colour of its evidence in the map.
 
 
-def sheet(explanation: Explanation, view: View) -> Figure:
+def explanation_slide(explanation: Explanation, view: View) -> Figure:
     levels = view_levels(explanation, view)
     layer, figure = view.shown_layer(levels), Figure(figsize=SLIDE_INCHES)
-    floor = 0.25 if len(levels) > 1 else 0.06
+    bottom = 0.25 if len(levels) > 1 else 0.06
 
-    write(
-        figure,
-        f"{captions.setup(explanation)} · {captions.arithmetic(explanation)}",
-        (0.03, 0.915, 0.56, 0.07),
-        14,
-        centred=True,
-    )
-    main = figure.add_axes((0.03, floor, 0.56, 0.91 - floor))
-    _show(main, main_panel(explanation, view, levels, layer, 1000))
+    heading = f"{captions.setup(explanation)} · {captions.arithmetic(explanation)}"
+    write(figure, heading, (0.03, 0.915, 0.56, 0.07), 14, centred=True)
+    _show(figure.add_axes((0.03, bottom, 0.56, 0.91 - bottom)), main_panel(explanation, view, levels, layer, 1000))
 
     _draw_classes(figure, explanation, view, (0.63, 0.56, 0.34, 0.38))
     if view.look != "photo" and view.drawing(explanation) != "colours":
         _draw_scale(figure.add_axes((0.63, 0.52, 0.34, 0.02)), view.look, view.is_signed(explanation))
-    write(figure, captions.with_notes(explanation, view, layer), (0.63, floor, 0.34, 0.46 - floor), 11)
+    write(figure, captions.with_notes(explanation, view, layer), (0.63, bottom, 0.34, 0.46 - bottom), 11)
 
     if len(levels) > 1:
-        strip = figure.add_gridspec(1, len(levels), left=0.03, right=0.97, bottom=0.06, top=0.21, wspace=0.06)
-        strip_look = "heat" if view.look == "photo" else view.look  # twelve plain photos would say nothing
-        small, unmarked = (
-            fitted_picture(explanation, 160),
-            replace(view, grid_lines=False, sinks=False, patch=None, look=strip_look),
-        )
-        for number, each in enumerate(levels):
-            axes = figure.add_subplot(strip[number])
-            _show(axes, overlay(explanation, unmarked, small, each))
-            axes.set_xlabel(str(number + 1), weight="bold" if number == layer else "normal")
+        _draw_filmstrip(figure, explanation, view, levels)
     return figure
+
+
+def _draw_filmstrip(figure: Figure, explanation: Explanation, view: View, levels: Tensor) -> None:
+    """Draws a thumbnail of each layer's map along the bottom, even if the main panel shows only the photo."""
+    strip = figure.add_gridspec(1, len(levels), left=0.03, right=0.97, bottom=0.06, top=0.21, wspace=0.06)
+    look = "heat" if view.look == "photo" else view.look
+    unmarked = replace(view, grid_lines=False, sinks=False, patch=None, look=look)
+    thumbnail = fitted_picture(explanation, 160)
+    for layer, layer_levels in enumerate(levels):
+        axes = figure.add_subplot(strip[layer])
+        _show(axes, overlay(explanation, unmarked, thumbnail, layer_levels))
+        axes.set_xlabel(str(layer + 1), weight="bold" if layer == view.shown_layer(levels) else "normal")
 
 
 def _draw_scale(axes: Axes, look: str, is_signed: bool) -> None:

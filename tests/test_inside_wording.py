@@ -1,0 +1,69 @@
+"""Every sentence in lessons/wording.toml is shown for some model, with all its placeholders filled."""
+
+from dataclasses import replace
+from typing import get_args
+
+import torch
+
+import vitdemo
+from tests.helpers import DOG, model
+from tests.helpers.tiny_models import tiny_siglip
+from vitdemo.explaining.anatomy import FigureName
+from vitdemo.lessons.contents import STEPS
+from vitdemo.lessons.step import Focus
+from vitdemo.lessons.wording import SECTIONS, Wording
+from vitdemo.model.config import ViTConfig
+from vitdemo.model.loaded import Model
+from vitdemo.model.traced_vit import TracedViT
+
+VARIANTS = [
+    {"distilled": True},
+    {"distilled": True, "registers": 2},
+    {"registers": 4, "classes": 0},
+    {"class_token": False, "pool": "mean", "position": "none"},
+    {"class_token": False, "pool": "attention", "registers": 2, "position": "none", "rotary": "by_patch"},
+    {"mlp": "gated", "pool": "class_and_mean", "channels": 1},
+    {"norm": "batch", "norm_place": "post", "activation": "none", "position": "sincos", "pool": "flatten"},
+    {"stem": "conv", "head_layers": (8, "relu"), "final_norm": False, "classes": 1},
+]
+
+
+def tiny_vit(**choices):
+    config = ViTConfig(**{"image_size": 64, "width": 16, "depth": 2, "heads": 2, "classes": 3} | choices)
+    network = TracedViT(config).eval().requires_grad_(False)
+    halves = (0.5,) * config.channels
+    preprocessing = replace(model().preprocessing, mean=halves, std=halves)
+    return Model("tiny", "Tiny", network, preprocessing, tuple("abc"[: config.classes]))
+
+
+def explanations(folder):
+    torch.manual_seed(0)
+    yield from (vitdemo.explain(tiny_vit(**choices), DOG) for choices in VARIANTS)
+    yield from (vitdemo.explain(tiny_vit(image_size=224), DOG, size) for size in (8, 56))
+    yield vitdemo.explain(model(), DOG, 56)  # It has an adapter.
+    for part in tiny_siglip():
+        part.save_pretrained(folder)
+    yield (typed := vitdemo.explain(vitdemo.load(folder), DOG, classes=["cat"]))
+    typed.model.text.bias = None  # A text tower without a bias is CLIP's.
+    yield typed
+
+
+def keys_of(table, path=()):
+    for key, value in table.items():
+        yield from keys_of(value, (*path, key)) if isinstance(value, dict) else [".".join((*path, key))]
+
+
+def test_every_sentence_is_shown_for_some_model(monkeypatch, tmp_path):
+    used, look_up = {"names.picture_to_point_at"}, Wording._template  # That one is read on import.
+    monkeypatch.setattr(Wording, "_template", lambda self, key: used.add(f"{self.section}.{key}") or look_up(self, key))
+    asides = [step.aside for step in STEPS if step.aside]
+    assert all(aside.link for aside in asides)
+    for explanation in explanations(tmp_path):
+        for maker in (*STEPS, *asides):
+            for layer in {0, explanation.model.config.depth - 1}:
+                step = maker.make(explanation, Focus(patch=1, layer=layer, head=0, seed=0))
+                assert len(step.sentences) <= 3
+                assert all(each[0].isupper() and each.endswith(".") and "  " not in each for each in step.sentences)
+    for name in get_args(FigureName):
+        vitdemo.explain(tiny_vit(), DOG).anatomy.figure(name)
+    assert used == set(keys_of(SECTIONS))
