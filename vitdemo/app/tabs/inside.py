@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 class StepRequest(PassRequest):
     step: int = 0
-    aside: bool = False  # whether the step's aside is open
+    aside: bool = False  # If it is true, the step's aside is shown in place of the step.
     view: View = View()  # Only its patch, layer and head are read.
     seed: int = Field(0, ge=0, lt=2**31)  # It picks the values that Dropout drops.
 

@@ -113,7 +113,9 @@ export function insideTab(page, { store, file }) {
     setText(page.formula, step.formula);
     setText(page.shapes, step.shapes);
     setText(page.source, step.source);
-    for (const [place, stepButton] of stepButtons.entries()) stepButton.classList.toggle("skipped", step.skipped_steps.includes(place));
+    for (const [place, stepButton] of stepButtons.entries()) {
+      stepButton.classList.toggle("skipped", step.skipped_steps.includes(place));
+    }
     page.diagram.classList.toggle("norm-last", step.is_norm_last);
     figure.show({ kind: "column", title: "", children: [step.figure], grow: 1 });
     page.tab.dataset.step = number;
