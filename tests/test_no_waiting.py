@@ -33,7 +33,7 @@ def test_after_a_pause_the_likely_clicks_need_no_request_but_a_metered_link_is_s
     metered.on("request", lambda request: "/ask/" in request.url and asked.append(request))
     page = visit("?model=vit-ti16")
     with page.expect_request(lambda request: '"model":"vit-s16"' in (request.post_data or "")):
-        pass  # other models are guessed last
+        pass  # other models are prefetched last
     page.route("**/ask/show", lambda route: route.abort())
     for click, selector, shown in [
         ("32", ".arithmetic", "7 × 7"),

@@ -75,7 +75,8 @@ def test_every_field_refuses_a_long_text_a_long_list_and_a_huge_number(kind):
     parse(kind, json.dumps(REQUESTS[kind]))
     schema = kind.model_json_schema()
     all_changes = list(variations(schema, schema.get("$defs", {}), TOO_LARGE, length=1500))
-    assert len(all_changes) >= len(schema["properties"])
+    needs_a_bound = {name for name, field in schema["properties"].items() if field.get("type") != "boolean"}
+    assert {name for changes in all_changes for name in changes} >= needs_a_bound
     for changes in all_changes:
         with pytest.raises(InputError) as refusal:
             parse(kind, json.dumps(merged(REQUESTS[kind], changes)))

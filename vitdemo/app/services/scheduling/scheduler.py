@@ -31,30 +31,37 @@ class Scheduler:
         self.interactive = WorkQueue(limits.INTERACTIVE_WAITING, cores)
         self.heavy = WorkQueue(limits.HEAVY_WAITING, all_cores)
         self.decoding = WorkQueue(limits.DECODES_WAITING, self._decoders)
+        self._timed = WorkQueue(limits.INTERACTIVE_WAITING, all_cores)
+        self._reviews = WorkQueue(limits.REVIEWS_WAITING, all_cores)
+        self._fine = LowPriorityQueue(limits.FINE_WAITING, cores, limits.FINE_PATIENCE)
+        self._prefetching = IdleQueue(cores)
         self._loading = WorkQueue(limits.LOADS_WAITING, cores.loader)
-        self._by_priority = {
-            Priority.TIMED: WorkQueue(limits.INTERACTIVE_WAITING, all_cores),
-            Priority.REVIEW: WorkQueue(limits.REVIEWS_WAITING, all_cores),
-            Priority.FINE: LowPriorityQueue(limits.FINE_WAITING, cores, limits.FINE_PATIENCE),
-            Priority.PREFETCH: IdleQueue(cores),
-        }
 
     def queue_for(self, priority: Priority, gigaflops: float = 0, is_local: bool = False) -> WorkQueue:
         """Returns the queue for a job. `is_local` says that the visitor's browser runs on this machine."""
-        if gigaflops > limits.INTERACTIVE_GIGAFLOPS:
-            if priority is Priority.PREFETCH:
-                raise InputError("This costs too much to be computed ahead.")
-            if priority in (Priority.NORMAL, Priority.TIMED):
-                return self.heavy
-        if priority in self._by_priority:
-            return self._by_priority[priority]
+        is_heavy = gigaflops > limits.INTERACTIVE_GIGAFLOPS
+        match priority:
+            case Priority.NORMAL:
+                return self.heavy if is_heavy else self._for_a_cheap_job(gigaflops, is_local)
+            case Priority.TIMED:
+                return self.heavy if is_heavy else self._timed
+            case Priority.REVIEW:
+                return self._reviews
+            case Priority.FINE:
+                return self._fine
+            case Priority.PREFETCH:
+                if is_heavy:
+                    raise InputError("This costs too much to be computed ahead.")
+                return self._prefetching.if_idle()
+
+    def _for_a_cheap_job(self, gigaflops: float, is_local: bool) -> WorkQueue:
         browser_needs_a_core = is_local and self._cores.count <= 2
         limit = limits.ONE_CORE_GIGAFLOPS_BESIDE_A_BROWSER if browser_needs_a_core else limits.ONE_CORE_GIGAFLOPS
         return self.one_core if gigaflops <= limit else self.interactive
 
     def loading_queue(self, priority: Priority) -> WorkQueue:
         """Returns the queue in which to load the model of a job."""
-        return self._by_priority[priority] if priority is Priority.PREFETCH else self._loading
+        return self._prefetching.if_idle() if priority is Priority.PREFETCH else self._loading
 
     def close(self) -> None:
         for threads in (self._cores, self._decoders):

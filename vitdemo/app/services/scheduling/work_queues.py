@@ -36,12 +36,9 @@ class WorkQueue:
     async def _turn(self, work: Callable[[], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._threads, work)
 
-    def _has_room(self) -> bool:
-        return self._room > 0
-
     @contextmanager
     def _place(self) -> Iterator[None]:
-        if not self._has_room():
+        if not self._room:
             raise Busy
         self._room -= 1
         try:
@@ -51,14 +48,17 @@ class WorkQueue:
 
 
 class IdleQueue(WorkQueue):
-    """Runs one job at a time on one core, and only takes it while no other work is under way."""
+    """Runs one job at a time on one core. It is for work that must never make a visitor wait."""
 
     def __init__(self, cores: Cores) -> None:
         super().__init__(1, FixedThreads(cores, cores.background))
         self._cores = cores
 
-    def _has_room(self) -> bool:
-        return super()._has_room() and not self._cores.under_way
+    def if_idle(self) -> "IdleQueue":
+        """Returns this queue, or raises `Busy` if any work is under way."""
+        if self._cores.under_way or not self._room:
+            raise Busy
+        return self
 
 
 class LowPriorityQueue(WorkQueue):
