@@ -28,7 +28,7 @@ REQUESTS = {
     TrainingRequest: {"kind": "train", "title": "a", "data": "shapes"},
     api._Arguments: {},
     api._Options: {},
-    viewer._Call: {"question": "show", "scene": SCENE},
+    viewer.ViewerCall: {"question": "show", "scene": SCENE},
 }
 SMALL = {"string": "a", "integer": 0, "number": 0, "boolean": True}
 TOO_LARGE = {"string": "a" * (limits.REQUEST_LETTERS + 1), "integer": 10**200, "number": float("inf")}

@@ -20,7 +20,7 @@ from vitdemo.app.protocol.refusals import Busy
 from vitdemo.app.protocol.requests import MapRequest
 from vitdemo.app.questions import PictureQuestion
 from vitdemo.app.services.caches import model_cache
-from vitdemo.app.services.caches.lru_cache import LRUCache
+from vitdemo.app.services.lru_cache import LRUCache
 from vitdemo.app.services.scheduling import threads
 from vitdemo.app.services.scheduling.scheduler import Priority, Scheduler
 from vitdemo.app.services.scheduling.work_queues import WorkQueue

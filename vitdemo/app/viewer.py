@@ -16,7 +16,7 @@ from vitdemo.app.protocol.parsing import Bounded, parse
 from vitdemo.app.protocol.refusals import Busy, as_reply
 from vitdemo.app.protocol.replies import Reply
 from vitdemo.app.protocol.requests import MapRequest
-from vitdemo.app.services.caches.lru_cache import LRUCache
+from vitdemo.app.services.lru_cache import LRUCache
 from vitdemo.app.tabs.explore import QUESTIONS
 from vitdemo.app.web_files import files_to_load, loading_script, web_route
 from vitdemo.app.zero_gpu import register_gpu_function
@@ -42,7 +42,7 @@ _TEMPLATE = '<div class="viewer-box" style="--height: {height}px"><div class="vd
 _GONE = "The server no longer has this explanation. Make it again."
 
 
-class _Call(Bounded):
+class ViewerCall(Bounded):
     """A request from web/viewer/component.js."""
 
     question: Literal["show", "maps_of_layer", "maps_of_patch"]
@@ -126,7 +126,7 @@ def ask(call: str) -> Reply:
     if not _CALL_SLOTS.acquire(blocking=False):
         return as_reply(Busy())
     try:
-        asked = parse(_Call, str(call))
+        asked = parse(ViewerCall, str(call))
         if not (explanation := _BY_NAME.get(asked.scene.picture)):
             raise InputError(_GONE)
         with device_lock(explanation.model.device):

@@ -20,6 +20,7 @@ from vitdemo.app.services.training.run_requests import TrainingRequest
 from vitdemo.app.setup import Setup
 from vitdemo.app.tabs.talks import TalkPhoto
 from vitdemo.app.tabs.train import RunListing, SavedRunListing, Snapshots
+from vitdemo.app.viewer import ViewerCall
 
 NOT_QUESTIONS = (
     Setup,
@@ -32,6 +33,7 @@ NOT_QUESTIONS = (
     Snapshots,
     Talk,
     TalkPhoto,
+    ViewerCall,
 )
 
 

@@ -9,8 +9,8 @@ import torch
 
 from vitdemo.app import limits
 from vitdemo.app.protocol.replies import Status
-from vitdemo.app.services.caches.lru_cache import LRUCache
 from vitdemo.app.services.downloads import Downloads
+from vitdemo.app.services.lru_cache import LRUCache
 from vitdemo.app.services.scheduling.scheduler import Priority, Scheduler
 from vitdemo.app.services.served_models import ServedSource
 from vitdemo.errors import InputError

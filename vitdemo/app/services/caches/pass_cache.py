@@ -11,7 +11,7 @@ from PIL import Image
 from vitdemo.app import limits
 from vitdemo.app.protocol.refusals import errors_about
 from vitdemo.app.protocol.requests import PassRequest
-from vitdemo.app.services.caches.lru_cache import LRUCache
+from vitdemo.app.services.lru_cache import LRUCache
 from vitdemo.app.services.storage.picture_store import PictureStore
 from vitdemo.explaining.comparison import with_edits_of
 from vitdemo.explaining.explain import explain

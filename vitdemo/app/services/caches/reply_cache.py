@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Hashable
 
 from vitdemo.app import limits
 from vitdemo.app.protocol.replies import Reply
-from vitdemo.app.services.caches.lru_cache import LRUCache
+from vitdemo.app.services.lru_cache import LRUCache
 from vitdemo.model.loaded import Model
 
 

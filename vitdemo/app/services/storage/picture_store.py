@@ -12,7 +12,7 @@ from PIL import Image, ImageOps
 from vitdemo import EXAMPLES as EXAMPLES_FOLDER
 from vitdemo.app import limits
 from vitdemo.app.protocol.refusals import UploadExpired
-from vitdemo.app.services.caches.lru_cache import LRUCache
+from vitdemo.app.services.lru_cache import LRUCache
 from vitdemo.errors import InputError, check_choice
 from vitdemo.figures.payload import jpeg
 from vitdemo.pictures import open_picture
