@@ -31,6 +31,7 @@ from vitdemo.app.services.storage.picture_store import find_examples
 from vitdemo.app.tabs import compare, explore, review
 from vitdemo.data.sources import open_data
 from vitdemo.model import hardware
+from vitdemo.model.provenance import Provenance
 from vitdemo.pictures.fingerprints import Fingerprints, TrainingFingerprints, fingerprint
 from vitdemo.review import evaluating
 
@@ -126,7 +127,8 @@ def test_other_heavy_work_gets_a_turn_after_each_picture_that_a_review_fingerpri
     splits, fingerprinted = open_data(write_classes(tmp_path, ("goldfish", "tench")), to_train=False), []
     learned = TrainingFingerprints(Fingerprints.of([fingerprint(Image.open(DOG))], ["tench"]))
     monkeypatch.setattr(evaluating, "fingerprint", lambda picture: fingerprinted.append(1) or fingerprint(picture))
-    steps = review._reviewing(UploadedFolder(tmp_path, 0, splits), replace(model(), learned=learned), is_training=False)
+    trained = replace(model(), provenance=Provenance(learned=learned))
+    steps = review._reviewing(UploadedFolder(tmp_path, 0, splits), trained, is_training=False)
     assert [len(fingerprinted) for _ in islice(steps, 12)] == list(range(1, 13))
 
 
