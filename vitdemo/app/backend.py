@@ -10,13 +10,13 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp
 
 from vitdemo.app.gradio_internals import Server, add_routes, blocks_of, is_on_page, wrap_middleware
+from vitdemo.app.page_setup import page_setup
 from vitdemo.app.request_limits import RequestLimits
 from vitdemo.app.routes import page_routes
 from vitdemo.app.routing import route
 from vitdemo.app.services.served_models import ServedModels
 from vitdemo.app.services.services import Services
 from vitdemo.app.services.storage.talk_files import Talk
-from vitdemo.app.setup import page_setup
 from vitdemo.app.web_files import web_route
 from vitdemo.errors import InputError
 

@@ -5,7 +5,7 @@ from typing import Any
 import gradio as gr
 
 from vitdemo.app.backend import Backend
-from vitdemo.app.setup import page_setup
+from vitdemo.app.page_setup import page_setup
 from vitdemo.app.web_files import PAGE_ENTRY, files_to_load, loading_script, page_markup
 
 

@@ -11,13 +11,13 @@ from pydantic import TypeAdapter, create_model
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core.core_schema import TupleSchema, WithDefaultSchema
 
+from vitdemo.app.page_setup import Setup
 from vitdemo.app.protocol.refusals import ErrorReply
 from vitdemo.app.protocol.replies import Created, Status
 from vitdemo.app.questions import Question
 from vitdemo.app.routes import QUESTIONS
 from vitdemo.app.services.storage.talk_files import Talk
 from vitdemo.app.services.training.run_requests import TrainingRequest
-from vitdemo.app.setup import Setup
 from vitdemo.app.tabs.talks import TalkPhoto
 from vitdemo.app.tabs.train import RunListing, SavedRunListing, Snapshots
 from vitdemo.app.viewer import ViewerCall

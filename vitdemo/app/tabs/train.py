@@ -75,7 +75,7 @@ class HeldOutResults(TypedDict):
 class Snapshots(TypedDict):
     """A run's maps at each save, and the results on held-out pictures at the latest saves. Arrays are in base 64."""
 
-    side: int  # of each picture, in pixels
+    side: int  # the side of each picture, in pixels
     pictures: list[str]
     grid: tuple[int, int]
     anchors: int  # the number of patches whose position embedding is compared with all others
