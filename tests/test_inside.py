@@ -121,7 +121,7 @@ def test_pointing_follows_a_token_and_each_part_opens_its_step_even_when_transla
     point(page, 0.01, 0.15, ".inside .canvas-box canvas")
     expect(page.locator(".inside figcaption", has_text="Patch 21")).to_be_visible()
     page.get_by_role("button", name="Show the code").click()
-    expect(page.locator(".inside pre")).to_contain_text("to_patches(features, grid)")
+    expect(page.locator(".inside pre")).to_contain_text("cut_into_patches(pixels, self.patch_size)")
     page.locator(".inside [aria-label='Patch size']").select_option("56")
     expect(page.locator(".shapes")).to_contain_text("[9408, 384]")
 

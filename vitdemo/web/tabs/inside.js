@@ -39,7 +39,10 @@ export function insideTab(page, { store, file }) {
   const dependsOn = (/** @type {string} */ what) => dependenciesOf(store).includes(what);
   const isGridCurrent = () => onScreen !== null && haveSameGrid(onScreen.request, store.scene, store.catalogue);
 
-  /** Steps are cached, so that going back and pointing again need no request. @param {Request} request @returns {Promise<StepReply>} */
+  /**
+   * Steps are cached, so that going back and pointing again need no request.
+   * @param {Request} request @returns {Promise<StepReply>}
+   */
   const stepFor = (request) => askAndCache(store, "inside", request);
 
   /** Returns the scene as it is drawn: with the patch or the layer under the pointer, if there is one. */
@@ -54,7 +57,7 @@ export function insideTab(page, { store, file }) {
     return dependsOn("depth") ? { inside, view: { layer: within } } : { inside: { ...inside, layer: within } };
   }
 
-  /** A gesture counts only on the figure of the scene's own step, model and grid. */
+  /** Returns whether the figure on screen has the scene's step, model and grid. Gestures on an older one are ignored. */
   function isFigureCurrent() {
     const { model, inside } = store.scene;
     return isGridCurrent() && onScreen?.request.model === model && onScreen.request.step === inside.step;
@@ -99,7 +102,8 @@ export function insideTab(page, { store, file }) {
     if (onScreen?.request.step !== number || onScreen.request.aside !== fresh.request.aside) {
       figure = newFigure();
       page.figure.replaceChildren(figure.element);
-      page.diagram.scrollLeft = stepButtons[number].offsetLeft - page.diagram.clientWidth / 2; // On a phone the row scrolls.
+      // On a phone, the row of steps scrolls sideways.
+      page.diagram.scrollLeft = stepButtons[number].offsetLeft - page.diagram.clientWidth / 2;
       const scene = change(store.scene, { inside: { step: number + 1 } }, store.catalogue);
       if (number + 1 < steps.length && !store.scene.presenting)
         stepFor(stepRequest({ scene, catalogue: store.catalogue })).catch(() => {}); // This only prefetches.
@@ -145,7 +149,7 @@ export function insideTab(page, { store, file }) {
   });
 
   for (const [step, stepButton] of stepButtons.entries()) stepButton.onclick = () => goTo(step);
-  page.figure.onpointerleave = () => onPoint(null); // This fires even if the figure under the pointer was replaced.
+  page.figure.onpointerleave = () => onPoint(null); // This fires even if the figure was replaced meanwhile.
   page.back.onclick = () => goTo(store.scene.inside.step - 1);
   page.next.onclick = () => goTo(store.scene.inside.step + 1);
   page.layer.oninput = () => store.go(changesFor({ layer: page.layer.value - 1 }));
