@@ -81,7 +81,7 @@ def test_the_page_shows_the_progress_and_names_the_time_limit(visit, tmp_path, m
     monkeypatch.setattr(limits, "TRAINING_MINUTES", -limits.TRAINING_GRACE / 60)  # so the time is up at once
     (job := tmp_path / "job.json").touch()
     trainer._run_worker(training := trainer.Training(tmp_path, job))
-    listing |= {"training": False, **training.state}
+    listing |= {"training": False, **training.progress}
     expect(status).to_contain_text("time limit of 5 minutes, and was stopped. 1 of the lesson’s 4 runs had finished.")
 
 
