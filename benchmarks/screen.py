@@ -18,7 +18,7 @@ from vitdemo.figures import captions
 from vitdemo.figures.class_rows import class_rows
 from vitdemo.figures.overlay import fitted_picture, overlay
 from vitdemo.figures.payload import view_levels
-from vitdemo.lessons.contents import STEPS
+from vitdemo.inside.contents import STEPS
 
 SETTLED = """() => {
   const isShown = (node) => node.getClientRects().length > 0;

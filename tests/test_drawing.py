@@ -16,8 +16,8 @@ from vitdemo.figures.explanation_slide import explanation_slide
 from vitdemo.figures.overlay import overlay
 from vitdemo.figures.payload import class_rows
 from vitdemo.figures.slides import draw_slide
-from vitdemo.lessons import attention, classifier, depth, embedding
-from vitdemo.lessons.step import Focus
+from vitdemo.inside import attention, classifier, depth, embedding
+from vitdemo.inside.step import Focus
 
 FOCUS = Focus(patch=3, layer=5, head=0, seed=0)
 

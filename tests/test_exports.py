@@ -25,7 +25,7 @@ from vitdemo.figures.colours import levels
 from vitdemo.figures.explanation_slide import explanation_slide
 from vitdemo.figures.export import render
 from vitdemo.figures.overlay import fitted_picture, overlay
-from vitdemo.lessons.contents import STEPS
+from vitdemo.inside.contents import STEPS
 from vitdemo.pictures.credits import CREDITS
 
 EDITS = Edits(shift=(-2, 0), erased=(5, 6))

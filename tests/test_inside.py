@@ -17,7 +17,7 @@ from vitdemo.explaining.explanation import pass_of
 from vitdemo.figures.export import figure_bytes
 from vitdemo.figures.parts import chart
 from vitdemo.figures.slides import draw_slide
-from vitdemo.lessons.contents import STEPS
+from vitdemo.inside.contents import STEPS
 
 SCREENS = {
     "laptop": {},

@@ -1,4 +1,4 @@
-"""Every sentence in lessons/wording.toml is shown for some model, with all its placeholders filled."""
+"""Every sentence in inside/wording.toml is shown for some model, with all its placeholders filled."""
 
 from dataclasses import replace
 from typing import get_args
@@ -9,9 +9,9 @@ import vitdemo
 from tests.helpers import DOG, model
 from tests.helpers.tiny_models import tiny_siglip
 from vitdemo.explaining.anatomy import FigureName
-from vitdemo.lessons.contents import STEPS
-from vitdemo.lessons.step import Focus
-from vitdemo.lessons.wording import SECTIONS, Wording
+from vitdemo.inside.contents import STEPS
+from vitdemo.inside.step import Focus
+from vitdemo.inside.wording import SECTIONS, Wording
 from vitdemo.model.config import ViTConfig
 from vitdemo.model.loaded import Model
 from vitdemo.model.traced_vit import TracedViT

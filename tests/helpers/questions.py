@@ -8,7 +8,7 @@ import vitdemo
 from vitdemo.app.questions import PictureQuestion
 from vitdemo.app.routes import QUESTIONS
 from vitdemo.explaining.kinds import KINDS
-from vitdemo.lessons.contents import STEPS
+from vitdemo.inside.contents import STEPS
 from vitdemo.maps.class_maps import CLASS_MAPS
 
 # These draw with matplotlib or run many passes, so they take longer than all the others together.

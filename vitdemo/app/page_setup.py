@@ -11,7 +11,7 @@ from vitdemo.app.tabs.talks import TalkSetup, talk_setup
 from vitdemo.explaining.registry import FamilyListing, KindListing, family_listings, kind_listings
 from vitdemo.figures.colours import SIGNED_SCALE, palette
 from vitdemo.figures.payload import encode, encode_overlays
-from vitdemo.lessons.contents import STEPS
+from vitdemo.inside.contents import STEPS
 from vitdemo.model.text_tower import PHRASE_SEPARATORS, as_phrases
 from vitdemo.pictures.credits import CREDITS
 from vitdemo.pictures.reading import WORKING_PIXELS

@@ -76,7 +76,7 @@ class Anatomy:
         return self.trace.states[layer][0].cpu()
 
     def entering_negative(self, layer: int) -> Tensor:
-        """Returns `entering(layer)` for the picture's negative, which the lesson on BatchNorm adds to the batch."""
+        """Returns `entering(layer)` for the picture's negative, which the aside on BatchNorm adds to the batch."""
         return self._negative_states[layer][0].cpu()
 
     @lazy
@@ -124,7 +124,7 @@ class Anatomy:
 
     def figure(self, name: FigureName, layer: int | None = None, patch: int | None = None) -> "Figure":
         """Returns a matplotlib figure. `layer` applies to "features" and "heads", and `patch` selects a patch."""
-        from vitdemo.lessons.anatomy_figures import anatomy_figure
+        from vitdemo.inside.anatomy_figures import anatomy_figure
 
         return anatomy_figure(self, name, layer, patch)
 

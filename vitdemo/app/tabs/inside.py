@@ -1,4 +1,4 @@
-"""Answers the Inside tab's questions: one step of `vitdemo.lessons` for the page, or the same step as a file."""
+"""Answers the Inside tab's questions: one step of `vitdemo.inside` for the page, or the same step as a file."""
 
 import inspect
 import textwrap
@@ -18,8 +18,8 @@ from vitdemo.explaining.view import View
 from vitdemo.figures import captions
 from vitdemo.figures.part_types import FigurePart
 from vitdemo.figures.payload import encode
-from vitdemo.lessons.contents import STEPS, StepMaker
-from vitdemo.lessons.step import Focus, Step
+from vitdemo.inside.contents import STEPS, StepMaker
+from vitdemo.inside.step import Focus, Step
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -1,4 +1,4 @@
-// Draws the diagram of the whole model, from the stages that lessons/overview.py builds.
+// Draws the diagram of the whole model, from the stages that inside/overview.py builds.
 import { ClassBars } from "../viewer/class-bars.js";
 import { button, clamp, element, setText } from "../viewer/dom.js";
 import { Cells } from "./cells.js";

@@ -1,4 +1,4 @@
-"""Reads the lessons' sentences from `wording.toml`, and fills in their placeholders."""
+"""Reads Inside's sentences from `wording.toml`, and fills in their placeholders."""
 
 import tomllib
 from functools import reduce

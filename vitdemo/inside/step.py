@@ -1,4 +1,4 @@
-"""The `Step` that every lesson returns, and the names and small figures that several lessons share."""
+"""The `Step` that every step returns, and the names and small figures that several steps share."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from vitdemo.explaining.explanation import Explanation
 from vitdemo.figures import parts
 from vitdemo.figures.part_types import FigurePart, PicturePart
 from vitdemo.figures.payload import shown_aspect
-from vitdemo.lessons.wording import Wording, names
+from vitdemo.inside.wording import Wording, names
 from vitdemo.model.config import ViTConfig
 from vitdemo.model.traced_vit import TracedViT
 from vitdemo.model.vit import ViT
@@ -20,7 +20,7 @@ class Focus(NamedTuple):
     patch: int
     layer: int
     head: int
-    seed: int  # It decides what the lesson on dropout drops.
+    seed: int  # It decides what the aside on dropout drops.
 
 
 @dataclass

@@ -6,9 +6,9 @@ from vitdemo.explaining.explanation import Explanation, pass_of
 from vitdemo.figures.part_types import FigurePart
 from vitdemo.figures.parts import column, heat_map, row, shape, words
 from vitdemo.figures.payload import shown_aspect
-from vitdemo.lessons.depth import sample_layers
-from vitdemo.lessons.step import Focus, Step, picture
-from vitdemo.lessons.wording import Wording
+from vitdemo.inside.depth import sample_layers
+from vitdemo.inside.step import Focus, Step, picture
+from vitdemo.inside.wording import Wording
 from vitdemo.maps.rollout import rollout, transitions, weighted_transitions
 
 

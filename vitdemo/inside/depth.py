@@ -8,8 +8,8 @@ from vitdemo.explaining.explanation import Explanation
 from vitdemo.figures.part_types import ChartAxis, ChartPart, ChartPoint, ChartSeries
 from vitdemo.figures.parts import chart, column, image, row, shape
 from vitdemo.figures.payload import shown_aspect
-from vitdemo.lessons.step import Focus, Step, forward_source, picture
-from vitdemo.lessons.wording import Wording, names
+from vitdemo.inside.step import Focus, Step, forward_source, picture
+from vitdemo.inside.wording import Wording, names
 from vitdemo.maps import anatomy_arrays
 
 LAYERS_SHOWN = 6

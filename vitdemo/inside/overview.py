@@ -18,8 +18,8 @@ from vitdemo.figures.part_types import (
 )
 from vitdemo.figures.parts import numbers
 from vitdemo.figures.payload import shown_aspect
-from vitdemo.lessons.step import Focus, Step, forward_source, pooled_name, prefix_names
-from vitdemo.lessons.wording import Wording
+from vitdemo.inside.step import Focus, Step, forward_source, pooled_name, prefix_names
+from vitdemo.inside.wording import Wording
 from vitdemo.model.config import ViTConfig
 
 NUMBERS_PER_TOKEN = 10

@@ -7,9 +7,9 @@ import torch
 
 from vitdemo.explaining.explanation import Explanation
 from vitdemo.figures.parts import column, numbers, row, shape
-from vitdemo.lessons.step import Focus, Step, picture
-from vitdemo.lessons.token_tables import TokenRow, digits, sample_rows, token_table
-from vitdemo.lessons.wording import Wording, names
+from vitdemo.inside.step import Focus, Step, picture
+from vitdemo.inside.token_tables import TokenRow, digits, sample_rows, token_table
+from vitdemo.inside.wording import Wording, names
 from vitdemo.maps.anatomy_arrays import normalised
 from vitdemo.model.config import ViTConfig
 from vitdemo.model.traced_vit import TracedBlock

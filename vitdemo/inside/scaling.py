@@ -3,8 +3,8 @@
 from vitdemo.explaining.explanation import Explanation
 from vitdemo.figures.part_types import ChartAxis, ChartPoint, ChartSeries
 from vitdemo.figures.parts import chart, column, table, words
-from vitdemo.lessons.step import Focus, Step
-from vitdemo.lessons.wording import Wording
+from vitdemo.inside.step import Focus, Step
+from vitdemo.inside.wording import Wording
 from vitdemo.loading.catalogue import CATALOGUE
 from vitdemo.model.config import ViTConfig
 from vitdemo.model.cost import vit_gigaflops

@@ -13,9 +13,9 @@ from vitdemo.figures.colours import filter_tiles, in_colour, levels, mosaic
 from vitdemo.figures.part_types import FigurePart, HeatMapPart
 from vitdemo.figures.parts import column, heat_map, image, numbers, row, shape, words
 from vitdemo.figures.payload import shown_aspect
-from vitdemo.lessons.step import Focus, Step, picture, pooled_name, prefix_names
-from vitdemo.lessons.token_tables import TokenRow, sample_rows, token_table
-from vitdemo.lessons.wording import Wording, names
+from vitdemo.inside.step import Focus, Step, picture, pooled_name, prefix_names
+from vitdemo.inside.token_tables import TokenRow, sample_rows, token_table
+from vitdemo.inside.wording import Wording, names
 from vitdemo.model.flexible_patches import FlexiblePatchEmbedding
 from vitdemo.model.positions import sincos_positions
 from vitdemo.model.rotary import rotate

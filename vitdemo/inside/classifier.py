@@ -8,9 +8,9 @@ from vitdemo.figures.class_rows import confidence_text, surest_classes
 from vitdemo.figures.part_types import ChartAxis, ChartPart, ChartSeries
 from vitdemo.figures.parts import chart, class_bars, column, heat_map, image, row, shape
 from vitdemo.figures.payload import shown_aspect
-from vitdemo.lessons.depth import by_layer, layer_axis
-from vitdemo.lessons.step import Focus, Step, picture, pooled_name
-from vitdemo.lessons.wording import Wording, names
+from vitdemo.inside.depth import by_layer, layer_axis
+from vitdemo.inside.step import Focus, Step, picture, pooled_name
+from vitdemo.inside.wording import Wording, names
 from vitdemo.maps import anatomy_arrays
 from vitdemo.model.loaded import Model
 from vitdemo.model.traced_vit import TracedViT

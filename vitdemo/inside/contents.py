@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from vitdemo.explaining.explanation import Explanation
-from vitdemo.lessons import attention, classifier, depth, embedding, mlp, normalisation, overview, rollout, scaling
-from vitdemo.lessons.step import Focus, Step
-from vitdemo.lessons.wording import Wording
+from vitdemo.inside import attention, classifier, depth, embedding, mlp, normalisation, overview, rollout, scaling
+from vitdemo.inside.step import Focus, Step
+from vitdemo.inside.wording import Wording
 
 # The page has two selected layers: "layer" is the one that steps 5 to 7 walk through, and "depth" is Explore's.
 Selection = Literal["patch", "layer", "depth", "head", "seed"]

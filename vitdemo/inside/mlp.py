@@ -4,10 +4,10 @@ import torch
 
 from vitdemo.explaining.explanation import Explanation
 from vitdemo.figures.parts import column, numbers, row, shape, typical_size, words
-from vitdemo.lessons.normalisation import block_source
-from vitdemo.lessons.step import Focus, Step, picture
-from vitdemo.lessons.token_tables import TokenRow, token_table
-from vitdemo.lessons.wording import Wording, names
+from vitdemo.inside.normalisation import block_source
+from vitdemo.inside.step import Focus, Step, picture
+from vitdemo.inside.token_tables import TokenRow, token_table
+from vitdemo.inside.wording import Wording, names
 from vitdemo.model.variant_layers import DropPath, GatedMLP
 from vitdemo.model.vit import MLP
 

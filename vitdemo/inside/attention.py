@@ -9,9 +9,9 @@ from vitdemo.explaining.explanation import Explanation
 from vitdemo.figures.part_types import GroupPart, TablePart
 from vitdemo.figures.parts import attention_matrix, column, heat_map, matrix_stride, row, shape, table, tiled
 from vitdemo.figures.payload import shown_aspect
-from vitdemo.lessons.step import Focus, Step, prefix_names
-from vitdemo.lessons.token_tables import digits
-from vitdemo.lessons.wording import Wording, names
+from vitdemo.inside.step import Focus, Step, prefix_names
+from vitdemo.inside.token_tables import digits
+from vitdemo.inside.wording import Wording, names
 from vitdemo.maps.anatomy_arrays import AttentionSteps
 from vitdemo.model.config import ViTConfig
 from vitdemo.model.vit import Attention

@@ -1,4 +1,4 @@
-"""Implements `Anatomy.figure`, which draws one of the lessons' figures on a slide by itself."""
+"""Implements `Anatomy.figure`, which draws one of Inside's figures on a slide by itself."""
 
 import math
 from typing import get_args
@@ -10,12 +10,12 @@ from vitdemo.explaining.anatomy import Anatomy, FigureName
 from vitdemo.figures.part_types import FigurePart
 from vitdemo.figures.parts import image, linear_scale, picture, tiled
 from vitdemo.figures.slides import draw_slide
-from vitdemo.lessons.attention import head_maps
-from vitdemo.lessons.classifier import lens_chart
-from vitdemo.lessons.depth import distance_chart
-from vitdemo.lessons.embedding import filter_mosaic, position_mosaic
-from vitdemo.lessons.overview import diagram
-from vitdemo.lessons.wording import Wording
+from vitdemo.inside.attention import head_maps
+from vitdemo.inside.classifier import lens_chart
+from vitdemo.inside.depth import distance_chart
+from vitdemo.inside.embedding import filter_mosaic, position_mosaic
+from vitdemo.inside.overview import diagram
+from vitdemo.inside.wording import Wording
 from vitdemo.maps.sinks import sinks
 from vitdemo.pictures.framing import to_picture
 

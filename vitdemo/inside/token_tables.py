@@ -1,4 +1,4 @@
-"""Builds the tables in which the lessons print the first numbers of a few tokens."""
+"""Builds the tables in which the steps print the first numbers of a few tokens."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,7 +7,7 @@ from torch import Tensor
 
 from vitdemo.figures.part_types import TablePart
 from vitdemo.figures.parts import table
-from vitdemo.lessons.wording import names
+from vitdemo.inside.wording import names
 
 NUMBERS_SHOWN = 6
 
