@@ -241,7 +241,9 @@ def test_the_value_on_the_deletion_curves_is_of_the_picture_shown(revisit):
 def test_the_page_and_the_library_split_typed_phrases_alike(visit):
     def offer_a_model_that_reads_text(route):  # in name only: the phrases are checked in the address
         setup = route.fetch().json()
-        route.fulfill(json=setup | {"models": [each | {"reads_text": True} for each in setup["models"]]})
+        for listing in setup["models"]:
+            listing["capabilities"].append("typed_classes")
+        route.fulfill(json=setup)
 
     page = visit("?model=vit-ti16&patch=56", metered=True)
     page.route("**/vitdemo/setup", offer_a_model_that_reads_text)

@@ -1,10 +1,11 @@
 """One scene: replies and gestures belong to it, and the address, Back, Undo and the camera follow it."""
 
 import re
+from urllib.parse import urljoin
 
 from playwright.sync_api import expect
 
-from benchmarks.harness import open_tab, settled
+from benchmarks.harness import API, open_tab, settled
 from tests.helpers import DOG, PAIR, PARROT, wait_until
 from tests.helpers.pages import FILE, STAGE, click, colours, drawn, point, upload
 
@@ -170,6 +171,41 @@ def test_a_panel_of_compare_that_fails_says_so_and_holes_show_in_all(revisit):
     expect(page.locator(".columns .column").nth(2)).to_contain_text("No space left")
     corner = "canvas => [...canvas.getContext('2d').getImageData(9, 9, 1, 1).data]"
     assert page.eval_on_selector(".column:nth-child(2) canvas", corner) == [124, 116, 104, 255]  # the ResNet's blank
+
+
+def test_a_refused_panel_offers_no_bare_weights(revisit):
+    page = revisit(f"{TINY}&tab=compare&beside=vit-ti16*32")
+    bare_weights = page.locator(".compare").get_by_label("Bare weights")
+    expect(bare_weights).to_be_visible()
+    page.locator(".columns .column").nth(1).get_by_label("Model").select_option("vit-b32")
+    expect(page.locator(".columns .column").nth(1)).to_contain_text("No space left")
+    expect(bare_weights).to_be_hidden()
+
+
+def test_a_photo_from_the_camera_does_not_take_its_colours_from_the_film(visit):
+    page = visit(f"{TINY}&view=features")
+    with page.expect_request(
+        lambda request: "colours_before" in (request.url.endswith("/show") and request.post_data or "")
+    ):
+        page.get_by_role("button", name="Live camera").click()
+    with page.expect_request(
+        lambda request: request.url.endswith("/show") and "colours_before" not in request.post_data
+    ):
+        page.get_by_role("button", name="Take this photo").click()
+
+
+def test_a_link_that_names_a_run_waits_until_the_runs_are_known(visit):
+    page = visit(TINY)
+    [model] = [
+        each
+        for each in page.request.get(urljoin(page.url, f"{API}/setup")).json()["models"]
+        if each["name"] == "vit-ti16"
+    ]
+    run = model | {"name": "run-1", "title": "Mine", "history": [], "training": False, "is_saved": True}
+    page.route(f"**{API}/runs", lambda route: route.fulfill(json=[run]))
+    page.route(f"**{API}/runs", lambda route: route.abort(), times=2)
+    page.goto(urljoin(page.url, f"{TINY}&tab=compare&beside=run-1*16"))
+    expect(page.locator(".columns .column").nth(1).get_by_label("Model")).to_have_value("run-1")
 
 
 def test_an_export_is_named_after_the_scene_of_its_click(revisit):

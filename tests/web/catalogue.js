@@ -5,7 +5,8 @@ import { firstScene, TABS } from "../../vitdemo/web/scene/scene.js";
 import { LOOKS } from "../../vitdemo/web/viewer/looks.js";
 
 const vit = {
-  is_vit: true,
+  capabilities: ["attention", "tokens", "patch_size", "classes"],
+  default_kind: "rollout",
   class_set: "ImageNet",
   input_size: [224, 224],
   has_fixed_grid: false,
@@ -16,6 +17,10 @@ const vit = {
   classes: 1000,
 };
 
+function kind(name, family, needs, options, more) {
+  return { name, family, needs, options, can_be_tested: true, ...more };
+}
+
 export const catalogue = {
   examples: ["parrot", "my dog & me.jpg"],
   model: "small",
@@ -23,7 +28,14 @@ export const catalogue = {
     { ...vit, name: "small" },
     { ...vit, name: "large", depth: 24, heads: 16, downloaded: false },
     { ...vit, name: "hybrid", patch_size: 32 },
-    { ...vit, name: "hf-hub:owner/a,b*c@main", classes: 0, class_set: "none" },
+    {
+      ...vit,
+      name: "hf-hub:owner/a,b*c@main",
+      classes: 0,
+      class_set: "none",
+      default_kind: "features",
+      capabilities: ["attention", "tokens"],
+    },
     {
       ...vit,
       name: "run-1",
@@ -35,17 +47,37 @@ export const catalogue = {
       classes: 2,
       class_set: "own",
     },
-    { ...vit, name: "reader", classes: 0, reads_text: true, class_set: "typed", has_fixed_grid: true },
-    { ...vit, name: "cnn", patch_sizes: [32], patch_size: 32, depth: 0, heads: 0, is_vit: false, downloaded: true },
+    {
+      ...vit,
+      name: "reader",
+      classes: 0,
+      capabilities: [...vit.capabilities, "typed_classes"],
+      class_set: "typed",
+      has_fixed_grid: true,
+    },
+    {
+      ...vit,
+      name: "cnn",
+      patch_sizes: [32],
+      patch_size: 32,
+      depth: 0,
+      heads: 0,
+      capabilities: ["classes"],
+      downloaded: true,
+    },
   ],
-  kinds: Object.entries({
-    rollout: "rollout",
-    classic: "rollout",
-    attention: "attention",
-    class: "class",
-    chefer: "class",
-    features: "features",
-  }).map(([name, family]) => ({ name, family })),
+  kinds: [
+    kind("rollout", "rollout", ["attention"], ["layer", "patch", "fine"]),
+    kind("classic", "rollout", ["attention"], ["layer", "patch", "fusion", "discard", "fine"]),
+    kind("attention", "attention", ["attention"], ["layer", "patch", "head"]),
+    kind("class", "class", ["classes"], ["target", "against", "fine"]),
+    kind("chefer", "class", ["classes", "attention"], ["target", "against", "fine"]),
+    kind("features", "features", ["tokens"], ["layer", "patch"], {
+      can_be_tested: false,
+      takes_second_picture: true,
+    }),
+  ],
+  families: ["rollout", "class", "attention", "features"].map((name) => ({ name, in_compare: name !== "attention" })),
   example_phrases: { dog: ["a dog", "a cat"] },
   other_phrases: ["a person"],
   phrase_limits: { count: 3, letters: 20 },

@@ -7,7 +7,7 @@ import { Recovery } from "../../vitdemo/web/scene/refusal-recovery.js";
 import { after, catalogue, randomScenes } from "./catalogue.js";
 
 const NO_CLASSES = "hf-hub:owner/a,b*c@main";
-const VITS = catalogue.models.filter(({ is_vit }) => is_vit).map(({ name }) => name);
+const VITS = catalogue.models.filter(({ capabilities }) => capabilities.includes("attention")).map(({ name }) => name);
 const edit = (edits) => (scene) => editing(scene, edits);
 
 /** Returns the scene after these gestures, made as the store makes them. */

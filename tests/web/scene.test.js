@@ -46,8 +46,8 @@ test("a stroke is one step to undo", () => {
 
 test("every scene is one that its model can show", () => {
   for (const scene of randomScenes(3000)) {
-    const { heads, depth, patch_sizes, reads_text, ...model } = modelOf(catalogue, scene.model);
-    const classes = reads_text ? phrasesOf(scene, catalogue).length : model.classes;
+    const { heads, depth, patch_sizes, capabilities, ...model } = modelOf(catalogue, scene.model);
+    const classes = capabilities.includes("typed_classes") ? phrasesOf(scene, catalogue).length : model.classes;
     const { view, inside, compare } = scene;
     assert.ok(heads > 0 && patch_sizes.includes(scene.patch_size));
     assert.ok(Math.max(view.layer, inside.layer) < depth && Math.max(view.head, inside.head) < heads);

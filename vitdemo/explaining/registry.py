@@ -22,7 +22,6 @@ class KindListing(TypedDict):
     description: str
     family: str
     needs: list[str]
-    default_for: list[str] | None
     options: list[KindOption]
     can_be_tested: bool
     takes_second_picture: bool
@@ -76,7 +75,6 @@ def kind_listings() -> list[KindListing]:
             description=kind.description,
             family=family_names[kind.family],
             needs=list(kind.needs),
-            default_for=None if kind.default_for is None else list(kind.default_for),
             options=list(kind.options),
             can_be_tested=kind.can_be_tested,
             takes_second_picture=kind.takes_second_picture,

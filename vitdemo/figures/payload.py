@@ -56,8 +56,6 @@ class ViewerPayload(EncodedMaps):
     drawing: Drawing
     value_format: ValueFormat
     has_patch_maps: bool
-    is_features: bool
-    is_signed: bool
     title: str
     grid: tuple[int, int]
     aspect: float
@@ -171,8 +169,6 @@ def viewer_payload(explanation: Explanation, view: View) -> ViewerPayload:
         "drawing": plain.drawing(explanation),
         "value_format": kind.value_format,
         "has_patch_maps": view.takes("patch"),
-        "is_features": plain.drawing(explanation) == "colours",
-        "is_signed": view.is_signed(explanation),
         "title": explanation.model.title,
         "grid": explanation.grid,
         "aspect": shown_aspect(explanation),

@@ -31,8 +31,6 @@ class ModelListing(TypedDict):
     title: str
     capabilities: list[Capability]
     default_kind: str  # the kind of map that it opens on
-    is_vit: bool
-    reads_text: bool
     parameters: float  # in millions
     input_size: list[int]  # height and width
     class_set: str  # Two models with the same value have the same classes.
@@ -75,8 +73,6 @@ class ServedModel:
             title=self.title,
             capabilities=self.capabilities.names(),
             default_kind=default_kind(self.capabilities),
-            is_vit=self.capabilities.tokens,
-            reads_text=self.reads_text,
             parameters=self.parameters,
             input_size=list(config.input_size),
             class_set="typed" if self.reads_text else "ImageNet" if entry else f"of {name}",

@@ -1,8 +1,10 @@
-// A visitor's latest photos and their talk, kept in the browser so that they survive a reload. The browser may refuse,
+// Stores a visitor's latest photos and their talk in IndexedDB, so that they survive a reload. The browser may refuse,
 // because its disk is full or its user has forbidden it.
 
+/** @import { Talk } from "../talks/talk.js" */
+
 const STORE = "photos";
-const MOST = 220; // a full gallery, and the latest other photos
+const MOST = 220; // This is enough for a full gallery and the latest other photos.
 const MILLISECONDS_KEPT = 24 * 60 * 60 * 1000;
 
 /** @template T @param {IDBRequest<T>} request @returns {Promise<T>} */
@@ -13,7 +15,7 @@ function done(request) {
   });
 }
 
-/** Resolves to undefined if the browser refuses. @template T @param {(store: IDBObjectStore) => Promise<T>} use */
+/** Runs `use` in a transaction. It returns undefined if the browser refuses. @template T @param {(store: IDBObjectStore) => Promise<T>} use */
 async function withStore(use) {
   try {
     const opening = indexedDB.open("vitdemo");
@@ -31,9 +33,9 @@ async function withStore(use) {
   }
 }
 
-/** As bytes, since Safari's private windows store no Blob. @param {string} name @param {Blob} file */
+/** Stores a photo as bytes, because Safari's private windows cannot store a Blob. @param {string} name @param {Blob} file */
 export async function savePhoto(name, file) {
-  const content = await file.arrayBuffer().catch(() => null); // the file may have been moved
+  const content = await file.arrayBuffer().catch(() => null); // The file may have been moved.
   if (content) await withStore((store) => done(store.put({ name, content, time: Date.now() })));
   await deleteOldPhotos();
 }
@@ -44,11 +46,11 @@ export async function savedPhoto(name) {
   return saved ? new Blob([saved.content]) : undefined;
 }
 
-/** Returns whether the browser has stored it. It has no time, so it never expires. @param {string} name @param {object} talk */
+/** Stores a talk, which never expires, and returns whether the browser accepted it. @param {string} name @param {object} talk */
 export const saveTalk = async (name, talk) =>
   Boolean(await withStore(async (store) => done(store.put({ name, talk }))));
 
-/** @param {string} name @returns {Promise<import("../talks/talk.js").Talk | undefined>} */
+/** @param {string} name @returns {Promise<Talk | undefined>} */
 export const savedTalk = async (name) => (await withStore((store) => done(store.get(name))))?.talk;
 
 export function deleteOldPhotos() {

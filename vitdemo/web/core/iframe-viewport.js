@@ -1,13 +1,13 @@
-// On Spaces the page stands in a frame that is as tall as its content, and the outer page scrolls. Whatever is fixed to
-// the frame's top or bottom is then off the screen. This module measures the part of the frame that is on the screen,
-// and gives it to the styles as --hidden-above, --hidden-below and --screen-height.
+// Measures which part of the page is on the screen when it is in an iframe, and tells the styles through
+// --hidden-above, --hidden-below and --screen-height. On Hugging Face Spaces the iframe is as tall as its content and
+// the outer page scrolls, so anything that is fixed to the iframe's top or bottom would be out of sight.
 import { element } from "../viewer/dom.js";
 
 // An observer reports only when the visible share of an element changes. So the frame is covered with strips, of which
 // the first and the last visible ones keep changing while the outer page scrolls.
 const STRIPS = 16;
 const STEPS_IN_A_STRIP = 32;
-const SHARE_BESIDE_THE_TOOLBARS = 0.85; // of a phone's screen
+const SHARE_BESIDE_THE_TOOLBARS = 0.85; // A phone's toolbars leave about this share of its screen.
 
 export function followVisiblePart() {
   if (parent === window) return;
@@ -30,10 +30,10 @@ export function followVisiblePart() {
   );
 
   function measure() {
-    observer.disconnect(); // observing again reports every strip afresh
+    observer.disconnect(); // Observing again makes it report every strip.
     for (const strip of strips) observer.observe(strip);
-    const sides = [screen.width, screen.height]; // Safari does not swap them when the phone is turned
-    const isLandscape = screen.orientation?.type.startsWith("landscape") ?? sides[0] > sides[1]; // some WebKits lack it
+    const sides = [screen.width, screen.height]; // Safari does not swap them when the phone is turned.
+    const isLandscape = screen.orientation?.type.startsWith("landscape") ?? sides[0] > sides[1]; // Some WebKits lack it.
     const height = isLandscape ? Math.min(...sides) : Math.max(...sides);
     setPixels("--screen-height", SHARE_BESIDE_THE_TOOLBARS * height);
   }

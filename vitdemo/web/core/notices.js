@@ -1,4 +1,4 @@
-// The messages at the edge of the page. Each has a subject, and replaces only the last one on that subject.
+// Shows messages at the edge of the page. Each has a subject, and replaces the previous message on that subject.
 import { button, element, setText } from "../viewer/dom.js";
 
 const ERROR_MILLISECONDS = 20_000;
@@ -15,7 +15,7 @@ export function dismiss(subject) {
   hideRepeats();
 }
 
-/** It stays until it is dismissed. @param {unknown} subject @param {string} text @param {number} [fraction] */
+/** Shows a progress bar, which stays until it is dismissed. @param {unknown} subject @param {string} text @param {number} [fraction] */
 export function showProgress(subject, text, fraction) {
   const notice =
     shown.get(subject) ?? add(subject, element("div", { class: "notice" }, element("span"), element("progress")));
@@ -31,7 +31,7 @@ export function showError(text, subject = "error") {
   showForAWhile(text, subject, "notice error", ERROR_MILLISECONDS);
 }
 
-/** Tells the visitor something that is no failure. @param {string} text @param {unknown} subject */
+/** Shows a message that is not an error. @param {string} text @param {unknown} subject */
 export function showNote(text, subject) {
   showForAWhile(text, subject, "notice", NOTE_MILLISECONDS);
 }
@@ -45,7 +45,7 @@ function showForAWhile(text, subject, classes, milliseconds) {
   }, milliseconds);
 }
 
-/** For a `catch`. @param {unknown} error */
+/** Shows the message of a caught error. @param {unknown} error */
 export const report = (error) => showError(/** @type {Error} */ (error).message);
 
 /** @param {unknown} subject @param {HTMLElement} notice */
@@ -56,7 +56,7 @@ function add(subject, notice) {
   return notice;
 }
 
-/** Several requests may all be waiting for the same thing. */
+/** Hides duplicate messages, which appear when several requests wait for the same thing. */
 function hideRepeats() {
   const said = new Set();
   for (const notice of shown.values()) {

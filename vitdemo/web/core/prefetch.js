@@ -1,14 +1,15 @@
 // Prefetches the maps that a visitor is likely to click next, while they look at the Explore tab.
-import { hasClasses, isClassMap } from "../scene/catalogue.js";
+import { canBeExplored, canGive, defaultClassMap, isClassMap, shownKind } from "../scene/catalogue.js";
 import { UNEDITED } from "../scene/edits.js";
 import { same } from "../scene/values.js";
 import { retry } from "../viewer/retry.js";
 import { ask } from "./questions.js";
 import { isFine, mapRequest } from "./requests.js";
 
-/** @import { Request } from "./requests.js" */
 /** @import { Changes } from "../scene/scene.js" */
 /** @import { Store } from "../scene/store.js" */
+/** @import { ShowReply } from "../wire.js" */
+/** @import { SceneRequest } from "./message-types.js" */
 
 const PAUSE = 500; // Prefetching starts after this many milliseconds without a change of scene.
 const NEXT_EXAMPLES = 8;
@@ -47,12 +48,13 @@ function likelyClicks({ scene, model, catalogue }) {
   const { examples, models } = catalogue;
   const after = examples.indexOf(scene.picture) + 1;
   const pictures = [...examples.slice(after), ...examples.slice(0, after)].slice(0, NEXT_EXAMPLES);
-  const asksWhy = hasClasses(model) && !isClassMap(catalogue, scene.view.kind);
+  const classMap = defaultClassMap(catalogue);
+  const asksWhy = canGive(model, classMap, catalogue) && !isClassMap(shownKind({ scene, catalogue }));
   return [
     ...pictures.map((picture) => ({ picture })),
     ...[...model.patch_sizes].reverse().map((patch_size) => ({ patch_size })),
-    ...(asksWhy ? [{ view: { kind: "class" } }] : []),
-    ...models.filter(({ is_vit, downloaded }) => is_vit && downloaded).map(({ name }) => ({ model: name })),
+    ...(asksWhy ? [{ view: { kind: classMap } }] : []),
+    ...models.filter((each) => canBeExplored(each) && each.downloaded).map(({ name }) => ({ model: name })),
   ];
 }
 
@@ -65,10 +67,10 @@ async function prefetchAll(store, signal) {
   }
 }
 
-/** Caches the first reply to a request, which is all that the first paint needs. @param {Store} store @param {Request} request @param {AbortSignal} signal */
+/** Caches the first reply to a request, which is all that the first paint needs. @param {Store} store @param {SceneRequest<"show">} request @param {AbortSignal} signal */
 async function prefetch(store, request, signal) {
   const [cached] = (await store.replies.get("show", request)) ?? [];
-  const reply = cached ?? Object.freeze(await ask(store, "prefetch", request, signal));
+  const reply = /** @type {ShowReply} */ (cached ?? Object.freeze(await ask(store, "prefetch", request, signal)));
   await store.pictures.image(request.picture);
   store.replies.add("show", request, [reply]);
   // A click on the most probable class names that class in its request, but has the same answer.

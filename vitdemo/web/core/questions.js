@@ -4,22 +4,22 @@ import { bitmap } from "../viewer/dom.js";
 import { blame, Refusal, Unavailable, UploadExpired } from "../viewer/errors.js";
 import { Maps } from "../viewer/maps.js";
 import { report } from "./notices.js";
-import { mergeReplies, openReplies, repliesToCache } from "./reply-stream.js";
+import { mergeReplies, openReplies, promisesMore, repliesToCache } from "./reply-stream.js";
 
-/** @import { Request } from "./requests.js" */
 /** @import { Store } from "../scene/store.js" */
-/** @import { Shown } from "../viewer/viewer.js" */
-/** @import { Reply } from "./transport.js" */
+/** @import { ShowReply } from "../wire.js" */
+/** @import { PictureQuestion, ReplyTo, SceneRequest } from "./message-types.js" */
 
 /**
  * Yields each reply to a question. If the cache has only the first replies, the server supplies the rest.
- * @param {Store} store @param {string} question @param {Request} request @param {AbortSignal} [signal]
- * @returns {AsyncGenerator<Reply>}
+ * @template {PictureQuestion} Q
+ * @param {Store} store @param {Q} question @param {SceneRequest<Q>} request @param {AbortSignal} [signal]
+ * @returns {AsyncGenerator<ReplyTo<Q>>}
  */
 export async function* replies(store, question, request, signal) {
   const cached = (await store.replies.get(question, request)) ?? [];
   yield* cached;
-  if (cached.length && !cached.at(-1)?.more) return;
+  if (cached.length && !promisesMore(cached[cached.length - 1])) return;
   const stream = uncachedReplies(store, question, request, signal);
   for (const _ of cached) await stream.next();
   yield* stream;
@@ -27,13 +27,15 @@ export async function* replies(store, question, request, signal) {
 
 /**
  * Returns the whole answer to a question.
- * @param {Store} store @param {string} question @param {Request} request @param {AbortSignal} [signal]
+ * @template {PictureQuestion} Q
+ * @param {Store} store @param {Q} question @param {SceneRequest<Q>} request @param {AbortSignal} [signal]
  */
 export const ask = (store, question, request, signal) => mergeReplies(replies(store, question, request, signal));
 
 /**
  * Returns the whole answer and caches it. Callers that ask while it is on its way share one request.
- * @param {Store} store @param {string} question @param {Request} request
+ * @template {PictureQuestion} Q
+ * @param {Store} store @param {Q} question @param {SceneRequest<Q>} request
  */
 export function askAndCache(store, question, request) {
   if (!store.replies.get(question, request)) {
@@ -44,13 +46,14 @@ export function askAndCache(store, question, request) {
 
 /**
  * Returns the maps and the picture as soon as they can be painted. The maps of single patches follow in the same stream.
- * @param {Store} store @param {string} question @param {Request} request @param {AbortSignal} signal
- * @returns {Promise<Shown>}
+ * @template {"show" | "column"} Q
+ * @param {Store} store @param {Q} question @param {SceneRequest<"show">} request @param {AbortSignal} signal
  */
 export async function askForMaps(store, question, request, signal) {
-  const stream = replies(store, question, request, signal);
+  const stream = replies(store, /** @type {"show" | "column"} */ (question), request, signal);
+  /** @type {Extract<ReplyTo<Q>, ShowReply>} */
   const result = (await stream.next()).value;
-  const kind = result.is_features ? "features" : request.view?.kind; // Compare shows those for a model with no classes
+  const { kind } = result; // Compare may have replaced a kind that this model cannot give.
   const maps = new Maps(result, (other, view) =>
     ask(store, other, { ...request, view: { ...request.view, kind, ...view } }).catch((error) => {
       if (error instanceof Refusal) report(error);
@@ -64,13 +67,15 @@ export async function askForMaps(store, question, request, signal) {
   );
   if (store.recording?.source.hasEveryLayer) await finished.then(() => maps.fetchEveryLayer());
   await maps.decodePartner();
-  return { maps, picture: await (result.picture ? bitmap(result.picture) : store.pictures.image(request.picture)) };
+  const picture = await (result.picture ? bitmap(result.picture) : store.pictures.image(request.picture));
+  return { maps, picture, result };
 }
 
 /**
  * Yields the replies of the server, or of the recording that stands in for it. It uploads the pictures if need be.
- * @param {Store} store @param {string} question @param {Request} request @param {AbortSignal} [signal]
- * @returns {AsyncGenerator<Reply>}
+ * @template {PictureQuestion} Q
+ * @param {Store} store @param {Q} question @param {SceneRequest<Q>} request @param {AbortSignal} [signal]
+ * @returns {AsyncGenerator<ReplyTo<Q>>}
  */
 async function* uncachedReplies({ recording, pictures, transport }, question, request, signal) {
   if (recording) return yield* await recording.repliesTo(question, request);
@@ -80,7 +85,7 @@ async function* uncachedReplies({ recording, pictures, transport }, question, re
     /** @param {string} [second] */
     const openWith = (second) =>
       openReplies(transport, question, { ...request, frame: undefined, picture, second }, signal);
-    if (!request.second) return openWith();
+    if (!("second" in request && request.second)) return openWith();
     const second = pictures.get(request.second);
     await second.ensureUploaded().catch(blame("second"));
     return second.use(openWith);

@@ -1,10 +1,12 @@
 // Caches the server's replies by question and request, so that showing them again needs no request.
 
-/** @import { Reply } from "./transport.js" */
+/** @import { Question, ReplyTo } from "./message-types.js" */
+
+/** @typedef {ReplyTo<Question>} Reply */
 
 const MOST_RECENT = 120;
 
-/** @param {string} question @param {object} request */
+/** @param {Question} question @param {object} request */
 const keyOf = (question, request) => JSON.stringify([question, request]);
 
 export class ReplyCache {
@@ -13,15 +15,16 @@ export class ReplyCache {
   /** @type {Map<string, Reply[] | Promise<Reply[]>>} The replies that were added most recently, oldest first. */
   #recent = new Map();
 
-  /** @param {string} question @param {object} request */
+  /** @template {Question} Q @param {Q} question @param {object} request */
   get(question, request) {
     const key = keyOf(question, request);
-    return this.pinned.get(key) ?? this.#recent.get(key);
+    const replies = this.pinned.get(key) ?? this.#recent.get(key);
+    return /** @type {ReplyTo<Q>[] | Promise<ReplyTo<Q>[]> | undefined} */ (replies);
   }
 
   /**
    * Keeps replies until newer ones evict them. Replies that are still on their way are dropped if they fail.
-   * @param {string} question @param {object} request @param {Reply[] | Promise<Reply[]>} replies
+   * @param {Question} question @param {object} request @param {Reply[] | Promise<Reply[]>} replies
    */
   add(question, request, replies) {
     const key = keyOf(question, request);
@@ -31,7 +34,7 @@ export class ReplyCache {
     if (this.#recent.size > MOST_RECENT) this.#recent.delete(oldest);
   }
 
-  /** Keeps replies for as long as the page is open. @param {string} question @param {object} request @param {Reply[]} replies */
+  /** Keeps replies for as long as the page is open. @param {Question} question @param {object} request @param {Reply[]} replies */
   pin(question, request, replies) {
     this.pinned.set(keyOf(question, request), replies);
   }

@@ -1,108 +1,95 @@
-// What each part of the page asks the server for a scene. Nothing here sends anything.
-import { isClassMap, modelOf } from "../scene/catalogue.js";
+// Derives from a scene the request that each part of the page needs. Nothing here sends anything.
+import { modelOf, shownKind, takes } from "../scene/catalogue.js";
 import { phrasesOf, showsPhrases } from "../scene/typed-classes.js";
 
-/** @import { Edits } from "../scene/edits.js" */
-/** @import { GridChoice, ModelSetup, Scene, View } from "../scene/scene.js" */
+/** @import { Situation } from "../scene/catalogue.js" */
+/** @import { View } from "../scene/scene.js" */
+/** @import { SceneRequest } from "./message-types.js" */
 
-/** @typedef {{ scene: Scene, catalogue: import("./types.js").Catalogue }} Situation The store is one. */
+/** The options of a kind of map that the page applies by itself, to maps that it already has or fetches separately. */
+const APPLIED_ON_THE_PAGE = ["layer", "patch", "fine"];
 
-/**
- * The part of a scene that a question depends on, as app/protocol/requests.py reads it.
- * @typedef {object} Details
- * @property {number} frame
- * @property {boolean} adapted
- * @property {string[]} [phrases]
- * @property {string | null} [second]
- * @property {string} [colours_before]
- * @property {Partial<View>} [view]
- * @property {Edits} [edits]
- * @property {ModelSetup} [beside]
- * @property {number} [step]
- * @property {boolean} [aside]
- * @property {number} [seed]
- * @property {ModelSetup[]} [others]
- * @property {number} [depth]
- * @property {number[] | null} [spot]
- * @property {string} [export]
- * @property {string} [search]
- * @property {boolean} [guess]
- */
-/** @typedef {GridChoice & Details} Request */
-
-/** What every question depends on. @param {Situation} situation @returns {Request} */
+/** Returns the fields that every question about the picture has. @param {Situation} situation @returns {SceneRequest<"sweep">} */
 export function basics({ scene, catalogue }) {
   const { picture, frame, model, patch_size, adapted } = scene;
   const phrases = showsPhrases(scene, catalogue) ? phrasesOf(scene, catalogue) : undefined;
   return { picture, frame, model, patch_size, adapted, phrases };
 }
 
-/** What the map depends on. The layer, the kept patch and the look do not need the server. @param {Situation} store */
+/** Returns the request for Explore's maps, with only the options that their kind takes. @param {Situation} store @returns {SceneRequest<"show">} */
 export function mapRequest(store) {
-  const { scene, catalogue } = store;
-  const { kind, sinks, head, fusion, discard, target, against } = scene.view;
+  const { view, edits, second } = store.scene;
+  const kind = shownKind(store);
+  const options = kind.options.filter((option) => !APPLIED_ON_THE_PAGE.includes(option));
   /** @type {Partial<View>} */
-  const view = { kind, sinks };
-  if (kind === "attention") view.head = head;
-  if (kind === "classic") Object.assign(view, { fusion, discard });
-  if (isClassMap(catalogue, kind)) Object.assign(view, { target, against });
-  return { ...basics(store), edits: scene.edits, view, second: kind === "features" ? scene.second : undefined };
+  const asked = { kind: kind.name, sinks: view.sinks, ...pick(view, options) };
+  return { ...basics(store), edits, view: asked, second: kind.takes_second_picture ? second : undefined };
 }
 
-/** Attention and features cannot be fine, and a camera's frames come too quickly. @param {Situation} situation */
-export const canBeFine = ({ scene }) => !["attention", "features"].includes(scene.view.kind) && !scene.live;
+/** Returns whether a fine map is on offer. A camera's frames come too quickly for one. @param {Situation} store */
+export const canBeFine = (store) => takes(shownKind(store), "fine") && !store.scene.live;
 
 /** @param {Situation} store */
 export const isFine = (store) => store.scene.view.fine && canBeFine(store);
 
-/** @param {Situation} store */
+/** @param {Situation} store @returns {SceneRequest<"sharpen">} */
 export function fineRequest(store) {
-  const { view } = store.scene;
   const plain = mapRequest(store);
-  const patch = isClassMap(store.catalogue, view.kind) ? null : view.patch;
+  const patch = takes(shownKind(store), "patch") ? store.scene.view.patch : null;
   return { ...plain, view: { ...plain.view, sinks: false, fine: true, patch } };
 }
 
-/** The one map that is on show, with its layer and kept patch. @param {Situation} store */
+/** Returns the request for the one map on the screen, with its layer and its kept patch. @param {Situation} store @returns {SceneRequest<"show">} */
 function shownMapRequest(store) {
-  const { kind, layer, patch } = store.scene.view;
   const map = mapRequest(store);
-  const ofLayer = isClassMap(store.catalogue, kind) ? {} : { layer, patch };
-  return { ...map, view: { ...map.view, fine: isFine(store), ...ofLayer } };
+  return { ...map, view: { ...map.view, ...pick(store.scene.view, shownKind(store).options), fine: isFine(store) } };
 }
 
-/** @param {Situation} store */
+/** @param {Situation} store @returns {SceneRequest<"deletion">} */
 export function deletionRequest(store) {
   const shown = shownMapRequest(store);
   return { ...shown, view: { ...shown.view, sinks: false } };
 }
 
-/** Explore's export also depends on how the map is drawn. @param {Situation} store */
+/** Returns the request for Explore's export, which also depends on how the map is drawn. @param {Situation} store @returns {SceneRequest<"export">} */
 export function exportRequest(store) {
   const { look, opacity, grid_lines } = store.scene.view;
   const shown = shownMapRequest(store);
   return { ...shown, view: { ...shown.view, look, opacity, grid_lines } };
 }
 
-/** Of one of Compare's set-ups. @param {Situation} store @param {number} place From 0, the scene's own. @returns {Request} */
+/** Returns the request for a column of Compare. Column 0 is the scene's own. @param {Situation} store @param {number} place @returns {SceneRequest<"column">} */
 export function columnRequest(store, place) {
   const { edits, compare } = store.scene;
   return { ...basics(store), edits, view: { kind: compare.kind }, beside: compare.setups[place - 1] };
 }
 
-/** @param {Situation} store */
+/** @param {Situation} store @returns {SceneRequest<"export_columns">} */
+export function columnsExportRequest(store) {
+  const { kind, setups: others, depth, spot } = store.scene.compare;
+  const { look, opacity, grid_lines } = store.scene.view;
+  return { ...columnRequest(store, 0), view: { kind, look, opacity, grid_lines }, others, depth, spot };
+}
+
+/** The search does not follow the camera's frames. @param {Situation} store @param {string} search @returns {SceneRequest<"search">} */
+export const searchRequest = (store, search) => ({ ...basics(store), frame: 0, edits: store.scene.edits, search });
+
+/** @param {Situation} store @returns {SceneRequest<"sweep">} */
 export const sweepRequest = (store) => ({
   ...basics(store),
   patch_size: modelOf(store.catalogue, store.scene.model).patch_size,
 });
 
-/** What a step of Inside, or its aside, depends on. @param {Situation} situation */
+/** Returns these fields of a view. @param {View} view @param {(keyof View)[]} fields @returns {Partial<View>} */
+const pick = (view, fields) => Object.fromEntries(fields.map((field) => [field, view[field]]));
+
+/** Returns the choices that the current step of Inside, or its aside, depends on. @param {Situation} situation */
 export function dependenciesOf({ scene: { inside }, catalogue }) {
   const step = catalogue.steps[inside.step];
   return ((inside.aside && step.aside) || step).depends_on;
 }
 
-/** The last steps are about the whole model, and share Explore's layer. @param {Situation} store */
+/** Returns the step's layer. The last steps are about the whole model, and share Explore's layer. @param {Situation} store */
 export function layerOfStep(store) {
   const { view, inside, model } = store.scene;
   return dependenciesOf(store).includes("depth")
@@ -110,10 +97,11 @@ export function layerOfStep(store) {
     : inside.layer;
 }
 
-/** With only what the step depends on. @param {Situation} store @returns {Request} */
+/** Returns the request for a step, with only the choices that it depends on. @param {Situation} store @returns {SceneRequest<"inside">} */
 export function stepRequest(store) {
   const { step, aside, patch, head, seed } = store.scene.inside;
   const needs = dependenciesOf(store);
+  /** @type {Partial<View>} */
   const view = {
     patch: needs.includes("patch") ? patch : null,
     head: needs.includes("head") ? head : null,

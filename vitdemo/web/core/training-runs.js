@@ -1,31 +1,38 @@
-// This browser's runs. Those that have ended join the model list of every tab.
+// Starts this browser's training runs, and polls the server for their state. Finished runs join the list of models.
+import { retry } from "../viewer/retry.js";
 import { dismiss, showProgress } from "./notices.js";
 
-/** @import { Run } from "./types.js" */
+/** @import { RunListing, SavedRunListing } from "../wire.js" */
 
-const WHILE_TRAINING = 500; // milliseconds between looks
-const AFTER_A_FAILURE = 2000;
+const POLL_INTERVAL = 500; // milliseconds
+const LONGEST_PAUSE = 2000; // milliseconds
 
-/** The secret that owns them. Saved runs depend on its name in the storage. */
+/** Returns the secret that identifies this browser's runs. Its key in the storage must not change, or they are lost. */
 export function visitorSecret() {
   const fresh = crypto.getRandomValues(new Uint32Array(4)).join("-");
   try {
     localStorage.vitdemoVisitor ??= fresh;
     return String(localStorage.vitdemoVisitor);
   } catch {
-    return fresh; // a browser may deny storage to a page in a frame, whose runs are then its own until it reloads
+    return fresh; // A browser may deny storage to an iframe. Its runs then last until it reloads.
   }
 }
 
+/**
+ * Returns whether a run has ended with saved weights, and so is a model too.
+ * @param {RunListing} run @returns {run is SavedRunListing}
+ */
+export const isExplorable = (run) => Boolean(run.is_saved) && !run.training;
+
 export class Runs {
-  /** @type {Run[]} Oldest first. Each title begins with its number, since two may otherwise read alike. */
+  /** @type {(RunListing | SavedRunListing)[]} The runs, oldest first. Their titles are numbered, because two may otherwise be the same. */
   list = [];
   /** @type {Error | null} Why the list may be out of date. */
   error = null;
   isKnown = false;
   onChange = () => {};
   #timer = 0;
-  #looks = 0;
+  #polling = new AbortController();
 
   /** @param {import("../scene/store.js").Store} store */
   constructor(store) {
@@ -53,25 +60,29 @@ export class Runs {
     this.store.go({ tab: "train", presenting: false });
   }
 
-  /** Look again, and go on looking while one is training. */
+  /** Fetches the list of runs, waiting for an unavailable server. It keeps polling while a run is training. */
   async refresh() {
     clearTimeout(this.#timer);
-    this.#looks += 1;
-    const look = this.#looks;
-    const [outcome] = await Promise.allSettled([this.store.transport.json("runs")]);
-    if (look !== this.#looks) return;
+    this.#polling.abort();
+    this.#polling = new AbortController();
+    const { signal } = this.#polling;
+    /** @param {Error} error */
+    const onWait = (error) => {
+      signal.throwIfAborted();
+      this.error = error;
+      this.onChange();
+    };
+    const fetchRuns = () => this.store.transport.json("runs");
+    const [outcome] = await Promise.allSettled([retry(fetchRuns, { signal, onWait, longestPause: LONGEST_PAUSE })]);
+    if (signal.aborted) return;
 
     this.error = outcome.status === "rejected" ? outcome.reason : null;
     if (outcome.status === "fulfilled") {
-      /** @type {Run[]} */
-      const runs = outcome.value;
       this.isKnown = true;
-      this.list = runs.map((run, place) => ({ ...run, title: `${place + 1}. ${run.title}` }));
-      this.store.offerRuns(this.list.filter((run) => run.is_saved && !run.training));
+      this.list = outcome.value.map((run, place) => ({ ...run, title: `${place + 1}. ${run.title}` }));
+      this.store.offerRuns(this.list.filter(isExplorable));
     }
-    if (this.error || this.list.some((run) => run.training)) {
-      this.#timer = window.setTimeout(() => this.refresh(), this.error ? AFTER_A_FAILURE : WHILE_TRAINING);
-    }
+    if (this.list.some((run) => run.training)) this.#timer = window.setTimeout(() => this.refresh(), POLL_INTERVAL);
     this.onChange();
   }
 }

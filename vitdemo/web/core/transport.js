@@ -1,7 +1,8 @@
 // Sends HTTP requests to the routes in app/routes.py. Every failure becomes one of the errors in viewer/errors.js.
 import { brokenOff, errorFrom, LoggedOut, Refusal, Unavailable, unreachable } from "../viewer/errors.js";
 
-/** @typedef {Record<string, any>} Reply */
+/** @import { Status } from "../wire.js" */
+/** @import { Question, ReplyTo, RequestTo, ResponseAt } from "./message-types.js" */
 
 const WORTH_ANOTHER_TRY = [408, 503];
 const LOOPBACK = ["localhost", "127.0.0.1", "[::1]"];
@@ -11,6 +12,7 @@ const WORTH_A_PROGRESS_BAR = 500_000; // bytes
 export class Transport {
   /** @type {(subject: object, fraction: number) => void} It reports the progress of a large upload, and ends with 1. */
   onSending = () => {};
+  #isLocal = false;
 
   /**
    * @param {string} base The address of our routes, ending in a slash.
@@ -36,7 +38,7 @@ export class Transport {
     return response;
   }
 
-  /** @param {string} path @param {RequestInit} options @returns {Promise<any>} */
+  /** @template {string} Path @param {Path} path @param {RequestInit} options @returns {Promise<ResponseAt<Path>>} */
   async json(path, options = {}) {
     return received((await this.request(path, options)).json());
   }
@@ -53,11 +55,15 @@ export class Transport {
 
   /**
    * Asks a question and yields each reply as it arrives. The server sends one line of JSON for each.
-   * @param {string} question @param {object} scene @param {AbortSignal} [signal]
-   * @returns {AsyncGenerator<Reply>}
+   * @template {Question} Q
+   * @param {Q} question @param {RequestTo<Q>} request @param {AbortSignal} [signal]
+   * @returns {AsyncGenerator<ReplyTo<Q> | Status>}
    */
-  async *replies(question, scene, signal) {
-    const body = JSON.stringify({ ...scene, visitor: this.visitor });
+  async *replies(question, request, signal) {
+    /** @type {Pick<RequestTo<Question>, "visitor" | "is_local">} */
+    const sender = { visitor: this.visitor, is_local: this.#isLocal };
+    const body = JSON.stringify({ ...request, ...sender });
+    this.isOnThisMachine(); // Its result serves the next question, so that this one need not wait.
     const response = await this.request(`ask/${question}`, { method: "POST", body, signal });
     const reader = /** @type {ReadableStream} */ (response.body).pipeThrough(new TextDecoderStream()).getReader();
     let unfinished = "";
@@ -72,8 +78,10 @@ export class Transport {
 
   /** Returns whether the server runs on this computer. An SSH tunnel also looks like localhost, but answers slowly. */
   async isOnThisMachine() {
-    if (!LOOPBACK.includes(new URL(this.base).hostname)) return false;
-    return this.#send("ping", { signal: AbortSignal.timeout(LOCAL_ROUND_TRIP) }).then(Boolean, () => false);
+    if (this.#isLocal || !LOOPBACK.includes(globalThis.location?.hostname)) return this.#isLocal;
+    const ping = this.#send("ping", { signal: AbortSignal.timeout(LOCAL_ROUND_TRIP) });
+    if (await ping.then(Boolean, () => false)) this.#isLocal = true;
+    return this.#isLocal;
   }
 
   /** @param {string} path @param {RequestInit} options */
@@ -118,7 +126,7 @@ export async function received(body) {
   }
 }
 
-/** @param {string} line @returns {Reply} */
+/** Parses one line of a stream of replies, and throws if it is an error. @param {string} line */
 function parseReply(line) {
   let reply;
   try {

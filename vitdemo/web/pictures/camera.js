@@ -1,4 +1,4 @@
-// The webcam, as a source of still frames.
+// Opens the webcam and takes still frames from it.
 
 import { showError } from "../core/notices.js";
 import { bytes, context2d, element } from "../viewer/dom.js";
@@ -9,10 +9,10 @@ export class Camera {
   #canvas = element("canvas");
   /** @type {MediaStream | null} */
   #stream = null;
-  /** @type {object | null} The start that is under way. A stop disowns it. */
+  /** @type {object | null} It identifies the call of `start` that is under way. `stop` cancels that call by clearing it. */
   #starting = null;
 
-  /** @param {() => void} onLost Called if the camera is unplugged or taken away. */
+  /** @param {() => void} onLost It is called if the camera is unplugged or taken away. */
   constructor(onLost) {
     this.onLost = onLost;
   }
@@ -25,7 +25,7 @@ export class Camera {
     return this.#starting !== null;
   }
 
-  /** Resolves to whether this call turned it on. It says why if it cannot. */
+  /** Turns the camera on, and returns whether this call did so. A failure is shown to the visitor. */
   async start() {
     if (this.isOn || this.#starting) return false;
     if (!navigator.mediaDevices) {
@@ -70,7 +70,7 @@ export class Camera {
     this.video.srcObject = null;
   }
 
-  /** What the camera sees now, as a JPEG; or null if it is off. Not by toBlob, which waits for the page to be idle. */
+  /** Returns the current frame as a JPEG, or null if the camera is off. `toBlob` would wait for the page to be idle. */
   frame() {
     if (this.#stream && !this.#stream.active) this.#lose();
     if (!this.isOn) return null;

@@ -1,11 +1,12 @@
-// To protect against fingerprinting, a browser may return noise or a blank when a page reads a canvas back.
+// Tests whether the page can read pixels back from a canvas. A browser that guards against fingerprinting may return
+// noise or a blank instead.
 import { context2d, element } from "../viewer/dom.js";
 
 const COLOUR = [200, 120, 40, 255];
 const SIDE = 8; // pixels
-const TOLERANCE = 4; // levels. Milder protections change only the lowest bits, which does no harm.
+const TOLERANCE = 4; // Milder protections change only the lowest bits, which does no harm.
 
-/** Returns whether a canvas gives back what was drawn on it. The visitor may allow that at any time, so it asks afresh. */
+/** Returns whether a canvas gives back what was drawn on it. The visitor may allow that at any time, so the result is not cached. */
 export function canReadCanvas() {
   const pen = context2d(element("canvas", { width: SIDE, height: SIDE }), { willReadFrequently: true });
   pen.fillStyle = `rgb(${COLOUR.slice(0, 3)})`;

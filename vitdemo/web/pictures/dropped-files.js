@@ -1,10 +1,10 @@
-// What a visitor has dropped or pasted: the files inside any folders, and what kind of file each is.
+// Lists the files in what a visitor has dropped or pasted, and tells pictures, zips and saved runs apart.
 
 /** @typedef {{ path: string, file: File }} Listed */
 
-const DEEPEST = 17; // folders. The server says that this is too deep.
+const DEEPEST = 17; // Folders are read this deep, which is enough for the server to refuse them as too deep.
 const NO_PICTURE = /(^|\/)\.|\.(txt|csv|json|xml|md|ya?ml|db|ini)$/i;
-const END_OF_A_ZIP = 8192; // bytes. A zip ends with the names of its files, and a saved run has only a few.
+const END_OF_A_ZIP = 8192; // A zip ends with the names of its files. Those of a saved run fit in this many bytes.
 
 /**
  * Returns the dropped entries if any is a folder, and otherwise null. It works only while the event is being handled.
@@ -34,7 +34,7 @@ export async function listFiles(entries, most) {
       found.push({ path, file });
     } else if (path.split("/").length <= DEEPEST) {
       const reader = /** @type {FileSystemDirectoryEntry} */ (entry).createReader();
-      /** @returns {Promise<FileSystemEntry[]>} A browser gives a hundred at a time. */
+      /** @returns {Promise<FileSystemEntry[]>} A browser returns about a hundred entries at a time. */
       const read = () => new Promise((resolve, reject) => reader.readEntries(resolve, reject));
       for (let some = await read(); some.length; some = await read()) await Promise.all(some.map(visit));
     }
@@ -44,7 +44,7 @@ export async function listFiles(entries, most) {
   return found.sort((a, b) => a.path.localeCompare(b.path));
 }
 
-/** Hidden files and the usual notes beside pictures are not. The server decides on the rest. @param {string} path */
+/** Returns false for hidden files and for the usual notes beside pictures. The server decides on the rest. @param {string} path */
 export const mayBePicture = (path) => !NO_PICTURE.test(path);
 
 /** @param {File} file */

@@ -7,7 +7,7 @@ import { showError } from "../core/notices.js";
 /** @typedef {[name: string, fileName: string][]} Listing Each photo's name in scenes, and the name of its file. */
 
 const KEY = "vitdemoGallery";
-const MOST_BYTES = 250 * 2 ** 20; // of the newest photos. The browser's storage must keep room for a talk.
+const MOST_BYTES = 250 * 2 ** 20; // Only the newest photos are stored, which leaves room for a talk.
 
 /** Brings back the gallery that this tab had, and from then on saves each change. @param {Store} store */
 export async function keepGallery(store) {
@@ -52,7 +52,7 @@ function readListing() {
   try {
     return JSON.parse(sessionStorage.getItem(KEY) ?? "[]");
   } catch {
-    return []; // a browser may deny storage to a page in a frame
+    return []; // A browser may deny storage to an iframe.
   }
 }
 
@@ -60,5 +60,5 @@ function readListing() {
 function writeListing(listing) {
   try {
     sessionStorage.setItem(KEY, JSON.stringify(listing));
-  } catch {} // without storage, the gallery lasts until the next reload
+  } catch {} // Without storage, the gallery lasts until the next reload.
 }

@@ -3,7 +3,7 @@ import { openReplies } from "../core/reply-stream.js";
 import { Refusal } from "../viewer/errors.js";
 import { retryIfExpired, Upload } from "./upload.js";
 
-/** @import { Reply } from "../core/transport.js" */
+/** @import { FolderQuestion, FolderRequest, ReplyTo, RequestTo } from "../core/message-types.js" */
 /** @import { Store } from "../scene/store.js" */
 /** @import { Listed } from "./dropped-files.js" */
 
@@ -28,13 +28,13 @@ export class LabelledFolder {
 
   /**
    * Yields each reply to a question about the folder.
-   * @param {string} question @param {object} request @param {AbortSignal} [signal]
-   * @returns {AsyncGenerator<Reply>}
+   * @template {FolderQuestion} Q @param {Q} question @param {FolderRequest<Q>} request @param {AbortSignal} [signal]
+   * @returns {AsyncGenerator<ReplyTo<Q>>}
    */
   async *replies(question, request, signal) {
-    yield* await this.#use((folder) =>
-      openReplies(this.store.transport, question, { ...request, opened: undefined, folder }, signal),
-    );
+    /** @param {string} folder */
+    const body = (folder) => /** @type {RequestTo<Q>} */ ({ ...request, opened: undefined, folder });
+    yield* await this.#use((folder) => openReplies(this.store.transport, question, body(folder), signal));
   }
 
   /**

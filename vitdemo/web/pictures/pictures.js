@@ -7,6 +7,7 @@ import { toSend } from "./shrink-for-upload.js";
 import { Upload } from "./upload.js";
 
 /** @import { Transport } from "../core/transport.js" */
+/** @import { Setup } from "../wire.js" */
 
 /**
  * One picture. Its receipt holds the picture as the server read it, both as a JPEG and decoded.
@@ -24,7 +25,7 @@ export class Pictures {
   /** @type {Map<string, { blob: Blob, file: Blob, image?: Promise<ImageBitmap> }>} The pictures of talks. The page shows `blob` and uploads `file`. */
   pinned = new Map();
 
-  /** @param {Transport} transport @param {import("../core/types.js").Setup} setup */
+  /** @param {Transport} transport @param {Setup} setup */
   constructor(transport, setup) {
     this.transport = transport;
     this.setup = setup;

@@ -1,13 +1,13 @@
-// A camera's JPEG has many times the pixels that the server keeps, so it is shrunk before it crosses a network.
-// Every other file goes whole: the server knows deep values, HDR and print colours, and can say what is wrong with a file.
+// Shrinks a camera's JPEG before it crosses a network, since it has many times the pixels that the server keeps. Any
+// other file is sent whole: the server handles 16-bit, HDR and CMYK pictures, and can say what is wrong with a file.
 import { canReadCanvas } from "./canvas-readback.js";
 
 const WORTH_SHRINKING = 400_000; // bytes
-const MOST_PIXELS = 60_000_000; // a phone's browser may fail at more
+const MOST_PIXELS = 60_000_000; // A phone's browser may fail to decode more.
 const LONGEST_SIDE = 16_000;
-const MOST_HALVINGS = 3; // as in a JPEG decoder
+const MOST_HALVINGS = 3; // A JPEG decoder also scales down to an eighth at most.
 const QUALITY = 0.95;
-const FRAME_MARKERS = [0xffc0, 0xffc1, 0xffc2]; // baseline, extended and progressive
+const FRAME_MARKERS = [0xffc0, 0xffc1, 0xffc2]; // These start a baseline, an extended and a progressive JPEG.
 const END_MARKER = 0xd9;
 
 /**
@@ -27,7 +27,7 @@ export function pixelsOfPlainJpeg(file) {
   return null;
 }
 
-/** Some browsers draw a file that is cut short without an error. @param {Uint8Array} file @param {number} from */
+/** Returns whether a JPEG is complete. Some browsers draw a truncated file without an error. @param {Uint8Array} file @param {number} from */
 function hasEndMarker(file, from) {
   for (let at = file.indexOf(END_MARKER, from); at > 0; at = file.indexOf(END_MARKER, at + 1)) {
     if (file[at - 1] === 0xff) return true;
@@ -55,19 +55,20 @@ export async function toSend(file, enough, transport) {
     for (let done = 1; done < halvings; done++) small = halved(small);
     return await small.convertToBlob({ type: "image/jpeg", quality: QUALITY });
   } catch {
-    return file; // the server will say what is wrong with it
+    return file; // The server will say what is wrong with it.
   }
 }
 
 /**
- * At exactly half the size, every browser averages 2 × 2 pixels. At other sizes, some skip pixels, which aliases.
+ * Scales a picture to half its size.
+ * At exactly half, every browser averages 2 × 2 pixels. At other sizes, some skip pixels, which aliases.
  * @param {ImageBitmap | OffscreenCanvas} picture
  */
 function halved(picture) {
   const { width, height } = picture;
   const canvas = new OffscreenCanvas(Math.ceil(width / 2), Math.ceil(height / 2));
   const pen = /** @type {OffscreenCanvasRenderingContext2D} */ (canvas.getContext("2d"));
-  if (width % 2 || height % 2) pen.drawImage(picture, 0, 0, canvas.width, canvas.height); // fills the last half pixel
+  if (width % 2 || height % 2) pen.drawImage(picture, 0, 0, canvas.width, canvas.height); // This fills the last half pixel.
   pen.drawImage(picture, 0, 0, width / 2, height / 2);
   return canvas;
 }

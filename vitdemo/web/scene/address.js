@@ -1,4 +1,4 @@
-// A scene as the query of an address, and back. Layers and heads count from 1 there, as on the page.
+// Writes a scene as the query string of the page's address, and reads it back.
 import { FROM_ONE, listOf, NUMBER, PHRASE, SETUP, SWITCH, TEXT } from "./address-formats.js";
 import { change } from "./change.js";
 import { EDITS } from "./edits.js";
@@ -6,8 +6,8 @@ import { firstScene, isOwn, valueAt, withValueAt } from "./scene.js";
 import { showsPhrases } from "./typed-classes.js";
 import { same } from "./values.js";
 
-/** @import { Catalogue } from "../core/types.js" */
 /** @import { Format } from "./address-formats.js" */
+/** @import { Catalogue } from "./catalogue.js" */
 /** @import { Scene } from "./scene.js" */
 
 /** @typedef {[key: string, pathInScene: string, format: Format]} Field */
@@ -51,17 +51,20 @@ const FIELDS = [
   ["panel", "panel", TEXT],
   ["present", "presenting", SWITCH],
 ];
-const ALWAYS = ["example", "model", "patch", "view"]; // so that a link means the same if the host's defaults change
+// These keys are written even at their defaults, so that a link means the same if the host's defaults change.
+const ALWAYS = ["example", "model", "patch", "view"];
 const PATCH_EDITS = Object.entries(EDITS).flatMap(([name, rule]) => (rule.namesPatches ? name : []));
+// These keys describe the picture, so a link leaves them out together with a visitor's own photo.
 const OF_THE_PICTURE = ["example", "classes", "class", "against", "keep", "spot", "step-patch", ...PATCH_EDITS];
-const GRADIOS_VIEWS = ["api", "api-recorder", "settings"];
+const GRADIOS_VIEWS = ["api", "api-recorder", "settings"]; // Gradio's own pages use the key "view" too.
 export const KEYS = ["photo", ...FIELDS.map(([key]) => key)];
 
 /**
- * Defaults are left out. So are phrases that are not on the screen: they may describe an earlier, private photo.
+ * Returns the query for a scene. It leaves out defaults, and also phrases that are not on the screen, because those
+ * may describe an earlier, private photo.
  * @param {Scene} scene
  * @param {Catalogue} catalogue
- * @param {boolean} isPrivate Whether it stays in this browser, and so may name the visitor's own photo.
+ * @param {boolean} isPrivate Whether the query stays in this browser, and so may name the visitor's own photo.
  */
 export function toQuery(scene, catalogue, isPrivate = false) {
   const usual = firstScene(catalogue);
@@ -80,7 +83,7 @@ export function toQuery(scene, catalogue, isPrivate = false) {
 }
 
 /**
- * The scene, and a sentence for each part of the link that could not be followed.
+ * Returns the scene that a query describes, and a sentence for each part of the link that could not be followed.
  * @param {URLSearchParams} query @param {Catalogue} catalogue @param {boolean} isPrivate
  */
 export function fromQuery(query, catalogue, isPrivate = false) {
@@ -100,7 +103,7 @@ export function fromQuery(query, catalogue, isPrivate = false) {
 }
 
 /**
- * Null if the scene cannot take the value.
+ * Returns the scene with one field read from its text, or null if the scene cannot take that value.
  * @param {Scene} scene @param {string} path @param {Format} format @param {string} text @param {Catalogue} catalogue
  */
 function withValue(scene, path, format, text, catalogue) {
@@ -108,7 +111,7 @@ function withValue(scene, path, format, text, catalogue) {
   try {
     value = format.read(text);
   } catch {
-    return null; // a broken escape
+    return null; // The text has a broken percent escape.
   }
   if (value === undefined || Number.isNaN(value)) return null;
   const next = change(scene, withValueAt(path, value), catalogue);

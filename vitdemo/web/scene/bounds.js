@@ -1,13 +1,13 @@
 // Validates a scene: every value that its model cannot take is replaced by the default.
 import { LOOKS } from "../viewer/looks.js";
-import { familyOf, modelOf, usualKind } from "./catalogue.js";
+import { can, canBeTested, canGive, compareFamilies, modelOf } from "./catalogue.js";
 import { offeredSetups } from "./compare-setups.js";
 import { boundedEdits } from "./edits.js";
 import { firstScene, isOwn, merged, TABS } from "./scene.js";
 import { fitPhraseLimits, phrasesOf, tidyPhrases } from "./typed-classes.js";
 import { asIndex, isFraction } from "./values.js";
 
-/** @import { Catalogue } from "../core/types.js" */
+/** @import { Catalogue } from "./catalogue.js" */
 /** @import { Scene } from "./scene.js" */
 
 /** @type {Record<string, (string | null)[]>} The panels that each tab can open. */
@@ -19,14 +19,15 @@ export function withinBounds(scene, catalogue) {
   const { depth, heads } = model;
   const typed = tidyPhrases(scene.phrases ?? []);
   const phrases = typed.length && fitPhraseLimits(typed, catalogue) ? typed : null;
-  const classes = model.reads_text ? phrasesOf({ ...scene, phrases }, catalogue).length : model.classes;
+  const classes = can(model, "typed_classes") ? phrasesOf({ ...scene, phrases }, catalogue).length : model.classes;
   const isOnOffer = scene.second !== null && (isOwn(scene.second) || catalogue.examples.includes(scene.second));
   const { view, compare, inside, train } = scene;
   const usual = firstScene(catalogue);
   const tab = TABS.includes(scene.tab) ? scene.tab : usual.tab;
   const target = asIndex(view.target, classes);
-  const family = familyOf(catalogue, view.kind);
-  const hasPanel = PANELS[tab].includes(scene.panel) && (scene.panel !== "test" || (classes && family !== "features"));
+  const kind = canGive(model, view.kind, catalogue) ? view.kind : model.default_kind;
+  const isInCompare = compareFamilies(catalogue).some(({ name }) => name === compare.kind);
+  const hasPanel = PANELS[tab].includes(scene.panel) && (scene.panel !== "test" || canBeTested(model, kind, catalogue));
   return merged(scene, {
     tab,
     phrases,
@@ -35,7 +36,7 @@ export function withinBounds(scene, catalogue) {
     panel: hasPanel ? scene.panel : null,
     slide: scene.presenting ? scene.slide : null,
     view: {
-      kind: family && (classes || family !== "class") ? view.kind : usualKind(model),
+      kind,
       layer: asIndex(view.layer, depth),
       patch: asIndex(view.patch),
       head: asIndex(view.head, heads),
@@ -49,7 +50,7 @@ export function withinBounds(scene, catalogue) {
     edits: boundedEdits(scene.edits, model),
     compare: {
       setups: offeredSetups(scene, catalogue),
-      kind: compare.kind === "features" || (compare.kind === "class" && classes) ? compare.kind : "rollout",
+      kind: isInCompare && canGive(model, compare.kind, catalogue) ? compare.kind : usual.compare.kind,
       depth: isFraction(compare.depth) ? compare.depth : usual.compare.depth,
       spot: compare.spot?.length === 2 && compare.spot.every(isFraction) ? compare.spot : null,
     },

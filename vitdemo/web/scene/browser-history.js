@@ -2,16 +2,16 @@
 import { fromQuery, KEYS, toQuery } from "./address.js";
 import { same } from "./values.js";
 
-/** @import { Catalogue } from "../core/types.js" */
+/** @import { Catalogue } from "./catalogue.js" */
 /** @import { Scene } from "./scene.js" */
 
-const PAUSE = 350; // milliseconds between two replacements. Safari allows 100 in half a minute.
+const PAUSE = 350; // Two writes are this many milliseconds apart, because Safari allows only 100 in half a minute.
 
 /** @type {(() => void) | null} */
 let waitingWrite = null;
 let timer = 0;
 
-/** Whether Back should return to `before`. Moving through layers, pointing and sliders make no step. @param {Scene} before @param {Scene} scene */
+/** Returns whether a change deserves its own history entry. Changes of layer, pointing and sliders do not. @param {Scene} before @param {Scene} scene */
 export function isNewStep(before, scene) {
   const [first, second] = [before, scene].map((each) => [
     [
@@ -37,28 +37,28 @@ export function isNewStep(before, scene) {
   return !same(first, second);
 }
 
-/** The query of the present entry. An entry of our own knows more than its address: the visitor's photo. */
+/** Returns the current entry's query. An entry that the page wrote also names the visitor's photo, unlike its address. */
 export function presentQuery() {
   return new URLSearchParams(history.state?.vitdemo?.query ?? location.search);
 }
 
-/** @param {Catalogue} catalogue */
+/** Returns the current entry's scene, and the problems in reading it. @param {Catalogue} catalogue */
 export function presentScene(catalogue) {
   waitingWrite = null;
   const saved = history.state?.vitdemo;
   const { scene, problems } = fromQuery(presentQuery(), catalogue, Boolean(saved));
   const earlier_edits = problems.length ? [] : (saved?.earlier_edits ?? []);
-  const phrases = scene.phrases ?? saved?.phrases ?? null; // no query has those that are off the screen
+  const phrases = scene.phrases ?? saved?.phrases ?? null; // No query holds phrases that are off the screen.
   return { scene: { ...scene, earlier_edits, phrases, slide: saved?.slide ?? null }, problems };
 }
 
-/** Make a new entry. @param {Scene} scene @param {Catalogue} catalogue */
+/** Adds a history entry. @param {Scene} scene @param {Catalogue} catalogue */
 export function pushScene(scene, catalogue) {
   waitingWrite?.();
   write("pushState", scene, catalogue);
 }
 
-/** Change the present entry: at once, unless it has just been changed. @param {Scene} scene @param {Catalogue} catalogue */
+/** Changes the current entry at once, or after a pause if it has just been changed. @param {Scene} scene @param {Catalogue} catalogue */
 export function replaceScene(scene, catalogue) {
   waitingWrite = () => write("replaceState", scene, catalogue);
   if (!timer) waitingWrite();
@@ -74,7 +74,7 @@ function write(how, scene, catalogue) {
   }, PAUSE);
 
   const url = new URL(location.href);
-  for (const key of KEYS) url.searchParams.delete(key); // any others are the host's
+  for (const key of KEYS) url.searchParams.delete(key); // Any other keys belong to the host's page.
   const query = toQuery(scene, catalogue);
   for (const [key, value] of query) url.searchParams.set(key, value);
   url.search = url.search.replaceAll("%2C", ",");
@@ -83,7 +83,7 @@ function write(how, scene, catalogue) {
   try {
     history[how]({ ...history.state, vitdemo }, "", url);
   } catch {
-    waitingWrite = () => write("replaceState", scene, catalogue); // too many changes for Safari, as from a held key
+    waitingWrite = () => write("replaceState", scene, catalogue); // Safari throws after too many changes.
   }
   // A Space is a frame, and the page around it shows this query in its address. It gets only the scene's own keys,
   // since the frame's address also holds the token that opens a private Space.

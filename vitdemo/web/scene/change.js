@@ -1,12 +1,13 @@
 // Makes the next scene from the current one and a visitor's changes. It touches neither the page nor the server.
 import { withinBounds } from "./bounds.js";
-import { findModel, hasClasses, haveSameClasses, haveSameGrid, modelOf } from "./catalogue.js";
+import { can, canBeExplored, findModel, haveSameClasses, haveSameGrid, modelOf } from "./catalogue.js";
 import { UNEDITED, withoutPatchEdits } from "./edits.js";
 import { isOwn, merged } from "./scene.js";
 import { phrasesOf } from "./typed-classes.js";
 import { asIndex } from "./values.js";
 
-/** @import { Catalogue, Model } from "../core/types.js" */
+/** @import { ModelListing } from "../wire.js" */
+/** @import { Catalogue } from "./catalogue.js" */
 /** @import { Changes, Scene } from "./scene.js" */
 
 const NO_CLASSES = { target: null, against: null };
@@ -17,7 +18,8 @@ const NO_CLASSES = { target: null, against: null };
  */
 export function change(scene, changes, catalogue) {
   const wanted = merged(scene, changes);
-  const model = modelOf(catalogue, findModel(catalogue, wanted.model)?.is_vit ? wanted.model : catalogue.model);
+  const named = modelOf(catalogue, wanted.model);
+  const model = canBeExplored(named) ? named : modelOf(catalogue, catalogue.model);
   const picture = isOwn(wanted.picture) || catalogue.examples.includes(wanted.picture) ? wanted.picture : scene.picture;
   const choice = { picture, model: model.name, patch_size: patchSizeFor(model, scene, changes, catalogue) };
 
@@ -27,11 +29,17 @@ export function change(scene, changes, catalogue) {
   }
   if (!haveSameGrid(scene, choice, catalogue)) kept = withoutPatches(kept);
   if (!haveSameClasses(scene.model, model.name, catalogue)) kept = merged(kept, { view: NO_CLASSES });
-  if (model.name !== scene.model && !hasClasses(model)) kept = merged(kept, { view: { kind: "features" } });
-  if (model.reads_text && changes.phrases !== undefined) kept = withSamePhrasesChosen(kept, wanted, catalogue);
+  // The first kind of map suits most models. A model that is best seen in another kind always opens on that.
+  const kind = model.default_kind;
+  if (model.name !== scene.model && kind !== catalogue.kinds[0].name) kept = merged(kept, { view: { kind } });
+  if (can(model, "typed_classes") && changes.phrases !== undefined)
+    kept = withSamePhrasesChosen(kept, wanted, catalogue);
   if (wanted.inside.step !== scene.inside.step) kept = merged(kept, { inside: { aside: false } });
   if (wanted.tab !== scene.tab) kept = merged(kept, { panel: null });
-  return withinBounds(merged(merged(kept, changes), choice), catalogue);
+  const next = withinBounds(merged(merged(kept, changes), choice), catalogue);
+  // A live answer may take its colours from the frame before. The photo counts as a new frame, so it is asked afresh.
+  const tookPhoto = scene.live && !next.live && picture === scene.picture;
+  return tookPhoto ? { ...next, frame: next.frame + 1 } : next;
 }
 
 /** Returns the scene without any choice that names a patch. @param {Scene} scene */
@@ -52,7 +60,7 @@ function withSamePhrasesChosen(scene, next, catalogue) {
 
 /**
  * Returns the next patch size. A size that the visitor chose carries over to another model, but a default does not.
- * @param {Model} model @param {Scene} scene @param {Changes} changes @param {Catalogue} catalogue
+ * @param {ModelListing} model @param {Scene} scene @param {Changes} changes @param {Catalogue} catalogue
  */
 function patchSizeFor(model, scene, changes, catalogue) {
   const old = findModel(catalogue, scene.model);

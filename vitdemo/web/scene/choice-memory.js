@@ -1,12 +1,12 @@
-// A scene holds only what its model and its grid can show. This module remembers the choices that had to give way,
-// and brings each one back when the visitor returns to a model or a grid that can show it.
-import { findModel, gridKey, modelOf } from "./catalogue.js";
+// Remembers the choices that a model or a grid could not show, and brings each one back when the visitor returns to
+// a model or a grid that can.
+import { can, findModel, gridKey, modelOf } from "./catalogue.js";
 import { change } from "./change.js";
 import { withoutPatchEdits } from "./edits.js";
 import { merged, valueAt, withValueAt } from "./scene.js";
 import { same } from "./values.js";
 
-/** @import { Catalogue } from "../core/types.js" */
+/** @import { Catalogue } from "./catalogue.js" */
 /** @import { Edits } from "./edits.js" */
 /** @import { Changes, Scene } from "./scene.js" */
 
@@ -42,7 +42,7 @@ export class ChoiceMemory {
   }
 
   /**
-   * Returns the scene that these changes lead to. It changes nothing, so it may be asked about any click.
+   * Returns the scene that these changes lead to. It remembers nothing, so it is safe for clicks that may never happen.
    * @param {Scene} scene @param {Changes} changes @param {Catalogue} catalogue
    */
   preview(scene, changes, catalogue) {
@@ -74,18 +74,18 @@ export class ChoiceMemory {
       if (patchSize) this.#overruled.set("patch_size", { chosen: patchSize, shown: next.patch_size });
     }
     for (const path of this.#overruled.keys()) {
-      if (valueAt(changes, path) !== undefined) this.#overruled.delete(path); // the visitor has chosen again
+      if (valueAt(changes, path) !== undefined) this.#overruled.delete(path); // The visitor has chosen again.
     }
     return next;
   }
 
-  /** Returns the visitor's choice for a path. Back, or a talk, may have replaced it since. @param {Scene} scene @param {string} path */
+  /** Returns the visitor's overruled choice at a path, unless Back or a talk has replaced the value since. @param {Scene} scene @param {string} path */
   #choice(scene, path) {
     const entry = this.#overruled.get(path);
     return entry && entry.shown === valueAt(scene, path) ? entry.chosen : undefined;
   }
 
-  /** Returns the scene with the visitor's choices in place of what its model made of them. @param {Scene} scene */
+  /** Returns the scene with the visitor's choices in place of the values that overruled them. @param {Scene} scene */
   #asChosen(scene) {
     return OVERRULED_BY_A_MODEL.reduce((result, path) => {
       const choice = this.#choice(scene, path);
@@ -93,23 +93,23 @@ export class ChoiceMemory {
     }, scene);
   }
 
-  /** Returns undefined if the visitor has kept to the size that the model was trained at. @param {Scene} scene @param {Catalogue} catalogue */
+  /** Returns the patch size that the visitor chose, or undefined if they kept the model's default. @param {Scene} scene @param {Catalogue} catalogue */
   #chosenSize(scene, catalogue) {
     const choice = /** @type {number | undefined} */ (this.#choice(scene, "patch_size"));
     return choice ?? (scene.patch_size === modelOf(catalogue, scene.model).patch_size ? undefined : scene.patch_size);
   }
 }
 
-/** Two scenes with the same key mean the same class by the same number. @param {Scene} scene @param {Catalogue} catalogue */
+/** Returns a key for a scene's set of classes. Under the same key, an index means the same class. @param {Scene} scene @param {Catalogue} catalogue */
 function classesKey({ model, phrases }, catalogue) {
   const found = findModel(catalogue, model);
-  return JSON.stringify([found?.class_set, found?.classes, found?.reads_text && phrases]);
+  return JSON.stringify([found?.class_set, found?.classes, found && can(found, "typed_classes") && phrases]);
 }
 
 /**
  * Returns the kept patches, the erased patches and the Undo list for a grid that the visitor moves to.
  * @param {Scene | undefined} earlier The latest scene on that grid, if there was one.
- * @param {Scene} left The scene on the grid that is left.
+ * @param {Scene} left The scene on the grid that the visitor is leaving.
  * @returns {Changes}
  */
 function patchesOn(earlier, left) {

@@ -1,11 +1,15 @@
 // Chooses the set-ups that the Compare tab shows side by side. A set-up is a model with a patch size.
-import { findModel, hasClasses, modelOf, readyModels } from "./catalogue.js";
+import { can, canBeExplored, findModel, modelOf, readyModels } from "./catalogue.js";
 import { same } from "./values.js";
 
-/** @import { Catalogue } from "../core/types.js" */
+/** @import { ModelListing } from "../wire.js" */
+/** @import { Catalogue } from "./catalogue.js" */
 /** @import { ModelSetup, Scene } from "./scene.js" */
 
 export const MOST_SETUPS = 3; // This does not count the scene's own set-up.
+
+/** Returns whether a model is offered only for comparison. @param {ModelListing} model */
+const isBaseline = (model) => !canBeExplored(model);
 
 /** Returns all of Compare's set-ups, with the scene's own first. @param {Scene} scene @returns {ModelSetup[]} */
 export const allSetups = ({ model, patch_size, compare }) => [{ model, patch_size }, ...compare.setups];
@@ -20,9 +24,9 @@ export function suggestSetup(shown, catalogue) {
   const sizes = [...modelOf(catalogue, model).patch_sizes].sort((a, b) => Math.abs(a - 32) - Math.abs(b - 32));
   const otherSizes = sizes.map((size) => ({ model, patch_size: size }));
   const ready = readyModels(catalogue);
-  const baselinesFirst = [...ready.filter(({ is_vit }) => !is_vit), ...ready];
+  const baselinesFirst = [...ready.filter(isBaseline), ...ready];
   const otherModels = baselinesFirst.map(({ name, patch_size }) => ({ model: name, patch_size }));
-  const supervised = hasClasses(modelOf(catalogue, model))
+  const supervised = can(modelOf(catalogue, model), "classes")
     ? []
     : otherModels.filter((idea) => idea.model === catalogue.model);
   const ideas = [...supervised, otherSizes[0], ...otherModels, ...otherSizes];
@@ -30,8 +34,8 @@ export function suggestSetup(shown, catalogue) {
 }
 
 /**
- * Returns the added set-ups that are on offer. If Compare is open and has none, this suggests one, or two if a model
- * that only Compare can show is downloaded.
+ * Returns the added set-ups that are on offer. If Compare is open and has none, this suggests one, or two if a
+ * baseline is downloaded.
  * @param {Scene} scene @param {Catalogue} catalogue
  */
 export function offeredSetups(scene, catalogue) {
@@ -41,7 +45,7 @@ export function offeredSetups(scene, catalogue) {
   if (scene.tab === "compare" && !setups.length) {
     const [own] = allSetups(scene);
     setups.push(suggestSetup([own], catalogue));
-    const hasBaseline = readyModels(catalogue).some(({ is_vit }) => !is_vit);
+    const hasBaseline = readyModels(catalogue).some(isBaseline);
     if (hasBaseline) setups.push(suggestSetup([own, ...setups], catalogue));
   }
   return setups;

@@ -2,18 +2,18 @@
 import { listOf, NUMBER, SWITCH } from "./address-formats.js";
 import { asIndex, same } from "./values.js";
 
-/** @import { Model } from "../core/types.js" */
+/** @import { Edits as WireEdits, ModelListing } from "../wire.js" */
 /** @import { Format } from "./address-formats.js" */
 /** @import { Changes, Scene } from "./scene.js" */
 
-/** @typedef {{ shift: number[], shuffle: number | null, erased: number[], positions: boolean }} Edits */
+/** @typedef {Required<WireEdits>} Edits */
 
 /**
  * @template Value
  * @typedef {object} EditRule
  * @property {Value} unedited The value that leaves everything as it is.
  * @property {Format} format How the value is written in the address, where its key is the edit's name.
- * @property {(value: Value, model: Model) => Value} bounded Returns the part of the value that this model can take.
+ * @property {(value: Value, model: ModelListing) => Value} bounded Returns the part of the value that this model can take.
  * @property {boolean} [namesPatches] Whether it holds patch indices, which mean nothing on another grid or picture.
  */
 
@@ -41,7 +41,7 @@ const MOST_UNDOS = 100;
 
 export const UNEDITED = mapEdits((rule) => rule.unedited);
 
-/** @param {Edits} edits @param {Model} model */
+/** @param {Edits} edits @param {ModelListing} model */
 export const boundedEdits = (edits, model) => mapEdits((rule, name) => rule.bounded(edits[name], model));
 
 /** Returns the edits that still apply on another grid. @param {Edits} edits */

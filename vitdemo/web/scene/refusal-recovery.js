@@ -1,7 +1,9 @@
-// What becomes of a scene that the server refuses. Only the choice at fault is taken back.
-import { haveSameClasses, haveSameGrid, readyViTs } from "./catalogue.js";
+// Finds a scene to fall back to when the server refuses one. Only the choice at fault is taken back.
+import { haveSameClasses, haveSameGrid, readyToExplore } from "./catalogue.js";
 import { change, withoutPatches } from "./change.js";
 
+/** @import { ErrorReply } from "../wire.js" */
+/** @import { Catalogue } from "./catalogue.js" */
 /** @import { Scene } from "./scene.js" */
 
 export class Recovery {
@@ -11,7 +13,7 @@ export class Recovery {
   #refused = new Set();
   #change;
 
-  /** @param {typeof change} changeScene The store's also brings back the choices that a refused model overruled. */
+  /** @param {typeof change} changeScene The store passes one that also brings back the choices that a refused model overruled. */
   constructor(changeScene = change) {
     this.#change = changeScene;
   }
@@ -23,16 +25,17 @@ export class Recovery {
   }
 
   /**
+   * Returns the scene without the refused choice.
    * @param {Scene} scene
-   * @param {string | null | undefined} about The choice that the server blames.
-   * @param {import("../core/types.js").Catalogue} catalogue
+   * @param {ErrorReply["about"]} about The choice that the server blames.
+   * @param {Catalogue} catalogue
    */
   afterRefusal(scene, about, catalogue) {
-    if (about === "patch") return withoutPatches(scene); // a link can name one that the grid does not have
+    if (about === "patch") return withoutPatches(scene); // A link can name a patch that the grid does not have.
     if (about === "second") return change(scene, { second: null }, catalogue);
     if (about !== "picture" && about !== "model") return scene;
     this.#refused.add(scene[about]);
-    const ready = readyViTs(catalogue);
+    const ready = readyToExplore(catalogue);
     const others = about === "picture" ? catalogue.examples : [catalogue.model, ...ready.map(({ name }) => name)];
     const good = this.#lastGood;
     const instead = [...(good ? [good[about]] : []), ...others].find((name) => !this.#refused.has(name));
@@ -41,7 +44,7 @@ export class Recovery {
     const size = about === "model" && instead === good?.model ? { patch_size: good.patch_size } : {};
     const next = this.#change(scene, { [about]: instead, ...size }, catalogue);
     if (!good || !haveSameGrid(good, next, catalogue) || haveSameGrid(scene, next, catalogue)) return next;
-    // Back on the grid of the last good scene, what was chosen on it comes back too.
+    // The fallback has the grid of the last good scene, so the choices that were made on that grid come back too.
     const { target, against } = haveSameClasses(good.model, next.model, catalogue) ? good.view : next.view;
     const { edits, earlier_edits, view, inside } = good;
     return change(

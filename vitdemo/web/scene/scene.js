@@ -1,27 +1,16 @@
 // Defines the scene: one value that holds everything a visitor has chosen. The screen, the address, Back and Undo are
 // all derived from it. A scene is never changed in place; change.js makes the next one.
-import { modelOf, usualKind } from "./catalogue.js";
+import { compareFamilies, modelOf } from "./catalogue.js";
 import { UNEDITED } from "./edits.js";
 
-/** @import { Catalogue } from "../core/types.js" */
+/** @import { View as WireView } from "../wire.js" */
+/** @import { Catalogue } from "./catalogue.js" */
 /** @import { Edits } from "./edits.js" */
 
 /**
- * Which map is shown and how it is drawn. The fields are those of Python's `View`.
- * @typedef {object} View
- * @property {string} kind
- * @property {number | null} layer Null means the last layer.
- * @property {number | null} patch The patch that the visitor has clicked, whose own map is shown.
- * @property {number | null} head Null means the mean of all attention heads.
- * @property {string} fusion
- * @property {number} discard
- * @property {number | null} target The class that a class map explains. Null means the most probable class.
- * @property {number | null} against The class that the target is contrasted with.
- * @property {boolean} fine
- * @property {string} look
- * @property {boolean} sinks
- * @property {number} opacity
- * @property {boolean} grid_lines
+ * Which map is shown and how it is drawn, as in Python's `View`. A class is always given by its index. A null `layer`
+ * means the last one, a null `head` the mean of all heads, and a null `target` the most probable class.
+ * @typedef {Required<Omit<WireView, "target" | "against">> & { target: number | null, against: number | null }} View
  */
 
 /** @typedef {{ model: string, patch_size: number }} ModelSetup */
@@ -74,7 +63,7 @@ export function firstScene(catalogue) {
     adapted: true,
     phrases: null,
     view: {
-      kind: usualKind(model),
+      kind: model.default_kind,
       layer: null,
       patch: null,
       head: null,
@@ -93,7 +82,7 @@ export function firstScene(catalogue) {
     panel: null,
     presenting: false,
     slide: null,
-    compare: { setups: [], kind: "rollout", depth: 1, spot: null },
+    compare: { setups: [], kind: compareFamilies(catalogue)[0].name, depth: 1, spot: null },
     inside: { step: 0, aside: false, layer: 0, head: 0, patch: null, seed: 0 },
     train: { run: null, moment: null, hidden: [] },
   };

@@ -1,4 +1,4 @@
-// Holds the scene, and tells the page when it changes. Every gesture ends in `go`.
+// Holds the current scene, and notifies the page when it changes. Every gesture ends in a call of `go`.
 import { dismiss, showError, showNote } from "../core/notices.js";
 import { ReplyCache } from "../core/reply-cache.js";
 import { Pictures } from "../pictures/pictures.js";
@@ -10,10 +10,11 @@ import { Recovery } from "./refusal-recovery.js";
 import { firstScene } from "./scene.js";
 import { same } from "./values.js";
 
-/** @import { Catalogue, Model, Setup } from "../core/types.js" */
+/** @import { ModelListing, Setup } from "../wire.js" */
+/** @import { Catalogue } from "./catalogue.js" */
 /** @import { Changes, Scene } from "./scene.js" */
 
-const ERASURES = "erasures"; // the subject of a notice
+const ERASURES = "erasures"; // This is the subject of a notice.
 
 export class Store {
   /** @type {(() => void)[]} */
@@ -22,11 +23,11 @@ export class Store {
   #recovery = new Recovery((scene, changes, catalogue) => this.#memory.change(scene, changes, catalogue));
   /** @type {(string | null)[]} */
   #savedPictures = [];
-  /** @type {import("../pictures/labelled-folder.js").LabelledFolder | null} Under review. No link or reload could bring it back, so it is in no scene. */
+  /** @type {import("../pictures/labelled-folder.js").LabelledFolder | null} The folder under review. It is not in the scene, because no link or reload could restore it. */
   folder = null;
   foldersOpened = 0;
   replies = new ReplyCache();
-  /** @type {import("../talks/recorded-server.js").Recording | null} Set if the page has no server. It then writes no history. */
+  /** @type {import("../talks/recorded-server.js").Recording | null} It stands in for the server in an exported or rehearsed talk, which writes no history. */
   recording = null;
 
   /** @param {Setup} setup @param {import("../core/transport.js").Transport} transport */
@@ -49,7 +50,7 @@ export class Store {
     listener();
   }
 
-  /** @param {Changes} changes */
+  /** Applies a visitor's changes to the scene. @param {Changes} changes */
   go(changes) {
     const before = this.scene;
     this.open(this.#memory.change(before, changes, this.catalogue));
@@ -70,7 +71,7 @@ export class Store {
     this.#set(this.scene);
   }
 
-  /** @param {Scene} scene In place of all of the present one. */
+  /** Replaces the whole scene. @param {Scene} scene */
   open(scene) {
     if (same(scene, this.scene)) return;
     const isStep = isNewStep(this.scene, scene);
@@ -88,14 +89,14 @@ export class Store {
     this.redraw();
   }
 
-  /** Open the scene of the address, or of the entry that Back or Forward has led to. */
+  /** Opens the scene of the address, or of the entry that Back or Forward has led to. */
   openPresentEntry() {
     const { scene, problems } = presentScene(this.catalogue);
     if (problems.length) showError(problems.join(" "), "link");
     this.#set(scene);
   }
 
-  /** @param {Model[]} runs Those that can be explored. */
+  /** Adds finished training runs to the list of models. @param {ModelListing[]} runs */
   offerRuns(runs) {
     const models = [...this.setup.models, ...runs];
     if (same(models, this.catalogue.models)) return;
@@ -103,7 +104,7 @@ export class Store {
     this.#correct(change(this.scene, {}, this.catalogue));
   }
 
-  /** The scene is on screen, on this grid. @param {number[]} grid */
+  /** Notes that the scene's answer is on the screen, with a grid of this size. @param {number[]} grid */
   succeeded([rows, cols]) {
     const { scene } = this;
     this.#recovery.succeeded(scene);
@@ -128,14 +129,14 @@ export class Store {
     this.redraw();
   }
 
-  /** Say why, and take back the choice at fault. @param {import("../viewer/errors.js").Refusal} refusal */
+  /** Shows the server's reason, and takes back the choice at fault. @param {import("../viewer/errors.js").Refusal} refusal */
   refused(refusal) {
     showError(refusal.message);
     if (refusal.about === "picture") this.pictures.gallery.delete(this.scene.picture);
     this.#correct(this.#recovery.afterRefusal(this.scene, refusal.about, this.catalogue));
   }
 
-  /** A change that the visitor did not make is no step for Back. @param {Scene} scene */
+  /** Changes the scene without a new history entry, because the visitor did not make the change. @param {Scene} scene */
   #correct(scene) {
     if (!this.recording && !same(scene, this.scene)) replaceScene(scene, this.catalogue);
     this.#set(scene);

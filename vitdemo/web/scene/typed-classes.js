@@ -1,8 +1,8 @@
 // Handles the phrases that a visitor types as classes for a model that reads text, such as SigLIP.
-import { modelOf } from "./catalogue.js";
+import { can, modelOf } from "./catalogue.js";
 import { allSetups } from "./compare-setups.js";
 
-/** @import { Catalogue } from "../core/types.js" */
+/** @import { Catalogue } from "./catalogue.js" */
 /** @import { Scene } from "./scene.js" */
 
 /** Returns the typed phrases, or else the defaults for the picture. @param {Scene} scene @param {Catalogue} catalogue */
@@ -13,7 +13,7 @@ export function phrasesOf({ phrases, picture }, { example_phrases, other_phrases
 /** Returns whether any model on the screen takes typed classes. @param {Scene} scene @param {Catalogue} catalogue */
 export function showsPhrases(scene, catalogue) {
   const setups = scene.tab === "compare" ? allSetups(scene) : [scene];
-  return setups.some(({ model }) => modelOf(catalogue, model).reads_text);
+  return setups.some(({ model }) => can(modelOf(catalogue, model), "typed_classes"));
 }
 
 /** Returns the phrases without extra spaces or duplicates, as the server counts them. @param {string[]} phrases */

@@ -1,7 +1,7 @@
-// The Compare tab: the picture under two to four set-ups. The first is the scene's own.
+// Runs the Compare tab, which shows the picture under two to four set-ups. The first set-up is the scene's own.
 import { markBusy } from "../core/follow-scene.js";
-import { columnRequest } from "../core/requests.js";
-import { hasClasses, modelOf } from "../scene/catalogue.js";
+import { columnsExportRequest } from "../core/requests.js";
+import { compareFamilies, findKind, modelOf } from "../scene/catalogue.js";
 import { allSetups, MOST_SETUPS, suggestSetup } from "../scene/compare-setups.js";
 import { Choices } from "../viewer/choice-buttons.js";
 import { clamp, setText } from "../viewer/dom.js";
@@ -11,16 +11,10 @@ import { exportMenu, SLIDES } from "../widgets/export-menu.js";
 import { pictureRow } from "../widgets/gallery.js";
 import { sweepDialog } from "../widgets/patch-size-sweep.js";
 import { phraseBox } from "../widgets/phrase-box.js";
-import { bareWeightsBox, fillList, togglesPanel } from "../widgets/shared-controls.js";
+import { bareWeightsBox, fillList, kindOptions, togglesPanel } from "../widgets/shared-controls.js";
 import { eraser, holesNow, whatIfControls } from "../widgets/what-if.js";
 
 /** @import { Place } from "../viewer/pointer.js" */
-
-const KINDS = [
-  { value: "rollout", text: "Rollout" },
-  { value: "class", text: "Why this class" },
-  { value: "features", text: "Features" },
-];
 
 /** @param {Record<string, any>} page @param {import("./page.js").App} app @returns {import("./page.js").KeyHandler} */
 export function compareTab(page, { store, file }) {
@@ -35,7 +29,7 @@ export function compareTab(page, { store, file }) {
     Math.max(2, ...allSetups(store.scene).map(({ model }) => modelOf(store.catalogue, model).depth));
   const layer = () => Math.round(store.scene.compare.depth * mostLayers());
 
-  /** @param {number} layer Of the deepest model, from 1. */
+  /** @param {number} layer A layer of the deepest model, counted from 1. */
   function setDepth(layer) {
     store.go({ compare: { depth: Number((clamp(layer, 1, mostLayers()) / mostLayers()).toFixed(3)) } });
   }
@@ -78,14 +72,14 @@ export function compareTab(page, { store, file }) {
     const holes = holesNow(store, firstOnScreen());
     for (const panel of panels) panel.draw(holes);
     pointAll();
-    kinds.show(KINDS, compare.kind);
+    kinds.show(kindOptions(store, compareFamilies(store.catalogue)), compare.kind);
     fillList(
       page.look,
       LOOKS.map(({ look, text }) => ({ value: look, text })),
       store.scene.view.look,
     );
-    kinds.buttons[1].disabled = !hasClasses(store.model);
-    Object.assign(page.depth, { max: mostLayers(), value: layer(), disabled: compare.kind === "class" });
+    const hasLayers = findKind(store.catalogue, compare.kind)?.options.includes("layer");
+    Object.assign(page.depth, { max: mostLayers(), value: layer(), disabled: !hasLayers });
     page.add.disabled = compare.setups.length >= MOST_SETUPS;
     page.adapter.hidden = !panels.some((panel) => panel.hasAdapter);
     page.tab.classList.toggle("erasing", open === "what-if");
@@ -115,12 +109,7 @@ export function compareTab(page, { store, file }) {
   togglesPanel(store, page.erase, "what-if");
   page.openSweep.onclick = () => store.go({ panel: "sweep" });
   sweepDialog(store, page);
-  exportMenu(store, page.exports, "export_columns", SLIDES, () => {
-    const { compare, view } = store.scene;
-    const { look, opacity, grid_lines } = view;
-    const { setups: others, depth, spot } = compare;
-    return { ...columnRequest(store, 0), view: { kind: compare.kind, look, opacity, grid_lines }, others, depth, spot };
-  });
+  exportMenu(store, page.exports, "export_columns", SLIDES, () => columnsExportRequest(store));
   store.subscribe(draw);
 
   return ({ key }) => {

@@ -1,8 +1,17 @@
-// The Explore tab: keeps the viewer showing the scene.
+// Runs the Explore tab: it asks for the scene's maps, shows them in the viewer, and connects the tab's controls.
 import { followScene, markBusy } from "../core/follow-scene.js";
 import { askForMaps } from "../core/questions.js";
 import { basics, exportRequest, mapRequest } from "../core/requests.js";
-import { hasClasses, haveSameClasses, haveSameGrid, isClassMap } from "../scene/catalogue.js";
+import {
+  canBeTested,
+  defaultClassMap,
+  findKind,
+  haveSameClasses,
+  haveSameGrid,
+  isClassMap,
+  shownKind,
+  takes,
+} from "../scene/catalogue.js";
 import { UNEDITED } from "../scene/edits.js";
 import { isOwn } from "../scene/scene.js";
 import { same } from "../scene/values.js";
@@ -22,7 +31,7 @@ import { eraser, holesNow, whatIfControls, whatIfHint } from "../widgets/what-if
 
 /** @param {Record<string, any>} page @param {import("./page.js").App} app @returns {import("./page.js").KeyHandler} */
 export function exploreTab(page, { store, file, player }) {
-  /** @type {import("../widgets/what-if.js").OnScreen} It is an earlier scene's while the next result is on its way. */
+  /** @type {import("../widgets/what-if.js").OnScreen} The result on the screen. It belongs to an earlier scene while the next is on its way. */
   let onScreen = null;
   /** @type {import("../viewer/maps.js").Decoded | null} */
   let fine = null;
@@ -40,8 +49,9 @@ export function exploreTab(page, { store, file, player }) {
       if (onScreen?.request.picture !== picture || !haveSameClasses(onScreen.request.model, model, store.catalogue))
         return;
       if (!same(onScreen.request.phrases, basics(store).phrases)) return;
-      const against = target === view.against ? view.target : view.against; // choosing the other class swaps the two
-      store.go({ view: { target, against, kind: isClassMap(store.catalogue, view.kind) ? view.kind : "class" } });
+      const against = target === view.against ? view.target : view.against; // Choosing the other class swaps the two.
+      const kind = isClassMap(shownKind(store)) ? view.kind : defaultClassMap(store.catalogue);
+      store.go({ view: { target, against, kind } });
     },
   });
 
@@ -49,26 +59,27 @@ export function exploreTab(page, { store, file, player }) {
     const { tab, picture, panel, edits, view } = store.scene;
     setText(page.facts, modelFacts(store.model));
     page.privacy.hidden = !isOwn(picture);
-    if (panel === "what-if" && page.whatIf.hidden) page.classes.scrollIntoView({ block: "nearest" }); // on a phone
+    if (panel === "what-if" && page.whatIf.hidden) page.classes.scrollIntoView({ block: "nearest" }); // Phones need this.
     page.whatIf.hidden = panel !== "what-if";
     page.test.hidden = panel !== "test";
-    page.openTest.disabled = !hasClasses(store.model) || view.kind === "features";
+    page.openTest.disabled = !canBeTested(store.model, view.kind, store.catalogue);
     page.openWhatIf.classList.toggle("active", !same(edits, UNEDITED));
     page.tab.classList.toggle("erasing", panel === "what-if");
-    if (tab !== "explore" || isClassMap(store.catalogue, view.kind)) viewer.filmstrip?.play(false);
+    if (tab !== "explore" || !takes(shownKind(store), "layer")) viewer.filmstrip?.play(false);
   }
 
   function drawResult() {
     if (!onScreen) return;
     const { request, answer } = onScreen;
     const { view } = store.scene;
-    const { title, model_note, size_note, is_size_note_a_warning, edit_note, target, has_adapter } = answer.maps.result;
+    const { title, model_note, size_note, is_size_note_a_warning, edit_note, kind, has_adapter } = answer.maps.result;
     const patches = answer.maps.patches;
     const patch = isGridCurrent() && (view.patch ?? 0) < patches ? view.patch : null;
     viewer.show(answer, { ...view, patch }, holesNow(store, onScreen), fine);
 
+    const hasLayers = findKind(store.catalogue, kind)?.options.includes("layer");
     const facts = [title, `patch size ${request.patch_size}`];
-    if (target === null) facts.push(`layer\u00a0${viewer.layer + 1}\u00a0of\u00a0${answer.maps.layers.length}`);
+    if (hasLayers) facts.push(`layer\u00a0${viewer.layer + 1}\u00a0of\u00a0${answer.maps.layers.length}`);
     setText(page.scene, facts.join(" · "));
     setText(page.sizeNote, size_note);
     setText(page.modelNote, model_note);
@@ -79,10 +90,11 @@ export function exploreTab(page, { store, file, player }) {
     page.tab.dataset.layer = viewer.layer + 1;
   }
 
-  /** So that the camera's next frame has the same colours. Three bytes are four letters, so the texts can be joined. */
+  /** Returns the colours on the screen, so that the server can match them in the camera's next frame. A patch has three
+   * bytes, which are four whole letters in base 64, so the two texts can simply be joined. */
   function coloursBefore() {
     const result = onScreen?.answer.maps.result;
-    if (!result?.is_features || onScreen?.request.picture !== store.scene.picture || !store.scene.frame)
+    if (result?.drawing !== "colours" || onScreen?.request.picture !== store.scene.picture || !store.scene.live)
       return undefined;
     return `${result.maps.at(-1)}${result.partner?.maps.at(-1) ?? ""}`;
   }
@@ -114,7 +126,7 @@ export function exploreTab(page, { store, file, player }) {
   secondPicture(store, page.second);
   page.classes.before(phraseBox(store));
   store.subscribe(() => {
-    if (store.folder && !page.folder.firstChild) folderReview(store, page); // it is built when it is first needed
+    if (store.folder && !page.folder.firstChild) folderReview(store, page); // It is built when it is first needed.
   });
   page.choose.onclick = () => file.click();
   page.model.append(modelList(store));

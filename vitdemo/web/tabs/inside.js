@@ -12,12 +12,12 @@ import { Figure } from "../widgets/figures.js";
 import { pictureRow } from "../widgets/gallery.js";
 import { modelList, patchSizeList, togglesPanel } from "../widgets/shared-controls.js";
 
-/** @import { Request } from "../core/requests.js" */
+/** @import { SceneRequest } from "../core/message-types.js" */
 /** @import { Changes, Scene } from "../scene/scene.js" */
 /** @import { Focus } from "../widgets/figures.js" */
 /** @import { StepReply } from "../wire.js" */
 
-/** @typedef {{ request: Request, answer: { step: StepReply, picture: ImageBitmap } }} OnScreen */
+/** @typedef {{ request: SceneRequest<"inside">, answer: { step: StepReply, picture: ImageBitmap } }} OnScreen */
 
 /** @type {Record<string, number>} */
 const STEP_KEYS = { ArrowLeft: -1, PageUp: -1, ArrowRight: 1, PageDown: 1 };
@@ -41,7 +41,7 @@ export function insideTab(page, { store, file }) {
 
   /**
    * Steps are cached, so that going back and pointing again need no request.
-   * @param {Request} request @returns {Promise<StepReply>}
+   * @param {SceneRequest<"inside">} request
    */
   const stepFor = (request) => askAndCache(store, "inside", request);
 

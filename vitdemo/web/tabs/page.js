@@ -7,12 +7,13 @@ import { Runs, visitorSecret } from "../core/training-runs.js";
 import { Transport } from "../core/transport.js";
 import { keepGallery } from "../pictures/gallery-storage.js";
 import { presentQuery } from "../scene/browser-history.js";
+import { compareFamilies, isClassMap, shownKind } from "../scene/catalogue.js";
 import { undoing } from "../scene/edits.js";
 import { TABS } from "../scene/scene.js";
 import { Store } from "../scene/store.js";
 import { keptTalk } from "../talks/talk.js";
 import { setOverlays, setPalettes } from "../viewer/colours.js";
-import { bytes, parts, setAttribute } from "../viewer/dom.js";
+import { bytes, element, parts, setAttribute, setText } from "../viewer/dom.js";
 import { followKeys } from "../viewer/keyboard.js";
 import { acceptFiles } from "../widgets/file-inputs.js";
 import { creditLine } from "../widgets/photo-credit.js";
@@ -23,7 +24,9 @@ import { exploreTab } from "./explore.js";
 import { insideTab } from "./inside.js";
 import { trainTab } from "./train.js";
 
-export { openRecording } from "../talks/recorded-server.js"; // for core/rehearsal.js, which loads this module in a frame
+/** @import { Setup } from "../wire.js" */
+
+export { openRecording } from "../talks/recorded-server.js"; // talks/rehearsal.js calls it in its iframe.
 
 /** @typedef {{ store: Store, runs: Runs, file: HTMLInputElement, player: TalkPlayer }} App */
 /** @typedef {(event: KeyboardEvent) => boolean} KeyHandler It returns whether it used the key. */
@@ -34,7 +37,7 @@ const STARTERS = { explore: exploreTab, compare: compareTab, inside: insideTab, 
 /**
  * @param {import("../viewer/component.js").Gradio} gradio
  * @param {string} api
- * @param {import("../core/types.js").Setup} setup
+ * @param {Setup} setup
  */
 export async function start({ element: host, server }, api, setup) {
   const root = /** @type {HTMLElement} */ (host.querySelector(".page"));
@@ -42,12 +45,19 @@ export async function start({ element: host, server }, api, setup) {
   const store = new Store(setup, new Transport(api, visitorSecret(), () => server.connect(null)));
   store.transport.onSending = (body, fraction) =>
     fraction < 1 ? showProgress(body, "Sending…", fraction) : dismiss(body);
+  store.transport.isOnThisMachine(); // The first question tells the server the result.
   const runs = new Runs(store);
   const runsKnown = runs.refresh();
-  const talk = runsKnown.then(() => keptTalk(store)); // its scenes may name runs
-  if (String(presentQuery()).includes("run-") || setup.talks.hosts) await runsKnown;
+  const talk = runsKnown.then(() => keptTalk(store)); // The talk's scenes may name runs.
+  if (String(presentQuery()).includes("run-") || setup.talks.hosts) {
+    // A scene that names a run can be read only once the runs are known.
+    const message = host.appendChild(element("p"));
+    runs.onChange = () => setText(message, runs.error ? `${runs.error.message} Trying again…` : "");
+    await runsKnown;
+    message.remove();
+  }
   store.openPresentEntry();
-  await Promise.allSettled([store.scene.slide && talk]); // the scene may show one of its photos
+  await Promise.allSettled([store.scene.slide && talk]); // The scene may show one of the talk's photos.
 
   const app = showPage(root, store, runs, () => talks.add());
   const talks = new TalkMenu({ store, runs, markup, moduleAddress: import.meta.url }, app.player, parts(root), talk);
@@ -59,7 +69,7 @@ export async function start({ element: host, server }, api, setup) {
 }
 
 /**
- * All that works without a server too.
+ * Starts the parts of the page that also work without a server.
  * @param {HTMLElement} root @param {Store} store @param {Runs} runs @param {() => void} [addScene] @returns {App}
  */
 export function showPage(root, store, runs, addScene) {
@@ -89,9 +99,13 @@ export function showPage(root, store, runs, addScene) {
   });
   for (const [place, tab] of TABS.entries()) {
     buttons[place].addEventListener("click", () => {
-      const comparesFeatures =
-        tab === "compare" && store.scene.tab === "explore" && store.scene.view.kind === "features";
-      store.go({ tab, compare: comparesFeatures ? { kind: "features" } : {} });
+      // Compare continues with a map that Explore shows, unless it is the usual map or is about one class.
+      const kind = shownKind(store);
+      const isOffered = compareFamilies(store.catalogue)
+        .slice(1)
+        .some(({ name }) => name === kind.name);
+      const continues = tab === "compare" && store.scene.tab === "explore" && isOffered && !isClassMap(kind);
+      store.go({ tab, compare: continues ? { kind: kind.name } : {} });
     });
   }
 

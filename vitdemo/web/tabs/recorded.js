@@ -5,13 +5,17 @@ import { pinPhotos, sceneOf } from "../talks/talk.js";
 import { followColourScheme } from "../viewer/standalone.js";
 import { showPage } from "./page.js";
 
+/** @import { Question, ReplyTo } from "../core/message-types.js" */
+/** @import { Talk } from "../talks/talk.js" */
+/** @import { Setup } from "../wire.js" */
+
 /**
- * What core/talk-export.js writes.
+ * The data that talks/html-export.js writes into the file.
  * @typedef {object} Exported
- * @property {import("../core/types.js").Setup} setup
- * @property {import("../talks/talk.js").Talk} talk Its photos include the examples.
- * @property {[string, import("../core/transport.js").Reply[]][]} answers
- * @property {Record<string, unknown>} files By their paths on the server.
+ * @property {Setup} setup
+ * @property {Talk} talk Its photos include the examples.
+ * @property {[string, ReplyTo<Question>[]][]} answers
+ * @property {Record<string, unknown>} files The JSON files, by their paths on the server.
  */
 
 const NOT_RECORDED = "This file has only the talk’s own scenes. The app computes others.";
@@ -29,7 +33,7 @@ export async function playRecording(root, { setup, talk, answers, files }) {
 
   /** Undoes the choice that led to a question with no recorded answer. @returns {Promise<never>} */
   async function takeBack() {
-    await null; // the change of the scene is still under way
+    await null; // This lets the change of scene that asked the question finish first.
     store.open(lastWhole);
     showError(NOT_RECORDED);
     throw new Error(NOT_RECORDED);

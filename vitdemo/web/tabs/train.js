@@ -1,6 +1,7 @@
-// The Train tab: this browser's runs, their curves, and the chosen one's pictures.
+// Runs the Train tab, which shows this browser's training runs, their curves, and the chosen run's pictures.
 import { followScene } from "../core/follow-scene.js";
 import { report, showError } from "../core/notices.js";
+import { isExplorable } from "../core/training-runs.js";
 import { entriesWithFolders, isSavedRun, isZip } from "../pictures/dropped-files.js";
 import { HELD_OUT_PICTURE, isOwn } from "../scene/scene.js";
 import { same } from "../scene/values.js";
@@ -11,8 +12,7 @@ import { classCount, runStatus } from "../widgets/run-status.js";
 import { TrainingForm } from "../widgets/training-form.js";
 import { lessonChart } from "../widgets/training-lesson.js";
 
-/** @import { Run } from "../core/types.js" */
-/** @import { Snapshots } from "../widgets/run-snapshots.js" */
+/** @import { Point, RunListing, Snapshots, TrainingRequest } from "../wire.js" */
 
 /** @param {Record<string, any>} page @param {import("./page.js").App} app @returns {import("./page.js").KeyHandler} */
 export function trainTab(page, { store, runs }) {
@@ -22,7 +22,7 @@ export function trainTab(page, { store, runs }) {
   const [loss, accuracy] = [new Chart(), new Chart()];
   const drawLesson = lessonChart(page.lessonResults);
   page.curves.append(loss.element, accuracy.element);
-  /** @type {string | null} The run whose Stop was pressed, until the server says so too. */
+  /** @type {string | null} The run that the visitor has asked to stop, until the server confirms it. */
   let stopped = null;
   /** @type {unknown} */
   let listed = null;
@@ -34,14 +34,14 @@ export function trainTab(page, { store, runs }) {
     page.start.disabled = true;
     try {
       await addRun();
-      page.results.scrollIntoView({ block: "nearest" }); // on a phone they are below the form
+      page.results.scrollIntoView({ block: "nearest" }); // On a phone the results are below the form.
     } catch (error) {
       report(error);
     }
     page.start.disabled = false;
   }
 
-  /** @param {HTMLElement} control @param {(run: Run) => Promise<unknown>} action What it does to the chosen run. */
+  /** @param {HTMLElement} control @param {(run: RunListing) => Promise<unknown>} action What a click does to the chosen run. */
   function onClickForRun(control, action) {
     control.onclick = async () => {
       const run = chosen();
@@ -56,7 +56,9 @@ export function trainTab(page, { store, runs }) {
   page.lesson.onclick = () =>
     send(() => {
       const body = new FormData();
-      body.append("job", JSON.stringify({ kind: "lesson", title: "A ViT against a CNN", data: "shapes" }));
+      /** @type {TrainingRequest} */
+      const job = { kind: "lesson", title: "A ViT against a CNN", data: "shapes" };
+      body.append("job", JSON.stringify(job));
       return runs.start(body);
     });
   page.open.onclick = () => page.file.click();
@@ -69,7 +71,7 @@ export function trainTab(page, { store, runs }) {
     const files = [...(event.dataTransfer?.files ?? [])];
     const hasFolders = Boolean(entriesWithFolders(event.dataTransfer));
     if (event.defaultPrevented || !(hasFolders || files.some(isZip) || event.target === page.zip)) return;
-    event.preventDefault(); // or the page would review what was meant for training
+    event.preventDefault(); // Otherwise the page would review files that were meant for training.
     if (hasFolders || files.length !== 1 || !isZip(files[0])) {
       showError(
         "Drop one zip here, with a folder for each class. Under “Your own classes”, each class also takes a folder.",
@@ -103,12 +105,15 @@ export function trainTab(page, { store, runs }) {
   onClickForRun(page.download, async ({ name, title }) =>
     download(await transport.blob(`runs/${name}/zip`), `${title}.zip`),
   );
-  onClickForRun(page.explore, async ({ name, input_size }) => {
+  onClickForRun(page.explore, async (run) => {
+    if (!isExplorable(run)) return;
+    const { name, input_size } = run;
     const before = store.scene;
     /** @type {Snapshots} */
     const snapshots = query.answer ?? (await transport.json(`runs/${name}`));
     if (store.scene !== before) return;
-    // The examples mean nothing to it. A run on full-size photos keeps only thumbnails, so the visitor's own is better.
+    // The run's model knows nothing of the examples, so it opens on a held-out picture. A run on full-size photos keeps
+    // only thumbnails of those, so then the visitor's own photo is better.
     const isPhoto = isOwn(before.picture) && !before.picture.startsWith(HELD_OUT_PICTURE);
     const keepsPicture = isPhoto && snapshots.side < input_size[0];
     store.go({
@@ -118,7 +123,7 @@ export function trainTab(page, { store, runs }) {
     });
   });
 
-  /** A button for each run, and a box that lays its curves over the others'. @param {Run} run */
+  /** Draws a button for each run, and a checkbox that shows or hides its curves. @param {RunListing} run */
   function drawList(run) {
     const { hidden } = store.scene.train;
     const titles = runs.list.map(({ name, title }) => [name, title]);
@@ -131,7 +136,7 @@ export function trainTab(page, { store, runs }) {
     }
   }
 
-  /** @param {Run} run @param {number} place */
+  /** @param {RunListing} run @param {number} place */
   function listRow({ name, title }, place) {
     const box = element("input", { type: "checkbox", "aria-label": `Show the curves of ${title}` });
     box.onchange = () => {
@@ -142,7 +147,7 @@ export function trainTab(page, { store, runs }) {
     return element("div", { class: "row", style: `--colour: ${seriesColour(place)}` }, box, choose);
   }
 
-  /** @param {Run} run */
+  /** @param {RunListing} run */
   function drawSummary(run) {
     const isStopping = run.training && (run.stopping || stopped === run.name);
     setText(page.status, runStatus(run, Boolean(isStopping), runs.error));
@@ -161,12 +166,12 @@ export function trainTab(page, { store, runs }) {
     page.curves.hidden = isSolved || !run.history.length;
     page.stop.hidden = !run.training;
     page.stop.disabled = isStopping;
-    page.explore.hidden = run.training || !run.is_saved;
+    page.explore.hidden = !isExplorable(run);
     page.download.hidden = page.explore.hidden;
     page.tab.dataset.state = run.training ? "training" : "ended";
   }
 
-  /** @param {Run} run @param {Snapshots | null} snapshots */
+  /** @param {RunListing} run @param {Snapshots | null} snapshots */
   function drawMoment(run, snapshots) {
     const saves = Math.min(snapshots?.attention.length ?? 0, run.history.length);
     const moment = Math.min(store.scene.train.moment ?? saves, saves - 1);
@@ -191,9 +196,9 @@ export function trainTab(page, { store, runs }) {
   }
 
   /**
-   * Of every run that is not hidden. Only the chosen run's are named.
-   * @typedef {keyof import("../core/types.js").Point} Measure
-   * @param {Run} named @param {Measure} heldOut @param {Measure} training @param {number} factor
+   * Returns the curves of every run that is not hidden. Only the chosen run's curves get names.
+   * @typedef {keyof Point} Measure
+   * @param {RunListing} named @param {Measure} heldOut @param {Measure} training @param {number} factor
    */
   function curves(named, heldOut, training, factor) {
     return runs.list.flatMap((run, colour) => {
@@ -218,7 +223,7 @@ export function trainTab(page, { store, runs }) {
     },
     /** @returns {Promise<Snapshots>} */
     load: ({ name }, signal) => transport.json(`runs/${name}`, { signal }),
-    onRefusal: () => runs.refresh(), // it has been deleted
+    onRefusal: () => runs.refresh(), // The run has been deleted.
     draw({ latest, isBusy }) {
       if (store.scene.tab !== "train") {
         form.samples.film(false);

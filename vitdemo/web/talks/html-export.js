@@ -1,12 +1,14 @@
-// A talk as one HTML file: the page itself, with the answers that its widgets asked for in place of a server.
+// Exports a talk as one HTML file: the page itself, with the replies that its widgets asked for in place of a server.
 import { Rehearsal } from "./rehearsal.js";
 import { base64Of } from "./talk.js";
 
-const MOST_MEGABYTES = 200; // a browser cannot hold a text that is much longer
+/** @import { Talk } from "./talk.js" */
+
+const MOST_MEGABYTES = 200; // A browser cannot hold a much longer string.
 
 /**
  * Returns the file, which tabs/recorded.js plays.
- * @param {import("./rehearsal.js").Original} original @param {import("./talk.js").Talk} talk
+ * @param {import("./rehearsal.js").Original} original @param {Talk} talk
  * @param {(text: string, fraction: number) => void} onProgress
  */
 export async function talkAsHtml(original, talk, onProgress) {

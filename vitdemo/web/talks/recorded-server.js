@@ -1,18 +1,19 @@
-// The page without a server. An exported talk runs like this, and so does the hidden copy that rehearses a talk.
+// Runs the page on recorded replies in place of a server, in an exported talk and in the copy that rehearses a talk.
 import { Runs } from "../core/training-runs.js";
 import { Transport } from "../core/transport.js";
 import { Store } from "../scene/store.js";
 import { Refusal } from "../viewer/errors.js";
 import { sleep } from "../viewer/retry.js";
 
-/** @import { Reply } from "../core/transport.js" */
+/** @import { PictureQuestion, Question, ReplyTo, SceneRequest } from "../core/message-types.js" */
+/** @import { Setup } from "../wire.js" */
 
 /**
- * What stands in for the server. Its functions reject, with a message for the visitor, if they have no answer.
+ * A source of recorded replies. Its functions reject, with a message for the visitor, if they have no answer.
  * @typedef {object} Source
- * @property {(question: string, request: object) => Promise<Reply[]>} repliesTo
+ * @property {(question: PictureQuestion, request: SceneRequest<PictureQuestion>) => Promise<ReplyTo<Question>[]>} repliesTo
  * @property {(path: string) => Promise<unknown>} fileAt Returns the JSON that the server has at this path.
- * @property {import("../pictures/pictures.js").Pictures["pinned"]} pictures Every picture that is shown, the examples too.
+ * @property {import("../pictures/pictures.js").Pictures["pinned"]} pictures All pictures that are shown, including the examples.
  * @property {boolean} hasEveryLayer Whether to load the patch maps of all layers, so that pointing works everywhere.
  */
 
@@ -36,9 +37,9 @@ export class Recording {
     while (isWaiting() && !isCancelled());
   }
 
-  /** @param {string} question @param {object} request */
+  /** @template {PictureQuestion} Q @param {Q} question @param {SceneRequest<Q>} request */
   repliesTo(question, request) {
-    return this.#waitFor(this.source.repliesTo(question, request));
+    return /** @type {Promise<ReplyTo<Q>[]>} */ (this.#waitFor(this.source.repliesTo(question, request)));
   }
 
   /** @param {string} path */
@@ -59,7 +60,7 @@ export class Recording {
   }
 }
 
-/** Returns all that `showPage` needs. @param {import("../core/types.js").Setup} setup @param {Source} source */
+/** Returns a store and runs for `showPage` that take their answers from a source. @param {Setup} setup @param {Source} source */
 export async function openRecording(setup, source) {
   const recording = new Recording(source);
   const transport = new Transport("data:,", "", async () => {});

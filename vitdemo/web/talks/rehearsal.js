@@ -8,6 +8,7 @@ import { LoggedOut } from "../viewer/errors.js";
 import { retry } from "../viewer/retry.js";
 import { sceneOf } from "./talk.js";
 
+/** @import { PictureQuestion, SceneRequest } from "../core/message-types.js" */
 /** @import { Source } from "./recorded-server.js" */
 /** @import { Talk } from "./talk.js" */
 
@@ -15,7 +16,7 @@ import { sceneOf } from "./talk.js";
  * @typedef {object} Original The page that is copied.
  * @property {import("../scene/store.js").Store} store
  * @property {import("../core/training-runs.js").Runs} runs
- * @property {string} markup Its HTML, from before any script changed it.
+ * @property {string} markup The page's HTML, from before any script changed it.
  * @property {string} moduleAddress The address of tabs/page.js.
  */
 
@@ -27,7 +28,7 @@ export class Rehearsal {
   files;
   /** @type {Source["pictures"]} */
   pictures = new Map();
-  /** @type {(error: Error) => void} Called before each new try, while the server is busy or away. */
+  /** @type {(error: Error) => void} It is called before each new try while the server is unavailable. */
   onWait = () => {};
   /** @type {string[]} Why the present scene cannot be shown as it was saved. */
   #problems = [];
@@ -66,7 +67,7 @@ export class Rehearsal {
     this.#frame.remove();
   }
 
-  /** @param {string} question @param {any} request */
+  /** @param {PictureQuestion} question @param {SceneRequest<PictureQuestion>} request */
   async repliesTo(question, request) {
     const { store } = this.#original;
     const all = await this.#untilAnswered(() => repliesToCache(replies(store, question, request, this.#signal)));
@@ -81,7 +82,7 @@ export class Rehearsal {
     return this.files[path];
   }
 
-  /** The frame has modules of its own, so nothing that the copy does touches this page. @param {import("../scene/scene.js").Scene} scene */
+  /** Starts the copy in an iframe. That has modules of its own, so nothing that the copy does touches this page. @param {import("../scene/scene.js").Scene} scene */
   async #startCopy(scene) {
     const { store, markup, moduleAddress } = this.#original;
     const script = `import * as pageModule from "${moduleAddress}"; Object.assign(window, { pageModule });`;

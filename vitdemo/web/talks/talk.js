@@ -1,19 +1,19 @@
-// A talk: scenes with titles, and the speaker's own photos. app/services/storage/talk_files.py checks its file.
+// Defines a talk, which is a list of scenes with titles and the speaker's own photos, and reads and edits one.
 import { savedTalk } from "../core/browser-storage.js";
 import { newName } from "../pictures/pictures.js";
 import { fromQuery, toQuery } from "../scene/address.js";
+import { shownKind } from "../scene/catalogue.js";
 import { isOwn, OWN_PICTURE } from "../scene/scene.js";
 import { bytes } from "../viewer/dom.js";
 import { retry } from "../viewer/retry.js";
 
 /** @import { Scene } from "../scene/scene.js" */
 /** @import { Store } from "../scene/store.js" */
+/** @import { Talk as TalkFile, TalkPhoto, TalkScene } from "../wire.js" */
 
 /**
- * @typedef {object} Talk
- * @property {{ title: string, query: string }[]} scenes
- * @property {Record<string, string>} photos Each as a JPEG in base 64, which is what the page shows.
- * @property {Record<string, string>} [exact_photos] The same as PNG, which is what the model gets. Older talks have none.
+ * The page shows `photos`, which are JPEGs in base 64, and uploads `exact_photos`, which are PNGs that older talks lack.
+ * @typedef {Required<Pick<TalkFile, "photos">> & Pick<TalkFile, "exact_photos"> & { scenes: TalkScene[] }} Talk
  */
 
 /** @type {Talk} */
@@ -29,7 +29,7 @@ export function base64Of(blob) {
   });
 }
 
-/** An editor may have saved the file as UTF-16, which its first byte shows. @param {Blob} file @returns {Promise<Talk>} */
+/** Reads a talk's file. An editor may have saved it as UTF-16, which its first byte shows. @param {Blob} file @returns {Promise<Talk>} */
 export async function readTalk(file) {
   const content = new Uint8Array(await file.arrayBuffer());
   const encoding = { 255: "utf-16le", 254: "utf-16be" }[content[0]] ?? "utf-8";
@@ -37,7 +37,7 @@ export async function readTalk(file) {
   return { scenes, photos, exact_photos };
 }
 
-/** The name under which this browser keeps its talk. Changes to a host's talk are kept apart. @param {Store} store */
+/** Returns the key under which the browser stores its talk. Changes to a host's talk have their own key. @param {Store} store */
 export const storageName = ({ setup }) => `talk${setup.talks.hosts ?? ""}`;
 
 /** Returns the talk that this browser has kept, or else the host's, and pins its photos. @param {Store} store */
@@ -45,7 +45,7 @@ export async function keptTalk(store) {
   /** @type {Talk} */
   const talk =
     (await savedTalk(storageName(store))) ??
-    (store.setup.talks.hosts ? await store.transport.json("talks") : EMPTY_TALK);
+    (store.setup.talks.hosts ? { photos: {}, ...(await store.transport.json("talks")) } : EMPTY_TALK);
   pinPhotos(store, talk);
   return talk;
 }
@@ -59,7 +59,7 @@ export function pinPhotos({ pictures }, { photos, exact_photos = {} }) {
   }
 }
 
-/** @param {Store} store @param {string} query */
+/** Returns the scene that a talk's query describes, in the presenter view. @param {Store} store @param {string} query */
 export function sceneOf(store, query) {
   const { scene, problems } = fromQuery(new URLSearchParams(query), store.catalogue, true);
   return { scene: { ...scene, presenting: true }, problems };
@@ -74,7 +74,7 @@ export async function capture(store, shown, talk) {
   /** @type {Scene} */
   const scene = { ...shown, presenting: false };
   const [photos, exact_photos] = [{ ...talk.photos }, { ...talk.exact_photos }];
-  if (scene.view.kind !== "features") scene.second = null;
+  if (!shownKind({ scene, catalogue: store.catalogue }).takes_second_picture) scene.second = null;
   for (const place of /** @type {const} */ (["picture", "second"])) {
     const name = scene[place];
     if (!name || !isOwn(name) || Object.hasOwn(photos, name)) continue;
@@ -90,7 +90,7 @@ export async function capture(store, shown, talk) {
 /**
  * Returns a photo as the server read it. Choosing another photo, or a new frame from the camera, can cancel the upload
  * or delete it at any moment, so every kind of failure gets a few more tries.
- * @param {Store} store @param {string} name @returns {Promise<{ jpeg: string, png: string }>}
+ * @param {Store} store @param {string} name @returns {Promise<TalkPhoto>}
  */
 function photoAsRead({ pictures, transport }, name) {
   const fetchPhoto = (/** @type {string} */ body) => transport.json("talk-photo", { method: "POST", body });

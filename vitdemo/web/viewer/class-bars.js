@@ -1,14 +1,14 @@
-// A bar for each class. The rows stay in place as the answer changes, so that a click is not lost to a camera's next frame.
-import { directionOf, element, percent, press, setAttribute, setText } from "./dom.js";
+// Draws a probability bar for each class. Rows are reused, so that a camera's next frame does not swallow a click.
+import { directionOf, element, press, setAttribute, setText } from "./dom.js";
 
-/** @import { ClassRow } from "./maps.js" */
+/** @import { ClassRow } from "../wire.js" */
 
 export class ClassBars {
   /** @type {ReturnType<typeof makeRow>[]} */
   #rows = [];
   #none = element("p", { class: "quiet" }, "This model has no classifier, and so no classes.");
 
-  /** With `onChoose` the rows are buttons. @param {HTMLElement} box @param {(index: number) => void} [onChoose] */
+  /** The rows are buttons if `onChoose` is given. @param {HTMLElement} box @param {(index: number) => void} [onChoose] */
   constructor(box, onChoose) {
     this.box = box;
     this.onChoose = onChoose;
@@ -32,7 +32,7 @@ export class ClassBars {
       name.title = each.label;
       setText(change, Math.abs(points) < 0.05 ? "" : `${points < 0 ? "▼" : "▲"} ${Math.abs(points).toFixed(1)}`);
       change.title = change.textContent ? "The change from the untouched picture, in points" : "";
-      setText(value, each.text ?? percent(each.probability));
+      setText(value, each.text);
       bar.style.width = `${100 * each.probability}%`;
       mark.hidden = each.before === undefined;
       mark.style.left = `${100 * (each.before ?? 0)}%`;

@@ -1,12 +1,12 @@
-// From levels to colours. Python makes the palettes, so that the page and the exports agree.
+// Turns the bytes of a map into coloured pixels. Python makes the palettes, so that the page and the exports agree.
 import { bytes, context2d, element } from "./dom.js";
 
-export const MARK = "#22d3ee"; // outlines, as in figures/colours.py
+export const MARK = "#22d3ee"; // Outlines have this colour, as in figures/colours.py.
 
 /** @type {Uint8Array} Red, green and blue for each of 256 levels. */
 let palette = new Uint8Array(3 * 256);
 let signedPalette = palette;
-/** @typedef {Record<string, string[]>} Overlays From `encode_overlays` in figures/payload.py. */
+/** @typedef {Record<string, string[]>} Overlays For each look, a table of colours for plain maps and one for signed maps. */
 /** @type {Record<string, Uint8Array[]>} */
 let overlays = {};
 const shared = document.createElement("canvas");
@@ -25,10 +25,10 @@ export function setOverlays(encoded) {
   overlays = Object.fromEntries(Object.entries(encoded).map(([look, pair]) => [look, pair.map(bytes)]));
 }
 
-/** The colour and opacity that each level lays over the photo. @param {string} look @param {boolean} isSigned */
+/** Returns the colour and opacity that each level lays over the photo. @param {string} look @param {boolean} isSigned */
 export const overlayColours = (look, isSigned) => overlays[look][Number(isSigned)];
 
-/** @param {string} look @param {boolean} isSigned */
+/** Returns a CSS gradient of a look's colours, for the legend. @param {string} look @param {boolean} isSigned */
 export function overlayGradient(look, isSigned) {
   const stops = Array.from({ length: 16 }, (_, i) => {
     const [red, green, blue, alpha] = overlayColours(look, isSigned).subarray(4 * 17 * i);
@@ -38,18 +38,18 @@ export function overlayGradient(look, isSigned) {
 }
 
 /**
- * One pixel for each level, on a canvas that the next call uses again. `colours` has 3 or 4 bytes for each level.
+ * Paints one pixel for each level, on a canvas that the next call reuses. `colours` has 3 or 4 bytes for each level.
  * @param {Uint8Array} levels @param {number} rows @param {number} cols
  */
 export function colourCells(levels, rows, cols, colours = palette) {
   return paint(shared, rows, cols, colours, colours.length / 256, (cell) => levels[cell]);
 }
 
-/** The same for three bytes a cell. @param {Uint8Array} rgb @param {number} rows @param {number} cols */
+/** Paints one pixel for each three bytes, on the same shared canvas. @param {Uint8Array} rgb @param {number} rows @param {number} cols */
 export const rgbCells = (rgb, rows, cols) => paint(shared, rows, cols, rgb, 3, (cell) => cell);
 
 /**
- * A new canvas with one pixel for each three bytes.
+ * Returns a new canvas with one pixel for each three bytes.
  * @param {Uint8Array} rgb @param {number} rows @param {number} cols
  */
 export function rgbCanvas(rgb, rows, cols) {

@@ -1,4 +1,4 @@
-// The browser's half of `vitdemo.Viewer`. The other half is app/viewer.py.
+// Runs the Gradio component `vitdemo.Viewer` in the browser. Its Python half is app/viewer.py.
 import { bitmap, button, element } from "./dom.js";
 import { errorFrom, unreachable } from "./errors.js";
 import { Maps } from "./maps.js";
@@ -27,7 +27,7 @@ export function start({ element: host, server, props, watch, trigger }) {
   let standalone = null;
   /** @type {Value | null} */
   let value = null;
-  let requests = 0; // counts values and chosen classes, so that the reply to an earlier one is dropped
+  let requests = 0; // It counts new values and clicks on classes, so that an outdated reply can be dropped.
 
   /**
    * Returns the server's reply. If that is an error, this shows it in the note and throws it.
@@ -83,7 +83,7 @@ export function start({ element: host, server, props, watch, trigger }) {
     if (value && props.value?.name === value.name) return;
     requests += 1;
     const request = requests;
-    /** @type {Value | null} Gradio's own is a proxy, which is slow to read. */
+    /** @type {Value | null} This is a copy, because Gradio's value is a proxy that is slow to read. */
     const fresh = props.value ? JSON.parse(JSON.stringify(props.value)) : null;
     value = null;
     const picture = fresh && (await bitmap(fresh.picture));
@@ -99,9 +99,8 @@ export function start({ element: host, server, props, watch, trigger }) {
     }
     standalone.look = fresh.view;
     standalone.show({ maps, picture });
-    back.textContent = ["attention", "features"].includes(fresh.view.kind)
-      ? `Back to ${fresh.view.kind}`
-      : "Back to the rollout";
+    const family = fresh.result.target === null ? fresh.result.family_label : "Rollout";
+    back.textContent = `Back to ${family.toLowerCase().replace("rollout", "the rollout")}`;
     back.hidden = fresh.result.target === null || !props.value.has_rollout;
     root.setAttribute("aria-busy", "false");
   }

@@ -1,4 +1,4 @@
-// A confusion matrix: a row for each true class, and a column for each answer.
+// Draws a confusion matrix, with a row for each true class and a column for each predicted class.
 import { button, element } from "./dom.js";
 
 const MOST_NAMED_CLASSES = 12;
@@ -6,7 +6,7 @@ const MOST_NAMED_CLASSES = 12;
 /**
  * @param {number[][]} confusion
  * @param {string[]} classes
- * @param {(cell: number[]) => void} [onCell] With it, each cell that has pictures is a button.
+ * @param {(cell: number[]) => void} [onCell] If it is given, each cell that has pictures is a button.
  */
 export function confusionTable(confusion, classes, onCell) {
   const numbers = classes.map((name, j) => element("td", { title: name, class: "number" }, String(j + 1)));

@@ -1,8 +1,9 @@
-// Small helpers. Text always goes into the page as text, never as markup.
+// Holds small helpers that build and update elements, decode base 64 and format numbers.
+// Text always goes into the page as text, never as markup.
 
 /** @typedef {Node | string | null | undefined | false} Child */
 /** @typedef {Child | Child[] | Child[][]} Children */
-/** @typedef {Record<string, any>} Attributes Those that begin with "on" are listeners. */
+/** @typedef {Record<string, any>} Attributes An attribute whose name begins with "on" is an event listener. */
 
 /**
  * @template {Element} T
@@ -43,7 +44,7 @@ export function button(label, onclick, attributes = {}) {
 }
 
 /**
- * The elements under `root`, by their data-part names.
+ * Returns the elements under `root`, by their data-part names.
  * @param {Element} root
  * @returns {Record<string, any>}
  */
@@ -60,7 +61,7 @@ export function context2d(canvas, settings) {
 
 /** @param {string} base64 @returns {Uint8Array<ArrayBuffer>} */
 export function bytes(base64) {
-  const { fromBase64 } = /** @type {any} */ (Uint8Array); // ten times as quick, in the browsers that have it
+  const { fromBase64 } = /** @type {any} */ (Uint8Array); // It is ten times as fast, where a browser has it.
   if (fromBase64) return fromBase64(base64);
   const text = atob(base64);
   const array = new Uint8Array(text.length);
@@ -82,10 +83,10 @@ export function press(node, isPressed) {
   setAttribute(node, "aria-pressed", String(Boolean(isPressed)));
 }
 
-/** @type {WeakMap<Element, string>} The page's own text may be another by now, if the browser has translated it. */
+/** @type {WeakMap<Element, string>} The text last written to each element. A browser's translation may have changed the element since. */
 const written = new WeakMap();
 
-/** Writing the same text again would lay the page out again, and undo a translation. @param {Element} node @param {string} text */
+/** Sets an element's text if it has changed. Writing the same text again would lay the page out again, and undo a translation. @param {Element} node @param {string} text */
 export function setText(node, text) {
   if (written.get(node) === text) return;
   written.set(node, text);
@@ -117,7 +118,7 @@ export function download(blob, name) {
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
 }
 
-/** An open menu closes on Escape, and on a click anywhere else. @param {HTMLDetailsElement} menu */
+/** Makes an open menu close on Escape, and on a click anywhere else. @param {HTMLDetailsElement} menu */
 export function closesOutside(menu) {
   menu.onkeydown = ({ key }) => {
     if (key === "Escape") menu.open = false;

@@ -1,8 +1,10 @@
 // Defines the ways in which a request to the server can fail. Each error's message is written for the visitor.
 
+/** @import { ErrorReply } from "../wire.js" */
+
 /** The server understood the request and refused it. Asking again would not help. */
 export class Refusal extends Error {
-  /** @param {string} message @param {string | null} [about] The choice in the scene that is at fault. */
+  /** @param {string} message @param {ErrorReply["about"]} [about] The choice in the scene that is at fault. */
   constructor(message, about) {
     super(message);
     this.about = about;
@@ -25,13 +27,13 @@ export class LoggedOut extends Unavailable {
 export const unreachable = () => new Unavailable("The server cannot be reached.");
 export const brokenOff = () => new Unavailable("The server broke off its answer.");
 
-/** Returns the error that the server's reply describes. @param {{ error: string, about?: string, busy?: boolean, expired?: boolean }} reply */
+/** Returns the error that the server's reply describes. @param {ErrorReply} reply */
 export function errorFrom({ error, about, busy, expired }) {
   if (busy) return new Unavailable(error);
   return expired ? new UploadExpired(error) : new Refusal(error, about);
 }
 
-/** Returns a handler for `catch` that marks a refusal as the fault of one choice in the scene. @param {string} about */
+/** Returns a handler for `catch` that marks a refusal as the fault of one choice in the scene. @param {ErrorReply["about"]} about */
 export const blame = (about) => (/** @type {Error} */ error) => {
   throw error instanceof Refusal ? new Refusal(error.message, about) : error;
 };

@@ -1,4 +1,4 @@
-// A small map for each layer, to click, to drag along and to play.
+// Draws the filmstrip: a small map for each layer, which the visitor can click, drag along or play.
 import { button, clamp, element, press, setText } from "./dom.js";
 import { PatchCanvas } from "./patch-canvas.js";
 import { followPointer } from "./pointer.js";

@@ -1,4 +1,4 @@
-// Patches on a grid. They are numbered from 0, in reading order.
+// Finds patches on a grid. Patches are numbered from 0, in reading order.
 import { clamp } from "./dom.js";
 
 /** @typedef {[number, number]} Grid Rows and columns. */
@@ -13,7 +13,7 @@ export function patchAt([x, y], [rows, cols]) {
 export const middlePatch = (grid) => patchAt([0.5, 0.5], grid);
 
 /**
- * Every patch on a line: a quick stroke jumps several between two events.
+ * Returns every patch on a line, because a quick stroke crosses several between two pointer events.
  * @param {Place} from @param {Place} to @param {Grid} grid
  */
 export function patchesBetween(from, to, grid) {
@@ -29,7 +29,7 @@ export function patchesBetween(from, to, grid) {
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 /**
- * The patch next to `patch` in the direction of an arrow key. With no patch, the middle one.
+ * Returns the next patch in the direction of an arrow key, or the middle patch if there is none to start from.
  * @param {number | null} patch @param {string} key @param {Grid} grid
  */
 export function neighbour(patch, key, grid) {

@@ -1,9 +1,9 @@
 // Passes key presses to the page, unless the focused control needs them.
 
 /**
- * Calls `handler` for each key that is not meant for the control that has the focus. It returns true if it used the key.
+ * Calls `handler` for each key that is not meant for the control that has the focus. The handler returns whether it used the key.
  * @param {HTMLElement} root
- * @param {boolean} isWholePage Otherwise keys count only while the focus is inside `root`.
+ * @param {boolean} isWholePage If it is false, keys count only while the focus is inside `root`.
  * @param {(event: KeyboardEvent) => boolean} handler
  */
 export function followKeys(root, isWholePage, handler) {
@@ -33,7 +33,7 @@ export function followKeys(root, isWholePage, handler) {
 /** @param {KeyboardEvent} event */
 function isForControl({ target, key }) {
   if (!(target instanceof Element)) return false;
-  if (key.startsWith("Page") && target.closest(".on-stage-now")) return false; // a clicker always gets through
+  if (key.startsWith("Page") && target.closest(".on-stage-now")) return false; // A presenter's clicker always works.
   if (target.closest("dialog:modal, select, textarea, input:not([type=checkbox], [type=range])")) return true;
   if (target.matches("[type=range]")) return /^(Arrow|Page|Home|End)/.test(key);
   return target.matches("button, input, summary") && (key === " " || key === "Enter");

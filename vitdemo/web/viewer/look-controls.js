@@ -1,4 +1,4 @@
-// Under the picture: the scale, the choice of look, and a menu for the heat's opacity and the grid.
+// Draws the controls under the picture: the colour legend, the choice of look, and a menu for opacity and grid lines.
 import { overlayGradient } from "./colours.js";
 import { button, closesOutside, element, press, setText } from "./dom.js";
 import { LOOKS } from "./looks.js";

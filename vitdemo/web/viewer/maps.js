@@ -1,60 +1,24 @@
-// The maps of one result. Those of single patches come later, or are fetched when they are first wanted.
+// Decodes and holds the maps of one result. The maps of single patches arrive later, or are fetched when first needed.
 import { bitmap, bytes } from "./dom.js";
 import { Unavailable } from "./errors.js";
 import { retry } from "./retry.js";
 
-/** @typedef {{ index: number, label: string, probability: number, text?: string, before?: number }} ClassRow */
+/** @import { EncodedMaps, MapsReply, ShowReply } from "../wire.js" */
 
-/**
- * A view's maps, plain or fine.
- * @typedef {object} Encoded
- * @property {string[]} maps One for each layer. A class map has one in all.
- * @property {string} values A 32-bit number for each layer and patch.
- * @property {number | null} patch Whose maps they are. Null is the class token.
- */
-
-/** @param {Encoded} encoded */
+/** @param {EncodedMaps} encoded */
 export function decodeMaps({ maps, values, patch }) {
   return { layers: maps.map(bytes), values: new Float32Array(bytes(values).buffer), patch };
 }
 
 /** @typedef {ReturnType<typeof decodeMaps>} Decoded */
 
-/**
- * What figures/payload.py sends. A map is a byte for each patch, in base 64.
- * @typedef {Encoded & Details} Result
- * @typedef {object} Details
- * @property {string} title
- * @property {import("./grid.js").Grid} grid
- * @property {number} aspect
- * @property {string} arithmetic
- * @property {string} model_note
- * @property {string} size_note
- * @property {boolean} is_size_note_a_warning
- * @property {string} edit_note
- * @property {string} credit_note
- * @property {string} sinks_note
- * @property {[string, string][]} captions For each layer: of the class token's map, and of a patch's.
- * @property {ClassRow[]} classes
- * @property {number | null} target The class of a class map.
- * @property {number | null} against The class that it is set against.
- * @property {boolean} is_signed
- * @property {boolean} is_features Its own maps are then colours, of three bytes for each patch.
- * @property {{ grid: import("./grid.js").Grid, aspect: number, picture: string, maps: string[] } | null} partner A second picture.
- * @property {boolean} has_adapter Whether the model has one for this patch size, in use or not.
- * @property {Encoded | null} fine
- * @property {(string | null)[]} [patch_maps] For each layer, the maps of all patches, and then of the partner's.
- * @property {boolean} [more] Whether `patch_maps` will follow.
- * @property {number[]} sinks
- * @property {import("./patch-canvas.js").Holes} holes
- * @property {number[] | null} order Which patch stands at each place, if they are shuffled.
- * @property {number[]} blank
- * @property {string} [picture] If it is not the picture as it was sent.
- */
+/** @typedef {Omit<ShowReply, "more"> & { more?: boolean }} Result The first reply to "show", or an export's copy of it. */
+
+/** @typedef {"maps_of_layer" | "maps_of_patch"} PatchMapsQuestion */
 
 /**
  * Asks the server for the maps of single patches. It tells the visitor about a refusal itself, and then throws it.
- * @typedef {(question: string, view: { layer?: number, patch?: number }) => Promise<{ maps: string }>} Ask
+ * @typedef {(question: PatchMapsQuestion, view: Pick<import("../wire.js").View, "layer" | "patch">) => Promise<MapsReply>} Ask
  */
 
 export class Maps {
@@ -75,9 +39,8 @@ export class Maps {
     this.plain = decodeMaps(result);
     this.fine = result.fine && decodeMaps(result.fine);
     this.layers = this.plain.layers;
-    this.hasPatchMaps = result.target === null;
     this.patches = result.grid[0] * result.grid[1];
-    this.#byLayer = [...(result.patch_maps ?? [])]; // a copy, since layers are decoded in place
+    this.#byLayer = [...(result.patch_maps ?? [])]; // This is a copy, because layers are decoded in place.
     this.#isWaiting = Boolean(result.more) && !result.patch_maps;
     this.#ask = ask;
   }
@@ -88,14 +51,14 @@ export class Maps {
     return this;
   }
 
-  /** The reply has ended, with the maps that it promised or without them. @param {(string | null)[]} [patchMaps] */
+  /** Notes that the stream of replies has ended, with the patch maps that it promised or without them. @param {(string | null)[]} [patchMaps] */
   finish(patchMaps = []) {
     this.#byLayer = [...patchMaps];
     this.#isWaiting = false;
     this.onChange?.();
   }
 
-  /** One patch's map, if it is here. @param {number} layer @param {number} patch */
+  /** Returns one patch's map, or null if it has not arrived. @param {number} layer @param {number} patch */
   ofPatch(layer, patch) {
     const [rows, cols] = this.result.partner?.grid ?? [0, 0];
     const size = this.patches + rows * cols;
@@ -108,7 +71,7 @@ export class Maps {
     return this.#byPatch.get(patch)?.subarray(layer * size, (layer + 1) * size) ?? null;
   }
 
-  /** Fetch every patch's map in one layer, for pointing. @param {number} layer */
+  /** Fetches every patch's map in one layer, for pointing. @param {number} layer */
   fetchLayer(layer) {
     return this.#fetch("maps_of_layer", { layer }, (maps) => {
       this.#byLayer[layer] = maps;
@@ -118,18 +81,18 @@ export class Maps {
   /** Fetches all the maps that are missing, after which no gesture needs a request. */
   async fetchEveryLayer() {
     for (const layer of this.layers.keys()) {
-      if (this.hasPatchMaps && !this.#byLayer[layer]) await this.fetchLayer(layer);
+      if (this.result.has_patch_maps && !this.#byLayer[layer]) await this.fetchLayer(layer);
     }
   }
 
-  /** Fetch one patch's map in every layer, for the filmstrip. @param {number} patch */
+  /** Fetches one patch's map in every layer, for the filmstrip. @param {number} patch */
   fetchPatch(patch) {
     return this.#fetch("maps_of_patch", { patch }, (maps) => this.#byPatch.set(patch, bytes(maps)));
   }
 
   /**
    * Makes one request at a time. A viewer that still lacks a map asks again after `onChange`.
-   * @param {string} question @param {{ layer?: number, patch?: number }} view @param {(maps: string) => void} keep
+   * @param {PatchMapsQuestion} question @param {Parameters<Ask>[1]} view @param {(maps: string) => void} keep
    */
   async #fetch(question, view, keep) {
     const ask = this.#ask;

@@ -1,25 +1,16 @@
-// A class's mean map over the mean of its pictures, with the region that stands out marked.
+// Draws a class's mean map over the mean of its pictures, and marks the region that stands out.
 import { bitmap, bytes, element, setText } from "./dom.js";
 import { patchAt } from "./grid.js";
 import { PatchCanvas } from "./patch-canvas.js";
 import { followPointer } from "./pointer.js";
 
-/**
- * From review/summary.py.
- * @typedef {object} Mean
- * @property {string} label
- * @property {import("./grid.js").Grid} grid
- * @property {string} levels
- * @property {string} picture
- * @property {number} pictures
- * @property {number[]} region
- */
+/** @import { EncodedMeanMap } from "../wire.js" */
 
 export class MeanMap {
   #canvas = new PatchCanvas("The mean map of the class");
   #caption = element("p", { class: "quiet" });
   element = element("div", { class: "mean-map" }, this.#canvas.element, this.#caption);
-  /** @type {{ mean: Mean, picture: Promise<ImageBitmap> } | null} */
+  /** @type {{ mean: EncodedMeanMap, picture: Promise<ImageBitmap> } | null} */
   #shown = null;
 
   /** @param {(patch: number) => void} [onPatch] */
@@ -31,7 +22,7 @@ export class MeanMap {
     }
   }
 
-  /** @param {Mean} mean @param {number[]} region */
+  /** @param {EncodedMeanMap} mean @param {number[]} region */
   async show(mean, region = mean.region) {
     if (mean !== this.#shown?.mean) this.#shown = { mean, picture: bitmap(mean.picture) };
     const { grid, label, pictures } = mean;

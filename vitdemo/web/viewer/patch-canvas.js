@@ -1,23 +1,23 @@
-// A picture with a patch grid and a map on it, as large as its box allows.
+// Draws a picture with its patch grid and a map on a canvas, as large as its box allows.
 import { colourCells, MARK, overlayColours, rgbCells } from "./colours.js";
 import { clamp, context2d, element, setText } from "./dom.js";
 
+/** @import { Holes } from "../wire.js" */
 /** @import { Grid } from "./grid.js" */
-/** @typedef {ImageBitmap | HTMLCanvasElement} Picture */
-/** @typedef {{ grid: Grid, places: number[] }} Holes In Compare their grid is the first panel's. */
 
+/** @typedef {ImageBitmap | HTMLCanvasElement} Picture */
 /**
  * @typedef {object} Drawing
  * @property {Picture} picture
  * @property {Grid} grid
  * @property {number} [aspect] Width over height.
- * @property {Uint8Array | null} [levels] The map: a byte for each patch, or 4 x 4 if it is fine, or 3 for a colour.
- * @property {boolean} [isSigned] Whether its zero is at 128.
- * @property {string} [look] As in Python's `View`.
- * @property {number} [opacity] Of the heat.
+ * @property {Uint8Array | null} [levels] The map. Each patch has one byte, 4 × 4 bytes in a fine map, or 3 bytes of colour.
+ * @property {boolean} [isSigned] Whether the level 128 stands for zero.
+ * @property {string} [look] One of the looks in looks.js.
+ * @property {number} [opacity] The opacity of the look "heat".
  * @property {boolean} [hasLines]
  * @property {number | null} [outlined]
- * @property {string} [label] To write beside the pointed patch.
+ * @property {string} [label] The text beside the patch under the pointer.
  * @property {number | null} [pointed]
  * @property {number[]} [sinks]
  * @property {Holes[]} [holes]
@@ -25,7 +25,7 @@ import { clamp, context2d, element, setText } from "./dom.js";
  */
 
 /**
- * A small copy, so that a dozen thumbnails need not each scale the whole picture.
+ * Returns a small copy of a picture, so that a dozen thumbnails need not each scale the whole picture.
  * @param {Picture} picture @param {number} aspect
  */
 export function shrunk(picture, aspect) {
@@ -43,7 +43,7 @@ function scaleOnto(canvas, picture) {
   return canvas;
 }
 
-/** Safari's canvas has no `filter`. @param {HTMLCanvasElement} canvas */
+/** Removes a canvas's colour by compositing, because Safari's canvas has no `filter`. @param {HTMLCanvasElement} canvas */
 function makeGrey(canvas) {
   const pen = context2d(canvas, { alpha: false });
   pen.globalCompositeOperation = "saturation";
@@ -54,7 +54,7 @@ function makeGrey(canvas) {
 export class PatchCanvas {
   /** @type {Drawing | null} */
   #drawing = null;
-  #scaled = element("canvas"); // the picture at the size shown, so that drawing again is only a copy
+  #scaled = element("canvas"); // It holds the picture at the size shown, so that redrawing is only a copy.
   /** @type {Picture | null} */
   #scaledFrom = null;
   #isScaledGrey = false;
@@ -87,7 +87,7 @@ export class PatchCanvas {
       const fineness = isColours ? 1 : Math.sqrt(levels.length / (rows * cols));
       const colours = overlayColours(look, drawing.isSigned ?? false);
       pen.globalAlpha = isHeat ? opacity : 1;
-      pen.imageSmoothingEnabled = fineness > 1 || width < 2 * cols; // or a thumbnail would skip patches
+      pen.imageSmoothingEnabled = fineness > 1 || width < 2 * cols; // Otherwise a thumbnail would skip patches.
       const cells = isColours
         ? rgbCells(levels, rows, cols)
         : colourCells(levels, fineness * rows, fineness * cols, colours);
@@ -116,7 +116,7 @@ export class PatchCanvas {
     if (pointed !== null) this.#placeLabel(drawing.label ?? "", pointed, grid);
   }
 
-  /** Above the patch, where a finger does not hide it; and inside the picture. @param {string} text @param {number} patch @param {Grid} grid */
+  /** Places the label inside the picture, and above the patch so that a finger does not hide it. @param {string} text @param {number} patch @param {Grid} grid */
   #placeLabel(text, patch, grid) {
     const [left, top, across, down] = this.#cell(patch, grid).map((pixels) => pixels / devicePixelRatio);
     const [width, height] = [this.canvas.width, this.canvas.height].map((pixels) => pixels / devicePixelRatio);
@@ -130,7 +130,7 @@ export class PatchCanvas {
   }
 
   /**
-   * Left, top, width and height, in whole pixels.
+   * Returns a patch's left, top, width and height, in whole pixels.
    * @param {number} patch @param {Grid} grid @returns {[number, number, number, number]}
    */
   #cell(patch, [rows, cols]) {

@@ -1,10 +1,10 @@
-// The mouse, touch and the keys, by the same rules everywhere.
+// Turns mouse and touch events into pointing, taps and strokes, by the same rules everywhere.
 
-/** @typedef {[number, number]} Place From 0 to 1, across and down an element. */
+/** @typedef {[number, number]} Place A position across and down an element, each from 0 to 1. */
 
 /**
  * @typedef {object} Gestures
- * @property {(place: Place | null, event: MouseEvent) => void} [onPoint] With null when the pointer leaves.
+ * @property {(place: Place | null, event: MouseEvent) => void} [onPoint] It gets null when the pointer leaves.
  * @property {(place: Place, event: MouseEvent) => void} [onTap] By default a tap or a click points.
  * @property {() => boolean} [isDrawing] Whether a drag makes a stroke.
  * @property {(from: Place, to: Place, stroke: object) => void} [onStroke] `stroke` is the same all along one drag.
@@ -56,7 +56,7 @@ export function followPointer(target, { onPoint, onTap = onPoint, isDrawing, onS
     if (event.buttons === 1 && isDrawing?.()) extendStroke(event);
     else if (!isScrolling(event)) onPoint?.(placeOf(event), event);
   });
-  // Or a quick drag would also start an unseen fling, which swallows the next tap.
+  // Without this, a quick drag would also start an invisible scroll, which swallows the next tap.
   target.addEventListener("touchmove", (event) => {
     if (event.cancelable && (finger?.isPointing || isDrawing?.())) event.preventDefault();
   });

@@ -1,40 +1,16 @@
-// A review's score, its confusion matrix, and its pictures with the surest mistakes first.
+// Shows a review's score, its confusion matrix, and its pictures with the most confident mistakes first.
 import { confusionTable } from "./confusion-matrix.js";
 import { button, element, percent, press, setText } from "./dom.js";
 
-/**
- * @typedef {object} Scored
- * @property {number} id It tells apart pictures that have the same name.
- * @property {string} file
- * @property {string} truth
- * @property {string} answer
- * @property {number} probability
- * @property {number} target The answer's index.
- * @property {number | null} against The truth's, if it is another.
- * @property {number[]} cell Its row and column in the matrix.
- */
+/** @import { ReviewedPicture, ReviewReply } from "../wire.js" */
 
-/**
- * From review/summary.py.
- * @typedef {object} Summary
- * @property {string} title
- * @property {string} headline
- * @property {string[]} notes
- * @property {string[]} left_out
- * @property {number} left_out_count
- * @property {string[]} classes
- * @property {number[][]} confusion
- * @property {number} mistakes
- * @property {[number, string][]} true_classes
- * @property {string[] | null} phrases The classes, if they are typed ones.
- * @property {Scored[]} pictures
- */
+/** @typedef {Omit<ReviewReply, "done">} Summary */
 
 export const PAGES = [
   { value: "mistakes", text: "Mistakes" },
   { value: "shortcuts", text: "Shortcuts", title: "What the model knows a class by, over the whole folder" },
 ];
-const AT_A_TIME = 48; // pictures
+const AT_A_TIME = 48; // The gallery starts with this many pictures.
 
 export class Mistakes {
   headline = element("p", { class: "headline" });
@@ -55,13 +31,13 @@ export class Mistakes {
   #count = AT_A_TIME;
   /** @type {number | null} */
   #picked = null;
-  /** @type {Map<number, HTMLElement>} So that a picture that is on show is not fetched or drawn again. */
+  /** @type {Map<number, HTMLElement>} Tiles are reused, so that their pictures are not fetched or drawn again. */
   #tiles = new Map();
 
   /**
-   * @param {(picture: Scored) => string | null} thumbnailOf
-   * @param {(picture: Scored) => void} onPick
-   * @param {(picture: Scored) => Promise<string | null>} [renewThumbnail] Gives a new address for one that failed to load.
+   * @param {(picture: ReviewedPicture) => string | null} thumbnailOf
+   * @param {(picture: ReviewedPicture) => void} onPick
+   * @param {(picture: ReviewedPicture) => Promise<string | null>} [renewThumbnail] Gives a new address for one that failed to load.
    */
   constructor(thumbnailOf, onPick, renewThumbnail) {
     this.renewThumbnail = renewThumbnail;
@@ -119,7 +95,7 @@ export class Mistakes {
     this.mark(this.#picked);
   }
 
-  /** @param {Scored} picture */
+  /** @param {ReviewedPicture} picture */
   #tile(picture) {
     const { id, file, truth, answer, probability, against } = picture;
     let tile = this.#tiles.get(id);
@@ -137,7 +113,7 @@ export class Mistakes {
     return tile;
   }
 
-  /** @param {Scored} picture @param {string} src */
+  /** @param {ReviewedPicture} picture @param {string} src */
   #thumbnail(picture, src) {
     const image = element("img", { src, alt: "", loading: "lazy" });
     image.onerror = async () => {

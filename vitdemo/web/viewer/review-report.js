@@ -1,4 +1,4 @@
-// Starts the file that review/report.py makes.
+// Runs the HTML report of a review, which review/report.py writes.
 import { Choices } from "./choice-buttons.js";
 import { bitmap, element } from "./dom.js";
 import { Maps } from "./maps.js";
@@ -6,11 +6,13 @@ import { MeanMap } from "./mean-map.js";
 import { Mistakes, PAGES } from "./review-mistakes.js";
 import { followColourScheme, Standalone } from "./standalone.js";
 
+/** @import { EncodedMeanMap, ReviewedPicture } from "../wire.js" */
+
 /**
  * @typedef {object} Report
  * @property {import("./review-mistakes.js").Summary} summary
- * @property {Record<number, { result: import("./maps.js").Result, picture: string }>} explained By their ids.
- * @property {(import("./mean-map.js").Mean & { verdict?: string })[]} means
+ * @property {Record<number, { result: import("./maps.js").Result, picture: string }>} explained The explained pictures, by their ids.
+ * @property {(EncodedMeanMap & { verdict?: string })[]} means
  */
 
 /** @param {HTMLElement} root @param {Report & import("./standalone.js").SelfContained} report */
@@ -20,7 +22,7 @@ export function showReport(root, report) {
   const shown = element("div", { class: "vd viewer standalone", hidden: true });
   const standalone = new Standalone(shown, report, { isWholePage: true });
 
-  /** @param {import("./review-mistakes.js").Scored} picked */
+  /** @param {ReviewedPicture} picked */
   async function pick({ id, file }) {
     mistakes.mark(id);
     shown.hidden = false;

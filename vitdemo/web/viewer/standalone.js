@@ -1,4 +1,4 @@
-// The viewer outside the app, with a look of its own to remember: in an exported file, and as a Gradio component.
+// Runs the viewer outside the app, where it keeps its own state: in an exported file, and as a Gradio component.
 import { setOverlays } from "./colours.js";
 import { bitmap, button, element } from "./dom.js";
 import { followKeys } from "./keyboard.js";
@@ -56,7 +56,7 @@ export class Standalone {
   }
 }
 
-/** In the app, Gradio does this. */
+/** Follows the system's dark mode. In the app, Gradio does this. */
 export function followColourScheme() {
   document.body.classList.toggle("dark", matchMedia("(prefers-color-scheme: dark)").matches);
 }

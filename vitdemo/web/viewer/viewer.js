@@ -1,5 +1,5 @@
-// One explanation: its picture, classes, caption and filmstrip. It draws the look that it is given and reports
-// gestures. All that it remembers by itself is where the pointer is.
+// Shows one explanation: its picture, classes, caption and filmstrip. The viewer draws the look that it is given and
+// reports gestures. Its only state of its own is where the pointer is.
 import { ClassBars } from "./class-bars.js";
 import { clamp, element, setText } from "./dom.js";
 import { Filmstrip } from "./filmstrip.js";
@@ -9,29 +9,25 @@ import { LOOKS } from "./looks.js";
 import { PatchCanvas, shrunk } from "./patch-canvas.js";
 import { followPointer } from "./pointer.js";
 
-/** @import { Gestures, Place } from "./pointer.js" */
+/** @import { Holes, View as WireView } from "../wire.js" */
 /** @import { Decoded, Maps } from "./maps.js" */
+/** @import { Picture } from "./patch-canvas.js" */
+/** @import { Gestures, Place } from "./pointer.js" */
 
 const PHOTO_CAPTION = "This is the photo with no map on it. Each square of the grid is one patch.";
-/** @import { Holes, Picture } from "./patch-canvas.js" */
 
 /** @typedef {{ maps: Maps, picture: Picture }} Shown */
 
 /**
- * The part of a view that needs nothing from the server.
- * @typedef {object} Look
- * @property {number | null} layer Null is the last.
- * @property {number | null} patch The one that is kept when the pointer leaves.
- * @property {string} look
- * @property {number} opacity
- * @property {boolean} grid_lines
+ * The fields of a view that the viewer applies by itself. `patch` stays outlined when the pointer leaves.
+ * @typedef {Required<Pick<WireView, "layer" | "patch" | "look" | "opacity" | "grid_lines">>} Look
  */
 
 /**
  * @typedef {object} Hooks
  * @property {(changes: Partial<Look>) => void} onLook
  * @property {(index: number) => void} [onClass]
- * @property {Gestures} [gestures] In place of the viewer's own.
+ * @property {Gestures} [gestures] They replace the viewer's own gestures.
  */
 
 /** @param {Uint8Array | null | undefined} levels */
@@ -62,7 +58,7 @@ export class Viewer {
   #controls;
 
   /**
-   * @param {Record<string, HTMLElement>} slots `stage` and `classes`, and any of `under`, `caption` and `strip`.
+   * @param {Record<string, HTMLElement>} slots The elements to fill: `stage` and `classes`, and optionally `under`, `caption` and `strip`.
    * @param {Hooks} hooks
    */
   constructor(slots, { onLook, onClass, gestures }) {
@@ -99,7 +95,7 @@ export class Viewer {
   /**
    * @param {Shown} shown
    * @param {Look} look
-   * @param {Holes | null} holes In place of the result's, while its successor is on the way.
+   * @param {Holes | null} holes They replace the result's holes while the next result is on its way.
    * @param {Decoded | null} fine The result's fine maps, as sharp as they are so far.
    */
   show(shown, look, holes = null, fine = shown.maps.fine) {
@@ -125,7 +121,7 @@ export class Viewer {
     if (this.outlined !== before) this.#draw();
   }
 
-  /** Show the picture without these patches, in place of the map. @param {number[] | null} patches */
+  /** Shows the picture without these patches, in place of the map. @param {number[] | null} patches */
   preview(patches) {
     if (patches === this.#preview) return;
     this.#preview = patches;
@@ -167,10 +163,12 @@ export class Viewer {
     const { layer, outlined } = this;
     const { maps, picture } = this.shown;
     const { grid, aspect, blank, sinks, captions, sinks_note } = maps.result;
-    const wanted = this.#fine ? this.#look.patch : outlined; // pointing would turn a fine map coarse
-    const { partner, is_features } = maps.result;
+    const wanted = this.#fine ? this.#look.patch : outlined; // Pointing would replace a fine map with a coarse one.
+    const { partner, drawing, has_patch_maps } = maps.result;
+    const isColours = drawing === "colours";
+    const isSigned = drawing === "signed";
     const onSecond = partner && this.#pointerOnSecond ? patchAt(this.#pointerOnSecond, partner.grid) : null;
-    const ofFirst = maps.hasPatchMaps ? wanted : null;
+    const ofFirst = has_patch_maps ? wanted : null;
     const patch = onSecond === null ? ofFirst : maps.patches + onSecond;
     const ofPatch = patch === null ? null : this.#levels(maps, layer, patch);
     const onFirst = partner ? ofPatch?.subarray(0, maps.patches) : ofPatch;
@@ -186,15 +184,15 @@ export class Viewer {
       outlined: onSecond === null ? shownOutline : brightest(onFirst),
       pointed: outlined,
       levels: this.#preview ? null : (onFirst ?? this.#levels(maps, layer, null)),
-      isSigned: maps.result.is_signed,
+      isSigned,
       look: this.#look.look,
-      label: outlined === null || is_features ? "" : this.#valueText(maps, layer, outlined),
+      label: outlined === null || isColours ? "" : this.#valueText(maps, layer, outlined),
       holes: [holes, { grid, places: this.#preview ?? [] }],
       opacity: this.#look.opacity,
       hasLines: this.#look.grid_lines,
     });
     this.#drawSecond(maps, ofPatch?.subarray(maps.patches), onSecond);
-    this.#controls?.show(this.#look, maps.result.is_signed, !is_features || Boolean(ofPatch));
+    this.#controls?.show(this.#look, isSigned, !isColours || Boolean(ofPatch));
     if (this.slots.caption) {
       const caption = this.#look.look === "photo" ? PHOTO_CAPTION : captions[layer][ofPatch ? 1 : 0];
       setText(this.slots.caption, `${caption} ${sinks_note}`.trim());
@@ -202,15 +200,15 @@ export class Viewer {
     }
 
     const lacksMap = patch !== null && !ofPatch;
-    const stripLacksMaps = this.#drawFilmstrip(this.shown, is_features ? null : patch, holes);
-    // Features are fetched before anyone points. The last layer's come with the reply.
-    const fetchesAhead = is_features && layer < maps.layers.length - 1 && !maps.ofPatch(layer, 0);
+    const stripLacksMaps = this.#drawFilmstrip(this.shown, isColours ? null : patch, holes);
+    // Colours invite pointing, so their layer's patch maps are prefetched. The last layer's come with the reply.
+    const prefetches = isColours && has_patch_maps && layer < maps.layers.length - 1 && !maps.ofPatch(layer, 0);
     this.slots.stage.classList.toggle("waiting", lacksMap);
-    if (fetchesAhead || (lacksMap && (this.#pointer || is_features))) maps.fetchLayer(layer);
+    if (prefetches || (lacksMap && (this.#pointer || isColours))) maps.fetchLayer(layer);
     else if (patch !== null && (lacksMap || stripLacksMaps)) maps.fetchPatch(patch);
   }
 
-  /** The best match is outlined. @param {Maps} maps @param {Uint8Array | undefined} likeness @param {number | null} pointed */
+  /** Draws the second picture, and outlines its best match. @param {Maps} maps @param {Uint8Array | undefined} likeness @param {number | null} pointed */
   #drawSecond({ partner, result }, likeness, pointed) {
     if (!partner || !result.partner) return this.#second.element.remove();
     if (!this.#second.element.isConnected) this.#canvas.element.after(this.#second.element);
@@ -221,29 +219,32 @@ export class Viewer {
     this.#second.draw({ picture: partner.picture, grid, aspect, levels, look, opacity, hasLines, outlined });
   }
 
-  /** Fine if it is here. Null if a patch's map is not. @param {Maps} maps @param {number} layer @param {number | null} patch */
+  /** Returns the fine map if there is one, else the plain map, or null if a patch's map has not arrived. @param {Maps} maps @param {number} layer @param {number | null} patch */
   #levels(maps, layer, patch) {
     if (this.#fine?.patch === patch) return this.#fine.layers[layer];
     return patch === null ? maps.layers[layer] : maps.ofPatch(layer, patch);
   }
 
-  /** A patch's value in the map that is on show when nothing is pointed at. @param {Maps} maps @param {number} layer @param {number} patch */
+  /** Returns, as text, a patch's value in the map that is shown when nothing is pointed at. @param {Maps} maps @param {number} layer @param {number} patch */
   #valueText(maps, layer, patch) {
     const { values, patch: owner } = this.#fine ?? maps.plain;
     const value = values[layer * maps.patches + patch];
-    if (maps.result.target === null)
-      return `${(100 * value).toFixed(2)}% in ${owner === null ? "the overall" : "this"} map`;
-    return `Evidence ${value > 0 ? "+" : ""}${Number(value.toPrecision(3))}`.replace(" -", " −");
+    const rounded = String(Number(value.toPrecision(3))).replace(/^-/, "−");
+    return {
+      share: `${(100 * value).toFixed(2)}% in ${owner === null ? "the overall" : "this"} map`,
+      evidence: `Evidence ${value > 0 ? "+" : ""}${rounded}`,
+      number: rounded,
+    }[maps.result.value_format];
   }
 
-  /** Returns whether it lacks maps. @param {Shown} shown @param {number | null} patch @param {Holes} holes */
+  /** Draws the filmstrip, and returns whether any of its maps is still missing. @param {Shown} shown @param {number | null} patch @param {Holes} holes */
   #drawFilmstrip({ maps }, patch, holes) {
     const picture = this.#small;
     if (!this.filmstrip || !picture) return false;
     const ofPatch = maps.layers.map((_, layer) => this.#levels(maps, layer, patch));
     const lacksMaps = ofPatch.includes(null);
     const { opacity } = this.#look;
-    const look = this.#look.look === "photo" ? "heat" : this.#look.look; // twelve plain photos would say nothing
+    const look = this.#look.look === "photo" ? "heat" : this.#look.look; // A strip of plain photos would show nothing.
     const inputs = [maps, this.#fine, patch, lacksMaps, look, opacity, holes.places.join()];
     if (inputs.some((input, i) => input !== this.#stripInputs[i])) {
       const { grid, aspect, blank } = maps.result;

@@ -1,10 +1,10 @@
-// Finds any of a model's classes, for Why this class.
+// Makes a search box that finds any of a model's classes by name, to choose it for a class map.
 import { followScene } from "../core/follow-scene.js";
 import { ask } from "../core/questions.js";
-import { basics } from "../core/requests.js";
+import { searchRequest } from "../core/requests.js";
 import { button, element, percent } from "../viewer/dom.js";
 
-/** @import { ClassRow } from "../viewer/maps.js" */
+/** @import { FoundClass } from "../wire.js" */
 
 /**
  * @param {import("../scene/store.js").Store} store
@@ -12,13 +12,13 @@ import { button, element, percent } from "../viewer/dom.js";
  * @param {string} options.label
  * @param {string} options.placeholder
  * @param {(index: number) => void} options.onChoose
- * @param {() => number | null} [options.except] With it, a click lists the most probable classes but this one.
+ * @param {() => number | null} [options.except] If it is given, a click lists the most probable classes except this one.
  */
 export function classSearch(store, { label, placeholder, onChoose, except }) {
   const input = element("input", { type: "search", maxlength: 200, placeholder, "aria-label": label });
   const list = element("div", { class: "found", hidden: true });
   const box = element("div", { class: "search" }, input, list);
-  /** @type {ClassRow[] | null} */
+  /** @type {FoundClass[] | null} */
   let listed = null;
   let isEnterPending = false;
   let isOpen = false;
@@ -30,14 +30,14 @@ export function classSearch(store, { label, placeholder, onChoose, except }) {
     update();
   }
 
-  /** @param {ClassRow} row */
+  /** @param {FoundClass} row */
   function choose({ index }) {
     close();
     onChoose(index);
     /** @type {HTMLElement | null} */ (box.closest(".page"))?.focus({ preventScroll: true });
   }
 
-  /** @param {ClassRow[] | null} found */
+  /** @param {FoundClass[] | null} found */
   function show(found) {
     list.hidden = !found;
     if (found && found !== listed) {
@@ -57,11 +57,9 @@ export function classSearch(store, { label, placeholder, onChoose, except }) {
   const { update } = followScene(store, {
     request() {
       const search = input.value.trim();
-      return (search || isOpen) && store.scene.tab === "explore"
-        ? { ...basics(store), frame: 0, edits: store.scene.edits, search }
-        : null;
+      return (search || isOpen) && store.scene.tab === "explore" ? searchRequest(store, search) : null;
     },
-    /** @returns {Promise<ClassRow[]>} */
+    /** @returns {Promise<FoundClass[]>} */
     load: async (request, signal) => (await ask(store, "search", request, signal)).classes,
     draw: ({ answer }) => show(answer),
   });
@@ -87,7 +85,7 @@ export function classSearch(store, { label, placeholder, onChoose, except }) {
       const stops = [input, ...list.querySelectorAll("button")];
       stops[stops.indexOf(/** @type {HTMLButtonElement} */ (target)) + (key === "ArrowDown" ? 1 : -1)]?.focus();
     }
-    event.stopPropagation(); // no key here is one of the page's
+    event.stopPropagation(); // Typing here must not trigger the page's keyboard shortcuts.
   };
   document.addEventListener("pointerdown", ({ target }) => {
     if ((input.value || isOpen) && !box.contains(/** @type {Node} */ (target))) close();

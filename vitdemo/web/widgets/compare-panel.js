@@ -1,8 +1,8 @@
-// One set-up of Compare: its model and patch size, its map, its answer and its cost.
+// Shows one set-up of the Compare tab: its model and patch size, its map, its answer and its cost.
 import { followScene } from "../core/follow-scene.js";
 import { askForMaps } from "../core/questions.js";
 import { columnRequest } from "../core/requests.js";
-import { modelOf } from "../scene/catalogue.js";
+import { can, modelOf } from "../scene/catalogue.js";
 import { allSetups } from "../scene/compare-setups.js";
 import { button, element, setAttribute, setText } from "../viewer/dom.js";
 import { Refusal } from "../viewer/errors.js";
@@ -11,12 +11,11 @@ import { sleep } from "../viewer/retry.js";
 import { Viewer } from "../viewer/viewer.js";
 import { fillList, millions, modelList, modelOptions, patchSizeList, sizeOptions } from "./shared-controls.js";
 
-/** @import { Request } from "../core/requests.js" */
+/** @import { SceneRequest } from "../core/message-types.js" */
 /** @import { ModelSetup } from "../scene/scene.js" */
 /** @import { Gestures, Place } from "../viewer/pointer.js" */
-/** @import { Shown } from "../viewer/viewer.js" */
 
-const LONGEST_WAIT_FOR_A_TURN = 2000; // milliseconds. The panel before may be downloading its model.
+const LONGEST_WAIT_FOR_A_TURN = 2000; // The panel before may be downloading its model, so the wait has a limit.
 /** @type {Promise<unknown>} Panels ask one after another, since each times its own pass. */
 let turn = Promise.resolve();
 
@@ -30,7 +29,7 @@ export class ComparePanel {
 
   /**
    * @param {import("../scene/store.js").Store} store
-   * @param {number} place From 0, which is the scene's own set-up.
+   * @param {number} place The panel's index. Panel 0 shows the scene's own set-up.
    * @param {(panel: ComparePanel) => Gestures} gesturesOf
    * @param {() => void} onAnswer
    */
@@ -58,12 +57,12 @@ export class ComparePanel {
       load: (request, signal) => this.#load(request, signal),
       draw: onAnswer,
       onRefusal(refusal) {
-        if (place === 0) store.refused(refusal); // any other panel says it in place of its picture
+        if (place === 0) store.refused(refusal); // Any other panel shows the reason in place of its picture.
       },
     }).query;
   }
 
-  /** It is an earlier scene's while the next result is on its way. */
+  /** The result on the screen. It belongs to an earlier scene while the next is on its way. */
   get onScreen() {
     return this.#query.latest;
   }
@@ -73,7 +72,8 @@ export class ComparePanel {
   }
 
   get hasAdapter() {
-    return Boolean(this.#setup && this.onScreen?.answer.maps.result.has_adapter);
+    const isRefused = this.#query.error instanceof Refusal;
+    return Boolean(this.#setup && !isRefused && this.onScreen?.answer.maps.result.has_adapter);
   }
 
   get isBusy() {
@@ -91,7 +91,7 @@ export class ComparePanel {
     return grid !== undefined && patchAt(a, grid) === patchAt(b, grid);
   }
 
-  /** @param {import("../viewer/patch-canvas.js").Holes | null} holes */
+  /** @param {import("../wire.js").Holes | null} holes */
   draw(holes) {
     const { error } = this.#query;
     const { onScreen } = this;
@@ -104,11 +104,11 @@ export class ComparePanel {
     if (!onScreen || this.element.hidden) return;
 
     const { layers, result } = onScreen.answer.maps;
-    const layer = Math.max(0, Math.ceil(compare.depth * layers.length - 0.02) - 1); // the depth is rounded
+    const layer = Math.max(0, Math.ceil(compare.depth * layers.length - 0.02) - 1); // The margin allows for the rounding of `depth`.
     const look = { ...view, layer, patch: null };
     this.viewer.show(onScreen.answer, look, onScreen.request.picture === picture ? holes : null);
 
-    const { tokens, parameters, gigaflops, milliseconds } = /** @type {any} */ (result);
+    const { tokens, parameters, gigaflops, milliseconds } = onScreen.answer.result;
     const values = [
       tokens ?? "none",
       millions(parameters / 1e6),
@@ -117,21 +117,21 @@ export class ComparePanel {
     ];
     for (const [i, { value }] of this.#facts.entries()) setText(value, String(values[i]));
     const { model, patch_size } = onScreen.request.beside ?? onScreen.request;
-    const trainedAt = modelOf(this.store.catalogue, model).patch_size;
-    const terms = [`${result.is_features ? "Features" : "Rollout"}, layer ${layer + 1} of ${layers.length}`];
-    if (result.target !== null) {
-      terms[0] = tokens ? `Evidence for “${result.classes[0].label}”` : `Grad-CAM for “${result.classes[0].label}”`;
-    }
-    if (result.is_signed) terms.push("blue is against");
+    const listing = modelOf(this.store.catalogue, model);
+    const trainedAt = listing.patch_size;
+    const detail =
+      result.target === null ? `, layer ${layer + 1} of ${layers.length}` : ` for “${result.classes[0].label}”`;
+    const terms = [result.family_label + detail];
+    if (result.drawing === "signed") terms.push("blue is against");
     if (result.has_adapter && onScreen.request.adapted) terms.push(`adapted from ${trainedAt}`);
     else if (patch_size !== trainedAt) terms.push(`trained at ${trainedAt}`);
-    if (modelOf(this.store.catalogue, model).reads_text) terms.push("among these phrases only");
-    if (modelOf(this.store.catalogue, model).assumptions.length) terms.push("normalisation assumed");
+    if (can(listing, "typed_classes")) terms.push("among these phrases only");
+    if (listing.assumptions.length) terms.push("normalisation assumed");
     setText(this.#label, terms.join(" · "));
     this.#label.title = result.model_note;
   }
 
-  /** @param {Request} request @param {AbortSignal} signal @returns {Promise<Shown>} */
+  /** @param {SceneRequest<"show">} request @param {AbortSignal} signal */
   async #load(request, signal) {
     const myTurn = Promise.race([turn, sleep(LONGEST_WAIT_FOR_A_TURN)]);
     const answer = myTurn.then(() => askForMaps(this.store, "column", request, signal));
@@ -161,7 +161,7 @@ export class ComparePanel {
       const chosen = modelOf(store.catalogue, setup.model);
       fillList(model, modelOptions(store.catalogue.models), setup.model);
       fillList(size, sizeOptions(chosen), setup.patch_size);
-      size.hidden = !chosen.is_vit;
+      size.hidden = !can(chosen, "patch_size");
       remove.disabled = store.scene.compare.setups.length < 2;
     });
     return [model, size, remove];

@@ -1,4 +1,4 @@
-// The deletion curves of the scene's map. Pointing along them shows the picture with those patches gone.
+// Shows the deletion curves of the scene's map. Pointing along them shows the picture with those patches erased.
 import { followScene } from "../core/follow-scene.js";
 import { replies } from "../core/questions.js";
 import { mergeReplies } from "../core/reply-stream.js";
@@ -6,14 +6,7 @@ import { deletionRequest } from "../core/requests.js";
 import { element, setAttribute, setText } from "../viewer/dom.js";
 import { Chart } from "./chart.js";
 
-/**
- * @typedef {object} Curves
- * @property {Record<string, number[]>} orders
- * @property {number[]} counts
- * @property {Record<string, number[]>} probabilities
- * @property {number} gap
- * @property {string} label
- */
+/** @import { DeletionReply } from "../wire.js" */
 
 const ORDERS = { most: "brightest first", least: "darkest first", random: "at random" };
 
@@ -23,7 +16,7 @@ const ORDERS = { most: "brightest first", least: "darkest first", random: "at ra
  * @param {import("../viewer/viewer.js").Viewer} viewer
  */
 export function deletionPanel(store, panel, viewer) {
-  /** @type {Curves | null} */
+  /** @type {DeletionReply | null} */
   let curves = null;
   /** @type {number | null} The point along the curves that is pointed at. */
   let step = null;
@@ -62,12 +55,12 @@ export function deletionPanel(store, panel, viewer) {
   followScene(store, {
     request: () => (store.scene.panel === "test" ? deletionRequest(store) : null),
     delay: 200,
-    /** @returns {Promise<Curves>} */
+    /** @returns {Promise<DeletionReply>} */
     load: (wanted, signal, publish) => mergeReplies(replies(store, "deletion", wanted, signal), publish),
     draw({ answer, isBusy }) {
       setAttribute(panel, "aria-busy", String(isBusy));
       setText(verdict, verdictOn(answer, isBusy));
-      const isStepOutdated = step !== null && sceneOfStep !== store.scene; // a tap lasts until the next choice
+      const isStepOutdated = step !== null && sceneOfStep !== store.scene; // A tap lasts until the scene changes.
       if (answer === curves && !isStepOutdated) return;
       curves = answer;
       point(isStepOutdated ? null : step);
@@ -76,7 +69,7 @@ export function deletionPanel(store, panel, viewer) {
   point(null);
 }
 
-/** Returns the next round number, so that the curves of an unlikely class fill the chart too. @param {number} highest In percent. */
+/** Returns a round number at which to end the axis, so that the curves of an unlikely class fill the chart too. @param {number} highest In percent. */
 function axisEnd(highest) {
   if (!highest) return 100;
   const power = Math.floor(Math.log10(highest));
@@ -84,7 +77,7 @@ function axisEnd(highest) {
   return Math.min(100, ends.find((end) => end >= highest) ?? 100);
 }
 
-/** @param {Curves | null} curves @param {boolean} isBusy */
+/** @param {DeletionReply | null} curves @param {boolean} isBusy */
 function verdictOn(curves, isBusy) {
   if (!curves) return "Erasing patches and asking the model again…";
   const expectation = `If the map is right, “${curves.label}” falls soonest when the brightest go first.`;

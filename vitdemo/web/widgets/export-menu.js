@@ -1,18 +1,21 @@
-// Saves the scene as a file, as it was at the click.
+// Fills an Export menu, whose buttons save the scene as a file, as it was at the click.
 import { dismiss, report, showProgress } from "../core/notices.js";
 import { ask } from "../core/questions.js";
 import { isOwn } from "../scene/scene.js";
 import { button, bytes, closesOutside, download } from "../viewer/dom.js";
 
+/** @import { PictureQuestion, RequestTo, SceneRequest } from "../core/message-types.js" */
+
 export const SLIDES = { png: "PNG figure", svg: "SVG figure", pdf: "PDF figure" };
 export const ALL_FORMATS = { ...SLIDES, gif: "GIF through the layers", html: "Interactive HTML" };
 
 /**
+ * @template {Extract<PictureQuestion, `export${string}`>} Q
  * @param {import("../scene/store.js").Store} store
  * @param {HTMLDetailsElement} menu
- * @param {string} question
+ * @param {Q} question
  * @param {Record<string, string>} formats
- * @param {() => import("../core/requests.js").Request} request
+ * @param {() => SceneRequest<Q>} request
  */
 export function exportMenu(store, menu, question, formats, request) {
   /** @param {string} format */
@@ -23,7 +26,9 @@ export function exportMenu(store, menu, question, formats, request) {
     menu.open = false;
     showProgress(subject, `Making the ${format.toUpperCase()}…`);
     try {
-      const { file } = await ask(store, question, { ...request(), export: format });
+      /** @type {Pick<RequestTo<Q>, "export">} */
+      const chosen = { export: format };
+      const { file } = await ask(store, question, { ...request(), ...chosen });
       download(new Blob([bytes(file)]), `vitdemo-${isOwn(picture) ? "picture" : picture}-${what}.${format}`);
     } catch (error) {
       report(error);

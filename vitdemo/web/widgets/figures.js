@@ -212,7 +212,7 @@ function attentionMatrix(events) {
   };
 }
 
-/** @type {{ [Kind in FigurePart["kind"]]: (events: FigureEvents) => Renderer<FigurePart & { kind: Kind }> }} */
+/** @type {{ [KindListing in FigurePart["kind"]]: (events: FigureEvents) => Renderer<FigurePart & { kind: KindListing }> }} */
 const RENDERERS = {
   row: group,
   column: group,

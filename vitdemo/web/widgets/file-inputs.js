@@ -1,4 +1,4 @@
-// The ways to bring files: the file chooser, drop and paste. Pictures join the gallery, a labelled folder or zip
+// Accepts files from the file chooser, a drop or a paste. Pictures join the gallery, a labelled folder or zip
 // is reviewed, and a talk or a saved run is opened.
 
 import { report, showError } from "../core/notices.js";
@@ -28,7 +28,7 @@ export function acceptFiles({ store, runs, file: chooser }, area, openTalk) {
     if (files.length > MOST_IN_THE_GALLERY) showError(`The gallery has room for the first ${MOST_IN_THE_GALLERY}.`);
   }
 
-  /** @param {FileSystemEntry[]} entries Of which some are folders. */
+  /** @param {FileSystemEntry[]} entries At least one of them is a folder. */
   async function takeFolders(entries) {
     const found = await listFiles(entries, 2 * store.setup.folder_pictures);
     if (found.some(({ file }) => /^weights-\w+\.safetensors$/.test(file.name)))
@@ -55,7 +55,7 @@ export function acceptFiles({ store, runs, file: chooser }, area, openTalk) {
   area.addEventListener("paste", (event) => takeTransfer(event.clipboardData));
   area.addEventListener("dragover", (event) => event.preventDefault());
   area.addEventListener("drop", (event) => {
-    if (event.defaultPrevented) return; // the form on the Train tab has taken it
+    if (event.defaultPrevented) return; // The form on the Train tab has taken the files.
     event.preventDefault();
     if (event.dataTransfer?.files.length) takeTransfer(event.dataTransfer);
     else showError("Drop a picture file. To use one from a web page, copy it and paste it here.");

@@ -1,7 +1,8 @@
-// The review of a labelled folder, which takes the place of Explore's left column.
+// Shows the review of a labelled folder in place of Explore's left column.
 import { followScene } from "../core/follow-scene.js";
 import { dismiss, report } from "../core/notices.js";
 import { mergeReplies } from "../core/reply-stream.js";
+import { defaultClassMap } from "../scene/catalogue.js";
 import { UNEDITED } from "../scene/edits.js";
 import { Choices } from "../viewer/choice-buttons.js";
 import { button, bytes, download, element, setAttribute, setText } from "../viewer/dom.js";
@@ -10,10 +11,9 @@ import { Mistakes, PAGES } from "../viewer/review-mistakes.js";
 import { shortcutsPage } from "./review-shortcuts.js";
 import { modelList } from "./shared-controls.js";
 
+/** @import { FolderRequest } from "../core/message-types.js" */
 /** @import { LabelledFolder } from "../pictures/labelled-folder.js" */
-/** @import { Scored, Summary } from "../viewer/review-mistakes.js" */
-
-/** @typedef {{ opened: number, model: string, is_training: boolean }} ReviewRequest */
+/** @import { ReviewedPicture, ReviewReply } from "../wire.js" */
 
 /** @param {import("../scene/store.js").Store} store @param {Record<string, any>} page */
 export function folderReview(store, { folder: box, tab }) {
@@ -31,14 +31,14 @@ export function folderReview(store, { folder: box, tab }) {
   let open = "mistakes";
   /** @type {{ id: number, file: string, picture: string } | null} `picture` is its name in the scene. */
   let picked = null;
-  let autoPicks = 0; // left for this review: its first mistake, and in the end its surest
+  let autoPicks = 0; // The review picks two pictures by itself: its first mistake, and finally its most confident one.
   let picks = 0;
   let shownFor = "";
   let shownFolder = store.folder;
   /** @type {Set<string>} The models for which the visitor has said that this folder holds their training pictures. */
   const trainedOnIt = new Set();
 
-  /** @returns {ReviewRequest | null} */
+  /** @returns {FolderRequest<"review"> | null} */
   function asked() {
     const { folder, foldersOpened, scene } = store;
     return folder && { opened: foldersOpened, model: scene.model, is_training: trainedOnIt.has(scene.model) };
@@ -59,18 +59,18 @@ export function folderReview(store, { folder: box, tab }) {
     if (store.folder) dismiss("error");
   }
 
-  /** @param {Scored} picture */
+  /** @param {ReviewedPicture} picture */
   function thumbnailOf({ file }) {
     return store.transport.base + store.folder?.picturePath({ file });
   }
 
-  /** Fetching the picture sends the folder again if the server has dropped it. @param {Scored} picture */
+  /** Fetching the picture sends the folder again if the server has dropped it. @param {ReviewedPicture} picture */
   async function renewThumbnail(picture) {
     const fetched = await store.folder?.picture({ file: picture.file }).catch(() => null);
     return fetched ? thumbnailOf(picture) : null;
   }
 
-  /** Just what was scored goes into the scene, so that Explore gives the same answer. @param {Scored} picture */
+  /** Opens a picture in Explore. The scene gets exactly the pixels that were scored, so that Explore gives the same answer. @param {ReviewedPicture} picture */
   async function pick({ id, file, target, against }) {
     const { folder, model } = store;
     if (!folder) return;
@@ -82,17 +82,18 @@ export function folderReview(store, { folder: box, tab }) {
     if (outcome.status === "rejected") return report(outcome.reason);
     picked = { id, file, picture: store.pictures.add(outcome.value) };
     const typed = phrases ? { phrases } : {};
-    const view = { kind: "class", target, against };
+    const view = { kind: defaultClassMap(store.catalogue), target, against };
     store.go({ picture: picked.picture, patch_size: model.patch_size, edits: UNEDITED, view, ...typed });
   }
 
   async function saveReport() {
+    const { folder } = store;
+    const review = asked();
+    if (!folder || !review) return;
     save.disabled = true;
     try {
-      const request = { ...asked(), erasures: shortcuts.erasures() };
-      for await (const { file } of store.folder?.replies("report", request) ?? []) {
-        download(new Blob([bytes(file)]), "vitdemo-report.html");
-      }
+      const { file } = await mergeReplies(folder.replies("report", { ...review, erasures: shortcuts.erasures() }));
+      download(new Blob([bytes(file)]), "vitdemo-report.html");
     } catch (error) {
       report(error);
     }
@@ -112,7 +113,7 @@ export function folderReview(store, { folder: box, tab }) {
   );
   for (const gesture of ["pointerdown", "keydown"]) {
     tab.addEventListener(gesture, () => {
-      autoPicks = 0; // the visitor has taken over
+      autoPicks = 0; // The visitor has taken over.
     });
   }
   addEventListener("pagehide", () => store.folder?.forget());
@@ -122,10 +123,10 @@ export function folderReview(store, { folder: box, tab }) {
       forgetThePreviousFolder();
       return asked();
     },
-    /** @returns {Promise<Summary & { done: number }>} */
+    /** @returns {Promise<ReviewReply>} */
     load: (request, signal, publish) =>
       mergeReplies(/** @type {LabelledFolder} */ (store.folder).replies("review", request, signal), publish),
-    onRefusal() {}, // it stands in the panel, where another model can be chosen
+    onRefusal() {}, // The panel shows the reason, and the visitor can choose another model there.
     draw({ answer, isBusy, error }) {
       box.hidden = !store.folder;
       tab.classList.toggle("reviewing", !box.hidden);
@@ -133,7 +134,7 @@ export function folderReview(store, { folder: box, tab }) {
       if (shownFor !== JSON.stringify(asked())) {
         mistakes.show(null);
         picked = null;
-        picks += 1; // a picture that is still on its way belongs to the previous review
+        picks += 1; // A picture that is still on its way belongs to the previous review.
         autoPicks = 2;
       }
       shownFor = JSON.stringify(asked());
@@ -150,8 +151,8 @@ export function folderReview(store, { folder: box, tab }) {
       setText(problem, error?.message ?? "");
 
       const isWhole = Boolean(answer) && !isBusy;
-      pages.show(PAGES, isWhole ? open : "mistakes");
-      pages.buttons[1].disabled = !isWhole;
+      const options = PAGES.map((page) => ({ ...page, disabled: !isWhole && page.value !== "mistakes" }));
+      pages.show(options, isWhole ? open : "mistakes");
       save.hidden = !isWhole;
       mistakes.element.hidden = isWhole && open !== "mistakes";
       shortcuts.show(isWhole ? asked() : null, answer?.true_classes ?? [], mistakes.element.hidden);

@@ -1,4 +1,5 @@
-// The pictures to choose from: the visitor's own, and then the examples.
+// Shows the thumbnails of the pictures to choose from: first the visitor's own, and then the examples.
+import { shownKind } from "../scene/catalogue.js";
 import { isOwn } from "../scene/scene.js";
 import { button, context2d, element, press } from "../viewer/dom.js";
 import { retry } from "../viewer/retry.js";
@@ -21,14 +22,14 @@ function exampleImage(src) {
   return image;
 }
 
-/** The server reads the one on show, and more kinds of file than a browser. @param {Store} store @param {string} name @param {File} file */
+/** Returns a thumbnail. For the picture on the screen it uses the server's copy, because the server reads more formats. @param {Store} store @param {string} name @param {File} file */
 async function readThumbnail(store, name, file) {
   const isOnShow = name === store.scene.picture;
   const source = isOnShow ? await (await store.pictures.get(name).ensureUploaded()).image : file;
   return createImageBitmap(source, { resizeWidth: SIDE, resizeQuality: "medium" });
 }
 
-/** Its name stands in until it has been drawn. @param {Store} store @param {string} name @param {File} file @param {Place} place */
+/** Makes the button for a visitor's photo. It shows the file's name until the thumbnail is ready. @param {Store} store @param {string} name @param {File} file @param {Place} place */
 function ownButton(store, name, file, place) {
   const tile = button(element("span", {}, file.name), () => store.go({ [place]: name }), {
     title: file.name,
@@ -90,7 +91,7 @@ export function fillGallery(store, box, place = "picture") {
   return box;
 }
 
-/** Chooses the second picture of the Features view. It is built when that is first opened. @param {Store} store @param {HTMLElement} box */
+/** Fills the gallery for the second picture, when a kind of map that takes one is first shown. @param {Store} store @param {HTMLElement} box */
 export function secondPicture(store, box) {
   const chooser = element("input", { type: "file", accept: "image/*,.heic,.heif,.avif,.tif,.tiff", hidden: true });
   const none = button("None", () => store.go({ second: null }), { class: "own" });
@@ -100,7 +101,7 @@ export function secondPicture(store, box) {
   };
   store.subscribe(() => {
     press(none, store.scene.second === null);
-    if (store.scene.view.kind !== "features" || none.isConnected) return;
+    if (!shownKind(store).takes_second_picture || none.isConnected) return;
     box.append(
       none,
       button("Yours", () => chooser.click(), { class: "own" }),
@@ -110,7 +111,7 @@ export function secondPicture(store, box) {
   });
 }
 
-/** The file chooser and the gallery in one line, for Compare and Inside. @param {Store} store @param {HTMLInputElement} file */
+/** Returns the file chooser and the gallery in one line, for Compare and Inside. @param {Store} store @param {HTMLInputElement} file */
 export function pictureRow(store, file) {
   const choose = button("Your photo", () => file.click(), { class: "own" });
   store.subscribe(() => press(choose, isOwn(store.scene.picture) && !store.pictures.gallery.has(store.scene.picture)));

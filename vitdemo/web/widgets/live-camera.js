@@ -1,4 +1,4 @@
-// While the scene is live, each result on screen is followed by the camera's newest frame.
+// Runs the live camera: each time a result is on the screen, the camera's newest frame becomes the picture.
 import { Camera } from "../pictures/camera.js";
 import { press, setText } from "../viewer/dom.js";
 
@@ -13,11 +13,11 @@ export function liveCamera(store, toggle) {
   const camera = new Camera(() => store.go({ live: false }));
   const shape = () => camera.video.videoWidth / camera.video.videoHeight;
   let filmed = { picture: "", shape: 1 };
-  /** @type {PictureUpload | null} It travels to the server while the frame before is explained. */
+  /** @type {PictureUpload | null} The next frame, which is uploaded while the current one is explained. */
   let ahead = null;
   let isNextFrameDue = false;
 
-  /** A new picture, with none of the last one's edits or choices. */
+  /** Starts filming as a new picture, without the previous picture's edits or choices. */
   function begin() {
     const file = camera.frame();
     if (!file) return;
@@ -39,7 +39,7 @@ export function liveCamera(store, toggle) {
   function nextFrame() {
     isNextFrameDue = false;
     if (!store.scene.live) return;
-    if (shape() !== filmed.shape) return begin(); // the phone was turned, so the grid is another
+    if (shape() !== filmed.shape) return begin(); // The phone was turned, so the grid has changed.
     sendFrameAhead();
     if (!ahead) return;
     pictures.replace(filmed.picture, ahead);
@@ -49,7 +49,7 @@ export function liveCamera(store, toggle) {
   }
 
   toggle.onclick = async (event) => {
-    if (event.detail > 1) return; // a double click would take a photo at once
+    if (event.detail > 1) return; // A double click would take a photo at once.
     if (store.scene.live) {
       pictures.keepInGallery(filmed.picture, "Camera photo");
       return store.go({ live: false });
@@ -60,7 +60,7 @@ export function liveCamera(store, toggle) {
     toggle.setAttribute("aria-busy", String(camera.isStarting));
     if (!hasStarted) return;
     if (store.scene.picture === picture && store.scene.tab === tab) begin();
-    else camera.stop(); // the visitor has moved on
+    else camera.stop(); // The visitor has moved on while the camera started.
   };
 
   let wasLive = false;
@@ -80,7 +80,7 @@ export function liveCamera(store, toggle) {
     if (!store.scene.live || isNextFrameDue) return;
     isNextFrameDue = true;
     if (document.hidden)
-      requestAnimationFrame(nextFrame); // which waits until the page is seen again
+      requestAnimationFrame(nextFrame); // This waits until the page is visible again.
     else setTimeout(nextFrame);
   };
 }

@@ -1,17 +1,9 @@
-// The choice of map, and the controls that belong to the chosen one only.
-import { familyOf, hasClasses } from "../scene/catalogue.js";
+// Runs the buttons that choose a kind of map, and shows the controls for the options that the chosen kind declares.
+import { isClassMap, shownKind, takes } from "../scene/catalogue.js";
 import { Choices } from "../viewer/choice-buttons.js";
 import { button, element, setText } from "../viewer/dom.js";
 import { classSearch } from "./class-search.js";
-import { fillList } from "./shared-controls.js";
-
-// Each family is named after its first kind of map.
-const FAMILIES = [
-  { value: "rollout", text: "Rollout", title: "Where information flowed, through all layers so far" },
-  { value: "class", text: "Why this class", title: "The evidence for one class" },
-  { value: "attention", text: "Attention", title: "Where one layer and head looks" },
-  { value: "features", text: "Features", title: "Which patches the model takes to be alike" },
-];
+import { fillList, kindOptions } from "./shared-controls.js";
 
 /**
  * @param {import("../scene/store.js").Store} store
@@ -22,7 +14,7 @@ export function mapOptions(store, page, resultOnScreen) {
   /** @param {Partial<import("../scene/scene.js").View>} view */
   const set = (view) => store.go({ view });
   const families = new Choices("Kind of map", (kind) => {
-    if (kind !== familyOf(store.catalogue, store.scene.view.kind)) set({ kind });
+    if (kind !== shownKind(store).family) set({ kind });
   });
   const rules = new Choices("Rollout rule", (kind) => set({ kind }));
   const methods = new Choices("Method", (kind) => set({ kind }));
@@ -51,23 +43,18 @@ export function mapOptions(store, page, resultOnScreen) {
   page.head.onchange = () => set({ head: page.head.value === "" ? null : Number(page.head.value) });
   page.sinks.onchange = () => set({ sinks: page.sinks.checked });
 
-  /** @param {string} family */
-  function kindsOf(family) {
-    const kinds = store.catalogue.kinds.filter((kind) => kind.family === family);
-    return kinds.map(({ name, label, description }) => ({ value: name, text: label, title: description }));
-  }
-
   store.subscribe(() => {
-    const { view } = store.scene;
-    const family = familyOf(store.catalogue, view.kind);
-    families.show(FAMILIES, family);
-    families.buttons[1].disabled = !hasClasses(store.model);
-    rules.show(kindsOf("rollout"), view.kind);
-    methods.show(kindsOf("class"), view.kind);
-    for (const group of page.options.querySelectorAll("[data-for]")) {
-      group.hidden = group.dataset.for !== view.kind && group.dataset.for !== family;
-    }
-    const heads = Array.from({ length: store.model.heads }, (_, value) => ({ value, text: String(value + 1) }));
+    const { scene, model, catalogue } = store;
+    const { view } = scene;
+    const kind = shownKind(store);
+    families.show(kindOptions(store, catalogue.families), kind.family);
+    const variants = catalogue.kinds.filter(({ family }) => family === kind.family);
+    (isClassMap(kind) ? methods : rules).show(kindOptions(store, variants), kind.name);
+    page.rules.hidden = isClassMap(kind) || variants.length < 2;
+    page.secondPicture.hidden = !kind.takes_second_picture;
+    for (const group of page.options.querySelectorAll("[data-option]"))
+      group.hidden = !takes(kind, group.dataset.option);
+    const heads = Array.from({ length: model.heads }, (_, value) => ({ value, text: String(value + 1) }));
     fillList(page.head, [{ value: "", text: "mean of all" }, ...heads], view.head ?? "");
     page.fusion.value = view.fusion;
     page.discard.value = view.discard;

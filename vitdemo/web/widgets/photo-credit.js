@@ -1,4 +1,5 @@
-// The line that credits an example photo whose licence requires it, for as long as that photo is on show.
+// Shows the credit for an example photo whose licence requires one, for as long as that photo is on the screen.
+import { shownKind } from "../scene/catalogue.js";
 import { same } from "../scene/values.js";
 import { element } from "../viewer/dom.js";
 
@@ -8,8 +9,9 @@ export function creditLine(store) {
   /** @type {string[]} */
   let credited = [];
   store.subscribe(() => {
-    const { tab, picture, second, view } = store.scene;
-    const onShow = tab === "train" ? [] : [picture, tab === "explore" && view.kind === "features" && second];
+    const { tab, picture, second } = store.scene;
+    const onShow =
+      tab === "train" ? [] : [picture, tab === "explore" && shownKind(store).takes_second_picture && second];
     const names = Object.keys(store.setup.credits).filter((name) => onShow.includes(name));
     if (same(names, credited)) return;
     credited = names;

@@ -1,10 +1,10 @@
-// The box in which a visitor types the classes of a model that reads text.
+// Makes the box in which a visitor types the classes of a model that reads text.
 import { dismiss, showError } from "../core/notices.js";
 import { fitPhraseLimits, phrasesOf, showsPhrases, tidyPhrases } from "../scene/typed-classes.js";
 import { same } from "../scene/values.js";
 import { element } from "../viewer/dom.js";
 
-const PAUSE = 200; // milliseconds after a key. A comma or Enter does not wait.
+const PAUSE = 200; // Phrases are sent this many milliseconds after a key, or at once after a comma or Enter.
 
 /** @param {import("../scene/store.js").Store} store */
 export function phraseBox(store) {
@@ -18,7 +18,7 @@ export function phraseBox(store) {
   const separator = new RegExp(`[${store.setup.phrase_separators}]`);
   const typed = () => tidyPhrases(box.value.split(separator));
   let timer = 0;
-  /** @type {string[]} Those of the scene that the box last agreed with. */
+  /** @type {string[]} The scene's phrases when the box was last in step with it. */
   let shown = [];
 
   function send() {
@@ -47,7 +47,7 @@ export function phraseBox(store) {
   box.onblur = () => {
     if (typed().length) return;
     shown = [];
-    store.go({ phrases: null }); // an empty box brings back those that suit the picture
+    store.go({ phrases: null }); // An empty box brings back the picture's default phrases.
     follow();
   };
 

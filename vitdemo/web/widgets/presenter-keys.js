@@ -1,22 +1,22 @@
-// Explore's keys that step through layers, examples, patch sizes and models, as a clicker does.
-import { isClassMap, readyViTs } from "../scene/catalogue.js";
+// Handles the keys that step through layers, examples, patch sizes and models in Explore, also from a clicker.
+import { readyToExplore, shownKind, takes } from "../scene/catalogue.js";
 import { setText } from "../viewer/dom.js";
 
-/** The item `step` places on, around the end. @template T @param {T[]} list @param {T} current @param {number} step */
+/** Returns the item `step` places after the current one, wrapping around at the ends. @template T @param {T[]} list @param {T} current @param {number} step */
 function after(list, current, step) {
   const place = list.indexOf(current);
   return place < 0 ? list[0] : list[(place + step + list.length) % list.length];
 }
 
 /**
- * Returns the handler of its keys.
+ * Connects the presenter's controls, and returns the handler of their keys.
  * @param {import("../scene/store.js").Store} store
  * @param {Record<string, any>} page
  * @param {import("../viewer/viewer.js").Viewer} viewer
  */
 export function presenter(store, page, viewer) {
-  const showsClassMap = () => isClassMap(store.catalogue, store.scene.view.kind);
-  const backToRollout = () => store.go({ view: { kind: "rollout" } });
+  const hasLayers = () => takes(shownKind(store), "layer");
+  const backToFirstKind = () => store.go({ view: { kind: store.catalogue.kinds[0].name } });
 
   /** @type {Record<string, { sentence: string, go: (step: number) => void }>} */
   const steppers = {
@@ -24,8 +24,7 @@ export function presenter(store, page, viewer) {
       sentence: "The clicker steps through layers.",
       go(step) {
         const { depth } = store.model;
-        if (showsClassMap())
-          backToRollout(); // a class map has no layers
+        if (!hasLayers()) backToFirstKind();
         else store.go({ view: { layer: ((store.scene.view.layer ?? depth - 1) + step + depth) % depth } });
       },
     },
@@ -41,18 +40,18 @@ export function presenter(store, page, viewer) {
       sentence: "The clicker steps through models.",
       go(step) {
         // No key starts a download in the middle of a talk.
-        const ready = readyViTs(store.catalogue);
+        const ready = readyToExplore(store.catalogue);
         if (ready.length) store.go({ model: after(ready, store.model, step).name });
       },
     },
   };
   let clicker = steppers.l;
 
-  page.toRollout.onclick = backToRollout;
+  page.toRollout.onclick = backToFirstKind;
   page.help.onclick = () => page.keys.showModal();
   store.subscribe(() => {
     page.tab.classList.toggle("presenting", store.scene.presenting);
-    page.toRollout.hidden = !showsClassMap();
+    page.toRollout.hidden = hasLayers();
   });
   setText(page.clicker, clicker.sentence);
 
@@ -72,7 +71,7 @@ export function presenter(store, page, viewer) {
       setText(page.clicker, clicker.sentence);
       clicker.go(event.shiftKey ? -1 : 1);
     } else if (key === "r") {
-      backToRollout();
+      backToFirstKind();
     } else if (key === "?") {
       page.keys.showModal();
     } else {

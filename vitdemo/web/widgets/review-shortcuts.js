@@ -1,4 +1,4 @@
-// The second page of a review: a class's mean map, and what erasing its bright region does to the whole folder.
+// Shows a review's page on shortcut learning: a class's mean map, and how erasing its bright region changes the score.
 import { followScene } from "../core/follow-scene.js";
 import { report } from "../core/notices.js";
 import { mergeReplies } from "../core/reply-stream.js";
@@ -7,18 +7,20 @@ import { button, element, setAttribute, setText } from "../viewer/dom.js";
 import { MeanMap } from "../viewer/mean-map.js";
 import { fillList } from "./shared-controls.js";
 
+/** @import { FolderRequest } from "../core/message-types.js" */
 /** @import { LabelledFolder } from "../pictures/labelled-folder.js" */
+/** @import { ErasingReply, Erasure, MeanMapReply } from "../wire.js" */
 
 /** @typedef {{ region: number[], isErased: boolean, verdict?: string }} Trial A class's ringed patches, and their test. */
 
-const MOST_VERDICTS = 20; // in a report, as in app/tabs/review.py
+const MOST_VERDICTS = 20; // The server accepts this many in a report.
 
 /** @param {import("../scene/store.js").Store} store */
 export function shortcutsPage(store) {
-  /** @type {object | null} Which review this is of. Null until the review is whole. */
+  /** @type {FolderRequest<"review"> | null} The request that identifies the review. It is null until the review is complete. */
   let review = null;
   let isOpen = false;
-  /** @type {Map<number, Trial>} By class. They last as long as the review, whichever page or class is on show. */
+  /** @type {Map<number, Trial>} The trials, by class. They last as long as the review, whichever page or class is on show. */
   const trials = new Map();
   const classes = element("select", { "aria-label": "Class of the mean map", onchange: update });
   const map = new MeanMap((patch) =>
@@ -44,7 +46,7 @@ export function shortcutsPage(store) {
   const target = () => Number(classes.value);
   const trial = () => trials.get(target());
   /** @returns {number[]} */
-  const region = () => trial()?.region ?? mean.query.answer?.mean.region ?? [];
+  const region = () => trial()?.region ?? mean.query.answer?.mean?.region ?? [];
 
   /** @param {number[]} patches @param {boolean} isErased */
   function choose(patches, isErased) {
@@ -63,7 +65,7 @@ export function shortcutsPage(store) {
     const { answer, isBusy } = mean.query;
     const test = erasing.query;
     map.element.style.visibility = answer ? "" : "hidden";
-    if (answer) map.show(answer.mean, isBusy ? [] : region());
+    if (answer?.mean) map.show(answer.mean, isBusy ? [] : region());
     erase.disabled = isBusy || Boolean(trial()?.isErased) || !region().length;
     progress.hidden = !isBusy && !test.isBusy;
     progress.value = (isBusy ? answer?.done : test.answer?.done) ?? 0;
@@ -71,30 +73,28 @@ export function shortcutsPage(store) {
     setText(verdict, trial()?.verdict ?? "");
   }
 
-  /** The erasing goes on while the visitor looks at the mistakes, until its verdict has come. */
+  /** The erasing goes on while the visitor looks at the mistakes, until its verdict has come. @returns {FolderRequest<"erasing"> | null} */
   function erasingRequest() {
     const { isErased, verdict } = trial() ?? {};
     return review && isErased && !verdict ? { ...review, target: target(), region: region() } : null;
   }
 
-  /** @param {string} question @param {object} request @param {AbortSignal} signal @param {(soFar: any) => void} publish */
-  const ask = (question, request, signal, publish) =>
-    mergeReplies(/** @type {LabelledFolder} */ (store.folder).replies(question, request, signal), publish);
-
+  const folder = () => /** @type {LabelledFolder} */ (store.folder);
   const mean = followScene(store, {
-    request: () => (isOpen ? { ...review, target: target() } : null),
-    /** @returns {Promise<{ done: number, mean: import("../viewer/mean-map.js").Mean }>} */
-    load: (request, signal, publish) => ask("mean_map", request, signal, publish),
+    /** @returns {FolderRequest<"mean_map"> | null} */
+    request: () => (review && isOpen ? { ...review, target: target() } : null),
+    /** @returns {Promise<MeanMapReply>} */
+    load: (request, signal, publish) => mergeReplies(folder().replies("mean_map", request, signal), publish),
     onRefusal: report,
     draw,
   });
   const erasing = followScene(store, {
     request: erasingRequest,
-    /** @returns {Promise<{ done: number, verdict?: string }>} */
-    load: (request, signal, publish) => ask("erasing", request, signal, publish),
+    /** @returns {Promise<ErasingReply>} */
+    load: (request, signal, publish) => mergeReplies(folder().replies("erasing", request, signal), publish),
     onRefusal(refusal) {
       report(refusal);
-      choose(region(), false); // so that the button can be pressed again
+      choose(region(), false); // This lets the visitor press the button again.
     },
     draw({ answer }) {
       if (answer?.verdict) trials.set(target(), { region: region(), isErased: true, verdict: answer.verdict });
@@ -104,13 +104,13 @@ export function shortcutsPage(store) {
 
   return {
     element: box,
-    /** The erasures whose verdicts have been shown, for the report. */
+    /** Returns the erasures whose verdicts have been shown, for the report. @returns {Erasure[]} */
     erasures: () =>
       [...trials]
         .filter(([, each]) => each.verdict)
         .map(([index, each]) => ({ target: index, region: each.region }))
         .slice(-MOST_VERDICTS),
-    /** @param {object | null} asked @param {[number, string][]} trueClasses @param {boolean} opens */
+    /** @param {FolderRequest<"review"> | null} asked @param {[number, string][]} trueClasses @param {boolean} opens */
     show(asked, trueClasses, opens) {
       if (same(asked, review) && opens === isOpen) return;
       if (!same(asked, review)) {

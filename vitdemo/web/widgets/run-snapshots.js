@@ -1,26 +1,12 @@
-// A run at one of its saves: where it looks, which positions are alike, its confusions and its worst mistakes.
+// Draws a training run at one of its saves: its attention, its position embeddings, its confusions and its mistakes.
 import { colourCells, rgbCanvas } from "../viewer/colours.js";
 import { confusionTable } from "../viewer/confusion-matrix.js";
 import { bytes, context2d, element, percent } from "../viewer/dom.js";
 import { PatchCanvas } from "../viewer/patch-canvas.js";
 
-/** @typedef {{ picture: string, truth: string, answer: string, probability: number }} Mistake */
-/** @typedef {{ confusion: number[][], mistakes: Mistake[] }} Test */
+/** @import { HeldOutMistake, Snapshots } from "../wire.js" */
 
-/**
- * From app/tabs/train.py.
- * @typedef {object} Snapshots
- * @property {number} side Of the pictures, in pixels.
- * @property {string[]} pictures Held out, as red, green and blue bytes.
- * @property {import("../viewer/grid.js").Grid} grid
- * @property {number} anchors Tiles along a side of the positions' figure.
- * @property {string[][]} attention For each save, a map for each picture.
- * @property {string[]} positions For each save.
- * @property {string[]} classes
- * @property {Test[]} tests Of the latest saves.
- */
-
-/** Returns one of its held-out pictures as a PPM file, which needs no canvas. @param {Snapshots} snapshots */
+/** Returns one of a run's held-out pictures as a PPM file, which needs no canvas. @param {Snapshots} snapshots */
 export function heldOutPicture({ pictures, side }) {
   return new Blob([`P6 ${side} ${side} 255\n`, bytes(pictures[0])]);
 }
@@ -73,7 +59,7 @@ export class RunPictures {
   }
 }
 
-/** @param {Mistake[]} mistakes */
+/** @param {HeldOutMistake[]} mistakes */
 function mistakeFigures(mistakes) {
   if (!mistakes.length) return [element("p", { class: "quiet" }, "It got every held-out picture right.")];
   return mistakes.map(({ picture, truth, answer, probability }) =>

@@ -1,11 +1,13 @@
-// How a run is going, in words.
+// Describes the state of a training run in words.
 import { element, percent } from "../viewer/dom.js";
 import { lessonStatus } from "./training-lesson.js";
 
+/** @import { ClassCount, Point, RunListing } from "../wire.js" */
+
 /**
- * @param {import("../core/types.js").Run} run
+ * @param {RunListing} run
  * @param {boolean} isStopping
- * @param {Error | null} serverError Why there is no news of it.
+ * @param {Error | null} serverError Why the run's state may be out of date.
  */
 export function runStatus({ training, error, history, finished, counts, status, lesson }, isStopping, serverError) {
   const last = history.at(-1);
@@ -22,13 +24,13 @@ export function runStatus({ training, error, history, finished, counts, status, 
   return finished ? `Finished. ${score}` : `Stopped. ${score}`;
 }
 
-/** @param {import("../core/types.js").Point} save */
+/** @param {Point} save */
 const scoreAt = (save) => `It gets ${percent(save.val_accuracy)} of ${save.val_pictures} held-out pictures right.`;
 
 /**
- * A class with its pictures, and once the run has ended, its own score.
- * @param {import("../core/types.js").ClassCount} count
- * @param {boolean} isAtEnd Whether the last save is on show, since the score is that one's.
+ * Returns a list item with a class's numbers of pictures and, once the run has ended, its score.
+ * @param {ClassCount} count
+ * @param {boolean} isAtEnd Whether the last save is shown. The score belongs to that save.
  */
 export function classCount({ name, training, held_out, right }, isAtEnd) {
   const isTested = isAtEnd && right !== null && held_out > 0;

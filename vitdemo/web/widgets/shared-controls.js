@@ -1,11 +1,12 @@
-// The model list, the patch sizes, and other controls that several tabs have.
+// Makes the controls that several tabs share, such as the list of models and the choice of patch size.
+import { canBeExplored, canGive } from "../scene/catalogue.js";
 import { same } from "../scene/values.js";
 import { Choices } from "../viewer/choice-buttons.js";
 import { element, press } from "../viewer/dom.js";
 
-/** @import { Model } from "../core/types.js" */
 /** @import { Store } from "../scene/store.js" */
 /** @import { Option } from "../viewer/choice-buttons.js" */
+/** @import { ModelListing } from "../wire.js" */
 
 /** @param {number} count */
 export function millions(count) {
@@ -13,13 +14,13 @@ export function millions(count) {
   return `${count.toFixed(count < 1 ? 2 : 1)} M`;
 }
 
-/** @param {Model} model */
+/** @param {ModelListing} model */
 export function modelFacts({ title, parameters, accuracy, depth, about }) {
   const size = `Layers: ${depth}. Parameters: ${millions(parameters)}.`;
   return accuracy ? `${size} It gets ${accuracy.toFixed(1)}% of ImageNet right.` : `${about ?? `${title}.`} ${size}`;
 }
 
-/** @param {Model[]} models @returns {Option[]} */
+/** @param {ModelListing[]} models @returns {Option[]} */
 export function modelOptions(models) {
   return models.map(({ name, title, downloaded, megabytes, group }) => ({
     value: name,
@@ -28,14 +29,27 @@ export function modelOptions(models) {
   }));
 }
 
-/** @param {Model} model @returns {Option[]} */
+/** @param {ModelListing} model @returns {Option[]} */
 export const sizeOptions = ({ patch_sizes }) => patch_sizes.map((size) => ({ value: size, text: `${size} px` }));
+
+/**
+ * Returns an option for each of these kinds or families of map. Those that the model cannot give are disabled.
+ * @param {Store} store @param {{ name: string, label: string, description: string }[]} kinds @returns {Option[]}
+ */
+export function kindOptions({ model, catalogue }, kinds) {
+  return kinds.map(({ name, label, description }) => ({
+    value: name,
+    text: label,
+    title: description,
+    disabled: !canGive(model, name, catalogue),
+  }));
+}
 
 /** @type {WeakMap<Element, Option[]>} */
 const shownOptions = new WeakMap();
 
 /**
- * The options are replaced only if they differ, which leaves an open list open.
+ * Fills a drop-down list. Its options are replaced only if they differ, so that an open list stays open.
  * @param {HTMLSelectElement} select @param {Option[]} options @param {string | number} chosen
  */
 export function fillList(select, options, chosen) {
@@ -58,8 +72,7 @@ export function modelList(store) {
   const select = element("select", { "aria-label": "Model" });
   select.onchange = () => store.go({ model: select.value });
   store.subscribe(() => {
-    const vits = store.catalogue.models.filter(({ is_vit }) => is_vit);
-    fillList(select, modelOptions(vits), store.scene.model);
+    fillList(select, modelOptions(store.catalogue.models.filter(canBeExplored)), store.scene.model);
   });
   return select;
 }
@@ -80,7 +93,7 @@ export function patchSizeButtons(store) {
   return sizes.element;
 }
 
-/** The same, where there is room only for a list. @param {Store} store */
+/** Returns the choice of patch size as a drop-down list, where there is no room for buttons. @param {Store} store */
 export function patchSizeList(store) {
   const select = element("select", { "aria-label": "Patch size" });
   select.onchange = () => store.go({ patch_size: Number(select.value) });
@@ -88,7 +101,7 @@ export function patchSizeList(store) {
   return select;
 }
 
-/** Turns adapters off. @param {Store} store */
+/** Returns the checkbox that turns adapters off. @param {Store} store */
 export function bareWeightsBox(store) {
   const box = element("input", { type: "checkbox" });
   box.onchange = () => store.go({ adapted: !box.checked });

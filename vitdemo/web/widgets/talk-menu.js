@@ -1,7 +1,7 @@
-// The speaker's list of scenes: to add to, reorder, play, save and export. The browser keeps it over a reload.
+// Runs the Talk menu, in which a speaker adds, reorders, plays, saves and exports scenes. The browser stores the talk.
 import { saveTalk } from "../core/browser-storage.js";
 import { dismiss, report, showError, showProgress } from "../core/notices.js";
-import { familyOf } from "../scene/catalogue.js";
+import { shownKind } from "../scene/catalogue.js";
 import { same } from "../scene/values.js";
 import { talkAsHtml } from "../talks/html-export.js";
 import { TalkPreparation } from "../talks/precomputation.js";
@@ -48,7 +48,7 @@ export class TalkMenu {
       page.talkFile.value = "";
     };
     addEventListener("beforeunload", (event) => {
-      if (this.#isOnlyInMemory) event.preventDefault(); // the browser then asks before it leaves
+      if (this.#isOnlyInMemory) event.preventDefault(); // The browser then asks before it leaves.
     });
     closesOutside(page.talk);
     this.#turn = kept.then((talk) => this.#begin(talk)).catch(report);
@@ -78,7 +78,7 @@ export class TalkMenu {
   async open(file) {
     const { setup, transport, pictures } = this.store;
     if (file.size > setup.talks.bytes) throw new Error(`A talk may be ${setup.talks.bytes / 2 ** 20} MB at most.`);
-    await transport.request("talk", { method: "POST", body: file }); // the server checks it
+    await transport.request("talk", { method: "POST", body: file }); // The server validates the file.
     const opened = await readTalk(file);
     await this.#turn;
     const isAnother = this.#talk.scenes.length > 0 && !same(opened.scenes, this.#talk.scenes);
@@ -108,8 +108,8 @@ export class TalkMenu {
   }
 
   #titleFor() {
-    const { scene, model, catalogue } = this.store;
-    const shown = { explore: familyOf(catalogue, scene.view.kind), inside: `step ${scene.inside.step}` }[scene.tab];
+    const { scene, model } = this.store;
+    const shown = { explore: shownKind(this.store).family, inside: `step ${scene.inside.step}` }[scene.tab];
     return `${model.title}: ${shown ?? scene.tab}`.slice(-this.store.setup.talks.letters);
   }
 
@@ -162,7 +162,7 @@ export class TalkMenu {
     dismiss(subject);
   }
 
-  /** The focus goes along with the scene. @param {number} place @param {-1 | 1} step */
+  /** Moves a scene up or down, and the focus with it. @param {number} place @param {-1 | 1} step */
   #move(place, step) {
     const scenes = [...this.#talk.scenes];
     scenes.splice(place + step, 0, ...scenes.splice(place, 1));
@@ -171,7 +171,7 @@ export class TalkMenu {
     (step < 0 ? [up, down] : [down, up]).find((arrow) => !arrow.disabled).focus();
   }
 
-  /** The focus goes to the scene that takes its place. @param {number} place */
+  /** Removes a scene, and moves the focus to the one that takes its place. @param {number} place */
   #remove(place) {
     this.#set({ ...this.#talk, scenes: this.#talk.scenes.filter((_, other) => other !== place) });
     const row = this.page.scenes.children[place] ?? this.page.scenes.lastElementChild;

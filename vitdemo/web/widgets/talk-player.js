@@ -1,5 +1,5 @@
-// The presenter view of every tab, and the bar that steps through a talk in it. The place in the talk is part of the
-// scene, so Back, Forward and a reload bring back each scene with its own title.
+// Runs the presenter view, and the bar that steps through a talk. The place in the talk is part of the scene, so Back,
+// Forward and a reload bring back each scene with its own title.
 import { dismiss, report, showError } from "../core/notices.js";
 import { same } from "../scene/values.js";
 import { sceneOf } from "../talks/talk.js";
@@ -12,7 +12,7 @@ import { clamp, directionOf, setAttribute, setText } from "../viewer/dom.js";
 const CLICKER = { PageDown: 1, ArrowRight: 1, PageUp: -1, ArrowLeft: -1 };
 
 export class TalkPlayer {
-  /** @type {(talk: Talk) => void} Called when a talk begins or goes on, so that its scenes can be computed ahead. */
+  /** @type {(talk: Talk) => void} It is called when a talk starts or resumes, so that its scenes can be computed ahead. */
   onPlay = () => {};
   /** @type {Partial<Record<Slide["talk"], Talk>>} */
   #talks = {};
@@ -34,7 +34,7 @@ export class TalkPlayer {
       if (!document.fullscreenElement && !this.#playing) this.#present(false);
     });
     store.subscribe(() => {
-      if (store.scene.slide?.talk === "tour") this.#fetchTour(); // after a reload
+      if (store.scene.slide?.talk === "tour") this.#fetchTour(); // A reload has lost the tour.
       this.#draw();
     });
   }
@@ -75,14 +75,14 @@ export class TalkPlayer {
     this.play("tour");
   }
 
-  /** Returns whether it used the key. @param {KeyboardEvent} event */
+  /** Steps through the talk for a clicker's keys, and returns whether it used the key. @param {KeyboardEvent} event */
   clickerKey({ key, shiftKey }) {
     if (!this.#playing || shiftKey || !Object.hasOwn(CLICKER, key)) return false;
     this.#step(CLICKER[key]);
     return true;
   }
 
-  /** For keys that the tab has not used. @param {KeyboardEvent} event */
+  /** Handles the keys that the tab has not used, and returns whether it used this one. @param {KeyboardEvent} event */
   key({ key }) {
     const { presenting } = this.store.scene;
     const toggles = !this.store.recording && (key.toLowerCase() === "p" || (key === "Escape" && presenting));
@@ -90,7 +90,7 @@ export class TalkPlayer {
     return toggles;
   }
 
-  /** Without it, the view fills the window. */
+  /** Asks for full screen. If the browser refuses, the presenter view fills the window. */
   fillTheScreen() {
     document.documentElement.requestFullscreen?.().catch(() => {});
   }
@@ -98,9 +98,9 @@ export class TalkPlayer {
   #fetchTour() {
     this.#tourArrival ??= this.store.transport.json("talks?tour").then(
       (tour) => {
-        this.#talks.tour = tour;
+        this.#talks.tour = { photos: {}, ...tour };
         this.#draw();
-        if (this.#playing?.name === "tour") this.onPlay(tour);
+        if (this.#playing?.name === "tour") this.onPlay(this.#talks.tour);
       },
       (error) => {
         this.#tourArrival = null;

@@ -1,4 +1,5 @@
-// Named classes, each filled with pictures by file, drop or camera. They stay in the browser until Train is pressed.
+// Lets a visitor name classes and fill each with pictures, from files or the camera. The pictures stay in the browser
+// until training starts.
 import { report } from "../core/notices.js";
 import { Camera } from "../pictures/camera.js";
 import { entriesWithFolders, isZip, listFiles, mayBePicture } from "../pictures/dropped-files.js";
@@ -7,7 +8,7 @@ import { button, element, press } from "../viewer/dom.js";
 /** @typedef {{ name: HTMLInputElement, files: Blob[] }} Sample */
 
 const THUMBNAILS = 6;
-const BURST_MILLISECONDS = 200; // between pictures while Snap is held
+const BURST_MILLISECONDS = 200; // While Snap is held, pictures are this far apart.
 
 export class Samples {
   /** @type {Sample[]} */

@@ -1,9 +1,11 @@
-// The form that starts a run.
+// Runs the form that starts a training run.
 import { modelOf } from "../scene/catalogue.js";
 import { Choices } from "../viewer/choice-buttons.js";
 import { element } from "../viewer/dom.js";
 import { fillList, modelOptions } from "./shared-controls.js";
 import { Samples } from "./training-classes.js";
+
+/** @import { Setup, TrainingRequest } from "../wire.js" */
 
 /** @type {Record<string, { label: string, options?: Record<string, string>, bounds?: object }>} */
 const SETTINGS = {
@@ -20,14 +22,11 @@ const SETTINGS = {
   learning_rate: { label: "Learning rate", bounds: { min: 0, max: 1, step: "any" } },
   seed: { label: "Seed", bounds: { min: 0 } },
 };
-const KINDS = [
-  { value: "train", text: "From scratch" },
-  { value: "finetune", text: "Your own classes" },
-];
-const LONGEST_DATA_NAME = 60; // letters in a title. What follows the name tells two runs apart, and is never cut.
+const LONGEST_DATA_NAME = 60; // Only the data's name is shortened in a title, since the rest tells runs apart.
 const USUAL_BUDGET = "5 epochs";
 
 export class TrainingForm {
+  /** @type {TrainingRequest["kind"]} */
   #kind = "train";
   #kinds = new Choices("What to train", (kind) => {
     this.#kind = kind;
@@ -36,7 +35,7 @@ export class TrainingForm {
   /** @type {Record<string, HTMLInputElement | HTMLSelectElement>} */
   #fields = {};
 
-  /** @param {import("../core/types.js").Setup} setup @param {Record<string, any>} page */
+  /** @param {Setup} setup @param {Record<string, any>} page */
   constructor(setup, page) {
     this.setup = setup;
     this.page = page;
@@ -68,17 +67,19 @@ export class TrainingForm {
     this.#arrange();
   }
 
-  /** The job and its files, as app/services/training/run_requests.py reads them. */
+  /** Returns the job and its files, as the body of the request that starts a run. */
   read() {
     const { page } = this;
     const body = this.#files();
     const [amount, unit] = page.budget.value.split(" ");
+    /** @type {TrainingRequest} */
     const job = {
       kind: this.#kind,
       title: this.#title(),
       data: this.#data,
       classes: this.#classNames,
-      [unit === "epochs" ? "epochs" : "minutes"]: Number(amount),
+      epochs: unit === "epochs" ? Number(amount) : undefined,
+      minutes: unit === "epochs" ? undefined : Number(amount),
       recipe: page.recipe.value,
       changes: this.#changes(),
       model: page.base.value,
@@ -112,13 +113,16 @@ export class TrainingForm {
     return this.#kind === "train" || this.page.method.value === "full";
   }
 
-  /** Show what belongs to the choices so far. */
+  /** Shows the fields that the choices so far call for. */
   #arrange() {
     const { page } = this;
-    this.#kinds.show(KINDS, this.#kind);
-    this.#kinds.buttons[1].disabled = !this.setup.training.models.length;
+    const kinds = [
+      { value: "train", text: "From scratch" },
+      { value: "finetune", text: "Your own classes", disabled: !this.setup.training.models.length },
+    ];
+    this.#kinds.show(kinds, this.#kind);
     for (const part of page.form.querySelectorAll("[data-for]")) part.hidden = part.dataset.for !== this.#kind;
-    for (const field of Object.values(this.#fields)) field.disabled = this.#kind !== "train"; // or a wrong one blocks the form unseen
+    for (const field of Object.values(this.#fields)) field.disabled = this.#kind !== "train"; // A hidden invalid field would block the form.
     page.zip.parentNode.hidden = this.#data !== "zip";
     page.samples.hidden = this.#data !== "classes";
     page.budget.parentNode.hidden = !this.#hasBudget;
@@ -130,7 +134,7 @@ export class TrainingForm {
       this.#fields[name].value = String(value);
   }
 
-  /** The settings that differ from the recipe's. */
+  /** Returns the settings that differ from the recipe's. */
   #changes() {
     /** @type {Record<string, string | number>} */
     const changes = {};
@@ -164,7 +168,7 @@ export class TrainingForm {
     return body;
   }
 
-  /** Such as "vit on shapes, layers 2". */
+  /** Returns a title such as "vit on shapes, layers 2". */
   #title() {
     const { page } = this;
     const whole = { zip: page.zip.files[0]?.name, classes: this.#classNames.join(" / ") }[this.#data] ?? this.#data;

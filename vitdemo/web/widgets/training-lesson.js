@@ -1,13 +1,13 @@
-// What the Train tab's lesson has measured: a ViT and a CNN, on little and on more data.
+// Shows the results of the Train tab's lesson, which trains a ViT and a CNN on little data and on more data.
 import { element, percent, setText } from "../viewer/dom.js";
 import { Chart } from "./chart.js";
 
-/** @import { Lesson } from "../core/types.js" */
+/** @import { LessonResults } from "../wire.js" */
 
 /** @type {Record<string, string>} */
 const NAMES = { cnn: "CNN", vit: "ViT" };
 
-/** @param {Lesson} lesson @param {boolean} isTraining @param {string | null} [error] Why it ended early. */
+/** @param {LessonResults} lesson @param {boolean} isTraining @param {string | null} [error] Why it ended early. */
 export function lessonStatus({ results, planned, under_way }, isTraining, error) {
   if (results.length === planned) return "Finished.";
   if (error) return `${error} ${results.length} of the lesson’s ${planned} runs had finished.`;
@@ -16,13 +16,13 @@ export function lessonStatus({ results, planned, under_way }, isTraining, error)
   return `Training ${results.length + 1} of ${planned}: ${what}, ${under_way.percent}% done.`;
 }
 
-/** Returns the function that draws one. @param {HTMLElement} box */
+/** Adds the lesson's chart to `box`, and returns the function that draws its results. @param {HTMLElement} box */
 export function lessonChart(box) {
   const [chart, findings] = [new Chart(), element("p")];
   const task = "Is it a triangle, a square, a disc or a star? Each figure has any place, size, colour and angle.";
   box.append(element("p", { class: "quiet" }, task), chart.element, findings);
 
-  return (/** @type {Lesson} */ { results }) => {
+  return (/** @type {LessonResults} */ { results }) => {
     const sizes = [...new Set(results.map(({ per_class }) => per_class))];
     chart.draw({
       x: {

@@ -1,16 +1,17 @@
-// What if: erase, shift, shuffle, no positions. Explore and Compare share one set of edits, and one Undo.
+// Makes the What if controls, which erase, shift and shuffle patches, and turn the position embeddings off. Explore
+// and Compare share one set of edits and one Undo.
 import { haveSameGrid } from "../scene/catalogue.js";
 import { editing, UNEDITED, undoing } from "../scene/edits.js";
 import { same } from "../scene/values.js";
 import { button, element, press } from "../viewer/dom.js";
 import { patchesBetween } from "../viewer/grid.js";
 
-/** @import { Request } from "../core/requests.js" */
+/** @import { SceneRequest } from "../core/message-types.js" */
 /** @import { Edits } from "../scene/edits.js" */
 /** @import { Store } from "../scene/store.js" */
 /** @import { Shown } from "../viewer/viewer.js" */
 
-/** @typedef {{ request: Request, answer: Shown } | null} OnScreen */
+/** @typedef {{ request: SceneRequest<"show">, answer: Shown } | null} OnScreen */
 
 const ARROWS = [
   { arrow: "←", label: "Shift left", direction: [-1, 0] },
@@ -33,7 +34,8 @@ export function whatIfControls(store) {
   /** @param {number[]} direction */
   function shift(direction) {
     const pixels = distance.value === "patch" ? store.scene.patch_size : 2;
-    edit({ shift: store.scene.edits.shift.map((before, axis) => before + direction[axis] * pixels) });
+    const [x, y] = store.scene.edits.shift;
+    edit({ shift: [x + direction[0] * pixels, y + direction[1] * pixels] });
   }
 
   const arrows = ARROWS.map(({ arrow, label, direction }) =>
@@ -61,7 +63,7 @@ export function whatIfControls(store) {
   ];
 }
 
-/** What to make of the edits, or what to try. @param {Store} store @param {string} editNote */
+/** Returns a sentence on what the edits show, or on what to try. @param {Store} store @param {string} editNote */
 export function whatIfHint({ scene, model }, editNote) {
   const { shuffle, positions } = scene.edits;
   if (!positions && shuffle === null) return "No patch knows where it stands. Now shuffle them, and watch the answer.";
@@ -73,7 +75,7 @@ export function whatIfHint({ scene, model }, editNote) {
 }
 
 /**
- * The result on screen, if its patches are the scene's and stand where the scene has them. Only then does a
+ * Returns the result on the screen if its patches are the scene's and stand where the scene has them. Only then does a
  * gesture on it mean what the visitor thinks it means.
  * @param {Store} store @param {OnScreen} onScreen
  */
@@ -83,7 +85,7 @@ function resultInPlace({ scene, catalogue }, onScreen) {
   return same([shift, shuffle], [scene.edits.shift, scene.edits.shuffle]) ? onScreen.answer.maps.result : null;
 }
 
-/** The scene's holes, to draw at once while the new map is on its way. @param {Store} store @param {OnScreen} onScreen */
+/** Returns the scene's erased patches, to draw at once while the new map is on its way. @param {Store} store @param {OnScreen} onScreen */
 export function holesNow(store, onScreen) {
   const result = resultInPlace(store, onScreen);
   if (!result) return null;
@@ -96,7 +98,7 @@ export function eraser(store, onScreen) {
   /** @type {object | null} */
   let lastStroke = null;
 
-  /** A stroke is one step to undo. @param {number[]} places @param {object} stroke */
+  /** Erases the patches at these places. Undo takes back a whole stroke. @param {number[]} places @param {object} stroke */
   function erase(places, stroke) {
     const result = resultInPlace(store, onScreen());
     if (!result) return;
