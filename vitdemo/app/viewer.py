@@ -43,7 +43,7 @@ _GONE = "The server no longer has this explanation. Make it again."
 
 
 class ViewerCall(Bounded):
-    """A request from web/viewer/component.js."""
+    """A request from web/viewer/gradio-component.js."""
 
     question: Literal["show", "maps_of_layer", "maps_of_patch"]
     scene: MapRequest
@@ -62,7 +62,7 @@ class Viewer(gr.HTML, metaclass=ComponentWithoutStub):
         self.height, self._first_value = height, value
         fixed: dict[str, Any] = {
             "html_template": _TEMPLATE.format(height=int(height)),
-            "js_on_load": loading_script("viewer/component.js"),
+            "js_on_load": loading_script("viewer/gradio-component.js"),
             "server_functions": [connect, ask],
             "apply_default_css": False,
         }

@@ -21,12 +21,14 @@ from vitdemo.app.services.training.run_requests import TrainingRequest
 from vitdemo.app.tabs.talks import TalkPhoto
 from vitdemo.app.tabs.train import RunListing, SavedRunListing, Snapshots
 from vitdemo.app.viewer import ViewerCall
+from vitdemo.figures.html_export import SelfContained
 
 NOT_QUESTIONS = (
     Setup,
     Status,
     ErrorReply,
     Created,
+    SelfContained,
     TrainingRequest,
     RunListing,
     SavedRunListing,

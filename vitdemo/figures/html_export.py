@@ -5,22 +5,42 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from string import Template
-from typing import Any
+from typing import Any, NotRequired
+
+from typing_extensions import TypedDict
 
 from vitdemo.explaining.explanation import Explanation
 from vitdemo.explaining.view import View
-from vitdemo.figures.payload import encode, encode_overlays, encode_patch_maps, jpeg, patch_maps_bytes, viewer_payload
+from vitdemo.figures.payload import (
+    ViewerPayload,
+    encode,
+    encode_overlays,
+    encode_patch_maps,
+    jpeg,
+    patch_maps_bytes,
+    viewer_payload,
+)
 
 WEB = Path(__file__).parents[1] / "web"
 LINKER = WEB / "link-modules.js"
 MOST_PATCH_MAPS = 16_000_000  # bytes
 
 
+class SelfContained(TypedDict):
+    """All that web/viewer/standalone.js needs to show an explanation outside the app."""
+
+    result: ViewerPayload
+    picture: str  # a JPEG in base 64
+    overlays: dict[str, list[str]]
+    view: dict[str, str | float | bool | None]  # the fields of the `View` to open on
+    of_classes: NotRequired[dict[int, ViewerPayload]]  # the map of each other listed class, by its index
+
+
 def html_page(explanation: Explanation, view: View, most_patch_maps: int = MOST_PATCH_MAPS) -> bytes:
     return page_with("viewer/export.html", with_all_maps(explanation, view, most_patch_maps))
 
 
-def with_all_maps(explanation: Explanation, view: View, most_patch_maps: int) -> dict[str, Any]:
+def with_all_maps(explanation: Explanation, view: View, most_patch_maps: int) -> SelfContained:
     """Returns `self_contained` with a map for each listed class and for each patch.
 
     If the maps of single patches would exceed `most_patch_maps` bytes, only the layer on show gets them.
@@ -64,8 +84,7 @@ def web_sources(folders: Sequence[str], suffix: str) -> dict[str, str]:
     return {f"{file.parent.name}/{file.name}": file.read_text("utf-8") for file in files}
 
 
-def self_contained(explanation: Explanation, view: View) -> dict[str, Any]:
-    """Returns what web/viewer/standalone.js needs to show an explanation outside the app."""
+def self_contained(explanation: Explanation, view: View) -> SelfContained:
     return {
         "result": viewer_payload(explanation, view),
         "picture": encode(jpeg(explanation.image)),

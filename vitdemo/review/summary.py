@@ -1,4 +1,4 @@
-"""Converts a review to the JSON that web/viewer/review.js draws, both on the page and in a report."""
+"""Converts a review to the JSON that web/viewer/review-mistakes.js draws, both on the page and in a report."""
 
 from collections import Counter
 

@@ -11,7 +11,10 @@ function importFromSources(entry, sources) {
   /** @type {Record<string, string>} */
   const urls = {};
 
-  /** Returns a blob URL for a module, in which each relative import is a blob URL too. @param {string} path @returns {string} */
+  /**
+   * Returns a blob URL for a module, in which each relative import is a blob URL too.
+   * @param {string} path @returns {string}
+   */
   function link(path) {
     if (urls[path]) return urls[path];
     const linked = sources[path].replace(/ from "(\.[^"]+)";/g, (_, relative) => {

@@ -4,7 +4,7 @@
 /**
  * Starts the module `entry`. The page's head may have fetched it already, while Gradio's own scripts were on their way.
  * @param {string} entry
- * @param {import("./viewer/component.js").Gradio} gradio
+ * @param {import("./viewer/gradio-component.js").Gradio} gradio
  */
 // biome-ignore lint/correctness/noUnusedVariables: web_files.py adds the call
 async function loadComponent(entry, gradio) {

@@ -38,7 +38,7 @@ from vitdemo.review.summary import EncodedMeanMap, ReviewSummary, encode_mean_ma
 
 SECONDS_BETWEEN_REPLIES = 0.4
 PICTURES_WHILE_SCORING = 60  # Only the last reply lists all pictures.
-MOST_VERDICTS = 20  # A report holds no more, and web/widgets/shortcuts.js sends no more.
+MOST_VERDICTS = 20  # A report holds no more, and web/widgets/review-shortcuts.js sends no more.
 _PAUSE: Reply = {}  # A step that gives other jobs a turn, and tells the page nothing.
 
 

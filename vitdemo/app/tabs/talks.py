@@ -77,7 +77,7 @@ def talk_routes(services: Services) -> list[Route]:
 
     def empty_page(request: Request) -> Response:
         """Returns the whole page as one HTML file, into which the browser puts a talk and its recorded replies."""
-        return HTMLResponse(page_with("tabs/recorded.html", None, BUNDLES["page"], markup=page_markup()))
+        return HTMLResponse(page_with("tabs/exported-talk.html", None, BUNDLES["page"], markup=page_markup()))
 
     return [
         route("GET", "/talks", served_talk),

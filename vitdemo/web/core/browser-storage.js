@@ -15,7 +15,10 @@ function done(request) {
   });
 }
 
-/** Runs `use` in a transaction. It returns undefined if the browser refuses. @template T @param {(store: IDBObjectStore) => Promise<T>} use */
+/**
+ * Runs `use` in a transaction. It returns undefined if the browser refuses.
+ * @template T @param {(store: IDBObjectStore) => Promise<T>} use
+ */
 async function withStore(use) {
   try {
     const opening = indexedDB.open("vitdemo");
@@ -33,7 +36,10 @@ async function withStore(use) {
   }
 }
 
-/** Stores a photo as bytes, because Safari's private windows cannot store a Blob. @param {string} name @param {Blob} file */
+/**
+ * Stores a photo as bytes, because Safari's private windows cannot store a Blob.
+ * @param {string} name @param {Blob} file
+ */
 export async function savePhoto(name, file) {
   const content = await file.arrayBuffer().catch(() => null); // The file may have been moved.
   if (content) await withStore((store) => done(store.put({ name, content, time: Date.now() })));
@@ -46,7 +52,10 @@ export async function savedPhoto(name) {
   return saved ? new Blob([saved.content]) : undefined;
 }
 
-/** Stores a talk, which never expires, and returns whether the browser accepted it. @param {string} name @param {object} talk */
+/**
+ * Stores a talk, which never expires, and returns whether the browser accepted it.
+ * @param {string} name @param {object} talk
+ */
 export const saveTalk = async (name, talk) =>
   Boolean(await withStore(async (store) => done(store.put({ name, talk }))));
 

@@ -32,7 +32,8 @@ export function followScene(store, { request, draw, ...options }) {
 }
 
 /**
- * Marks whether a tab is still waiting for the scene's answer. It also counts the tab's paints, for tests and benchmarks.
+ * Marks whether a tab is still waiting for the scene's answer. It also counts the tab's paints, for tests and
+ * benchmarks.
  * @param {HTMLElement} tab @param {boolean} isBusy
  */
 export function markBusy(tab, isBusy) {

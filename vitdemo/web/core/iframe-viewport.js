@@ -33,7 +33,8 @@ export function followVisiblePart() {
     observer.disconnect(); // Observing again makes it report every strip.
     for (const strip of strips) observer.observe(strip);
     const sides = [screen.width, screen.height]; // Safari does not swap them when the phone is turned.
-    const isLandscape = screen.orientation?.type.startsWith("landscape") ?? sides[0] > sides[1]; // Some WebKits lack it.
+    // Some WebKits lack it.
+    const isLandscape = screen.orientation?.type.startsWith("landscape") ?? sides[0] > sides[1];
     const height = isLandscape ? Math.min(...sides) : Math.max(...sides);
     setPixels("--screen-height", SHARE_BESIDE_THE_TOOLBARS * height);
   }

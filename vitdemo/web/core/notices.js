@@ -15,7 +15,10 @@ export function dismiss(subject) {
   hideRepeats();
 }
 
-/** Shows a progress bar, which stays until it is dismissed. @param {unknown} subject @param {string} text @param {number} [fraction] */
+/**
+ * Shows a progress bar, which stays until it is dismissed.
+ * @param {unknown} subject @param {string} text @param {number} [fraction]
+ */
 export function showProgress(subject, text, fraction) {
   const notice =
     shown.get(subject) ?? add(subject, element("div", { class: "notice" }, element("span"), element("progress")));

@@ -58,7 +58,10 @@ function likelyClicks({ scene, model, catalogue }) {
   ];
 }
 
-/** Prefetches one scene at a time. A busy server is asked less and less often. @param {Store} store @param {AbortSignal} signal */
+/**
+ * Prefetches one scene at a time. A busy server is asked less and less often.
+ * @param {Store} store @param {AbortSignal} signal
+ */
 async function prefetchAll(store, signal) {
   for (const scene of likelyClicks(store).map((click) => store.preview(click))) {
     const request = mapRequest({ scene, catalogue: store.catalogue });
@@ -67,7 +70,10 @@ async function prefetchAll(store, signal) {
   }
 }
 
-/** Caches the first reply to a request, which is all that the first paint needs. @param {Store} store @param {SceneRequest<"show">} request @param {AbortSignal} signal */
+/**
+ * Caches the first reply to a request, which is all that the first paint needs.
+ * @param {Store} store @param {SceneRequest<"show">} request @param {AbortSignal} signal
+ */
 async function prefetch(store, request, signal) {
   const [cached] = (await store.replies.get("show", request)) ?? [];
   const reply = /** @type {ShowReply} */ (cached ?? Object.freeze(await ask(store, "prefetch", request, signal)));

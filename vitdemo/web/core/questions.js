@@ -45,7 +45,8 @@ export function askAndCache(store, question, request) {
 }
 
 /**
- * Returns the maps and the picture as soon as they can be painted. The maps of single patches follow in the same stream.
+ * Returns the maps and the picture as soon as they can be painted. The maps of single patches follow in the same
+ * stream.
  * @template {"show" | "column"} Q
  * @param {Store} store @param {Q} question @param {SceneRequest<"show">} request @param {AbortSignal} signal
  */

@@ -34,7 +34,10 @@ export class ReplyCache {
     if (this.#recent.size > MOST_RECENT) this.#recent.delete(oldest);
   }
 
-  /** Keeps replies for as long as the page is open. @param {Question} question @param {object} request @param {Reply[]} replies */
+  /**
+   * Keeps replies for as long as the page is open.
+   * @param {Question} question @param {object} request @param {Reply[]} replies
+   */
   pin(question, request, replies) {
     this.pinned.set(keyOf(question, request), replies);
   }

@@ -9,14 +9,20 @@ import { phrasesOf, showsPhrases } from "../scene/typed-classes.js";
 /** The options of a kind of map that the page applies by itself, to maps that it already has or fetches separately. */
 const APPLIED_ON_THE_PAGE = ["layer", "patch", "fine"];
 
-/** Returns the fields that every question about the picture has. @param {Situation} situation @returns {SceneRequest<"sweep">} */
+/**
+ * Returns the fields that every question about the picture has.
+ * @param {Situation} situation @returns {SceneRequest<"sweep">}
+ */
 export function basics({ scene, catalogue }) {
   const { picture, frame, model, patch_size, adapted } = scene;
   const phrases = showsPhrases(scene, catalogue) ? phrasesOf(scene, catalogue) : undefined;
   return { picture, frame, model, patch_size, adapted, phrases };
 }
 
-/** Returns the request for Explore's maps, with only the options that their kind takes. @param {Situation} store @returns {SceneRequest<"show">} */
+/**
+ * Returns the request for Explore's maps, with only the options that their kind takes.
+ * @param {Situation} store @returns {SceneRequest<"show">}
+ */
 export function mapRequest(store) {
   const { view, edits, second } = store.scene;
   const kind = shownKind(store);
@@ -39,7 +45,10 @@ export function fineRequest(store) {
   return { ...plain, view: { ...plain.view, sinks: false, fine: true, patch } };
 }
 
-/** Returns the request for the one map on the screen, with its layer and its kept patch. @param {Situation} store @returns {SceneRequest<"show">} */
+/**
+ * Returns the request for the one map on the screen, with its layer and its kept patch.
+ * @param {Situation} store @returns {SceneRequest<"show">}
+ */
 function shownMapRequest(store) {
   const map = mapRequest(store);
   return { ...map, view: { ...map.view, ...pick(store.scene.view, shownKind(store).options), fine: isFine(store) } };
@@ -51,14 +60,20 @@ export function deletionRequest(store) {
   return { ...shown, view: { ...shown.view, sinks: false } };
 }
 
-/** Returns the request for Explore's export, which also depends on how the map is drawn. @param {Situation} store @returns {SceneRequest<"export">} */
+/**
+ * Returns the request for Explore's export, which also depends on how the map is drawn.
+ * @param {Situation} store @returns {SceneRequest<"export">}
+ */
 export function exportRequest(store) {
   const { look, opacity, grid_lines } = store.scene.view;
   const shown = shownMapRequest(store);
   return { ...shown, view: { ...shown.view, look, opacity, grid_lines } };
 }
 
-/** Returns the request for a column of Compare. Column 0 is the scene's own. @param {Situation} store @param {number} place @returns {SceneRequest<"column">} */
+/**
+ * Returns the request for a column of Compare. Column 0 is the scene's own.
+ * @param {Situation} store @param {number} place @returns {SceneRequest<"column">}
+ */
 export function columnRequest(store, place) {
   const { edits, compare } = store.scene;
   return { ...basics(store), edits, view: { kind: compare.kind }, beside: compare.setups[place - 1] };
@@ -71,7 +86,10 @@ export function columnsExportRequest(store) {
   return { ...columnRequest(store, 0), view: { kind, look, opacity, grid_lines }, others, depth, spot };
 }
 
-/** The search does not follow the camera's frames. @param {Situation} store @param {string} search @returns {SceneRequest<"search">} */
+/**
+ * The search does not follow the camera's frames.
+ * @param {Situation} store @param {string} search @returns {SceneRequest<"search">}
+ */
 export const searchRequest = (store, search) => ({ ...basics(store), frame: 0, edits: store.scene.edits, search });
 
 /** @param {Situation} store @returns {SceneRequest<"sweep">} */
@@ -89,7 +107,10 @@ export function dependenciesOf({ scene: { inside }, catalogue }) {
   return ((inside.aside && step.aside) || step).depends_on;
 }
 
-/** Returns the step's layer. The last steps are about the whole model, and share Explore's layer. @param {Situation} store */
+/**
+ * Returns the step's layer. The last steps are about the whole model, and share Explore's layer.
+ * @param {Situation} store
+ */
 export function layerOfStep(store) {
   const { view, inside, model } = store.scene;
   return dependenciesOf(store).includes("depth")
@@ -97,7 +118,10 @@ export function layerOfStep(store) {
     : inside.layer;
 }
 
-/** Returns the request for a step, with only the choices that it depends on. @param {Situation} store @returns {SceneRequest<"inside">} */
+/**
+ * Returns the request for a step, with only the choices that it depends on.
+ * @param {Situation} store @returns {SceneRequest<"inside">}
+ */
 export function stepRequest(store) {
   const { step, aside, patch, head, seed } = store.scene.inside;
   const needs = dependenciesOf(store);

@@ -25,7 +25,10 @@ export function visitorSecret() {
 export const isExplorable = (run) => Boolean(run.is_saved) && !run.training;
 
 export class Runs {
-  /** @type {(RunListing | SavedRunListing)[]} The runs, oldest first. Their titles are numbered, because two may otherwise be the same. */
+  /**
+   * The runs, oldest first. Their titles are numbered, because two may otherwise be the same.
+   * @type {(RunListing | SavedRunListing)[]}
+   */
   list = [];
   /** @type {Error | null} Why the list may be out of date. */
   error = null;

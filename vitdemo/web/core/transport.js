@@ -25,7 +25,10 @@ export class Transport {
     this.reconnect = reconnect;
   }
 
-  /** Returns the response if it is a success, and otherwise throws. @param {string} path @param {RequestInit} options */
+  /**
+   * Returns the response if it is a success, and otherwise throws.
+   * @param {string} path @param {RequestInit} options
+   */
   async request(path, options = {}) {
     let response = await this.#send(path, options);
     if (response.status === 404) {
@@ -48,7 +51,10 @@ export class Transport {
     return received((await this.request(path, options)).blob());
   }
 
-  /** Deletes an upload, even while the page is closing. If that fails, the upload expires by itself. @param {string} path */
+  /**
+   * Deletes an upload, even while the page is closing. If that fails, the upload expires by itself.
+   * @param {string} path
+   */
   deleteUpload(path) {
     this.request(path, { method: "DELETE", keepalive: true }).catch(() => {});
   }

@@ -9,7 +9,10 @@ export class Camera {
   #canvas = element("canvas");
   /** @type {MediaStream | null} */
   #stream = null;
-  /** @type {object | null} It identifies the call of `start` that is under way. `stop` cancels that call by clearing it. */
+  /**
+   * It identifies the call of `start` that is under way. `stop` cancels that call by clearing it.
+   * @type {object | null}
+   */
   #starting = null;
 
   /** @param {() => void} onLost It is called if the camera is unplugged or taken away. */

@@ -6,7 +6,10 @@ const COLOUR = [200, 120, 40, 255];
 const SIDE = 8; // pixels
 const TOLERANCE = 4; // Milder protections change only the lowest bits, which does no harm.
 
-/** Returns whether a canvas gives back what was drawn on it. The visitor may allow that at any time, so the result is not cached. */
+/**
+ * Returns whether a canvas gives back what was drawn on it. The visitor may allow that at any time, so the result is
+ * not cached.
+ */
 export function canReadCanvas() {
   const pen = context2d(element("canvas", { width: SIDE, height: SIDE }), { willReadFrequently: true });
   pen.fillStyle = `rgb(${COLOUR.slice(0, 3)})`;

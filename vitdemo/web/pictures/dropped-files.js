@@ -44,7 +44,10 @@ export async function listFiles(entries, most) {
   return found.sort((a, b) => a.path.localeCompare(b.path));
 }
 
-/** Returns false for hidden files and for the usual notes beside pictures. The server decides on the rest. @param {string} path */
+/**
+ * Returns false for hidden files and for the usual notes beside pictures. The server decides on the rest.
+ * @param {string} path
+ */
 export const mayBePicture = (path) => !NO_PICTURE.test(path);
 
 /** @param {File} file */

@@ -22,7 +22,10 @@ export class Pictures {
   #byName = new Map();
   /** @type {Map<string, File>} The files that the visitor has brought, by their names in scenes. */
   gallery = new Map();
-  /** @type {Map<string, { blob: Blob, file: Blob, image?: Promise<ImageBitmap> }>} The pictures of talks. The page shows `blob` and uploads `file`. */
+  /**
+   * The pictures of talks. The page shows `blob` and uploads `file`.
+   * @type {Map<string, { blob: Blob, file: Blob, image?: Promise<ImageBitmap> }>}
+   */
   pinned = new Map();
 
   /** @param {Transport} transport @param {Setup} setup */
@@ -46,7 +49,10 @@ export class Pictures {
     return name;
   }
 
-  /** Adds files to the gallery and returns the first one's name. A full gallery drops its oldest. @param {File[]} files */
+  /**
+   * Adds files to the gallery and returns the first one's name. A full gallery drops its oldest.
+   * @param {File[]} files
+   */
   addToGallery(files) {
     const added = files
       .slice(0, MOST_IN_THE_GALLERY)
@@ -55,13 +61,19 @@ export class Pictures {
     return added[0][0];
   }
 
-  /** Lists a picture from `add` in the gallery, such as a camera's frame. @param {string} name @param {string} fileName */
+  /**
+   * Lists a picture from `add` in the gallery, such as a camera's frame.
+   * @param {string} name @param {string} fileName
+   */
   keepInGallery(name, fileName) {
     const { file } = this.get(name);
     if (file) this.#setGallery([[name, new File([file], fileName)], ...this.gallery]);
   }
 
-  /** Adds the photos from before a reload, behind any that the visitor has added since. @param {Map<string, File>} files */
+  /**
+   * Adds the photos from before a reload, behind any that the visitor has added since.
+   * @param {Map<string, File>} files
+   */
   restoreGallery(files) {
     this.#setGallery([...this.gallery, ...files]);
   }

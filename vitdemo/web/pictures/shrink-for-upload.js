@@ -27,7 +27,10 @@ export function pixelsOfPlainJpeg(file) {
   return null;
 }
 
-/** Returns whether a JPEG is complete. Some browsers draw a truncated file without an error. @param {Uint8Array} file @param {number} from */
+/**
+ * Returns whether a JPEG is complete. Some browsers draw a truncated file without an error.
+ * @param {Uint8Array} file @param {number} from
+ */
 function hasEndMarker(file, from) {
   for (let at = file.indexOf(END_MARKER, from); at > 0; at = file.indexOf(END_MARKER, at + 1)) {
     if (file[at - 1] === 0xff) return true;
@@ -37,7 +40,8 @@ function hasEndMarker(file, from) {
 
 /**
  * Returns what to send for a file. The browser turns a photo upright and converts it to sRGB as it draws it.
- * It halves the photo as often as the library's decoder would, so the server gets the size that it would have made itself.
+ * It halves the photo as often as the library's decoder would, so the server gets the size that it would have made
+ * itself.
  * @param {Blob} file
  * @param {number} enough The number of pixels to keep at least.
  * @param {import("../core/transport.js").Transport} transport
@@ -68,7 +72,8 @@ function halved(picture) {
   const { width, height } = picture;
   const canvas = new OffscreenCanvas(Math.ceil(width / 2), Math.ceil(height / 2));
   const pen = /** @type {OffscreenCanvasRenderingContext2D} */ (canvas.getContext("2d"));
-  if (width % 2 || height % 2) pen.drawImage(picture, 0, 0, canvas.width, canvas.height); // This fills the last half pixel.
+  // This fills the last half pixel.
+  if (width % 2 || height % 2) pen.drawImage(picture, 0, 0, canvas.width, canvas.height);
   pen.drawImage(picture, 0, 0, width / 2, height / 2);
   return canvas;
 }

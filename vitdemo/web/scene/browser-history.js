@@ -1,4 +1,5 @@
-// Keeps the scene in the address bar and in the browser's history, so that links, a reload, Back and Forward bring it back.
+// Keeps the scene in the address bar and in the browser's history, so that links, a reload, Back and Forward bring it
+// back.
 import { fromQuery, KEYS, toQuery } from "./address.js";
 import { same } from "./values.js";
 
@@ -11,7 +12,10 @@ const PAUSE = 350; // Two writes are this many milliseconds apart, because Safar
 let waitingWrite = null;
 let timer = 0;
 
-/** Returns whether a change deserves its own history entry. Changes of layer, pointing and sliders do not. @param {Scene} before @param {Scene} scene */
+/**
+ * Returns whether a change deserves its own history entry. Changes of layer, pointing and sliders do not.
+ * @param {Scene} before @param {Scene} scene
+ */
 export function isNewStep(before, scene) {
   const [first, second] = [before, scene].map((each) => [
     [
@@ -37,7 +41,9 @@ export function isNewStep(before, scene) {
   return !same(first, second);
 }
 
-/** Returns the current entry's query. An entry that the page wrote also names the visitor's photo, unlike its address. */
+/**
+ * Returns the current entry's query. An entry that the page wrote also names the visitor's photo, unlike its address.
+ */
 export function presentQuery() {
   return new URLSearchParams(history.state?.vitdemo?.query ?? location.search);
 }
@@ -58,7 +64,10 @@ export function pushScene(scene, catalogue) {
   write("pushState", scene, catalogue);
 }
 
-/** Changes the current entry at once, or after a pause if it has just been changed. @param {Scene} scene @param {Catalogue} catalogue */
+/**
+ * Changes the current entry at once, or after a pause if it has just been changed.
+ * @param {Scene} scene @param {Catalogue} catalogue
+ */
 export function replaceScene(scene, catalogue) {
   waitingWrite = () => write("replaceState", scene, catalogue);
   if (!timer) waitingWrite();

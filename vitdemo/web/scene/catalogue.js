@@ -9,7 +9,10 @@
 /** @param {Catalogue} catalogue @param {string} name */
 export const findModel = (catalogue, name) => catalogue.models.find((model) => model.name === name);
 
-/** Returns the model of this name, or the default model if there is none. @param {Catalogue} catalogue @param {string} name */
+/**
+ * Returns the model of this name, or the default model if there is none.
+ * @param {Catalogue} catalogue @param {string} name
+ */
 export function modelOf(catalogue, name) {
   return /** @type {ModelListing} */ (findModel(catalogue, name) ?? findModel(catalogue, catalogue.model));
 }
@@ -20,7 +23,10 @@ export const readyModels = (catalogue) => catalogue.models.filter(({ downloaded 
 /** Returns whether a model has all of these capabilities. @param {ModelListing} model @param {string[]} needs */
 export const can = (model, ...needs) => needs.every((need) => model.capabilities.some((each) => each === need));
 
-/** Returns whether a model can be the scene's own. Any other can only be added in Compare. @param {ModelListing} model */
+/**
+ * Returns whether a model can be the scene's own. Any other can only be added in Compare.
+ * @param {ModelListing} model
+ */
 export const canBeExplored = (model) => can(model, "attention");
 
 /** @param {Catalogue} catalogue */
@@ -32,26 +38,38 @@ export const findKind = (catalogue, name) => catalogue.kinds.find((kind) => kind
 /** Returns the declaration of the scene's kind of map. @param {Situation} situation */
 export const shownKind = ({ scene, catalogue }) => /** @type {KindListing} */ (findKind(catalogue, scene.view.kind));
 
-/** Returns whether a kind of map depends on this field of the view. @param {KindListing} kind @param {KindListing["options"][number]} option */
+/**
+ * Returns whether a kind of map depends on this field of the view.
+ * @param {KindListing} kind @param {KindListing["options"][number]} option
+ */
 export const takes = (kind, option) => kind.options.includes(option);
 
 /** @param {KindListing} kind */
 export const isClassMap = (kind) => takes(kind, "target");
 
-/** Returns whether a model can give the kind of map of this name. @param {ModelListing} model @param {string} name @param {Catalogue} catalogue */
+/**
+ * Returns whether a model can give the kind of map of this name.
+ * @param {ModelListing} model @param {string} name @param {Catalogue} catalogue
+ */
 export function canGive(model, name, catalogue) {
   const kind = findKind(catalogue, name);
   return kind !== undefined && can(model, ...kind.needs);
 }
 
-/** Returns whether deletion curves can test this kind of map on a model. @param {ModelListing} model @param {string} name @param {Catalogue} catalogue */
+/**
+ * Returns whether deletion curves can test this kind of map on a model.
+ * @param {ModelListing} model @param {string} name @param {Catalogue} catalogue
+ */
 export const canBeTested = (model, name, catalogue) =>
   can(model, "classes") && findKind(catalogue, name)?.can_be_tested;
 
 /** Returns the name of the kind of map that a click on a class opens. @param {Catalogue} catalogue */
 export const defaultClassMap = ({ kinds }) => /** @type {KindListing} */ (kinds.find(isClassMap)).name;
 
-/** Returns the families of maps that Compare offers. Each has the name of its first kind. @param {Catalogue} catalogue */
+/**
+ * Returns the families of maps that Compare offers. Each has the name of its first kind.
+ * @param {Catalogue} catalogue
+ */
 export const compareFamilies = ({ families }) => families.filter(({ in_compare }) => in_compare);
 
 /**

@@ -22,7 +22,10 @@ const OVERRULED_BY_A_MODEL = [
 ];
 
 export class ChoiceMemory {
-  /** @type {Map<string, { chosen: unknown, shown: unknown }>} What the visitor chose, and what is shown in its place. */
+  /**
+   * What the visitor chose, and what is shown in its place.
+   * @type {Map<string, { chosen: unknown, shown: unknown }>}
+   */
   #overruled = new Map();
   /** @type {Map<string, Scene>} The latest scene on each grid of the present picture. */
   #byGrid = new Map();
@@ -79,7 +82,10 @@ export class ChoiceMemory {
     return next;
   }
 
-  /** Returns the visitor's overruled choice at a path, unless Back or a talk has replaced the value since. @param {Scene} scene @param {string} path */
+  /**
+   * Returns the visitor's overruled choice at a path, unless Back or a talk has replaced the value since.
+   * @param {Scene} scene @param {string} path
+   */
   #choice(scene, path) {
     const entry = this.#overruled.get(path);
     return entry && entry.shown === valueAt(scene, path) ? entry.chosen : undefined;
@@ -93,14 +99,20 @@ export class ChoiceMemory {
     }, scene);
   }
 
-  /** Returns the patch size that the visitor chose, or undefined if they kept the model's default. @param {Scene} scene @param {Catalogue} catalogue */
+  /**
+   * Returns the patch size that the visitor chose, or undefined if they kept the model's default.
+   * @param {Scene} scene @param {Catalogue} catalogue
+   */
   #chosenSize(scene, catalogue) {
     const choice = /** @type {number | undefined} */ (this.#choice(scene, "patch_size"));
     return choice ?? (scene.patch_size === modelOf(catalogue, scene.model).patch_size ? undefined : scene.patch_size);
   }
 }
 
-/** Returns a key for a scene's set of classes. Under the same key, an index means the same class. @param {Scene} scene @param {Catalogue} catalogue */
+/**
+ * Returns a key for a scene's set of classes. Under the same key, an index means the same class.
+ * @param {Scene} scene @param {Catalogue} catalogue
+ */
 function classesKey({ model, phrases }, catalogue) {
   const found = findModel(catalogue, model);
   return JSON.stringify([found?.class_set, found?.classes, found && can(found, "typed_classes") && phrases]);

@@ -13,7 +13,8 @@ import { asIndex, same } from "./values.js";
  * @typedef {object} EditRule
  * @property {Value} unedited The value that leaves everything as it is.
  * @property {Format} format How the value is written in the address, where its key is the edit's name.
- * @property {(value: Value, model: ModelListing) => Value} bounded Returns the part of the value that this model can take.
+ * @property {(value: Value, model: ModelListing) => Value} bounded Returns the part of the value that this model can
+ *   take.
  * @property {boolean} [namesPatches] Whether it holds patch indices, which mean nothing on another grid or picture.
  */
 

@@ -13,7 +13,10 @@ export class Recovery {
   #refused = new Set();
   #change;
 
-  /** @param {typeof change} changeScene The store passes one that also brings back the choices that a refused model overruled. */
+  /**
+   * @param {typeof change} changeScene The store passes one that also brings back the choices that a refused model
+   *   overruled.
+   */
   constructor(changeScene = change) {
     this.#change = changeScene;
   }

@@ -91,16 +91,25 @@ export function firstScene(catalogue) {
 /** Returns whether the visitor brought this picture. @param {string} picture */
 export const isOwn = (picture) => picture.startsWith(OWN_PICTURE);
 
-/** Returns the value at a path such as "view.layer". @param {Scene | Changes} scene @param {string} path @returns {any} */
+/**
+ * Returns the value at a path such as "view.layer".
+ * @param {Scene | Changes} scene @param {string} path @returns {any}
+ */
 export const valueAt = (scene, path) => path.split(".").reduce((/** @type {any} */ part, name) => part?.[name], scene);
 
-/** Returns the changes that set the value at one path. @param {string} path @param {unknown} value @returns {Changes} */
+/**
+ * Returns the changes that set the value at one path.
+ * @param {string} path @param {unknown} value @returns {Changes}
+ */
 export function withValueAt(path, value) {
   const [group, name] = path.split(".");
   return { [group]: name ? { [name]: value } : value };
 }
 
-/** Applies changes without any of the rules in change.js. @param {Scene} scene @param {Changes} changes @returns {Scene} */
+/**
+ * Applies changes without any of the rules in change.js.
+ * @param {Scene} scene @param {Changes} changes @returns {Scene}
+ */
 export function merged(scene, changes) {
   const groups = GROUPS.map((name) => [name, changes[name] ? { ...scene[name], ...changes[name] } : scene[name]]);
   return { ...scene, ...changes, ...Object.fromEntries(groups) };

@@ -23,11 +23,17 @@ export class Store {
   #recovery = new Recovery((scene, changes, catalogue) => this.#memory.change(scene, changes, catalogue));
   /** @type {(string | null)[]} */
   #savedPictures = [];
-  /** @type {import("../pictures/labelled-folder.js").LabelledFolder | null} The folder under review. It is not in the scene, because no link or reload could restore it. */
+  /**
+   * The folder under review. It is not in the scene, because no link or reload could restore it.
+   * @type {import("../pictures/labelled-folder.js").LabelledFolder | null}
+   */
   folder = null;
   foldersOpened = 0;
   replies = new ReplyCache();
-  /** @type {import("../talks/recorded-server.js").Recording | null} It stands in for the server in an exported or rehearsed talk, which writes no history. */
+  /**
+   * It stands in for the server in an exported or rehearsed talk, which writes no history.
+   * @type {import("../talks/recorded-server.js").Recording | null}
+   */
   recording = null;
 
   /** @param {Setup} setup @param {import("../core/transport.js").Transport} transport */
@@ -129,14 +135,20 @@ export class Store {
     this.redraw();
   }
 
-  /** Shows the server's reason, and takes back the choice at fault. @param {import("../viewer/errors.js").Refusal} refusal */
+  /**
+   * Shows the server's reason, and takes back the choice at fault.
+   * @param {import("../viewer/errors.js").Refusal} refusal
+   */
   refused(refusal) {
     showError(refusal.message);
     if (refusal.about === "picture") this.pictures.gallery.delete(this.scene.picture);
     this.#correct(this.#recovery.afterRefusal(this.scene, refusal.about, this.catalogue));
   }
 
-  /** Changes the scene without a new history entry, because the visitor did not make the change. @param {Scene} scene */
+  /**
+   * Changes the scene without a new history entry, because the visitor did not make the change.
+   * @param {Scene} scene
+   */
   #correct(scene) {
     if (!this.recording && !same(scene, this.scene)) replaceScene(scene, this.catalogue);
     this.#set(scene);

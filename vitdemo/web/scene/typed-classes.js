@@ -5,7 +5,10 @@ import { allSetups } from "./compare-setups.js";
 /** @import { Catalogue } from "./catalogue.js" */
 /** @import { Scene } from "./scene.js" */
 
-/** Returns the typed phrases, or else the defaults for the picture. @param {Scene} scene @param {Catalogue} catalogue */
+/**
+ * Returns the typed phrases, or else the defaults for the picture.
+ * @param {Scene} scene @param {Catalogue} catalogue
+ */
 export function phrasesOf({ phrases, picture }, { example_phrases, other_phrases }) {
   return phrases ?? (Object.hasOwn(example_phrases, picture) ? example_phrases[picture] : other_phrases);
 }
@@ -23,7 +26,10 @@ export function tidyPhrases(phrases) {
   return tidy.filter((_, place) => keys.indexOf(keys[place]) === place);
 }
 
-/** Returns whether the server accepts this many phrases of this length. @param {string[]} phrases @param {Catalogue} catalogue */
+/**
+ * Returns whether the server accepts this many phrases of this length.
+ * @param {string[]} phrases @param {Catalogue} catalogue
+ */
 export function fitPhraseLimits(phrases, { phrase_limits: { count, letters } }) {
   return phrases.length <= count && phrases.every((phrase) => phrase.length <= letters);
 }

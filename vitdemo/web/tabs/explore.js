@@ -31,7 +31,10 @@ import { eraser, holesNow, whatIfControls, whatIfHint } from "../widgets/what-if
 
 /** @param {Record<string, any>} page @param {import("./page.js").App} app @returns {import("./page.js").KeyHandler} */
 export function exploreTab(page, { store, file, player }) {
-  /** @type {import("../widgets/what-if.js").OnScreen} The result on the screen. It belongs to an earlier scene while the next is on its way. */
+  /**
+   * The result on the screen. It belongs to an earlier scene while the next is on its way.
+   * @type {import("../widgets/what-if.js").OnScreen}
+   */
   let onScreen = null;
   /** @type {import("../viewer/maps.js").Decoded | null} */
   let fine = null;
@@ -59,7 +62,8 @@ export function exploreTab(page, { store, file, player }) {
     const { tab, picture, panel, edits, view } = store.scene;
     setText(page.facts, modelFacts(store.model));
     page.privacy.hidden = !isOwn(picture);
-    if (panel === "what-if" && page.whatIf.hidden) page.classes.scrollIntoView({ block: "nearest" }); // Phones need this.
+    // Phones need this.
+    if (panel === "what-if" && page.whatIf.hidden) page.classes.scrollIntoView({ block: "nearest" });
     page.whatIf.hidden = panel !== "what-if";
     page.test.hidden = panel !== "test";
     page.openTest.disabled = !canBeTested(store.model, view.kind, store.catalogue);

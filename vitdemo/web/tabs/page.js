@@ -35,7 +35,7 @@ export { openRecording } from "../talks/recorded-server.js"; // talks/rehearsal.
 const STARTERS = { explore: exploreTab, compare: compareTab, inside: insideTab, train: trainTab };
 
 /**
- * @param {import("../viewer/component.js").Gradio} gradio
+ * @param {import("../viewer/gradio-component.js").Gradio} gradio
  * @param {string} api
  * @param {Setup} setup
  */

@@ -41,7 +41,10 @@ export function trainTab(page, { store, runs }) {
     page.start.disabled = false;
   }
 
-  /** @param {HTMLElement} control @param {(run: RunListing) => Promise<unknown>} action What a click does to the chosen run. */
+  /**
+   * @param {HTMLElement} control
+   * @param {(run: RunListing) => Promise<unknown>} action What a click does to the chosen run.
+   */
   function onClickForRun(control, action) {
     control.onclick = async () => {
       const run = chosen();
@@ -202,7 +205,12 @@ export function trainTab(page, { store, runs }) {
    */
   function curves(named, heldOut, training, factor) {
     return runs.list.flatMap((run, colour) => {
-      /** @param {Measure} measure @param {"line" | "dashed"} style @param {string} name @returns {import("../wire.js").ChartSeries} */
+      /**
+       * @param {Measure} measure
+       * @param {"line" | "dashed"} style
+       * @param {string} name
+       * @returns {import("../wire.js").ChartSeries}
+       */
       const curve = (measure, style, name) => ({
         colour,
         style,

@@ -7,7 +7,7 @@ import { base64Of } from "./talk.js";
 const MOST_MEGABYTES = 200; // A browser cannot hold a much longer string.
 
 /**
- * Returns the file, which tabs/recorded.js plays.
+ * Returns the file, which tabs/exported-talk.js plays.
  * @param {import("./rehearsal.js").Original} original @param {Talk} talk
  * @param {(text: string, fraction: number) => void} onProgress
  */

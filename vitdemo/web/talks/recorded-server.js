@@ -11,9 +11,11 @@ import { sleep } from "../viewer/retry.js";
 /**
  * A source of recorded replies. Its functions reject, with a message for the visitor, if they have no answer.
  * @typedef {object} Source
- * @property {(question: PictureQuestion, request: SceneRequest<PictureQuestion>) => Promise<ReplyTo<Question>[]>} repliesTo
+ * @property {(question: PictureQuestion, request: SceneRequest<PictureQuestion>) => Promise<ReplyTo<Question>[]>}
+ *   repliesTo
  * @property {(path: string) => Promise<unknown>} fileAt Returns the JSON that the server has at this path.
- * @property {import("../pictures/pictures.js").Pictures["pinned"]} pictures All pictures that are shown, including the examples.
+ * @property {import("../pictures/pictures.js").Pictures["pinned"]} pictures All pictures that are shown, including the
+ *   examples.
  * @property {boolean} hasEveryLayer Whether to load the patch maps of all layers, so that pointing works everywhere.
  */
 
@@ -60,7 +62,10 @@ export class Recording {
   }
 }
 
-/** Returns a store and runs for `showPage` that take their answers from a source. @param {Setup} setup @param {Source} source */
+/**
+ * Returns a store and runs for `showPage` that take their answers from a source.
+ * @param {Setup} setup @param {Source} source
+ */
 export async function openRecording(setup, source) {
   const recording = new Recording(source);
   const transport = new Transport("data:,", "", async () => {});

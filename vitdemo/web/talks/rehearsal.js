@@ -46,7 +46,10 @@ export class Rehearsal {
     this.files = { runs: runsShownIn(talk, original) };
   }
 
-  /** Shows one scene until nothing more is asked. Returns a sentence for each thing that failed. @param {string} query */
+  /**
+   * Shows one scene until nothing more is asked. Returns a sentence for each thing that failed.
+   * @param {string} query
+   */
   async play(query) {
     const { store } = this.#original;
     const { scene, problems } = sceneOf(store, query);
@@ -82,7 +85,10 @@ export class Rehearsal {
     return this.files[path];
   }
 
-  /** Starts the copy in an iframe. That has modules of its own, so nothing that the copy does touches this page. @param {import("../scene/scene.js").Scene} scene */
+  /**
+   * Starts the copy in an iframe. That has modules of its own, so nothing that the copy does touches this page.
+   * @param {import("../scene/scene.js").Scene} scene
+   */
   async #startCopy(scene) {
     const { store, markup, moduleAddress } = this.#original;
     const script = `import * as pageModule from "${moduleAddress}"; Object.assign(window, { pageModule });`;
@@ -98,7 +104,10 @@ export class Rehearsal {
     return copy;
   }
 
-  /** Waits for a server that is unavailable, and notes any other failure. @template T @param {() => Promise<T>} attempt */
+  /**
+   * Waits for a server that is unavailable, and notes any other failure.
+   * @template T @param {() => Promise<T>} attempt
+   */
   async #untilAnswered(attempt) {
     /** @param {Error} error */
     const onWait = (error) => {
@@ -115,7 +124,8 @@ export class Rehearsal {
 }
 
 /**
- * Returns the runs that the scenes show. Of the browser's others, a scene of the Train tab shows only titles and curves.
+ * Returns the runs that the scenes show. Of the browser's others, a scene of the Train tab shows only titles and
+ * curves.
  * @param {Talk} talk @param {Original} original
  */
 function runsShownIn({ scenes }, { store, runs }) {

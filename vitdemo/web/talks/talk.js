@@ -12,7 +12,8 @@ import { retry } from "../viewer/retry.js";
 /** @import { Talk as TalkFile, TalkPhoto, TalkScene } from "../wire.js" */
 
 /**
- * The page shows `photos`, which are JPEGs in base 64, and uploads `exact_photos`, which are PNGs that older talks lack.
+ * The page shows `photos`, which are JPEGs in base 64, and uploads `exact_photos`, which are PNGs that older talks
+ * lack.
  * @typedef {Required<Pick<TalkFile, "photos">> & Pick<TalkFile, "exact_photos"> & { scenes: TalkScene[] }} Talk
  */
 
@@ -29,7 +30,10 @@ export function base64Of(blob) {
   });
 }
 
-/** Reads a talk's file. An editor may have saved it as UTF-16, which its first byte shows. @param {Blob} file @returns {Promise<Talk>} */
+/**
+ * Reads a talk's file. An editor may have saved it as UTF-16, which its first byte shows.
+ * @param {Blob} file @returns {Promise<Talk>}
+ */
 export async function readTalk(file) {
   const content = new Uint8Array(await file.arrayBuffer());
   const encoding = { 255: "utf-16le", 254: "utf-16be" }[content[0]] ?? "utf-8";
@@ -37,7 +41,10 @@ export async function readTalk(file) {
   return { scenes, photos, exact_photos };
 }
 
-/** Returns the key under which the browser stores its talk. Changes to a host's talk have their own key. @param {Store} store */
+/**
+ * Returns the key under which the browser stores its talk. Changes to a host's talk have their own key.
+ * @param {Store} store
+ */
 export const storageName = ({ setup }) => `talk${setup.talks.hosts ?? ""}`;
 
 /** Returns the talk that this browser has kept, or else the host's, and pins its photos. @param {Store} store */
@@ -59,7 +66,10 @@ export function pinPhotos({ pictures }, { photos, exact_photos = {} }) {
   }
 }
 
-/** Returns the scene that a talk's query describes, in the presenter view. @param {Store} store @param {string} query */
+/**
+ * Returns the scene that a talk's query describes, in the presenter view.
+ * @param {Store} store @param {string} query
+ */
 export function sceneOf(store, query) {
   const { scene, problems } = fromQuery(new URLSearchParams(query), store.catalogue, true);
   return { scene: { ...scene, presenting: true }, problems };

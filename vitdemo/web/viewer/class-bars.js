@@ -8,7 +8,10 @@ export class ClassBars {
   #rows = [];
   #none = element("p", { class: "quiet" }, "This model has no classifier, and so no classes.");
 
-  /** The rows are buttons if `onChoose` is given. @param {HTMLElement} box @param {(index: number) => void} [onChoose] */
+  /**
+   * The rows are buttons if `onChoose` is given.
+   * @param {HTMLElement} box @param {(index: number) => void} [onChoose]
+   */
   constructor(box, onChoose) {
     this.box = box;
     this.onChoose = onChoose;

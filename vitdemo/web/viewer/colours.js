@@ -6,7 +6,10 @@ export const MARK = "#22d3ee"; // Outlines have this colour, as in figures/colou
 /** @type {Uint8Array} Red, green and blue for each of 256 levels. */
 let palette = new Uint8Array(3 * 256);
 let signedPalette = palette;
-/** @typedef {Record<string, string[]>} Overlays For each look, a table of colours for plain maps and one for signed maps. */
+/**
+ * @typedef {Record<string, string[]>} Overlays For each look, a table of colours for plain maps and one for signed
+ *   maps.
+ */
 /** @type {Record<string, Uint8Array[]>} */
 let overlays = {};
 const shared = document.createElement("canvas");
@@ -25,7 +28,10 @@ export function setOverlays(encoded) {
   overlays = Object.fromEntries(Object.entries(encoded).map(([look, pair]) => [look, pair.map(bytes)]));
 }
 
-/** Returns the colour and opacity that each level lays over the photo. @param {string} look @param {boolean} isSigned */
+/**
+ * Returns the colour and opacity that each level lays over the photo.
+ * @param {string} look @param {boolean} isSigned
+ */
 export const overlayColours = (look, isSigned) => overlays[look][Number(isSigned)];
 
 /** Returns a CSS gradient of a look's colours, for the legend. @param {string} look @param {boolean} isSigned */
@@ -45,7 +51,10 @@ export function colourCells(levels, rows, cols, colours = palette) {
   return paint(shared, rows, cols, colours, colours.length / 256, (cell) => levels[cell]);
 }
 
-/** Paints one pixel for each three bytes, on the same shared canvas. @param {Uint8Array} rgb @param {number} rows @param {number} cols */
+/**
+ * Paints one pixel for each three bytes, on the same shared canvas.
+ * @param {Uint8Array} rgb @param {number} rows @param {number} cols
+ */
 export const rgbCells = (rgb, rows, cols) => paint(shared, rows, cols, rgb, 3, (cell) => cell);
 
 /**

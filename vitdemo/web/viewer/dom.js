@@ -83,10 +83,17 @@ export function press(node, isPressed) {
   setAttribute(node, "aria-pressed", String(Boolean(isPressed)));
 }
 
-/** @type {WeakMap<Element, string>} The text last written to each element. A browser's translation may have changed the element since. */
+/**
+ * The text last written to each element. A browser's translation may have changed the element since.
+ * @type {WeakMap<Element, string>}
+ */
 const written = new WeakMap();
 
-/** Sets an element's text if it has changed. Writing the same text again would lay the page out again, and undo a translation. @param {Element} node @param {string} text */
+/**
+ * Sets an element's text if it has changed. Writing the same text again would lay the page out again, and undo a
+ * translation.
+ * @param {Element} node @param {string} text
+ */
 export function setText(node, text) {
   if (written.get(node) === text) return;
   written.set(node, text);

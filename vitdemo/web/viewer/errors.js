@@ -33,7 +33,10 @@ export function errorFrom({ error, about, busy, expired }) {
   return expired ? new UploadExpired(error) : new Refusal(error, about);
 }
 
-/** Returns a handler for `catch` that marks a refusal as the fault of one choice in the scene. @param {ErrorReply["about"]} about */
+/**
+ * Returns a handler for `catch` that marks a refusal as the fault of one choice in the scene.
+ * @param {ErrorReply["about"]} about
+ */
 export const blame = (about) => (/** @type {Error} */ error) => {
   throw error instanceof Refusal ? new Refusal(error.message, about) : error;
 };

@@ -1,7 +1,8 @@
 // Passes key presses to the page, unless the focused control needs them.
 
 /**
- * Calls `handler` for each key that is not meant for the control that has the focus. The handler returns whether it used the key.
+ * Calls `handler` for each key that is not meant for the control that has the focus. The handler returns whether it
+ * used the key.
  * @param {HTMLElement} root
  * @param {boolean} isWholePage If it is false, keys count only while the focus is inside `root`.
  * @param {(event: KeyboardEvent) => boolean} handler
@@ -30,7 +31,7 @@ export function followKeys(root, isWholePage, handler) {
   }
 }
 
-/** @param {KeyboardEvent} event */
+/** Returns whether the focused control uses this key itself. @param {KeyboardEvent} event */
 function isForControl({ target, key }) {
   if (!(target instanceof Element)) return false;
   if (key.startsWith("Page") && target.closest(".on-stage-now")) return false; // A presenter's clicker always works.

@@ -3,7 +3,7 @@ import { bitmap, bytes } from "./dom.js";
 import { Unavailable } from "./errors.js";
 import { retry } from "./retry.js";
 
-/** @import { EncodedMaps, MapsReply, ShowReply } from "../wire.js" */
+/** @import { EncodedMaps, MapsReply, ShowReply, ViewerPayload } from "../wire.js" */
 
 /** @param {EncodedMaps} encoded */
 export function decodeMaps({ maps, values, patch }) {
@@ -12,13 +12,14 @@ export function decodeMaps({ maps, values, patch }) {
 
 /** @typedef {ReturnType<typeof decodeMaps>} Decoded */
 
-/** @typedef {Omit<ShowReply, "more"> & { more?: boolean }} Result The first reply to "show", or an export's copy of it. */
+/** @typedef {ViewerPayload & Partial<ShowReply>} Result The first reply to "show", or what an export holds. */
 
 /** @typedef {"maps_of_layer" | "maps_of_patch"} PatchMapsQuestion */
 
 /**
  * Asks the server for the maps of single patches. It tells the visitor about a refusal itself, and then throws it.
- * @typedef {(question: PatchMapsQuestion, view: Pick<import("../wire.js").View, "layer" | "patch">) => Promise<MapsReply>} Ask
+ * @typedef {(question: PatchMapsQuestion, view: Pick<import("../wire.js").View, "layer" | "patch">) =>
+ *   Promise<MapsReply>} Ask
  */
 
 export class Maps {
@@ -51,7 +52,10 @@ export class Maps {
     return this;
   }
 
-  /** Notes that the stream of replies has ended, with the patch maps that it promised or without them. @param {(string | null)[]} [patchMaps] */
+  /**
+   * Notes that the stream of replies has ended, with the patch maps that it promised or without them.
+   * @param {(string | null)[]} [patchMaps]
+   */
   finish(patchMaps = []) {
     this.#byLayer = [...patchMaps];
     this.#isWaiting = false;

@@ -11,7 +11,8 @@ import { clamp, context2d, element, setText } from "./dom.js";
  * @property {Picture} picture
  * @property {Grid} grid
  * @property {number} [aspect] Width over height.
- * @property {Uint8Array | null} [levels] The map. Each patch has one byte, 4 × 4 bytes in a fine map, or 3 bytes of colour.
+ * @property {Uint8Array | null} [levels] The map. Each patch has one byte, 4 × 4 bytes in a fine map, or 3 bytes of
+ *   colour.
  * @property {boolean} [isSigned] Whether the level 128 stands for zero.
  * @property {string} [look] One of the looks in looks.js.
  * @property {number} [opacity] The opacity of the look "heat".
@@ -43,7 +44,10 @@ function scaleOnto(canvas, picture) {
   return canvas;
 }
 
-/** Removes a canvas's colour by compositing, because Safari's canvas has no `filter`. @param {HTMLCanvasElement} canvas */
+/**
+ * Removes a canvas's colour by compositing, because Safari's canvas has no `filter`.
+ * @param {HTMLCanvasElement} canvas
+ */
 function makeGrey(canvas) {
   const pen = context2d(canvas, { alpha: false });
   pen.globalCompositeOperation = "saturation";
@@ -116,7 +120,10 @@ export class PatchCanvas {
     if (pointed !== null) this.#placeLabel(drawing.label ?? "", pointed, grid);
   }
 
-  /** Places the label inside the picture, and above the patch so that a finger does not hide it. @param {string} text @param {number} patch @param {Grid} grid */
+  /**
+   * Places the label inside the picture, and above the patch so that a finger does not hide it.
+   * @param {string} text @param {number} patch @param {Grid} grid
+   */
   #placeLabel(text, patch, grid) {
     const [left, top, across, down] = this.#cell(patch, grid).map((pixels) => pixels / devicePixelRatio);
     const [width, height] = [this.canvas.width, this.canvas.height].map((pixels) => pixels / devicePixelRatio);

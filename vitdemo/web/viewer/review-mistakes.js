@@ -37,7 +37,8 @@ export class Mistakes {
   /**
    * @param {(picture: ReviewedPicture) => string | null} thumbnailOf
    * @param {(picture: ReviewedPicture) => void} onPick
-   * @param {(picture: ReviewedPicture) => Promise<string | null>} [renewThumbnail] Gives a new address for one that failed to load.
+   * @param {(picture: ReviewedPicture) => Promise<string | null>} [renewThumbnail] Gives a new address for one that
+   *   failed to load.
    */
   constructor(thumbnailOf, onPick, renewThumbnail) {
     this.renewThumbnail = renewThumbnail;

@@ -11,7 +11,8 @@ import { followColourScheme, Standalone } from "./standalone.js";
 /**
  * @typedef {object} Report
  * @property {import("./review-mistakes.js").Summary} summary
- * @property {Record<number, { result: import("./maps.js").Result, picture: string }>} explained The explained pictures, by their ids.
+ * @property {Record<number, { result: import("./maps.js").Result, picture: string }>} explained The explained pictures,
+ *   by their ids.
  * @property {(EncodedMeanMap & { verdict?: string })[]} means
  */
 

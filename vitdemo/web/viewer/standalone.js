@@ -7,15 +7,8 @@ import { Viewer } from "./viewer.js";
 
 /** @import { Look, Shown } from "./viewer.js" */
 
-/**
- * What figures/html_export.py makes.
- * @typedef {object} SelfContained
- * @property {import("./maps.js").Result} result
- * @property {Record<number, import("./maps.js").Result>} [of_classes] In a file: the map of each other class on show.
- * @property {string} picture
- * @property {import("./colours.js").Overlays} overlays
- * @property {Look & { kind: string, against: unknown, sinks: boolean }} view
- */
+/** @import { SelfContained as Exported, View as WireView } from "../wire.js" */
+/** @typedef {Omit<Exported, "view"> & { view: Required<WireView> }} SelfContained */
 
 export class Standalone {
   title = element("h2");

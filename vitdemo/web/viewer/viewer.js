@@ -58,7 +58,8 @@ export class Viewer {
   #controls;
 
   /**
-   * @param {Record<string, HTMLElement>} slots The elements to fill: `stage` and `classes`, and optionally `under`, `caption` and `strip`.
+   * @param {Record<string, HTMLElement>} slots The elements to fill: `stage` and `classes`, and optionally `under`,
+   *   `caption` and `strip`.
    * @param {Hooks} hooks
    */
   constructor(slots, { onLook, onClass, gestures }) {
@@ -128,7 +129,10 @@ export class Viewer {
     this.#draw();
   }
 
-  /** Arrows step through the layers, and with Shift move the outline. Returns whether the key was used. @param {KeyboardEvent} event */
+  /**
+   * Arrows step through the layers, and with Shift move the outline. Returns whether the key was used.
+   * @param {KeyboardEvent} event
+   */
   key({ key, shiftKey }) {
     if (!this.shown) return false;
     const { layers, result } = this.shown.maps;
@@ -208,7 +212,10 @@ export class Viewer {
     else if (patch !== null && (lacksMap || stripLacksMaps)) maps.fetchPatch(patch);
   }
 
-  /** Draws the second picture, and outlines its best match. @param {Maps} maps @param {Uint8Array | undefined} likeness @param {number | null} pointed */
+  /**
+   * Draws the second picture, and outlines its best match.
+   * @param {Maps} maps @param {Uint8Array | undefined} likeness @param {number | null} pointed
+   */
   #drawSecond({ partner, result }, likeness, pointed) {
     if (!partner || !result.partner) return this.#second.element.remove();
     if (!this.#second.element.isConnected) this.#canvas.element.after(this.#second.element);
@@ -219,13 +226,19 @@ export class Viewer {
     this.#second.draw({ picture: partner.picture, grid, aspect, levels, look, opacity, hasLines, outlined });
   }
 
-  /** Returns the fine map if there is one, else the plain map, or null if a patch's map has not arrived. @param {Maps} maps @param {number} layer @param {number | null} patch */
+  /**
+   * Returns the fine map if there is one, else the plain map, or null if a patch's map has not arrived.
+   * @param {Maps} maps @param {number} layer @param {number | null} patch
+   */
   #levels(maps, layer, patch) {
     if (this.#fine?.patch === patch) return this.#fine.layers[layer];
     return patch === null ? maps.layers[layer] : maps.ofPatch(layer, patch);
   }
 
-  /** Returns, as text, a patch's value in the map that is shown when nothing is pointed at. @param {Maps} maps @param {number} layer @param {number} patch */
+  /**
+   * Returns, as text, a patch's value in the map that is shown when nothing is pointed at.
+   * @param {Maps} maps @param {number} layer @param {number} patch
+   */
   #valueText(maps, layer, patch) {
     const { values, patch: owner } = this.#fine ?? maps.plain;
     const value = values[layer * maps.patches + patch];
@@ -237,7 +250,10 @@ export class Viewer {
     }[maps.result.value_format];
   }
 
-  /** Draws the filmstrip, and returns whether any of its maps is still missing. @param {Shown} shown @param {number | null} patch @param {Holes} holes */
+  /**
+   * Draws the filmstrip, and returns whether any of its maps is still missing.
+   * @param {Shown} shown @param {number | null} patch @param {Holes} holes
+   */
   #drawFilmstrip({ maps }, patch, holes) {
     const picture = this.#small;
     if (!this.filmstrip || !picture) return false;

@@ -12,7 +12,8 @@ import { button, element, percent } from "../viewer/dom.js";
  * @param {string} options.label
  * @param {string} options.placeholder
  * @param {(index: number) => void} options.onChoose
- * @param {() => number | null} [options.except] If it is given, a click lists the most probable classes except this one.
+ * @param {() => number | null} [options.except] If it is given, a click lists the most probable classes except this
+ *   one.
  */
 export function classSearch(store, { label, placeholder, onChoose, except }) {
   const input = element("input", { type: "search", maxlength: 200, placeholder, "aria-label": label });

@@ -104,7 +104,8 @@ export class ComparePanel {
     if (!onScreen || this.element.hidden) return;
 
     const { layers, result } = onScreen.answer.maps;
-    const layer = Math.max(0, Math.ceil(compare.depth * layers.length - 0.02) - 1); // The margin allows for the rounding of `depth`.
+    // The margin allows for the rounding of `depth`.
+    const layer = Math.max(0, Math.ceil(compare.depth * layers.length - 0.02) - 1);
     const look = { ...view, layer, patch: null };
     this.viewer.show(onScreen.answer, look, onScreen.request.picture === picture ? holes : null);
 

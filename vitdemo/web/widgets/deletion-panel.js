@@ -69,7 +69,10 @@ export function deletionPanel(store, panel, viewer) {
   point(null);
 }
 
-/** Returns a round number at which to end the axis, so that the curves of an unlikely class fill the chart too. @param {number} highest In percent. */
+/**
+ * Returns a round number at which to end the axis, so that the curves of an unlikely class fill the chart too.
+ * @param {number} highest In percent.
+ */
 function axisEnd(highest) {
   if (!highest) return 100;
   const power = Math.floor(Math.log10(highest));

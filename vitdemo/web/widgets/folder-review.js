@@ -70,7 +70,11 @@ export function folderReview(store, { folder: box, tab }) {
     return fetched ? thumbnailOf(picture) : null;
   }
 
-  /** Opens a picture in Explore. The scene gets exactly the pixels that were scored, so that Explore gives the same answer. @param {ReviewedPicture} picture */
+  /**
+   * Opens a picture in Explore. The scene gets exactly the pixels that were scored, so that Explore gives the same
+   * answer.
+   * @param {ReviewedPicture} picture
+   */
   async function pick({ id, file, target, against }) {
     const { folder, model } = store;
     if (!folder) return;

@@ -22,14 +22,20 @@ function exampleImage(src) {
   return image;
 }
 
-/** Returns a thumbnail. For the picture on the screen it uses the server's copy, because the server reads more formats. @param {Store} store @param {string} name @param {File} file */
+/**
+ * Returns a thumbnail. For the picture on the screen it uses the server's copy, because the server reads more formats.
+ * @param {Store} store @param {string} name @param {File} file
+ */
 async function readThumbnail(store, name, file) {
   const isOnShow = name === store.scene.picture;
   const source = isOnShow ? await (await store.pictures.get(name).ensureUploaded()).image : file;
   return createImageBitmap(source, { resizeWidth: SIDE, resizeQuality: "medium" });
 }
 
-/** Makes the button for a visitor's photo. It shows the file's name until the thumbnail is ready. @param {Store} store @param {string} name @param {File} file @param {Place} place */
+/**
+ * Makes the button for a visitor's photo. It shows the file's name until the thumbnail is ready.
+ * @param {Store} store @param {string} name @param {File} file @param {Place} place
+ */
 function ownButton(store, name, file, place) {
   const tile = button(element("span", {}, file.name), () => store.go({ [place]: name }), {
     title: file.name,
@@ -60,7 +66,10 @@ function ownButton(store, name, file, place) {
   return { tile, draw };
 }
 
-/** Keeps a button for each picture in `box`, after whatever is there. @param {Store} store @param {HTMLElement} box @param {Place} place */
+/**
+ * Keeps a button for each picture in `box`, after whatever is there.
+ * @param {Store} store @param {HTMLElement} box @param {Place} place
+ */
 export function fillGallery(store, box, place = "picture") {
   const examples = store.catalogue.examples.map((name) => {
     const image = exampleImage(`${store.transport.base}${store.pictures.examplePath(name)}&thumbnail`);
@@ -91,7 +100,10 @@ export function fillGallery(store, box, place = "picture") {
   return box;
 }
 
-/** Fills the gallery for the second picture, when a kind of map that takes one is first shown. @param {Store} store @param {HTMLElement} box */
+/**
+ * Fills the gallery for the second picture, when a kind of map that takes one is first shown.
+ * @param {Store} store @param {HTMLElement} box
+ */
 export function secondPicture(store, box) {
   const chooser = element("input", { type: "file", accept: "image/*,.heic,.heif,.avif,.tif,.tiff", hidden: true });
   const none = button("None", () => store.go({ second: null }), { class: "own" });
@@ -111,7 +123,10 @@ export function secondPicture(store, box) {
   });
 }
 
-/** Returns the file chooser and the gallery in one line, for Compare and Inside. @param {Store} store @param {HTMLInputElement} file */
+/**
+ * Returns the file chooser and the gallery in one line, for Compare and Inside.
+ * @param {Store} store @param {HTMLInputElement} file
+ */
 export function pictureRow(store, file) {
   const choose = button("Your photo", () => file.click(), { class: "own" });
   store.subscribe(() => press(choose, isOwn(store.scene.picture) && !store.pictures.gallery.has(store.scene.picture)));

@@ -25,7 +25,8 @@ export function sweepDialog(store, { sweep: dialog, sweepTitle, sweepCharts, swe
     draw({ answer, isBusy }) {
       const isOpen = store.scene.panel === "sweep";
       setAttribute(dialog, "aria-busy", String(isBusy));
-      if (isOpen && !dialog.open) dialog[store.scene.presenting ? "show" : "showModal"](); // A modal dialog would block a clicker.
+      // A modal dialog would block a clicker.
+      if (isOpen && !dialog.open) dialog[store.scene.presenting ? "show" : "showModal"]();
       if (!isOpen && dialog.open) dialog.close();
       setText(sweepTitle, answer?.title ?? "Measuring…");
       figure.element.style.visibility = answer ? "" : "hidden";

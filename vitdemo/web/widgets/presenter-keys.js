@@ -2,7 +2,10 @@
 import { readyToExplore, shownKind, takes } from "../scene/catalogue.js";
 import { setText } from "../viewer/dom.js";
 
-/** Returns the item `step` places after the current one, wrapping around at the ends. @template T @param {T[]} list @param {T} current @param {number} step */
+/**
+ * Returns the item `step` places after the current one, wrapping around at the ends.
+ * @template T @param {T[]} list @param {T} current @param {number} step
+ */
 function after(list, current, step) {
   const place = list.indexOf(current);
   return place < 0 ? list[0] : list[(place + step + list.length) % list.length];

@@ -11,16 +11,24 @@ import { fillList } from "./shared-controls.js";
 /** @import { LabelledFolder } from "../pictures/labelled-folder.js" */
 /** @import { ErasingReply, Erasure, MeanMapReply } from "../wire.js" */
 
-/** @typedef {{ region: number[], isErased: boolean, verdict?: string }} Trial A class's ringed patches, and their test. */
+/**
+ * @typedef {{ region: number[], isErased: boolean, verdict?: string }} Trial A class's ringed patches, and their test.
+ */
 
 const MOST_VERDICTS = 20; // The server accepts this many in a report.
 
 /** @param {import("../scene/store.js").Store} store */
 export function shortcutsPage(store) {
-  /** @type {FolderRequest<"review"> | null} The request that identifies the review. It is null until the review is complete. */
+  /**
+   * The request that identifies the review. It is null until the review is complete.
+   * @type {FolderRequest<"review"> | null}
+   */
   let review = null;
   let isOpen = false;
-  /** @type {Map<number, Trial>} The trials, by class. They last as long as the review, whichever page or class is on show. */
+  /**
+   * The trials, by class. They last as long as the review, whichever page or class is on show.
+   * @type {Map<number, Trial>}
+   */
   const trials = new Map();
   const classes = element("select", { "aria-label": "Class of the mean map", onchange: update });
   const map = new MeanMap((patch) =>
@@ -73,7 +81,10 @@ export function shortcutsPage(store) {
     setText(verdict, trial()?.verdict ?? "");
   }
 
-  /** The erasing goes on while the visitor looks at the mistakes, until its verdict has come. @returns {FolderRequest<"erasing"> | null} */
+  /**
+   * The erasing goes on while the visitor looks at the mistakes, until its verdict has come.
+   * @returns {FolderRequest<"erasing"> | null}
+   */
   function erasingRequest() {
     const { isErased, verdict } = trial() ?? {};
     return review && isErased && !verdict ? { ...review, target: target(), region: region() } : null;

@@ -12,7 +12,10 @@ import { clamp, directionOf, setAttribute, setText } from "../viewer/dom.js";
 const CLICKER = { PageDown: 1, ArrowRight: 1, PageUp: -1, ArrowLeft: -1 };
 
 export class TalkPlayer {
-  /** @type {(talk: Talk) => void} It is called when a talk starts or resumes, so that its scenes can be computed ahead. */
+  /**
+   * It is called when a talk starts or resumes, so that its scenes can be computed ahead.
+   * @type {(talk: Talk) => void}
+   */
   onPlay = () => {};
   /** @type {Partial<Record<Slide["talk"], Talk>>} */
   #talks = {};

@@ -122,7 +122,8 @@ export class TrainingForm {
     ];
     this.#kinds.show(kinds, this.#kind);
     for (const part of page.form.querySelectorAll("[data-for]")) part.hidden = part.dataset.for !== this.#kind;
-    for (const field of Object.values(this.#fields)) field.disabled = this.#kind !== "train"; // A hidden invalid field would block the form.
+    // A hidden invalid field would block the form.
+    for (const field of Object.values(this.#fields)) field.disabled = this.#kind !== "train";
     page.zip.parentNode.hidden = this.#data !== "zip";
     page.samples.hidden = this.#data !== "classes";
     page.budget.parentNode.hidden = !this.#hasBudget;

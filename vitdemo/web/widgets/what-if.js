@@ -85,7 +85,10 @@ function resultInPlace({ scene, catalogue }, onScreen) {
   return same([shift, shuffle], [scene.edits.shift, scene.edits.shuffle]) ? onScreen.answer.maps.result : null;
 }
 
-/** Returns the scene's erased patches, to draw at once while the new map is on its way. @param {Store} store @param {OnScreen} onScreen */
+/**
+ * Returns the scene's erased patches, to draw at once while the new map is on its way.
+ * @param {Store} store @param {OnScreen} onScreen
+ */
 export function holesNow(store, onScreen) {
   const result = resultInPlace(store, onScreen);
   if (!result) return null;
@@ -98,7 +101,10 @@ export function eraser(store, onScreen) {
   /** @type {object | null} */
   let lastStroke = null;
 
-  /** Erases the patches at these places. Undo takes back a whole stroke. @param {number[]} places @param {object} stroke */
+  /**
+   * Erases the patches at these places. Undo takes back a whole stroke.
+   * @param {number[]} places @param {object} stroke
+   */
   function erase(places, stroke) {
     const result = resultInPlace(store, onScreen());
     if (!result) return;

@@ -4,6 +4,8 @@ import { errorFrom, unreachable } from "./errors.js";
 import { Maps } from "./maps.js";
 import { Standalone } from "./standalone.js";
 
+/** @import { MapRequest, ViewerCall } from "../wire.js" */
+
 /**
  * What Gradio gives a component's script. A server function that fails resolves to undefined.
  * @typedef {object} Gradio
@@ -31,18 +33,19 @@ export function start({ element: host, server, props, watch, trigger }) {
 
   /**
    * Returns the server's reply. If that is an error, this shows it in the note and throws it.
-   * @param {string} name @param {string} question @param {object} view
+   * @param {string} name @param {ViewerCall["question"]} question @param {MapRequest["view"]} view
    */
   async function ask(name, question, view) {
-    const call = JSON.stringify({ question, scene: { picture: name, model: "", view } });
-    const reply = await server.ask(call);
+    /** @type {ViewerCall} */
+    const call = { question, scene: { picture: name, model: "", view } };
+    const reply = await server.ask(JSON.stringify(call));
     if (reply && !reply.error) return reply;
     const error = reply ? errorFrom(reply) : unreachable();
     if (standalone && name === value?.name) standalone.note.textContent = error.message;
     throw error;
   }
 
-  /** @param {string} name @param {import("./maps.js").Result} result @param {object} view */
+  /** @param {string} name @param {import("./maps.js").Result} result @param {MapRequest["view"]} view */
   function mapsOf(name, result, view) {
     return new Maps(result, (question, wanted) => ask(name, question, { ...view, fine: false, ...wanted }));
   }
