@@ -32,7 +32,7 @@ class View:
     Without a kind, the options imply one, or else it is the rollout. An option that the kind would ignore is refused.
     """
 
-    kind: str = ""  # This is "rollout", "classic", "attention", "features", "class", or another class map's name.
+    kind: str = ""  # This is one of `KINDS`: rollout, classic, attention, features, or the name of a class map.
     layer: int | None = None  # None is the last layer.
     patch: int | None = None  # The map is that of this patch. None is the class token.
     head: int | None = None  # The attention map shows this head. None is the mean of all heads.

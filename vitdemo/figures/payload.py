@@ -52,7 +52,7 @@ class ViewerPayload(EncodedMaps):
     """All that the viewer needs to draw one view of an explanation, apart from the picture."""
 
     kind: str
-    family_label: str
+    heading: str  # Compare writes this word above the map, as in "Rollout" or "Evidence".
     drawing: Drawing
     value_format: ValueFormat
     has_patch_maps: bool
@@ -165,7 +165,7 @@ def viewer_payload(explanation: Explanation, view: View) -> ViewerPayload:
     return {
         **encode_maps(maps, explanation, plain),
         "kind": view.kind,
-        "family_label": kind.heading(explanation, view) if kind.heading else kind.family.label,
+        "heading": kind.heading(explanation, view) if kind.heading else kind.family.label,
         "drawing": plain.drawing(explanation),
         "value_format": kind.value_format,
         "has_patch_maps": view.takes("patch"),

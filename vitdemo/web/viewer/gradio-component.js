@@ -102,7 +102,7 @@ export function start({ element: host, server, props, watch, trigger }) {
     }
     standalone.look = fresh.view;
     standalone.show({ maps, picture });
-    const family = fresh.result.target === null ? fresh.result.family_label : "Rollout";
+    const family = fresh.result.target === null ? fresh.result.heading : "Rollout";
     back.textContent = `Back to ${family.toLowerCase().replace("rollout", "the rollout")}`;
     back.hidden = fresh.result.target === null || !props.value.has_rollout;
     root.setAttribute("aria-busy", "false");

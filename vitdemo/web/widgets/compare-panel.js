@@ -122,7 +122,7 @@ export class ComparePanel {
     const trainedAt = listing.patch_size;
     const detail =
       result.target === null ? `, layer ${layer + 1} of ${layers.length}` : ` for “${result.classes[0].label}”`;
-    const terms = [result.family_label + detail];
+    const terms = [result.heading + detail];
     if (result.drawing === "signed") terms.push("blue is against");
     if (result.has_adapter && onScreen.request.adapted) terms.push(`adapted from ${trainedAt}`);
     else if (patch_size !== trainedAt) terms.push(`trained at ${trainedAt}`);
