@@ -88,7 +88,7 @@ def fill(store, visitor, megabytes):
     folder = store.add(visitor * 16, "title", megabytes * MB)
     with (folder / "weights").open("wb") as file:
         file.truncate(megabytes * MB)
-    store.settle(folder)
+    store.finish(folder)
     return folder
 
 
