@@ -11,6 +11,7 @@ from vitdemo.app.tabs.talks import TalkSetup, talk_setup
 from vitdemo.explaining.registry import FamilyListing, KindListing, family_listings, kind_listings
 from vitdemo.figures.colours import SIGNED_SCALE, palette
 from vitdemo.figures.payload import encode, encode_overlays
+from vitdemo.glossary import Term, glossary
 from vitdemo.inside.contents import STEPS
 from vitdemo.model.text_tower import PHRASE_SEPARATORS, as_phrases
 from vitdemo.pictures.credits import CREDITS
@@ -62,6 +63,7 @@ class Setup(TypedDict):
     kinds: list[KindListing]
     families: list[FamilyListing]
     steps: list[StepListing]
+    glossary: list[Term]
     palette: str
     signed_palette: str
     overlays: dict[str, list[str]]
@@ -94,6 +96,7 @@ def page_setup(services: Services, is_whole_page: bool) -> Setup:
             )
             for step in STEPS
         ],
+        glossary=glossary(),
         palette=encode(palette()),
         signed_palette=encode(palette(SIGNED_SCALE)),
         overlays=encode_overlays(),

@@ -1,0 +1,50 @@
+// Finds the glossary's terms in a text. The terms come from vitdemo/glossary.toml, with the page's setup.
+
+/** @import { Term } from "../wire.js" */
+
+/** @type {{ term: Term, pattern: RegExp, context: RegExp | null }[]} */
+let entries = [];
+
+/** Returns a pattern for any of these whole words, also with a plural s. @param {string[]} words */
+function anyOf(words) {
+  const longestFirst = [...words].sort((one, other) => other.length - one.length);
+  const choices = longestFirst.map((word) => word.replace(/[[\]().*+?^$|\\{}]/g, "\\$&")).join("|");
+  return new RegExp(`(?<![\\p{L}\\d-])(?:${choices})s?(?![\\p{L}\\d-])`, "giu");
+}
+
+/** @param {Term[]} terms */
+export function setGlossary(terms) {
+  entries = terms.map((term) => ({
+    term,
+    pattern: anyOf([term.name, ...term.also]),
+    context: term.only_with.length ? anyOf(term.only_with) : null,
+  }));
+}
+
+/**
+ * Cuts a text into plain pieces and the first appearances of terms. "Class token" is one term, and hides "token".
+ * @param {string} text
+ * @param {Set<string>} explained The names of the terms that the passage has had already. New ones are added to it.
+ * @returns {(string | { text: string, term: Term })[]}
+ */
+export function splitAtTerms(text, explained) {
+  const matches = entries
+    .filter(({ context }) => !context || text.search(context) >= 0)
+    .flatMap(({ term, pattern }) =>
+      [...text.matchAll(pattern)].map(({ index, 0: word }) => ({ term, start: index, end: index + word.length })),
+    )
+    .sort((one, other) => one.start - other.start || other.end - one.end);
+
+  const pieces = [];
+  let copiedTo = 0;
+  let matchedTo = 0;
+  for (const { term, start, end } of matches) {
+    if (start < matchedTo) continue;
+    matchedTo = end;
+    if (explained.has(term.name)) continue;
+    explained.add(term.name);
+    pieces.push(text.slice(copiedTo, start), { text: text.slice(start, end), term });
+    copiedTo = end;
+  }
+  return [...pieces, text.slice(copiedTo)].filter((piece) => piece !== "");
+}
