@@ -15,6 +15,12 @@ class Status(TypedDict):
     fraction: NotRequired[float]
 
 
+class PartialReply(TypedDict):
+    """A reply that a later one replaces, until `done`, the share of the work, reaches 1."""
+
+    done: float
+
+
 class FileReply(TypedDict):
     """A file for the browser to save, in base 64."""
 

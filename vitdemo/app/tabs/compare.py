@@ -7,9 +7,8 @@ from functools import partial
 from typing import Annotated, Any
 
 from pydantic import Field
-from typing_extensions import TypedDict
 
-from vitdemo.app.protocol.replies import FileReply, Status
+from vitdemo.app.protocol.replies import FileReply, PartialReply, Status
 from vitdemo.app.protocol.requests import ExportFormat, MapRequest, ModelSetup, PassRequest
 from vitdemo.app.questions import PictureQuestion, Question
 from vitdemo.app.services.scheduling.scheduler import Priority
@@ -45,12 +44,11 @@ class ColumnReply(ShowReply):
     milliseconds: float
 
 
-class SweepReply(TypedDict):
-    """The charts of the patch sizes that have been measured so far, and their share of all sizes."""
+class SweepReply(PartialReply):
+    """The charts of the patch sizes that have been measured so far."""
 
     title: str
     figure: FigurePart
-    done: float
 
 
 def column(explanation: Explanation, request: MapRequest) -> Iterator[ColumnReply | PatchMapsReply]:

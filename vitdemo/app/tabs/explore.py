@@ -6,7 +6,7 @@ from typing import NotRequired
 
 from typing_extensions import TypedDict
 
-from vitdemo.app.protocol.replies import FileReply, Status
+from vitdemo.app.protocol.replies import FileReply, PartialReply, Status
 from vitdemo.app.protocol.requests import ExportFormat, MapRequest, PassRequest, SearchWords
 from vitdemo.app.questions import PictureQuestion
 from vitdemo.app.services.scheduling.scheduler import Priority
@@ -57,10 +57,9 @@ class MapsReply(TypedDict):
     maps: str
 
 
-class SharpenReply(TypedDict):
-    """The share of a fine map's passes that are done. Only some replies have the maps so far, which are large."""
+class SharpenReply(PartialReply):
+    """Only some of these replies have the fine maps so far, because those are large."""
 
-    done: float
     fine: NotRequired[EncodedMaps]
 
 

@@ -9,11 +9,10 @@ from pydantic import Field
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
-from typing_extensions import TypedDict
 
 from vitdemo.app import limits
 from vitdemo.app.protocol.parsing import Bounded, parse
-from vitdemo.app.protocol.replies import Created, FileReply, Reply, Status
+from vitdemo.app.protocol.replies import Created, FileReply, PartialReply, Reply, Status
 from vitdemo.app.protocol.requests import ModelSetup, Sender, visitor_of
 from vitdemo.app.questions import Question
 from vitdemo.app.routing import route
@@ -66,23 +65,19 @@ class ReportRequest(ReviewRequest):
     erasures: list[Erasure] = Field([], max_length=MOST_VERDICTS)
 
 
-class ReviewReply(ReviewSummary):
-    """The review of the pictures that have been scored so far, and their share of all pictures."""
-
-    done: float
+class ReviewReply(ReviewSummary, PartialReply):
+    """The review of the pictures that have been scored so far."""
 
 
-class MeanMapReply(TypedDict):
-    """The share of the class's pictures that are done. Only some replies have the mean map so far."""
+class MeanMapReply(PartialReply):
+    """Only some of these replies have the class's mean map so far."""
 
-    done: float
     mean: NotRequired[EncodedMeanMap]
 
 
-class ErasingReply(TypedDict):
-    """The share of the test that is done. The last reply has the verdict."""
+class ErasingReply(PartialReply):
+    """Only the last of these replies has the verdict."""
 
-    done: float
     verdict: NotRequired[str]
 
 

@@ -8,7 +8,7 @@ import { Viewer } from "./viewer.js";
 /** @import { Look, Shown } from "./viewer.js" */
 
 /** @import { SelfContained as Exported, View as WireView } from "../wire.js" */
-/** @typedef {Omit<Exported, "view"> & { view: Required<WireView> }} SelfContained */
+/** @typedef {Omit<Exported, "view"> & Record<keyof Pick<Exported, "view">, Required<WireView>>} SelfContained */
 
 export class Standalone {
   title = element("h2");

@@ -119,7 +119,7 @@ export function shortcutsPage(store) {
     erasures: () =>
       [...trials]
         .filter(([, each]) => each.verdict)
-        .map(([index, each]) => ({ target: index, region: each.region }))
+        .map(/** @returns {Erasure} */ ([index, each]) => ({ target: index, region: each.region }))
         .slice(-MOST_VERDICTS),
     /** @param {FolderRequest<"review"> | null} asked @param {[number, string][]} trueClasses @param {boolean} opens */
     show(asked, trueClasses, opens) {
