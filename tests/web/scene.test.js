@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { isFine, mapRequest } from "../../vitdemo/web/core/requests.js";
 import { modelOf } from "../../vitdemo/web/scene/catalogue.js";
 import { change } from "../../vitdemo/web/scene/change.js";
 import { editing, UNEDITED, undoing } from "../../vitdemo/web/scene/edits.js";
@@ -80,4 +81,14 @@ test("if every model is refused, the search ends, and starts no download", () =>
     return scene.model;
   });
   assert.deepEqual(tried, ["hybrid", "hf-hub:owner/a,b*c@main", "run-1", "reader", "reader", "reader"]);
+});
+
+test("a new kind of map is offered and asked for by its declaration alone", () => {
+  const norms = { name: "norms", family: "norms", needs: ["tokens", "classes"], options: ["layer", "head"] };
+  const extended = { ...catalogue, kinds: [...catalogue.kinds, norms] };
+  const scene = change(after(), { view: { kind: "norms", head: 1, target: 5, fine: true }, panel: "test" }, extended);
+  assert.deepEqual(mapRequest({ scene, catalogue: extended }).view, { kind: "norms", sinks: false, head: 1 });
+  assert.deepEqual([scene.panel, isFine({ scene, catalogue: extended })], [null, false]);
+  const withoutClasses = { model: "hf-hub:owner/a,b*c@main", view: { kind: "norms" } };
+  assert.equal(change(scene, withoutClasses, extended).view.kind, "features");
 });

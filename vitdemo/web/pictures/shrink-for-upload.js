@@ -14,7 +14,7 @@ const END_MARKER = 0xd9;
  * Returns the number of pixels of a whole JPEG with three 8-bit channels, or null for any other file.
  * @param {Uint8Array} file
  */
-export function pixelsOfPlainJpeg(file) {
+function pixelsOfPlainJpeg(file) {
   const view = new DataView(file.buffer, file.byteOffset, file.byteLength);
   if (file.length < 2 || view.getUint16(0) !== 0xffd8) return null;
   for (let at = 2; at + 10 <= file.length && file[at] === 0xff; at += 2 + view.getUint16(at + 2)) {
