@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tomllib
 
 import psutil
 import pytest
@@ -23,6 +24,13 @@ with server(*APP) as running, http(running.url) as client:
     start = time.monotonic()
     print(ask(client, "show", model="vit-h14")["error"], time.monotonic() - start < 10)
 """
+
+
+def test_every_folder_of_source_is_in_the_package():
+    """The packages are listed by hand, because the example photos join them from another folder."""
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["setuptools"]["packages"]
+    files = [file for suffix in ("py", "js", "css", "html") for file in (ROOT / "vitdemo").rglob(f"*.{suffix}")]
+    assert {".".join(file.parent.relative_to(ROOT).parts) for file in files} <= set(listed)
 
 
 @pytest.mark.slow
