@@ -117,6 +117,7 @@ def folder(tmp_path):
 
 def run(words, folder, variables):
     program, *arguments = words[: words.index(">")] if ">" in words else words
+    arguments = ["127.0.0.1" if word == "0.0.0.0" else word for word in arguments]  # A test serves only this machine.
     subcommand = next((word for word in arguments if word in SUBCOMMANDS), None)
     command = [*PROGRAMS[program], *arguments, *BUDGETS.get(subcommand, [])]
     if subcommand in (None, "serve") and "--help" not in arguments:
