@@ -1,6 +1,10 @@
 """What a notebook gives `explain`, and what it shows."""
 
 import io
+import os
+import shutil
+import subprocess
+import sys
 
 import nbclient
 import nbformat
@@ -94,3 +98,49 @@ def test_the_example_notebook_runs(tmp_path):
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert any("iframe" in output.get("data", {}).get("text/html", "") for output in outputs)
     assert (tmp_path / "report.html").exists()
+
+
+def run_the_install_cell(python, source, folder, **variables):
+    cell = next(cell for cell in nbformat.read(ROOT / "docs/own-model.ipynb", 4).cells if cell.cell_type == "code")
+    code = cell.source.replace('SOURCE = ""', f"SOURCE = {str(source)!r}")
+    return subprocess.run(
+        [python, "-I", "-c", code], cwd=folder, env=os.environ | variables, capture_output=True, text=True
+    )
+
+
+def empty_environment(folder):
+    subprocess.run([sys.executable, "-m", "venv", folder / "environment"], check=True)
+    return folder / "environment/bin/python"
+
+
+@pytest.mark.slow
+def test_the_first_cell_installs_from_a_git_address_and_only_once(tmp_path):
+    python, clone = empty_environment(tmp_path), tmp_path / "vitdemo"  # A folder of this name is not an installation.
+    shutil.copytree(ROOT, clone, ignore=shutil.ignore_patterns(".*", "*.egg-info", "build", "node_modules", "runs"))
+    commit = "git init -q && git add . && git -c user.name=test -c user.email=test@example.com commit -qm test"
+    subprocess.run(commit, shell=True, cwd=clone, check=True)
+
+    assert "Set SOURCE" in run_the_install_cell(python, "", tmp_path).stderr
+    assert "pip could not install" in run_the_install_cell(python, tmp_path / "missing.zip", tmp_path).stderr
+    done = run_the_install_cell(python, clone.as_uri(), tmp_path, PIP_NO_DEPS="1")
+    assert "No restart is needed" in done.stdout, done.stderr
+    again = run_the_install_cell(python, "", tmp_path)
+    assert (again.returncode, again.stdout) == (0, "")
+    check = "import vitdemo; assert (vitdemo.EXAMPLES / 'dog.jpg').exists()"
+    subprocess.run([python, "-c", check], cwd=tmp_path, check=True)
+
+
+@pytest.mark.slow
+def test_the_first_cell_takes_a_zip_and_asks_for_a_restart_after_an_upgrade(tmp_path):
+    def zipped_project(name, version, dependencies=()):
+        folder = tmp_path / f"{name}-{version}"
+        folder.mkdir()
+        project = f"[project]\nname = {name!r}\nversion = {version!r}\ndependencies = {list(dependencies)}\n"
+        (folder / "pyproject.toml").write_text(project)
+        return shutil.make_archive(folder, "zip", folder)
+
+    python = empty_environment(tmp_path)
+    subprocess.run([python, "-m", "pip", "install", "-q", zipped_project("preinstalled", "1")], check=True)
+    stand_in = zipped_project("vitdemo", "1", [f"preinstalled @ file://{zipped_project('preinstalled', '2')}"])
+    assert "changed: preinstalled. Choose Runtime > Restart" in run_the_install_cell(python, stand_in, tmp_path).stderr
+    assert run_the_install_cell(python, stand_in, tmp_path).returncode == 0
