@@ -137,7 +137,7 @@ def test_the_first_cell_takes_a_zip_and_asks_for_a_restart_after_an_upgrade(tmp_
         folder.mkdir()
         project = f"[project]\nname = {name!r}\nversion = {version!r}\ndependencies = {list(dependencies)}\n"
         (folder / "pyproject.toml").write_text(project)
-        return shutil.make_archive(folder, "zip", folder)
+        return shutil.make_archive(folder, "zip", tmp_path, folder.name)
 
     python = empty_environment(tmp_path)
     subprocess.run([python, "-m", "pip", "install", "-q", zipped_project("preinstalled", "1")], check=True)
