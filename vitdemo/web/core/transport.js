@@ -12,6 +12,7 @@ const WORTH_A_PROGRESS_BAR = 500_000; // bytes
 export class Transport {
   /** @type {(subject: object, fraction: number) => void} It reports the progress of a large upload, and ends with 1. */
   onSending = () => {};
+  /** Whether `isOnThisMachine` has ever held. The server then leaves a core for the browser. */
   #isLocal = false;
 
   /**
@@ -69,7 +70,7 @@ export class Transport {
     /** @type {Pick<RequestTo<Question>, "visitor" | "is_local">} */
     const sender = { visitor: this.visitor, is_local: this.#isLocal };
     const body = JSON.stringify({ ...request, ...sender });
-    this.isOnThisMachine(); // Its result serves the next question, so that this one need not wait.
+    if (!this.#isLocal) this.isOnThisMachine(); // The result serves the next question, so this one need not wait.
     const response = await this.request(`ask/${question}`, { method: "POST", body, signal });
     const reader = /** @type {ReadableStream} */ (response.body).pipeThrough(new TextDecoderStream()).getReader();
     let unfinished = "";
@@ -84,10 +85,11 @@ export class Transport {
 
   /** Returns whether the server runs on this computer. An SSH tunnel also looks like localhost, but answers slowly. */
   async isOnThisMachine() {
-    if (this.#isLocal || !LOOPBACK.includes(globalThis.location?.hostname)) return this.#isLocal;
+    if (!LOOPBACK.includes(globalThis.location?.hostname)) return false;
     const ping = this.#send("ping", { signal: AbortSignal.timeout(LOCAL_ROUND_TRIP) });
-    if (await ping.then(Boolean, () => false)) this.#isLocal = true;
-    return this.#isLocal;
+    const isQuick = await ping.then(Boolean, () => false);
+    this.#isLocal ||= isQuick;
+    return isQuick;
   }
 
   /** @param {string} path @param {RequestInit} options */
