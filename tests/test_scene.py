@@ -184,9 +184,7 @@ def test_a_refused_panel_offers_no_bare_weights(revisit):
 
 def test_a_photo_from_the_camera_does_not_take_its_colours_from_the_film(visit):
     page = visit(f"{TINY}&view=features")
-    with page.expect_request(
-        lambda request: "colours_before" in (request.url.endswith("/show") and request.post_data or "")
-    ):
+    with page.expect_request(lambda request: request.url.endswith("/show") and "colours_before" in request.post_data):
         page.get_by_role("button", name="Live camera").click()
     with page.expect_request(
         lambda request: request.url.endswith("/show") and "colours_before" not in request.post_data
