@@ -222,11 +222,13 @@ def test_other_browsers_rehearse_and_export_a_talk(name, app, tmp_path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"vitdemo_talk": 2}, "newer vitdemo"),
+        ({"vitdemo_talk": 3}, "newer vitdemo"),
+        ({"scenes": [{"title": "", "query": "", "question": "?" * 1001}]}, "question of scene 1 .* at most 1000"),
+        ({"scenes": [{"title": "", "query": "", "answer": "!" * 1001}]}, "answer of scene 1 .* at most 1000"),
         ({"photos": {}}, "photo of scene 1 is not in"),
         ({"scenes": [{"title": "", "query": ""}] * (limits.TALK_SCENES + 1)}, "at most 100"),
         ({"scenes": [{"title": "", "query": ""}], "photos": {"own:1": "AAAA"}}, "Photo 1 of the talk is damaged"),
-        ({"exact_photos": {"own:1": b64encode(DOG.read_bytes()).decode()}}, "is no PNG"),
+        ({"exact_photos": {"own:1": b64encode(DOG.read_bytes()).decode()}}, "must be a PNG"),
         ({"photos": {f"own:{number}": "" for number in range(limits.TALK_PHOTOS + 1)}}, "at most 50"),
         ({"photos": dict.fromkeys(range(20_000), 0)}, "may hold 10,000 values"),
         ({"photos": {"own:" + "a" * 2000: ""}}, "keys of up to 1,000 bytes"),

@@ -40,6 +40,7 @@ QUEUE = 200  # events in Gradio's own queue
 
 # Talks
 TALK_FILE, TALK_SCENES, TALK_PHOTOS, TALK_TITLE = 50 * MB, 100, 50, 300
+TALK_EXERCISE_LETTERS = 1000  # in a scene's question, and again in its answer
 TALK_PHOTO_PIXELS = 4_000_000
 
 # Labelled folders to review. The size of one is limited by TRAINING_UPLOAD.

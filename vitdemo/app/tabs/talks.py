@@ -13,12 +13,13 @@ from vitdemo.app import limits
 from vitdemo.app.protocol.refusals import UploadExpired
 from vitdemo.app.routing import route
 from vitdemo.app.services.services import Services
-from vitdemo.app.services.storage.talk_files import FORMAT, TOUR, Talk, read_talk, read_talk_file
+from vitdemo.app.services.storage.talk_files import LAB, TOUR, Talk, read_talk, read_talk_file
 from vitdemo.app.web_files import BUNDLES, page_markup
+from vitdemo.errors import check_choice
 from vitdemo.figures.html_export import page_with
 from vitdemo.figures.payload import encode, jpeg
 
-_tour = cache(partial(read_talk_file, TOUR))
+BUILT_IN = {"tour": TOUR, "lab": LAB}
 
 
 class TalkSetup(TypedDict):
@@ -26,11 +27,12 @@ class TalkSetup(TypedDict):
 
     hosts: str | None  # the digest of the talk that the host serves
     tour: bool  # whether the server has all the models and examples of the built-in tour
-    format: int
+    lab: bool  # the same, for the built-in lab
     bytes: int
     scenes: int
     photos: int
     letters: int  # in a scene's title
+    exercise_letters: int  # in a scene's question or answer
 
 
 class TalkPhoto(TypedDict):
@@ -40,17 +42,27 @@ class TalkPhoto(TypedDict):
     png: str
 
 
+@cache
+def _built_in_talk(name: str) -> Talk:
+    check_choice("talk", name, tuple(BUILT_IN))
+    return read_talk_file(BUILT_IN[name])
+
+
+def _can_play(services: Services, talk: Talk) -> bool:
+    examples = {name for scene in talk.scenes for name in scene.values("example", "second")}
+    return set(talk.models) <= services.served_models.by_name.keys() and examples <= services.pictures.examples.keys()
+
+
 def talk_setup(services: Services) -> TalkSetup:
-    examples = {name for scene in _tour().scenes for name in scene.values("example", "second")}
-    has_models = set(_tour().models) <= services.served_models.by_name.keys()
     return TalkSetup(
         hosts=services.talk.digest if services.talk else None,
-        tour=has_models and examples <= services.pictures.examples.keys(),
-        format=FORMAT,
+        tour=_can_play(services, _built_in_talk("tour")),
+        lab=_can_play(services, _built_in_talk("lab")),
         bytes=limits.TALK_FILE,
         scenes=limits.TALK_SCENES,
         photos=limits.TALK_PHOTOS,
         letters=limits.TALK_TITLE,
+        exercise_letters=limits.TALK_EXERCISE_LETTERS,
     )
 
 
@@ -61,8 +73,10 @@ def _talk_photo(picture: Image.Image) -> TalkPhoto:
 
 def talk_routes(services: Services) -> list[Route]:
     def served_talk(request: Request) -> Response:
-        talk: Talk = _tour() if "tour" in request.query_params or not services.talk else services.talk
-        return Response(talk.model_dump_json(), media_type="application/json")
+        """Returns the built-in talk that the request names, or else the host's."""
+        name = request.query_params.get("name", "")
+        talk = services.talk if services.talk and not name else _built_in_talk(name)
+        return Response(talk.model_dump_json(exclude_defaults=True), media_type="application/json")
 
     async def check(request: Request) -> Response:
         await services.scheduler.decoding.run(partial(read_talk, await request.body()))

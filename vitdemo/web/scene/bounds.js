@@ -34,7 +34,7 @@ export function withinBounds(scene, catalogue) {
     second: isOnOffer ? scene.second : null,
     live: scene.live && tab === "explore",
     panel: hasPanel ? scene.panel : null,
-    slide: scene.presenting ? scene.slide : null,
+    slide: scene.presenting || scene.slide?.answer ? scene.slide : null,
     view: {
       kind,
       layer: asIndex(view.layer, depth),

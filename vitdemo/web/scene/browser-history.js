@@ -36,7 +36,7 @@ export function isNewStep(before, scene) {
       each.inside.step,
       each.inside.aside,
     ],
-    [each.compare.kind, each.compare.setups, each.train.run, each.slide],
+    [each.compare.kind, each.compare.setups, each.train.run, each.slide?.talk, each.slide?.place, each.slide?.query],
   ]);
   return !same(first, second);
 }

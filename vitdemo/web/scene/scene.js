@@ -15,7 +15,15 @@ import { UNEDITED } from "./edits.js";
 
 /** @typedef {{ model: string, patch_size: number }} ModelSetup */
 /** @typedef {ModelSetup & { picture: string }} GridChoice The choices that determine the patch grid. */
-/** @typedef {{ talk: "own" | "tour", place: number, query: string }} Slide */
+
+/**
+ * A place in a talk.
+ * @typedef {object} Slide
+ * @property {"own" | "tour" | "lab"} talk
+ * @property {number} place
+ * @property {string} query The query that the talk has at this place.
+ * @property {"hidden" | "shown"} [answer] Only an exercise has this. It stays open outside the presenter view.
+ */
 
 /**
  * @typedef {object} Scene
@@ -33,7 +41,7 @@ import { UNEDITED } from "./edits.js";
  * @property {Edits[]} earlier_edits The states that Undo goes back to, oldest first.
  * @property {string | null} panel The name of the open panel.
  * @property {boolean} presenting
- * @property {Slide | null} slide The scene of a talk that is being presented. The address does not include it.
+ * @property {Slide | null} slide The place in the talk that is being played. The address does not include it.
  * @property {{ setups: ModelSetup[], kind: string, depth: number, spot: [number, number] | null }} compare
  * @property {{ step: number, aside: boolean, layer: number, head: number, patch: number | null, seed: number }} inside
  * @property {{ run: string | null, moment: number | null, hidden: string[] }} train Null means the newest run or save.

@@ -143,8 +143,10 @@ export function exploreTab(page, { store, file, player }) {
   mapOptions(store, page, () => onScreen?.answer.maps.result ?? null);
   deletionPanel(store, page.test, viewer);
   exportMenu(store, page.exports, "export", ALL_FORMATS, () => exportRequest(store));
-  page.tour.hidden = !store.setup.talks.tour;
-  page.tour.onclick = () => player.playTour();
+  for (const name of /** @type {const} */ (["tour", "lab"])) {
+    page[name].hidden = !store.setup.talks[name] || Boolean(store.recording);
+    page[name].onclick = () => player.playBuiltIn(name);
+  }
   const onPresenterKey = presenter(store, page, viewer);
 
   return (event) => {

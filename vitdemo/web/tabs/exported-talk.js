@@ -18,7 +18,7 @@ import { showPage } from "./page.js";
  * @property {Record<string, unknown>} files The JSON files, by their paths on the server.
  */
 
-const NOT_RECORDED = "This file has only the talk’s own scenes. The app computes others.";
+const NOT_RECORDED = "This file contains only the talk’s own scenes. To try other settings, use the vitdemo app.";
 
 /** @param {HTMLElement} root @param {Exported} exported */
 export async function playRecording(root, { setup, talk, answers, files }) {
@@ -42,6 +42,7 @@ export async function playRecording(root, { setup, talk, answers, files }) {
   store.replies.pinned = new Map(answers);
   pinPhotos(store, talk);
   followColourScheme();
+  root.classList.add("exported");
   store.open(lastWhole);
   const { player } = showPage(root, store, runs);
   store.subscribe(async () => {

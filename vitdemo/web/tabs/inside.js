@@ -105,7 +105,7 @@ export function insideTab(page, { store, file }) {
       // On a phone, the row of steps scrolls sideways.
       page.diagram.scrollLeft = stepButtons[number].offsetLeft - page.diagram.clientWidth / 2;
       const scene = change(store.scene, { inside: { step: number + 1 } }, store.catalogue);
-      if (number + 1 < steps.length && !store.scene.presenting)
+      if (number + 1 < steps.length && !store.scene.presenting && !store.recording)
         stepFor(stepRequest({ scene, catalogue: store.catalogue })).catch(() => {}); // This only prefetches.
     }
     if (!same(onScreen?.answer.step.sentences, step.sentences) || onScreen?.request.model !== fresh.request.model) {

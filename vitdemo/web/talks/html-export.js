@@ -31,15 +31,15 @@ async function rehearse(original, talk, onProgress) {
     for (const [place, { query }] of talk.scenes.entries()) {
       const fraction = place / talk.scenes.length;
       const answersBefore = rehearsal.replies.pinned.size;
-      onProgress("Making the HTML…", fraction);
+      onProgress("The HTML file is being made…", fraction);
       rehearsal.onWait = (error) => onProgress(`${error.message} Trying again…`, fraction);
       const problems = await rehearsal.play(query);
       if (problems.length) throw new Error(`Scene ${place + 1}: ${problems.join(" ")}`);
       letters += JSON.stringify([...rehearsal.replies.pinned].slice(answersBefore)).length;
       if (letters > MOST_MEGABYTES * 2 ** 20) {
         throw new Error(
-          `The HTML may be ${MOST_MEGABYTES} MB, which scene ${place + 1} exceeds. Remove scenes with small patches, ` +
-            "which take the most room, or split the talk.",
+          `With scene ${place + 1}, the HTML file would be larger than ${MOST_MEGABYTES} MB. ` +
+            "Split the talk, or remove scenes with small patches, which take the most space.",
         );
       }
     }

@@ -1,4 +1,4 @@
-// Defines a talk, which is a list of scenes with titles and the speaker's own photos, and reads and edits one.
+// Defines a talk, which is a list of scenes with their texts and the speaker's own photos, and reads and edits one.
 import { savedTalk } from "../core/browser-storage.js";
 import { newName } from "../pictures/pictures.js";
 import { fromQuery, toQuery } from "../scene/address.js";
@@ -19,6 +19,19 @@ import { retry } from "../viewer/retry.js";
 
 /** @type {Talk} */
 export const EMPTY_TALK = { scenes: [], photos: {}, exact_photos: {} };
+
+/** Returns whether a scene of a talk asks a question. @param {TalkScene} scene */
+export const isExercise = ({ question }) => Boolean(question?.trim());
+
+/**
+ * Returns a talk's file, in the oldest format that holds all of it. A release that knows only format 1 would drop
+ * questions and answers without a word, so those need format 2, which such a release refuses.
+ * @param {Talk} talk
+ */
+export function talkFile(talk) {
+  const format = talk.scenes.some(({ question, answer }) => question || answer) ? 2 : 1;
+  return new Blob([JSON.stringify({ vitdemo_talk: format, ...talk }, null, 1)]);
+}
 
 /** @param {Blob} blob @returns {Promise<string>} */
 export function base64Of(blob) {
@@ -131,7 +144,7 @@ export function withPhotosRenamed({ scenes, photos, exact_photos = {} }, isTaken
     return taken.length ? String(new URLSearchParams(fields)) : query;
   }
   return {
-    scenes: scenes.map(({ title, query }) => ({ title, query: rewritten(query) })),
+    scenes: scenes.map((scene) => ({ ...scene, query: rewritten(scene.query) })),
     photos: rekeyed(photos),
     exact_photos: rekeyed(exact_photos),
   };

@@ -5,12 +5,23 @@ import { shownKind } from "../scene/catalogue.js";
 import { same } from "../scene/values.js";
 import { talkAsHtml } from "../talks/html-export.js";
 import { TalkPreparation } from "../talks/precomputation.js";
-import { capture, EMPTY_TALK, pinPhotos, readTalk, storageName, tidied, withPhotosRenamed } from "../talks/talk.js";
-import { button, closesOutside, directionOf, download, element, setText } from "../viewer/dom.js";
+import {
+  capture,
+  EMPTY_TALK,
+  pinPhotos,
+  readTalk,
+  storageName,
+  talkFile,
+  tidied,
+  withPhotosRenamed,
+} from "../talks/talk.js";
+import { closesOutside, download, setText } from "../viewer/dom.js";
+import { sceneEditor } from "./talk-scene-editor.js";
 
 /** @import { Talk } from "../talks/talk.js" */
 
-const NOT_KEPT = "This browser refuses to store the talk, so a reload would lose it. Save it as a file, under Talk.";
+const NOT_KEPT =
+  "This browser refuses to store the talk, so a reload would lose it. Save it as a file from the Talk menu.";
 
 export class TalkMenu {
   #talk = EMPTY_TALK;
@@ -66,8 +77,8 @@ export class TalkMenu {
         const { query, ...allPhotos } = await capture(store, scene, this.#talk);
         const talk = { scenes: [...this.#talk.scenes, { title, query }], ...allPhotos };
         const hasRoom = talk.scenes.length <= scenes && Object.keys(talk.photos).length <= photos;
-        if (!hasRoom || this.#asFile(talk).size > bytes) {
-          throw new Error(`A talk has room for ${scenes} scenes, ${photos} photos and ${bytes / 2 ** 20} MB.`);
+        if (!hasRoom || talkFile(talk).size > bytes) {
+          throw new Error(`A talk can have at most ${scenes} scenes, ${photos} photos and ${bytes / 2 ** 20} MB.`);
         }
         this.#set(talk);
       })
@@ -77,12 +88,17 @@ export class TalkMenu {
   /** @param {File} file */
   async open(file) {
     const { setup, transport, pictures } = this.store;
-    if (file.size > setup.talks.bytes) throw new Error(`A talk may be ${setup.talks.bytes / 2 ** 20} MB at most.`);
+    if (file.size > setup.talks.bytes)
+      throw new Error(`A talk’s file can be at most ${setup.talks.bytes / 2 ** 20} MB.`);
     await transport.request("talk", { method: "POST", body: file }); // The server validates the file.
     const opened = await readTalk(file);
     await this.#turn;
     const isAnother = this.#talk.scenes.length > 0 && !same(opened.scenes, this.#talk.scenes);
-    if (isAnother && !confirm("Replace the talk that this browser has? What you have not saved of it is lost.")) return;
+    if (
+      isAnother &&
+      !confirm("This file will replace your current talk, and any unsaved changes will be lost. Continue?")
+    )
+      return;
     const isTaken = (/** @type {string} */ name) =>
       pictures.pinned.has(name) && this.#talk.photos[name] !== opened.photos[name];
     this.#set(withPhotosRenamed(opened, isTaken));
@@ -93,10 +109,10 @@ export class TalkMenu {
   #begin(talk) {
     const { setup, scene } = this.store;
     this.#show(talk);
-    if (!talk.scenes.length || scene.slide?.talk === "tour") return;
+    if (!talk.scenes.length || (scene.slide && scene.slide.talk !== "own")) return;
     if (setup.talks.hosts && !location.search) this.player.play("own");
     else if (!scene.slide) this.player.joinFromLink();
-    if (setup.talks.hosts || scene.presenting) this.#preparation.prepare(talk);
+    if (setup.talks.hosts || scene.presenting || scene.slide) this.#preparation.prepare(talk);
   }
 
   async #keep() {
@@ -132,18 +148,13 @@ export class TalkMenu {
   #play(place) {
     this.page.talk.open = false;
     this.player.play("own", place);
-    this.player.fillTheScreen();
-  }
-
-  /** @param {Talk} talk */
-  #asFile(talk) {
-    return new Blob([JSON.stringify({ vitdemo_talk: this.store.setup.talks.format, ...talk })]);
+    if (this.store.scene.presenting) this.player.fillTheScreen();
   }
 
   #save() {
-    const file = this.#asFile(this.#talk);
+    const file = talkFile(this.#talk);
     if (file.size > this.store.setup.talks.bytes) {
-      showError("The talk is too large to open again. Remove some photos.");
+      showError("The talk was not saved, because its file would be too large to open. Remove some photos.");
       return;
     }
     download(file, "my.talk");
@@ -175,38 +186,20 @@ export class TalkMenu {
   #remove(place) {
     this.#set({ ...this.#talk, scenes: this.#talk.scenes.filter((_, other) => other !== place) });
     const row = this.page.scenes.children[place] ?? this.page.scenes.lastElementChild;
-    (row?.lastElementChild ?? this.page.addScene).focus();
+    (row?.querySelector(".remove") ?? this.page.addScene).focus();
   }
 
   #draw() {
     const { scenes } = this.#talk;
-    const rows = scenes.map((scene, place) => {
-      const number = place + 1;
-      const title = element("input", {
-        type: "text",
-        value: scene.title,
-        dir: directionOf(scene.title),
-        maxlength: this.store.setup.talks.letters,
-        "aria-label": `Title of scene ${number}`,
-      });
-      title.oninput = () => {
-        scene.title = title.value;
-        title.dir = directionOf(title.value);
-      };
-      title.onchange = () => this.#keep();
-      return element(
-        "li",
-        { class: "row" },
-        button(`▶ ${number}`, () => this.#play(place), { "aria-label": `Play from scene ${number}` }),
-        title,
-        button("↑", () => this.#move(place, -1), { "aria-label": `Move scene ${number} up`, disabled: place === 0 }),
-        button("↓", () => this.#move(place, 1), {
-          "aria-label": `Move scene ${number} down`,
-          disabled: number === scenes.length,
-        }),
-        button("✕", () => this.#remove(place), { "aria-label": `Remove scene ${number}` }),
-      );
-    });
+    const rows = scenes.map((scene, place) =>
+      sceneEditor(scene, place + 1, scenes.length, this.store.setup.talks, {
+        onPlay: () => this.#play(place),
+        onMove: (step) => this.#move(place, step),
+        onRemove: () => this.#remove(place),
+        onType: () => this.player.offer(this.#talk),
+        onTyped: () => this.#keep(),
+      }),
+    );
     this.page.scenes.replaceChildren(...rows);
     for (const name of ["playTalk", "saveTalk", "exportTalk"]) this.page[name].disabled = !scenes.length;
     setText(this.page.talkTitle, scenes.length ? `Talk (${scenes.length})` : "Talk");
@@ -215,10 +208,10 @@ export class TalkMenu {
 
   #drawStatus() {
     const count = this.#talk.scenes.length;
-    const progress = `Computed ahead: ${this.#preparation.countReady(this.#talk)} of ${count} scenes.`;
+    const progress = `The app has prepared ${this.#preparation.countReady(this.#talk)} of ${count} scenes, so that they open at once.`;
     const usual = count
       ? progress
-      : "Add scenes from any tab, here or with the key T. Your own photos are saved with them.";
+      : "A talk is a list of scenes, and a scene is what the page shows now. Add one here, or press the T key in any tab. Your own photos are saved with the talk.";
     setText(this.page.talkStatus, this.#isOnlyInMemory ? `${usual} ${NOT_KEPT}` : usual);
     this.page.talkStatus.classList.toggle("note", this.#isOnlyInMemory);
   }

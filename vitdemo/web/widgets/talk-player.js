@@ -1,15 +1,20 @@
 // Runs the presenter view, and the bar that steps through a talk. The place in the talk is part of the scene, so Back,
-// Forward and a reload bring back each scene with its own title.
+// Forward and a reload bring back each scene with its own title. An exercise is played on the ordinary page.
 import { dismiss, report, showError } from "../core/notices.js";
 import { same } from "../scene/values.js";
-import { sceneOf } from "../talks/talk.js";
-import { clamp, directionOf, setAttribute, setText } from "../viewer/dom.js";
+import { isExercise, sceneOf } from "../talks/talk.js";
+import { directionOf, setAttribute, setText } from "../viewer/dom.js";
+import { ExercisePanel } from "./exercise-panel.js";
 
 /** @import { Slide } from "../scene/scene.js" */
 /** @import { Talk } from "../talks/talk.js" */
 
+/** @typedef {Exclude<Slide["talk"], "own">} BuiltIn */
+
 /** @type {Record<string, number>} */
-const CLICKER = { PageDown: 1, ArrowRight: 1, PageUp: -1, ArrowLeft: -1 };
+const PAGE_KEYS = { PageDown: 1, PageUp: -1 };
+/** @type {Record<string, number>} */
+const CLICKER = { ...PAGE_KEYS, ArrowRight: 1, ArrowLeft: -1 };
 
 export class TalkPlayer {
   /**
@@ -19,9 +24,10 @@ export class TalkPlayer {
   onPlay = () => {};
   /** @type {Partial<Record<Slide["talk"], Talk>>} */
   #talks = {};
-  /** @type {Promise<unknown> | null} */
-  #tourArrival = null;
-  #wasPresenting = false;
+  /** @type {Partial<Record<BuiltIn, Promise<unknown>>>} */
+  #arrivals = {};
+  #wasOnStage = false;
+  #exercise;
 
   /** @param {import("../scene/store.js").Store} store @param {HTMLElement} root @param {Record<string, any>} page */
   constructor(store, root, page) {
@@ -29,7 +35,9 @@ export class TalkPlayer {
     this.root = root;
     this.page = page;
     page.present.onclick = () => this.#present(true);
-    page.leave.onclick = () => this.#present(false);
+    this.#exercise = new ExercisePanel(page, () => this.#toggleAnswer());
+    page.leave.onclick = () => store.go({ presenting: false, slide: null });
+    page.startAgain.onclick = () => this.#step(0);
     page.previous.onclick = () => this.#step(-1);
     page.following.onclick = () => this.#step(1);
     page.leave.hidden = Boolean(store.recording);
@@ -37,7 +45,8 @@ export class TalkPlayer {
       if (!document.fullscreenElement && !this.#playing) this.#present(false);
     });
     store.subscribe(() => {
-      if (store.scene.slide?.talk === "tour") this.#fetchTour(); // A reload has lost the tour.
+      const name = store.scene.slide?.talk;
+      if (name && name !== "own") this.#fetch(name); // A reload has lost the talk.
       this.#draw();
     });
   }
@@ -63,7 +72,8 @@ export class TalkPlayer {
     const talk = this.#talks[name];
     if (!talk) return;
     this.#show(name, talk.scenes, place);
-    this.onPlay(talk);
+    this.#prepare(name);
+    this.#exercise.focus();
   }
 
   /** Plays the speaker's talk from the scene on screen, if a link has led to one of its scenes. */
@@ -73,15 +83,17 @@ export class TalkPlayer {
     if (place !== undefined && place >= 0) this.play("own", place);
   }
 
-  async playTour() {
-    await this.#fetchTour();
-    this.play("tour");
+  /** @param {BuiltIn} name */
+  async playBuiltIn(name) {
+    await this.#fetch(name);
+    this.play(name);
   }
 
   /** Steps through the talk for a clicker's keys, and returns whether it used the key. @param {KeyboardEvent} event */
   clickerKey({ key, shiftKey }) {
-    if (!this.#playing || shiftKey || !Object.hasOwn(CLICKER, key)) return false;
-    this.#step(CLICKER[key]);
+    const steps = this.store.scene.presenting ? CLICKER : PAGE_KEYS; // In an exercise, the tab needs the arrows.
+    if (!this.#playing || shiftKey || !Object.hasOwn(steps, key)) return false;
+    this.#step(steps[key]);
     return true;
   }
 
@@ -98,19 +110,34 @@ export class TalkPlayer {
     document.documentElement.requestFullscreen?.().catch(() => {});
   }
 
-  #fetchTour() {
-    this.#tourArrival ??= this.store.transport.json("talks?tour").then(
-      (tour) => {
-        this.#talks.tour = { photos: {}, ...tour };
+  /** @param {BuiltIn} name */
+  #fetch(name) {
+    this.#arrivals[name] ??= this.store.transport.json(`talks?name=${name}`).then(
+      (talk) => {
+        this.#talks[name] = { photos: {}, ...talk };
         this.#draw();
-        if (this.#playing?.name === "tour") this.onPlay(this.#talks.tour);
+        if (this.#playing?.name === name) this.#prepare(name);
       },
       (error) => {
-        this.#tourArrival = null;
+        delete this.#arrivals[name];
         report(error);
       },
     );
-    return this.#tourArrival;
+    return this.#arrivals[name];
+  }
+
+  /**
+   * A talk of nothing but exercises is not computed ahead. A whole class would download all its scenes at one moment.
+   * @param {Slide["talk"]} name
+   */
+  #prepare(name) {
+    const talk = this.#talks[name];
+    if (talk && !talk.scenes.every(isExercise)) this.onPlay(talk);
+  }
+
+  #toggleAnswer() {
+    const { slide } = this.store.scene;
+    if (slide) this.store.go({ slide: { ...slide, answer: slide.answer === "shown" ? "hidden" : "shown" } });
   }
 
   /** @param {boolean} presenting */
@@ -119,31 +146,40 @@ export class TalkPlayer {
     if (presenting) this.fillTheScreen();
   }
 
-  /** @param {number} step */
+  /** Moves through the talk. A step of 0 brings back the present scene as it was saved. @param {number} step */
   #step(step) {
     const playing = this.#playing;
-    if (playing) this.#show(playing.name, playing.scenes, playing.place + step);
+    // A clicker that goes past the end must not undo what a student has tried.
+    if (playing?.scenes[playing.place + step]) this.#show(playing.name, playing.scenes, playing.place + step);
   }
 
-  /** @param {Slide["talk"]} name @param {Talk["scenes"]} scenes @param {number} wanted */
-  #show(name, scenes, wanted) {
-    const place = clamp(wanted, 0, scenes.length - 1);
+  /** @param {Slide["talk"]} name @param {Talk["scenes"]} scenes @param {number} place */
+  #show(name, scenes, place) {
     const { query } = scenes[place];
     const { scene, problems } = sceneOf(this.store, query);
-    this.store.open({ ...scene, slide: { talk: name, place, query } });
+    const before = this.#playing;
+    const staysShown = before?.name === name && before.place === place && this.store.scene.slide?.answer === "shown";
+    /** @type {Slide} */
+    const slide = { talk: name, place, query };
+    if (isExercise(scenes[place])) slide.answer = staysShown ? "shown" : "hidden";
+    this.store.open({ ...scene, presenting: !slide.answer, slide });
     if (problems.length) showError(problems.join(" "), "talk");
     else dismiss("talk");
   }
 
   #draw() {
-    const { presenting } = this.store.scene;
+    const { presenting, slide } = this.store.scene;
     const { page } = this;
     const playing = this.#playing;
-    if (this.#wasPresenting && !presenting && document.fullscreenElement) document.exitFullscreen();
-    this.#wasPresenting = presenting;
+    const isOnStage = presenting || Boolean(playing);
+    if (this.#wasOnStage && !isOnStage && document.fullscreenElement) document.exitFullscreen();
+    this.#wasOnStage = isOnStage;
     this.root.classList.toggle("on-stage-now", presenting);
-    this.root.classList.toggle("talking", Boolean(playing));
-    page.bar.hidden = !presenting;
+    this.root.classList.toggle("talking", presenting && Boolean(playing));
+    this.root.classList.toggle("exercise", !presenting && Boolean(playing));
+    page.bar.hidden = !isOnStage;
+    const shown = playing?.scenes[playing.place];
+    this.#exercise.show(shown && isExercise(shown) ? shown : null, slide?.answer === "shown");
     if (!playing) return;
     const { scenes, place } = playing;
     setText(page.sceneTitle, scenes[place].title);

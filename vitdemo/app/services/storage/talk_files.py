@@ -18,10 +18,12 @@ from vitdemo.app.protocol.parsing import check_json_size
 from vitdemo.errors import InputError
 from vitdemo.pictures.size_limits import BoundedFile
 
-FORMAT = 1
+FORMAT = 2  # Format 2 adds questions and answers. The page saves a talk that has none as format 1.
 TOUR = Path(__file__).parents[2] / "tour.talk"
+LAB = Path(__file__).parents[2] / "lab.talk"
 _OWN_PHOTO = "own:"
-_MOST_VALUES = 10_000  # The largest talk has about 700, which leaves room for notes that were added by hand.
+_NOT_A_TALK = "This file is not a talk, or it is damaged."
+_MOST_VALUES = 10_000  # The largest talk has about 1,100, which leaves room for notes that were added by hand.
 _MOST_HEADER_READS = 2000  # A real photo's header has only a few dozen parts.
 
 PhotoName = Annotated[str, Field(pattern=r"^own:[\w-]{1,80}$")]
@@ -31,6 +33,9 @@ Photos = Annotated[dict[PhotoName, str], Field(max_length=limits.TALK_PHOTOS)]  
 class TalkScene(BaseModel):
     title: str = Field(max_length=limits.TALK_TITLE)
     query: str = Field(max_length=20_000)  # the query string of the page's URL
+    # A scene with a question is an exercise. Each line of these texts is a paragraph.
+    question: str = Field("", max_length=limits.TALK_EXERCISE_LETTERS)
+    answer: str = Field("", max_length=limits.TALK_EXERCISE_LETTERS)
 
     def values(self, *keys: str) -> list[str]:
         """Returns all values that the query string has for these keys."""
@@ -53,9 +58,12 @@ class Talk(_AnyTalk):
     def digest(self) -> str:
         """The key under which a browser stores its changes to this talk, when the host serves it.
 
-        It must stay the same from release to release, so it covers only the fields of the first release.
+        It must stay the same from release to release, so it leaves out the later fields that a talk may lack.
         """
-        return hashlib.sha256(self.model_dump_json(exclude={"exact_photos"}).encode()).hexdigest()[:16]
+        has_exercises = any(scene.question or scene.answer for scene in self.scenes)
+        later_fields = set() if has_exercises else {"question", "answer"}
+        content = self.model_dump_json(exclude={"exact_photos": True, "scenes": {"__all__": later_fields}})
+        return hashlib.sha256(content.encode()).hexdigest()[:16]
 
     @property
     def models(self) -> list[str]:
@@ -78,23 +86,35 @@ def read_talk_file(path: str | os.PathLike[str]) -> Talk:
 
 def read_talk(content: bytes) -> Talk:
     if len(content) > limits.TALK_FILE:
-        raise InputError(f"A talk may be {limits.TALK_FILE // limits.MB} MB at most.")
+        raise InputError(f"A talk’s file can be at most {limits.TALK_FILE // limits.MB} MB.")
     try:
         content = _as_utf8(content)
         check_json_size(content, _MOST_VALUES, "A talk")
         number = _AnyTalk.model_validate_json(content).vitdemo_talk
-    except (UnicodeError, ValidationError) as error:
-        raise InputError("This is not a talk that vitdemo saved, or it is cut short.") from error
+    except UnicodeError as error:
+        raise InputError(_NOT_A_TALK) from error
+    except ValidationError as error:
+        raise InputError(f"{_NOT_A_TALK} {_first_fault(error)}") from error
     if number > FORMAT:
-        raise InputError(f"This talk was saved by a newer vitdemo (format {number}). Upgrade to open it.")
+        raise InputError(f"A newer vitdemo saved this talk, in format {number}. Upgrade vitdemo to open it.")
     try:
         talk = Talk.model_validate_json(content)
     except ValidationError as error:
-        first = error.errors(include_url=False, include_input=False)[0]
-        field = ".".join(str(part)[:40] for part in first["loc"])
-        raise InputError(f"This talk is not sound: {field}: {first['msg']}.") from error
+        raise InputError(f"This talk cannot be opened. {_first_fault(error)}") from error
     _check_photos(talk)
     return talk
+
+
+def _first_fault(error: ValidationError) -> str:
+    """Says what is wrong and where, for someone who has edited the file by hand. Scenes count from 1."""
+    first = error.errors(include_url=False, include_input=False)[0]
+    match first["loc"]:
+        case ():
+            return f"{first['msg']}."
+        case ("scenes", int(place), key):
+            return f"The {key} of scene {place + 1} is wrong: {first['msg']}."
+        case path:
+            return f"The entry “{'.'.join(str(part)[:40] for part in path)}” is wrong: {first['msg']}."
 
 
 def _as_utf8(content: bytes) -> bytes:
@@ -112,9 +132,8 @@ def _check_photos(talk: Talk) -> None:
         for number, photo in enumerate(photos.values(), 1):
             if not _is_picture(photo, file_format):
                 megapixels = limits.TALK_PHOTO_PIXELS // 10**6
-                raise InputError(
-                    f"Photo {number} of the talk is damaged, or is no {file_format} of up to {megapixels} megapixels."
-                )
+                rule = f"It must be a {file_format} of up to {megapixels} megapixels."
+                raise InputError(f"Photo {number} of the talk is damaged. {rule}")
 
 
 def _is_picture(photo: str, file_format: str) -> bool:
