@@ -42,7 +42,10 @@ export function whatIfControls(store) {
     button(arrow, () => shift(direction), { "aria-label": label }),
   );
   const shuffle = button("Shuffle patches", () => {
-    edit({ shuffle: store.scene.edits.shuffle === null ? Math.floor(Math.random() * 1e6) : null });
+    // The seeds count up from 1, so a whole class gets the same first shuffle, and the server computes it once.
+    const { edits, earlier_edits } = store.scene;
+    const seed = 1 + (Math.max(0, ...earlier_edits.map((earlier) => earlier.shuffle ?? 0)) % 1e6);
+    edit({ shuffle: edits.shuffle === null ? seed : null });
   });
   const positions = button("Positions off", () => edit({ positions: !store.scene.edits.positions }), {
     title: "Leave out the position embeddings, which tell each patch where it stands",
