@@ -14,7 +14,9 @@ import { Store } from "../scene/store.js";
 import { keptTalk } from "../talks/talk.js";
 import { setOverlays, setPalettes } from "../viewer/colours.js";
 import { bytes, element, parts, setAttribute, setText } from "../viewer/dom.js";
+import { setGlossary } from "../viewer/glossary.js";
 import { followKeys } from "../viewer/keyboard.js";
+import { explainTermsIn } from "../viewer/terms.js";
 import { acceptFiles } from "../widgets/file-inputs.js";
 import { creditLine } from "../widgets/photo-credit.js";
 import { TalkMenu } from "../widgets/talk-menu.js";
@@ -79,6 +81,8 @@ export function showPage(root, store, runs, addScene) {
   const app = { store, runs, file, player };
   setPalettes(bytes(setup.palette), bytes(setup.signed_palette));
   setOverlays(setup.overlays);
+  setGlossary(setup.glossary);
+  explainTermsIn(root);
   document.documentElement.classList.toggle("vitdemo-alone", setup.is_whole_page);
   if (setup.is_whole_page) document.documentElement.lang = "en";
   root.append(creditLine(store), noticeBox);
