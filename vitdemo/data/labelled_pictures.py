@@ -30,8 +30,11 @@ class DataClass(NamedTuple):
         return self.names[0] if self.names else str(self.number)
 
 
+NO_CLASS = DataClass(("all pictures",))  # Pictures that have true values in place of a class all share this one.
+
+
 class LabelledPicture(NamedTuple):
-    """A picture with its class. Nothing is opened until `read` is called."""
+    """A picture with its class, or with its true values. Nothing is opened until `read` is called."""
 
     name: str
     data_class: DataClass
@@ -40,6 +43,7 @@ class LabelledPicture(NamedTuple):
     number_in_class: int | None = None  # counted from 1, if the picture came in a list for its class
     is_resized: bool = False  # by a data set's own transform
     is_normalised: bool = False
+    values: tuple[float, ...] = ()  # the true value of each of a regressor's outputs
 
     @property
     def label(self) -> str:

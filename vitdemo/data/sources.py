@@ -16,6 +16,7 @@ from vitdemo.data.folders import read_folder
 from vitdemo.data.generated_shapes import shapes
 from vitdemo.data.labelled_pictures import SPLIT_KINDS, DataClass, LabelledPicture, LazySplit, Splits
 from vitdemo.data.published_sets import PUBLISHED, open_published
+from vitdemo.data.table_options import TableOptions
 from vitdemo.errors import InputError, check_type
 from vitdemo.files.downloads import Progress
 from vitdemo.pictures import PictureSource
@@ -42,7 +43,7 @@ def open_data(source: DataSource, to_train: bool = True, progress: Progress | No
     raise InputError(f"There is no folder or zip {str(source)!r}, nor a set of that name: {', '.join(NAMES)}.")
 
 
-def open_splits(data: Any, progress: Progress | None = None) -> list[LazySplit]:
+def open_splits(data: Any, progress: Progress | None = None, options: TableOptions | None = None) -> list[LazySplit]:
     """Opens data for evaluation. It takes all that `open_data` does, and also data sets and dicts of splits."""
     if isinstance(data, Mapping) and any(map(_is_split, data.values())):
         return _open_dict_of_splits(data)
