@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from itertools import islice
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -18,6 +19,7 @@ from tests.helpers.hosts import run_async
 from vitdemo.app import viewer
 from vitdemo.app.protocol.refusals import Busy
 from vitdemo.app.protocol.requests import MapRequest
+from vitdemo.app.protocol.table_choices import TableChoices
 from vitdemo.app.questions import PictureQuestion
 from vitdemo.app.services.caches import model_cache
 from vitdemo.app.services.lru_cache import LRUCache
@@ -26,7 +28,6 @@ from vitdemo.app.services.scheduling.scheduler import Priority, Scheduler
 from vitdemo.app.services.scheduling.work_queues import WorkQueue
 from vitdemo.app.services.served_models import choose_served_models
 from vitdemo.app.services.services import Services
-from vitdemo.app.services.storage.folder_store import UploadedFolder
 from vitdemo.app.services.storage.picture_store import find_examples
 from vitdemo.app.tabs import compare, explore, review
 from vitdemo.data.sources import open_data
@@ -128,7 +129,7 @@ def test_other_heavy_work_gets_a_turn_after_each_picture_that_a_review_fingerpri
     learned = TrainingFingerprints(Fingerprints.of([fingerprint(Image.open(DOG))], ["tench"]))
     monkeypatch.setattr(evaluating, "fingerprint", lambda picture: fingerprinted.append(1) or fingerprint(picture))
     trained = replace(model(), provenance=Provenance(learned=learned))
-    steps = review._reviewing(UploadedFolder(tmp_path, 0, splits), trained, is_training=False)
+    steps = review._reviewing(SimpleNamespace(splits=lambda options: splits), trained, False, TableChoices())
     assert [len(fingerprinted) for _ in islice(steps, 12)] == list(range(1, 13))
 
 

@@ -50,6 +50,9 @@ FOLDERS, FOLDERS_DISK = 32, 2048 * MB  # for all visitors together
 FOLDER_SECONDS = 30 * 60  # A folder is deleted when it has not been used for this long.
 REVIEW_VALUES = 30_000  # in the JSON of a question about a folder, which may list the patches of 20 erasures
 
+# The tables of labels in one folder or zip, together
+TABLE_FILES, TABLE_ROWS, TABLE_CELLS = 16 * MB, 150_000, 2_000_000
+
 # Training
 TRAINING_UPLOAD = 500 * MB  # for a zip, a set of pictures or a saved run
 TRAINING_FILES = 1000

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from vitdemo.cli.options import MODEL_HELP, Device, Task
+from vitdemo.cli.options import MODEL_HELP, Device, LabelColumn, PictureColumn, PictureFolder, SplitColumn, Table, Task
 from vitdemo.cli.training import Data
 from vitdemo.errors import InputError
 from vitdemo.text import printable
@@ -34,6 +34,11 @@ def evaluate(
     precision: Annotated[Literal["auto", "fp32"], Option(help="auto uses bf16 where that is faster.")] = "auto",
     task: Task = None,
     device: Device = None,
+    table: Table = None,
+    picture_column: PictureColumn = None,
+    label_column: LabelColumn = None,
+    split_column: SplitColumn = None,
+    picture_folder: PictureFolder = None,
 ) -> None:
     """Measure a model’s accuracy, and list its mistakes.
 
@@ -47,7 +52,17 @@ def evaluate(
     if out:
         check_report_name(out)
     fit_threads()
-    result = vitdemo.evaluate(vitdemo.load(model, precision, task=task, device=device), data, on=on, progress=True)
+    result = vitdemo.evaluate(
+        vitdemo.load(model, precision, task=task, device=device),
+        data,
+        on=on,
+        table=table,
+        picture_column=picture_column,
+        label_column=label_column,
+        split_column=split_column,
+        picture_folder=picture_folder,
+        progress=True,
+    )
     list_left_out(result.left_out)
     if not as_json:
         lines = [class_line(*score) for score in result.class_scores()]

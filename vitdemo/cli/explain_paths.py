@@ -17,7 +17,7 @@ def plan_inputs(paths: list[Path]) -> tuple[list[Path], list[str]]:
         if path.is_dir():
             pictures, others = find_pictures(path)
             files += [Path(str(picture.read())) for picture in pictures]
-            passed_over += [f"{path.joinpath(*parts).as_posix()}: {reason}" for parts, reason in others]
+            passed_over += [f"{path.joinpath(*parts).as_posix()}: {reason}" for parts, reason, _ in others]
         else:
             files.append(path)
     if not files:

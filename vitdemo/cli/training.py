@@ -5,14 +5,14 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from vitdemo.cli.options import MODEL_HELP, Device
+from vitdemo.cli.options import MODEL_HELP, Device, LabelColumn, PictureColumn, PictureFolder, SplitColumn, Table
 
 SEED_HELP = "This seeds all of the run’s random choices."
 Data = Annotated[
     str,
     Argument(
-        help="A folder or zip with a subfolder for each class, or one of the sets shapes, cifar10, cifar100, mnist "
-        "and fashion-mnist."
+        help="A folder or zip with a subfolder for each class or with a CSV file of labels, or the CSV file itself, or "
+        "one of the sets shapes, cifar10, cifar100, mnist and fashion-mnist."
     ),
 ]
 Out = Annotated[Path, Option(help="Save the run in this folder.")]
@@ -66,6 +66,11 @@ def train(
     seed: Annotated[int | None, Option(help=SEED_HELP)] = None,
     precision: Precision = None,
     device: Device = None,
+    table: Table = None,
+    picture_column: PictureColumn = None,
+    label_column: LabelColumn = None,
+    split_column: SplitColumn = None,
+    picture_folder: PictureFolder = None,
 ) -> None:
     """Train a ViT from scratch.
 
@@ -99,6 +104,11 @@ def finetune(
     seed: Annotated[int, Option(help=SEED_HELP)] = 0,
     overwrite: Overwrite = False,
     device: Device = None,
+    table: Table = None,
+    picture_column: PictureColumn = None,
+    label_column: LabelColumn = None,
+    split_column: SplitColumn = None,
+    picture_folder: PictureFolder = None,
 ) -> None:
     """Fine-tune a pretrained ViT on your own classes."""
     options = dict(locals())

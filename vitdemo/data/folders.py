@@ -4,6 +4,7 @@ from pathlib import Path
 
 from vitdemo.data.folder_layout import ScannedFolder, check_classes, find_splits
 from vitdemo.data.labelled_pictures import DataClass, LabelledPicture, Splits
+from vitdemo.data.table_options import TableOptions
 from vitdemo.errors import InputError
 from vitdemo.pictures.folder_search import PassedOver, Picture, find_pictures
 
@@ -13,7 +14,13 @@ def read_folder(path: Path, to_train: bool) -> Splits:
 
     Only training refuses an ambiguous layout, since in evaluation the model's classes decide.
     """
-    return sort_into_splits(*find_pictures(path), path.name, to_train)
+    return read_files(*find_pictures(path), path.name, to_train, TableOptions())
+
+
+def read_files(
+    pictures: list[Picture], passed_over: list[PassedOver], title: str, to_train: bool, options: TableOptions
+) -> Splits:
+    return sort_into_splits(pictures, passed_over, title, to_train)
 
 
 def sort_into_splits(pictures: list[Picture], passed_over: list[PassedOver], title: str, to_train: bool) -> Splits:
@@ -31,7 +38,7 @@ def sort_into_splits(pictures: list[Picture], passed_over: list[PassedOver], tit
     if by_kind.keys() == {"train"}:
         reason = "It is not in a class’s folder."
     passed_over = passed_over + [PassedOver(parts, reason) for parts, _ in pictures if parts not in used]
-    splits.left_out = [f"{'/'.join(parts)}: {reason}" for parts, reason in passed_over]
+    splits.left_out = [f"{'/'.join(parts)}: {reason}" for parts, reason, _ in passed_over]
     if not used:
         problem = f"{title} has no pictures in class folders, such as cats/1.jpg and dogs/1.jpg."
         raise InputError(" ".join([problem, *splits.left_out[:1]]))

@@ -3,7 +3,7 @@
 import random
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -56,6 +56,7 @@ class LabelledSet(NamedTuple):
     classes: tuple[DataClass, ...]  # in order, including any that have no pictures here
     pictures: list[LabelledPicture]
     left_out: list[str]  # "name: reason", for each file or item that is not used
+    notes: tuple[str, ...] = ()  # a sentence for each assumption that was made in reading it
 
     @staticmethod
     def of(classes: Iterable[DataClass], pictures: list[LabelledPicture], left_out: list[str]) -> "LabelledSet":
@@ -81,6 +82,7 @@ class Splits:
     val: list[LabelledPicture] = field(default_factory=list)
     test: list[LabelledPicture] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)  # "name: reason", for each file that is not used
+    notes: list[str] = field(default_factory=list)  # a sentence for each assumption that was made in reading it
 
     def one_by_one(self) -> list[LazySplit]:
         return [LazySplit(kind, kind, len(getattr(self, kind)), partial(self._read, kind)) for kind in SPLIT_KINDS]
@@ -89,7 +91,8 @@ class Splits:
         pictures = getattr(self, kind)
         # A test split may lack a class. The model still has it, so the training split's list is the better one.
         own, in_training = ({picture.data_class for picture in each} for each in (pictures, self.train))
-        return LabelledSet.of(in_order(in_training if own <= in_training else own), pictures, self.left_out)
+        labelled = LabelledSet.of(in_order(in_training if own <= in_training else own), pictures, self.left_out)
+        return labelled._replace(notes=tuple(self.notes))
 
 
 def in_order(classes: Iterable[DataClass]) -> list[DataClass]:
@@ -98,7 +101,11 @@ def in_order(classes: Iterable[DataClass]) -> list[DataClass]:
 
 
 def classes_of(examples: Iterable[LabelledPicture]) -> tuple[str, ...]:
-    return tuple(sorted({example.label for example in examples}))
+    """Returns the names of the classes, sorted. Classes that are numbers are sorted as numbers, so 2 precedes 10."""
+    classes = {example.data_class for example in examples}
+    if all(each.name == str(each.number) for each in classes):
+        return tuple(dict.fromkeys(each.name for each in in_order(classes)))
+    return tuple(sorted({each.name for each in classes}))
 
 
 def hold_out(examples: list[LabelledPicture], seed: int) -> tuple[list[int], list[int]]:
@@ -125,7 +132,7 @@ def with_few(splits: Splits, per_class: int, seed: int) -> Splits:
         (chosen if taken[splits.train[place].label] <= per_class else spare).append(place)
     held = classes_in_turn(splits.train, spare)[:MOST_HELD_OUT]
     train, val = ([splits.train[place] for place in sorted(places)] for places in (chosen, held))
-    return Splits(train, splits.val or val, splits.test, splits.left_out)
+    return replace(splits, train=train, val=splits.val or val)
 
 
 def classes_in_turn(examples: list[LabelledPicture], order: list[int]) -> list[int]:

@@ -22,11 +22,13 @@ from vitdemo.files.downloads import Progress
 from vitdemo.pictures import PictureSource
 from vitdemo.text import is_unicode, quoted
 
-DataSource = str | os.PathLike[str] | Mapping[Any, Iterable[PictureSource]] | Splits
+DataSource = str | os.PathLike[str] | Mapping[Any, Iterable[PictureSource]] | Splits | Any
 NAMES = ("shapes", *PUBLISHED)
 
 
-def open_data(source: DataSource, to_train: bool = True, progress: Progress | None = None) -> Splits:
+def open_data(
+    source: DataSource, to_train: bool = True, progress: Progress | None = None, options: TableOptions | None = None
+) -> Splits:
     """Lists the pictures of a dict of classes, a folder or a zip. If no such path exists, it is a set's name."""
     expected = "Data is a folder, a zip, a set’s name or a dict from class names to lists of pictures."
     check_type(source, str | os.PathLike | Mapping | Splits, expected)

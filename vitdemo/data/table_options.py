@@ -17,6 +17,7 @@ class TableLimits(NamedTuple):
     """These limit all the tables of one folder together."""
 
     megabytes: int = 200
+    rows: int = 2_000_000
     cells: int = 50_000_000
 
 

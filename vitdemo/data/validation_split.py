@@ -15,13 +15,21 @@ from vitdemo.text import quoted
 
 
 def for_training(
-    splits: Splits, size: int, preprocessing: Preprocessing, seed: int, learned: Fingerprints | None = None
+    splits: Splits,
+    size: int,
+    preprocessing: Preprocessing,
+    seed: int,
+    learned: Fingerprints | None = None,
+    earlier_classes: tuple[str, ...] = (),
 ) -> tuple[Decoded, Decoded]:
     """Returns the decoded training and validation sets. A test split is used for neither.
 
-    `learned` identifies pictures that the model was trained on before, which cannot validate it either.
+    `learned` identifies pictures that the model was trained on before, which cannot validate it either. A run
+    that is resumed keeps the order of its `earlier_classes`.
     """
     left_out, classes = splits.left_out, classes_of(splits.train)
+    if set(classes) == set(earlier_classes):
+        classes = earlier_classes
     if len(classes) < 2:
         found = f"There is only {quoted(classes)}." if classes else "There is none."
         raise InputError(" ".join(["Training needs two or more classes with pictures.", found, *left_out[:1]]))

@@ -23,7 +23,8 @@ _SYSTEM_FILES = (
     ".git", ".ipynb_checkpoints", ".thumbnails", ".Trashes", ".fseventsd", ".Spotlight-V100",
 )  # fmt: skip
 # Data sets come with so many text files that these are skipped by their names alone.
-_TEXT_SUFFIXES = {".txt", ".csv", ".json", ".xml", ".md", ".yaml"}
+TABLE_SUFFIXES = (".csv", ".tsv")
+_TEXT_SUFFIXES = {*TABLE_SUFFIXES, ".txt", ".json", ".xml", ".md", ".yaml"}
 _EMPTY = "The folder is empty."
 _HIDDEN = "The folder is hidden, since its name begins with a dot."
 
@@ -39,6 +40,7 @@ class Picture(NamedTuple):
 class PassedOver(NamedTuple):
     parts: Parts
     reason: str
+    read_table: Read | None = None  # A CSV file has this, since it may hold the labels.
 
 
 def find_pictures(path: Path, most_zipped: int = ZIP_FILES) -> tuple[list[Picture], list[PassedOver]]:
@@ -75,15 +77,15 @@ def _check_depth(parts: Parts) -> None:
         raise InputError(f"{'/'.join(parts[:3])}/… has folders more than {MAX_DEPTH} deep.")
 
 
-def _classify(parts: Parts, read: Callable[[], PictureSource], read_start: Callable[[], bytes]) -> Picture | PassedOver:
+def _classify(parts: Parts, read: Callable[[], PictureSource], read_bytes: Read) -> Picture | PassedOver:
     """Decides whether a file is a picture, by its extension if possible and otherwise by its first bytes."""
     suffix = os.path.splitext(parts[-1])[1].lower()  # noqa: PTH122  (Path is too slow for 50,000 files.)
     if suffix in SUFFIXES:
         return Picture(parts, read)
     if suffix in _TEXT_SUFFIXES:
-        return PassedOver(parts, "This is text, not a picture.")
+        return PassedOver(parts, "This is text, not a picture.", read_bytes if suffix in TABLE_SUFFIXES else None)
     try:
-        kind = identify(read_start())
+        kind = identify(read_bytes(HEADER_BYTES))
     except InputError as error:
         return PassedOver(parts, str(error))
     return Picture(parts, read) if kind.is_picture else PassedOver(parts, kind.refusal)
@@ -108,17 +110,17 @@ def _in_folder(folder: str, parts: Parts, above: tuple[str, ...]) -> Iterator[Pi
         if entry.name.startswith("."):
             yield PassedOver(inner, _HIDDEN)
         elif os.path.isfile(entry):  # noqa: PTH113
-            yield _classify(inner, partial(str, entry.path), partial(_start_of_file, entry.path))
+            yield _classify(inner, partial(str, entry.path), partial(start_of_file, entry.path))
         elif os.path.isdir(entry):  # noqa: PTH112
             yield from _in_folder(entry.path, inner, (*above, real))
         else:
             yield PassedOver(inner, "The link leads nowhere." if entry.is_symlink() else "It is not an ordinary file.")
 
 
-def _start_of_file(path: str) -> bytes:
+def start_of_file(path: str, count: int) -> bytes:
     try:
         with Path(path).open("rb") as file:
-            return file.read(HEADER_BYTES)
+            return file.read(count)
     except OSError as error:
         raise InputError(f"The file cannot be opened: {error.strerror}.") from error
 
@@ -143,7 +145,7 @@ def _in_list(files: Iterable[tuple[Sequence[str], Read]]) -> Iterator[Picture | 
         if dotted := [depth for depth, name in enumerate(parts, 1) if name.startswith(".")]:
             hidden.add(parts[: dotted[0]])
         elif last:
-            yield _classify(parts, read, partial(read, HEADER_BYTES))
+            yield _classify(parts, read, read)
         else:
             folders.add(parts)
     yield from (PassedOver(parts, _EMPTY) for parts in folders - filled)

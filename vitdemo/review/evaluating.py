@@ -3,14 +3,16 @@
 `Reviewer` does the same in steps, so a server can share its cores.
 """
 
-from collections.abc import Generator, Iterator
+import os
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Literal
 
 from tqdm import tqdm
 
 from vitdemo.data.labelled_pictures import DataClass, LabelledPicture, LabelledSet, LazySplit
 from vitdemo.data.sources import DataSource, open_splits
+from vitdemo.data.table_options import TableOptions
 from vitdemo.errors import InputError, check_choice, check_type
 from vitdemo.files.downloads import Progress
 from vitdemo.model.loaded import Model
@@ -31,30 +33,42 @@ class AllLearned(InputError):
 
 def evaluate(
     model: Model,
-    data: DataSource | Any,
+    data: DataSource,
     *,
     on: ScoredOn = "unseen",
     normalised: bool = False,
+    table: str | None = None,
+    picture_column: str | None = None,
+    label_column: str | Sequence[str] | None = None,
+    split_column: str | None = None,
+    picture_folder: str | os.PathLike[str] | None = None,
     progress: bool = False,
     on_download: Progress | None = None,
 ) -> Review:
     """Scores the model on the data's test split, or else on its validation split, or else on all of it.
 
-    `data` is a folder, a zip, a set's name, a dict from class names to pictures, a data set or its loader, or a dict of
-    splits. Its classes are matched with the model's by name. Pass `normalised=True` if it gives tensors that were
-    normalised by other means than a `Normalize` transform.
+    `data` is a folder, a zip, a set's name, a CSV file, a DataFrame, a dict from class names to pictures, a data set or
+    its loader, or a dict of splits. Its classes are matched with the model's by name. Pass `normalised=True` if it
+    gives tensors that were normalised by other means than a `Normalize` transform. The options from `table` to
+    `picture_folder` are needed only for a table of labels that can be read in several ways.
 
     Pictures that the model was trained on are left out, and so are copies of them. `on="training"` scores those
     instead.
     """
     check_type(model, Model, "The model must come from vitdemo.load.")
-    reviewer = Reviewer(Reader(model, normalised), open_splits(data, on_download), on)
+    options = TableOptions(table, picture_column, label_column, split_column, picture_folder, outputs_of(model))
+    reviewer = Reviewer(Reader(model, normalised), open_splits(data, on_download, options), on)
     for _ in reviewer.choosing_steps():
         pass
     with tqdm(total=reviewer.total, unit="picture", disable=None if progress else True, leave=False) as bar:
         for done in reviewer.steps():
             bar.update(done - bar.n)
     return reviewer.so_far()
+
+
+def outputs_of(model: Model) -> tuple[str, ...]:
+    """Returns the names of the values that a regressor predicts. A classifier has none."""
+    return model.labels if model.task == "regression" else ()
 
 
 class Reviewer:
@@ -72,7 +86,7 @@ class Reviewer:
         if match.labels != model.labels:
             model = replace(model, labels=match.labels)
         self._reader, self._match = replace(reader, model=model), match
-        self._remarks = [*_note_on_split(split, splits), *match.notes]
+        self._remarks = [*_note_on_split(split, splits), *labelled.notes, *match.notes]
         self._left_out, self._known = list(labelled.left_out), list[LabelledPicture]()
         for picture in labelled.pictures:
             if picture.data_class in match.indices:

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal, get_args
@@ -11,6 +12,7 @@ from torch import Tensor
 
 from vitdemo.data.decoding import Decoded
 from vitdemo.data.sources import DataSource, open_data
+from vitdemo.data.table_options import TableOptions
 from vitdemo.data.validation_split import class_counts, digest, for_training
 from vitdemo.errors import InputError, check_choice
 from vitdemo.loading.catalogue import DEFAULT_MODEL
@@ -47,6 +49,11 @@ def finetune(
     overwrite: bool = False,
     device: str | torch.device | None = None,
     title: str | None = None,
+    table: str | None = None,
+    picture_column: str | None = None,
+    label_column: str | Sequence[str] | None = None,
+    split_column: str | None = None,
+    picture_folder: str | os.PathLike[str] | None = None,
     listener: Listener | None = None,
 ) -> Run:
     """Teaches `model` the classes of `data`, and saves the run to `out`.
@@ -54,6 +61,8 @@ def finetune(
     The method "head" fits a new classifier to the frozen model, by ridge regression. "quick" does the same, but first
     adapts the model briefly if a classifier alone does badly. "full" begins as "head" does, and then trains every
     weight for the given minutes or epochs.
+
+    `data` and the options from `table` to `picture_folder` are the same as for `evaluate`.
     """
     out, listener, started = Path(out).expanduser(), listener or Listener(), time.monotonic()
     check_choice("method", method, get_args(Method))
@@ -61,7 +70,8 @@ def finetune(
         raise InputError(f"Minutes, epochs and a learning rate belong to the method “full”, not “{method}”.")
     budget = Budget(MINUTES) if (minutes, epochs) == (None, None) else Budget(minutes, epochs)
     check_free(out, overwrite)
-    device, splits = choose_device(device), open_data(data, progress=listener.on_download)
+    options = TableOptions(table, picture_column, label_column, split_column, picture_folder)
+    device, splits = choose_device(device), open_data(data, progress=listener.on_download, options=options)
     backbone = Backbone.of(load_plain(model, listener.on_download))
     may_adapt = method == "quick" and backbone.adapts_quickly and len(splits.train) >= FEWEST_TO_ADAPT
     backbone = backbone.suited_to(splits.train) if may_adapt else backbone
@@ -78,6 +88,7 @@ def finetune(
         settings=describe(method, recipe, budget, "auto") if method == "full" else {"method": method},
         data=digest(train),
         left_out=splits.left_out,
+        remarks=splits.notes,
         counts=class_counts(train, val),
         remembers_all=earlier.is_complete or not backbone.base.provenance.is_run,
     )

@@ -1,6 +1,7 @@
 """`train` trains a ViT or a small CNN from random weights."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -10,6 +11,7 @@ from pydantic import TypeAdapter
 
 from vitdemo.data.labelled_pictures import with_few
 from vitdemo.data.sources import DataSource, open_data
+from vitdemo.data.table_options import TableOptions
 from vitdemo.data.validation_split import class_counts, digest, for_training
 from vitdemo.errors import InputError, check_choice
 from vitdemo.loading.saved_runs import Record, Run, check_free
@@ -40,6 +42,11 @@ def train(
     precision: Literal["auto", "fp32"] | None = None,
     device: str | torch.device | None = None,
     title: str | None = None,
+    table: str | None = None,
+    picture_column: str | None = None,
+    label_column: str | Sequence[str] | None = None,
+    split_column: str | None = None,
+    picture_folder: str | os.PathLike[str] | None = None,
     listener: Listener | None = None,
     **changes: Any,
 ) -> Run:
@@ -47,6 +54,8 @@ def train(
 
     The `recipe` is "vit", "hybrid", "cnn" or "tutorial", and `changes` override its settings, as in depth=6. `resume`
     continues from the last save in `out` with that run's settings. A budget given with it is the new total.
+
+    `data` and the options from `table` to `picture_folder` are the same as for `evaluate`.
     """
     out, listener, device = Path(out).expanduser(), listener or Listener(), choose_device(device)
     check_choice("precision", precision or "auto", ("auto", "fp32"))
@@ -59,14 +68,19 @@ def train(
     else:
         check_choice("recipe", name := recipe or "vit", tuple(RECIPES))
         chosen = RECIPES[name].changed(**changes)
-        budget = budget or (Budget(epochs=SHAPES_EPOCHS) if data == "shapes" else Budget(MINUTES))
+        is_shapes = isinstance(data, str) and data == "shapes"
+        budget = budget or (Budget(epochs=SHAPES_EPOCHS) if is_shapes else Budget(MINUTES))
         check_free(out, overwrite)
 
-    splits, learned = open_data(data, progress=listener.on_download), run.learned() if run else TrainingFingerprints()
+    options = TableOptions(table, picture_column, label_column, split_column, picture_folder)
+    splits = open_data(data, progress=listener.on_download, options=options)
+    learned, earlier_classes = (run.learned(), run.record.classes) if run else (TrainingFingerprints(), ())
     if chosen.per_class:
         splits = with_few(splits, chosen.per_class, chosen.seed)
     preprocessing = run.record.preprocessing if run else PREPROCESSING
-    pictures, val = for_training(splits, chosen.model.image_size, preprocessing, chosen.seed, learned.pictures)
+    pictures, val = for_training(
+        splits, chosen.model.image_size, preprocessing, chosen.seed, learned.pictures, earlier_classes
+    )
     config = replace(chosen.model, classes=len(pictures.classes))
     if not run:
         check_free(out, overwrite)  # Another run may have begun there while the pictures were decoded.
@@ -79,6 +93,7 @@ def train(
             settings={},
             data=digest(pictures),
             left_out=splits.left_out,
+            remarks=splits.notes,
             remembers_all=True,
         )
         run = Run(out, record)

@@ -28,7 +28,7 @@ def read_photos(path: Path, side: int, rng: random.Random) -> tuple[list[Image.I
     if not path.exists():
         raise InputError(f"There is no folder or zip {path}.")
     found, passed_over = find_pictures(path)
-    photos, left_out = [], [f"{'/'.join(parts)}: {reason}" for parts, reason in passed_over]
+    photos, left_out = [], [f"{'/'.join(parts)}: {reason}" for parts, reason, _ in passed_over]
     for parts, read in rng.sample(found, min(len(found), MOST_PHOTOS)):
         try:
             photo = open_picture(read())

@@ -14,6 +14,7 @@ from vitdemo.app import limits
 from vitdemo.app.protocol.parsing import Bounded, parse
 from vitdemo.app.protocol.replies import Created, FileReply, PartialReply, Reply, Status
 from vitdemo.app.protocol.requests import ModelSetup, Sender, visitor_of
+from vitdemo.app.protocol.table_choices import TableChoices
 from vitdemo.app.questions import Question
 from vitdemo.app.routing import route
 from vitdemo.app.services.job import Job
@@ -28,7 +29,7 @@ from vitdemo.model.config import MAX_PATCHES
 from vitdemo.model.loaded import Model
 from vitdemo.pictures import open_picture
 from vitdemo.pictures.edits import Edits
-from vitdemo.review.evaluating import AllLearned, Reviewer
+from vitdemo.review.evaluating import AllLearned, Reviewer, outputs_of
 from vitdemo.review.picture_reader import Reader, evaluation_crop
 from vitdemo.review.report import report_steps
 from vitdemo.review.result import Review
@@ -45,6 +46,7 @@ class ReviewRequest(Sender):
     folder: str
     model: str
     is_training: bool = False  # whether the folder holds the model's training pictures
+    table: TableChoices = TableChoices()
 
 
 class MeanMapRequest(ReviewRequest):
@@ -141,10 +143,13 @@ def _choosing_steps(reviewer: Reviewer) -> Generator[Reply, None, Reviewer]:
     return reviewer
 
 
-def _reviewing(folder: UploadedFolder, model: Model, is_training: bool) -> Iterator[Reply | Review]:
+def _reviewing(
+    folder: UploadedFolder, model: Model, is_training: bool, table: TableChoices
+) -> Iterator[Reply | Review]:
     """Scores a folder, with a step for each batch of pictures. The last step is the finished review."""
-    reader, splits = Reader(model, on_all_cores=False), folder.splits.one_by_one()
-    if model.text and len(classes_of(folder.by_name.values())) > limits.PHRASES:
+    labelled = folder.splits(table.options(outputs_of(model)))
+    reader, splits = Reader(model, on_all_cores=False), labelled.one_by_one()
+    if model.text and len(classes_of([*labelled.train, *labelled.val, *labelled.test])) > limits.PHRASES:
         raise InputError(
             f"The server gives {model.title} up to {limits.PHRASES} classes. For more, use the command line."
         )
@@ -174,7 +179,7 @@ class FolderQuestion(Question):
         job = Job(services, {"model": ModelSetup(model=request.model)}, request, Priority.REVIEW)
         async for status in job.load_models():
             yield status
-        key = job.models[0], request.is_training
+        key = job.models[0], request.is_training, request.table
         review = folder.review if folder.review_key == key else None
         if review is None:
             async for step in job.queue().stream(_reviewing(folder, *key)):

@@ -15,16 +15,20 @@ from pydantic import FailFast, NonNegativeInt, RootModel
 from vitdemo.app import limits
 from vitdemo.app.protocol.parsing import parse
 from vitdemo.app.protocol.refusals import UploadExpired
-from vitdemo.data.folders import sort_into_splits
-from vitdemo.data.labelled_pictures import LabelledPicture, Splits
+from vitdemo.app.protocol.table_choices import TableChoices
+from vitdemo.data.folders import read_files, sort_into_splits
+from vitdemo.data.labelled_pictures import Splits
+from vitdemo.data.table_options import TableOptions
 from vitdemo.errors import InputError
 from vitdemo.model.loaded import Model
-from vitdemo.pictures.folder_search import Read, find_among, find_pictures
+from vitdemo.pictures.folder_search import PassedOver, Picture, Read, find_among, find_pictures
 from vitdemo.review.result import Review
 from vitdemo.review.shortcuts import MeanMap, Shortcut
 
 _Listing = RootModel[Annotated[list[tuple[str, NonNegativeInt]], FailFast()]]  # each file's path and size
 _LONGEST_LISTING = 4 * limits.MB
+# This says what a review is of: the model, whether the pictures are its training pictures, and how a table is read.
+ReviewKey = tuple[Model, bool, TableChoices]
 
 
 @dataclass
@@ -33,16 +37,20 @@ class UploadedFolder:
 
     file: Path
     size: int
-    splits: Splits = field(default_factory=Splits)
-    by_name: dict[str, LabelledPicture] = field(default_factory=dict)
+    title: str
+    by_name: dict[str, Picture] = field(default_factory=dict)
+    passed_over: list[PassedOver] = field(default_factory=list)
     expiry: asyncio.TimerHandle | None = None
-    # The key says what the review is of: the model, and whether the pictures are its training pictures.
-    review_key: tuple[Model, bool] | None = None
+    review_key: ReviewKey | None = None
     review: Review | None = None
     means: dict[int, MeanMap] = field(default_factory=dict)
     shortcuts: dict[int, Shortcut] = field(default_factory=dict)
 
-    def keep(self, key: tuple[Model, bool] | None, review: Review | None) -> None:
+    def splits(self, options: TableOptions) -> Splits:
+        """Reads the labels. That waits for a review, since a table's reading depends on the model and the visitor."""
+        return read_files(list(self.by_name.values()), self.passed_over, self.title, False, options)
+
+    def keep(self, key: ReviewKey | None, review: Review | None) -> None:
         """Replaces the review, and drops the results that were computed from the previous one."""
         self.review_key, self.review, self.means, self.shortcuts = key, review, {}, {}
 
@@ -62,17 +70,20 @@ class FolderStore:
         if len(self._by_name) >= limits.FOLDERS or taken + size > limits.FOLDERS_DISK:
             raise InputError("The server has no room for another folder now. Try later, or use the command line.")
         name = secrets.token_urlsafe(18)
-        folder = self._by_name[name] = UploadedFolder(self._scratch / f"folder-{name}" / "The zip", size)
+        title = "The zip" if is_zip else "The folder"
+        folder = self._by_name[name] = UploadedFolder(self._scratch / f"folder-{name}" / "The zip", size, title)
         try:
             folder.file.parent.mkdir()
             with folder.file.open("wb") as file:
                 async for part in body:
                     file.write(part)
-            folder.splits = splits = await asyncio.to_thread(_read_splits, folder.file, is_zip)
+            pictures, folder.passed_over = await asyncio.to_thread(_find_pictures, folder.file, is_zip)
+            if not any(file.read_table for file in folder.passed_over):  # Such a folder can be refused at once.
+                await asyncio.to_thread(sort_into_splits, pictures, folder.passed_over, title, to_train=False)
         except BaseException:
             self.delete(name)
             raise
-        folder.by_name = {example.name: example for example in (*splits.train, *splits.val, *splits.test)}
+        folder.by_name = {"/".join(picture.parts): picture for picture in pictures}
         self.use(name)
         return name
 
@@ -88,7 +99,7 @@ class FolderStore:
     def delete(self, name: str) -> None:
         if folder := self._by_name.pop(name, None):
             folder.keep(None, None)
-            folder.splits, folder.by_name = Splits(), {}  # This lets go of a zip, which closes it.
+            folder.passed_over, folder.by_name = [], {}  # This lets go of a zip, which closes it.
             shutil.rmtree(folder.file.parent, ignore_errors=True)
 
     def forget_model(self, model: Model) -> None:
@@ -98,16 +109,17 @@ class FolderStore:
                 folder.keep(None, None)
 
 
-def _read_splits(file: Path, is_zip: bool) -> Splits:
-    pictures, passed_over = find_pictures(file, limits.FOLDER_FILES) if is_zip else find_among(_listed_files(file))
+def _find_pictures(file: Path, is_zip: bool) -> tuple[list[Picture], list[PassedOver]]:
+    pictures, passed_over = find_pictures(file, limits.FOLDER_FILES) if is_zip else find_among(listed_files(file))
     if len(pictures) > limits.FOLDER_PICTURES:
         raise InputError(
             f"The server reviews up to {limits.FOLDER_PICTURES:,} pictures. For more, use the command line."
         )
-    return sort_into_splits(pictures, passed_over, "The zip" if is_zip else "The folder", to_train=False)
+    return pictures, passed_over
 
 
-def _listed_files(file: Path) -> list[tuple[list[str], Read]]:
+def listed_files(file: Path) -> list[tuple[list[str], Read]]:
+    """Returns the files of a folder that was sent as a line of JSON that lists them, followed by their bytes."""
     with file.open("rb") as opened:
         line = opened.readline(_LONGEST_LISTING)
     if len(line) == _LONGEST_LISTING or line.count(b'["') > limits.FOLDER_FILES:
