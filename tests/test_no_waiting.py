@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 from playwright.sync_api import expect
@@ -13,11 +14,11 @@ from tests.helpers import model
 from vitdemo.app import limits
 from vitdemo.app.protocol.refusals import Busy
 from vitdemo.app.protocol.requests import MapRequest
+from vitdemo.app.routes import QUESTIONS
 from vitdemo.app.services.caches import pass_cache
 from vitdemo.app.services.served_models import choose_served_models
 from vitdemo.app.services.services import Services
 from vitdemo.app.services.storage.picture_store import find_examples
-from vitdemo.app.tabs.explore import QUESTIONS
 from vitdemo.app.web_files import files_to_load
 
 
@@ -80,6 +81,30 @@ def test_a_room_that_opens_one_example_costs_one_pass(services, monkeypatch):
 
     answers = run(room())
     assert len(passes) == 1 and all(each == answers[0] for each in answers) and "patch_maps" in answers[0][1]
+
+
+@pytest.mark.parametrize(
+    ("question", "choices"),
+    [
+        ("show", {"edits": {"shuffle": 1}}),
+        ("column", {"edits": {"shuffle": 2}, "beside": {"model": "vit-ti16", "patch_size": 32}}),
+        ("inside", {"step": 6}),
+    ],
+)
+def test_a_room_shares_edits_comparisons_and_steps(services, question, choices):
+    made, asked = [], QUESTIONS[question]
+    counted = replace(asked, answer=lambda *given: made.append(1) or asked.answer(*given))
+    request = asked.request_type(picture="dog", model="vit-ti16", patch_size=56, **choices)
+    services.pictures.get("dog")
+
+    async def student():
+        return [reply async for reply in counted.replies(services, request) if "status" not in reply]
+
+    async def room():
+        return await asyncio.gather(*(student() for _ in range(60)))
+
+    answers = run(room())
+    assert len(made) == 1 and all(each == answers[0] for each in answers)
 
 
 def test_a_prefetch_gives_way_and_keeps_within_the_limits(services, monkeypatch, client):

@@ -1,7 +1,6 @@
 """Defines a question that the page can ask, and takes a question about a picture from its request to its replies."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Generator, Iterator
-from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property, partial
 from hashlib import sha256
@@ -18,7 +17,6 @@ from vitdemo.app.services.job import Job
 from vitdemo.app.services.scheduling.scheduler import Priority
 from vitdemo.app.services.services import Services
 from vitdemo.explaining.explanation import Explanation
-from vitdemo.pictures.edits import Edits
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,7 @@ class PictureQuestion(Question):
     answer: Callable[[Explanation, Any], Iterator[Reply]]
     passes: int = 1  # about what its most expensive reply costs, in forward passes
     priority: Priority = Priority.NORMAL
-    is_cached: bool = False  # whether its replies about an unedited example are kept for all visitors
+    is_cached: bool = False  # whether its replies about the example pictures are kept for all visitors
     most_replies: int | None = None
 
     async def replies(self, services: Services, request: PassRequest) -> AsyncIterator[Reply]:
@@ -67,12 +65,13 @@ class PictureQuestion(Question):
             yield status
 
         queue = partial(job.queue, max(self.passes, request.passes()))
-        steps = partial(self._steps, services, job, request, pictures)
+        steps = self._steps(services, job, request, pictures)
         is_example = pictures.keys() <= services.pictures.examples.keys()
-        if self.is_cached and is_example and request.edits == Edits() and not request.beside:
-            replies = self._cached(services, job, request, lambda number: queue().run(partial(_nth, steps(), number)))
+        if self.is_cached and is_example:
+            numbered = enumerate(steps)
+            replies = self._cached(services, job, request, lambda number: queue().run(partial(_nth, numbered, number)))
         else:
-            replies = queue().stream(steps())
+            replies = queue().stream(steps)
         async for reply in replies:
             yield reply
 
@@ -90,12 +89,12 @@ class PictureQuestion(Question):
         # The key holds a digest of the request, because the cache weighs its replies and not its keys.
         digest = sha256(request.model_dump_json(exclude=set(Sender.model_fields)).encode()).digest()
         for number in islice(count(), self.most_replies):
-            reply = await services.replies.get(job.models[0], (self.answer, digest, number), partial(make, number))
+            reply = await services.replies.get(job.models, (self.answer, digest, number), partial(make, number))
             yield reply
             if not reply.get("more"):
                 return
 
 
-def _nth(replies: Generator[Reply, None, None], number: int) -> Reply:
-    with closing(replies):
-        return next(islice(replies, number, None))
+def _nth(numbered: Iterator[tuple[int, Reply]], number: int) -> Reply:
+    """Goes on from the last reply that this request computed, and skips those that came from the cache."""
+    return next(reply for place, reply in numbered if place == number)

@@ -116,7 +116,7 @@ def _as_file(part: FigurePart, heading: str, file_format: str) -> FileReply:
 
 
 QUESTIONS: dict[str, Question] = {
-    "column": PictureQuestion(column, passes=2, priority=Priority.TIMED),
+    "column": PictureQuestion(column, passes=2, priority=Priority.TIMED, is_cached=True),
     "sweep": PictureQuestion(sweep, passes=100, priority=Priority.TIMED),
     "export_sweep": PictureQuestion(export_sweep, passes=100, priority=Priority.TIMED),
     "export_columns": Question(export_columns),

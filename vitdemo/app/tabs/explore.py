@@ -176,8 +176,8 @@ def _compute_fine_map(explanation: Explanation, view: View) -> Iterator[Status]:
 QUESTIONS = {
     "show": PictureQuestion(show, is_cached=True),
     "prefetch": PictureQuestion(show, priority=Priority.PREFETCH, is_cached=True, most_replies=1),
-    "maps_of_layer": PictureQuestion(maps_of_layer),
-    "maps_of_patch": PictureQuestion(maps_of_patch),
+    "maps_of_layer": PictureQuestion(maps_of_layer, is_cached=True),
+    "maps_of_patch": PictureQuestion(maps_of_patch, is_cached=True),
     "sharpen": PictureQuestion(sharpen),
     "search": PictureQuestion(search),
     "deletion": PictureQuestion(deletion, passes=3),

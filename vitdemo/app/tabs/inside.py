@@ -103,4 +103,4 @@ def export_step(explanation: Explanation, request: StepExportRequest) -> Iterato
     yield {"file": encode(figure_bytes(step_slide(explanation, request), request.export))}
 
 
-QUESTIONS = {"inside": PictureQuestion(inside), "export_step": PictureQuestion(export_step, passes=100)}
+QUESTIONS = {"inside": PictureQuestion(inside, is_cached=True), "export_step": PictureQuestion(export_step, passes=100)}

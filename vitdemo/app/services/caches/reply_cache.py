@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Awaitable, Callable, Hashable, Sequence
 
 from vitdemo.app import limits
 from vitdemo.app.protocol.replies import Reply
@@ -15,9 +15,9 @@ class ReplyCache:
         self._ready = LRUCache[Reply](limits.CACHED_REPLIES, lambda reply: len(json.dumps(reply)))
         self._under_way: dict[Hashable, asyncio.Future[Reply]] = {}
 
-    async def get(self, model: Model, question: Hashable, make: Callable[[], Awaitable[Reply]]) -> Reply:
+    async def get(self, models: Sequence[Model], question: Hashable, make: Callable[[], Awaitable[Reply]]) -> Reply:
         """Returns a reply, which is made only once for all who ask. The work goes on if the first of them leaves."""
-        key = model, question
+        key = tuple(models), question
         if reply := self._ready.get(key):
             return reply
         if key not in self._under_way:
@@ -26,7 +26,7 @@ class ReplyCache:
         return await asyncio.shield(self._under_way[key])
 
     def forget_model(self, model: Model) -> None:
-        self._ready.forget(lambda key: key[0] is model)
+        self._ready.forget(lambda key: any(each is model for each in key[0]))
 
     async def _keep(self, key: Hashable, making: Awaitable[Reply]) -> Reply:
         try:
