@@ -2,6 +2,8 @@
 import { directionOf, element, setAttribute, setText } from "../viewer/dom.js";
 import { withTerms } from "../viewer/terms.js";
 
+const LABEL = /^\p{L}{1,12}(: |：)/u; // A first word such as "Predict:" is shown in bold.
+
 /** @type {WeakMap<Element, string>} The text last written to each box. Writing it again would undo a translation. */
 const written = new WeakMap();
 
@@ -25,12 +27,9 @@ export class ExercisePanel {
     setParagraphs(page.exerciseAnswer, isAnswerShown ? answer : "");
   }
 
-  /** Brings the exercise into view, if there is one, and lets the Tab key go on from it. */
+  /** Lets the Tab key go on from the exercise, if there is one. */
   focus() {
-    const { exercise, bar } = this.page;
-    if (exercise.hidden) return;
-    exercise.focus({ preventScroll: true });
-    bar.scrollIntoView({ block: "nearest" });
+    this.page.exercise.focus({ preventScroll: true });
   }
 }
 
@@ -43,5 +42,10 @@ function setParagraphs(box, text) {
   written.set(box, text);
   const explained = new Set();
   const lines = text.split("\n").filter((line) => line.trim());
-  box.replaceChildren(...lines.map((line) => element("p", { dir: directionOf(line) }, withTerms(line, explained))));
+  const paragraphs = lines.map((line) => {
+    const label = line.match(LABEL)?.[0] ?? "";
+    const rest = withTerms(line.slice(label.length), explained);
+    return element("p", { dir: directionOf(line) }, label && element("b", {}, label), rest);
+  });
+  box.replaceChildren(...paragraphs);
 }

@@ -163,6 +163,7 @@ export class TalkPlayer {
     const slide = { talk: name, place, query };
     if (isExercise(scenes[place])) slide.answer = staysShown ? "shown" : "hidden";
     this.store.open({ ...scene, presenting: !slide.answer, slide });
+    if (slide.answer) this.page.bar.scrollIntoView({ block: "nearest" });
     if (problems.length) showError(problems.join(" "), "talk");
     else dismiss("talk");
   }
