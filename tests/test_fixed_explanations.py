@@ -68,7 +68,7 @@ def test_no_further_pass_runs_on_a_changed_model(own, change):
 def test_a_cnn_notices_new_running_statistics():
     explanation = vitdemo.explain(model("resnet50"), DOG)
     with (
-        changed_weight(explanation.model.network.bn1.running_mean, torch.Tensor.zero_),
+        changed_weight(explanation.model.network.inner.bn1.running_mean, torch.Tensor.zero_),
         pytest.raises(vitdemo.InputError, match="have changed since"),
     ):
         explanation.class_map()

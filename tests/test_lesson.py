@@ -13,6 +13,8 @@ from benchmarks.harness import API, open_tab
 from tests.helpers import DOG
 from vitdemo.app import limits
 from vitdemo.app.services.training import trainer
+from vitdemo.model.cnn import SmallCNN
+from vitdemo.model.cost import flops_per_pixel
 from vitdemo.model.families import family_of
 from vitdemo.training import lesson
 from vitdemo.training.recipes import RECIPES
@@ -21,8 +23,9 @@ STATUS = ".train [role=status]"
 
 
 def test_the_cnn_costs_about_as_much_as_the_vit():
-    models = [RECIPES[name].model for name in ("cnn", "vit")]
-    cnn, vit = (family_of(each).gigaflops((32 // each.patch_size,) * 2, each.patch_size) for each in models)
+    config = RECIPES["vit"].model
+    vit = family_of(config).gigaflops(config.grid, config.patch_size)
+    cnn = flops_per_pixel(lambda: SmallCNN(RECIPES["cnn"].model)) * 32**2 / 1e9
     assert 0.8 < cnn / vit < 1.2
 
 

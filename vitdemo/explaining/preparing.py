@@ -68,7 +68,7 @@ def _from_normalised(model: Model, array: PictureSource, patch_size: int) -> Pre
     _, resized, grid = model.prepare(picture, patch_size, "whole")
     (rows, rows_over), (cols, cols_over) = (divmod(length, patch_size) for length in given.shape[1:])
     is_whole_patches = not (rows_over or cols_over) and rows * cols <= MAX_PATCHES
-    if patch_size == model.patch_size and is_whole_patches and model.family.takes_any_grid:
+    if patch_size == model.patch_size and is_whole_patches and model.family.takes_grid((rows, cols)):
         pixels, grid = given.to(model.device, copy=True, memory_format=torch.contiguous_format), (rows, cols)
     else:
         pixels = F.interpolate(given[None], resized.shape[1:], mode="bicubic", antialias=True)[0].to(model.device)

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from vitdemo.model.cnn import CNNConfig
+from vitdemo.model.as_is import AsIsConfig
+from vitdemo.model.blueprint import Blueprint
 from vitdemo.model.config import ViTConfig
 from vitdemo.model.families.family import NetworkConfig
 from vitdemo.pictures.framing import Preprocessing
@@ -58,6 +59,10 @@ _SIZES = {"Ti": (192, 12, 3), "S": (384, 12, 6), "B": (768, 12, 12), "L": (1024,
 def _vit(size: str, patch_size: int, **choices: Any) -> ViTConfig:
     width, depth, heads = _SIZES[size]
     return ViTConfig(patch_size=patch_size, width=width, depth=depth, heads=heads, **choices)
+
+
+def _as_is(architecture: str, **measured: Any) -> AsIsConfig:
+    return AsIsConfig(blueprint=Blueprint.of("timm", architecture, num_classes=1000), classes=1000, **measured)
 
 
 _AUGREG, _AUGREG2 = "224.augreg_in21k_ft_in1k", "224.augreg2_in21k_ft_in1k"
@@ -118,7 +123,7 @@ CATALOGUE = {
         "resnet50.a1_in1k",
         25.6,
         80.4,
-        CNNConfig(),
+        _as_is("resnet50", patch_size=32, size_step=32, gigaflops=8.1784, head="fc"),
         Preprocessing(*IMAGENET, 0.95, "center", "bicubic"),
     ),
 }

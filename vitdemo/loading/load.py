@@ -16,13 +16,17 @@ from vitdemo.errors import DownloadError, InputError, check_choice, check_type
 from vitdemo.files.downloads import Progress
 from vitdemo.loading import hub
 from vitdemo.loading.adapter_folders import is_adapter_folder, read_adapters, shipped_adapters, source_of
+from vitdemo.loading.as_is.stored_cnns import from_stored_cnn
 from vitdemo.loading.catalogue import CATALOGUE, DEFAULT_MODEL
-from vitdemo.loading.converting.from_module import from_module
+from vitdemo.loading.from_module import from_module
 from vitdemo.loading.library_files import checkpoints, timm_files, transformers_files
 from vitdemo.loading.saved_models import is_saved_model, open_model
 from vitdemo.loading.saved_runs import Run
 from vitdemo.loading.single_output import as_binary, has_bare_output
 from vitdemo.model.acceleration import can_pack, pack
+from vitdemo.model.as_is import AsIsConfig, AsIsNetwork
+from vitdemo.model.blueprint import is_timm_name
+from vitdemo.model.cnn import CNNConfig
 from vitdemo.model.families import build, family_of
 from vitdemo.model.families.family import NetworkConfig
 from vitdemo.model.hardware import choose_device, cpu_has_bf16
@@ -143,15 +147,14 @@ def load_plain(source: ModelSource, progress: Progress | None = None, architectu
         return model
     raise InputError(
         f"There is no model {name!r}: choose from {', '.join(CATALOGUE)}, or give a model’s folder or file, "
-        "the name of one of timm’s ViTs, or owner/name on the Hugging Face Hub."
+        "the name of one of timm’s models, or owner/name on the Hugging Face Hub."
         + (timm_files.suggestion(name) if re.fullmatch(r"\w+_[\w.]+", name) else "")
     )
 
 
 def _copy_of(model: Model) -> Model:
-    weights = {name: tensor.cpu() for name, tensor in model.network.state_dict().items()}
     text = model.text and replace(model.text, network=copy.deepcopy(model.text.network))
-    network, adapters = build(model.config, weights), replace(model.adapters)
+    network, adapters = model.family.plain_copy(model.network), replace(model.adapters)
     return replace(model, network=network, precision="fp32", adapters=adapters, text=text)
 
 
@@ -169,8 +172,13 @@ def _from_catalogue(name: str, progress: Progress | None) -> Model:
     place = fetch_entry(name, progress)
     if not entry.is_timms:
         return replace(transformers_files.from_folder(name, place), title=entry.title)
-    weights = load_file(place)
-    network = _build_or_refuse(entry.config, weights, f"The weights of {entry.repository} do not fit {entry.title}.")
+    if isinstance(entry.config, AsIsConfig):
+        network: nn.Module = AsIsNetwork(
+            entry.config, timm_files.create_with_weights(name, entry.weights, place)
+        ).eval()
+    else:
+        complaint = f"The weights of {entry.repository} do not fit {entry.title}."
+        network = _build_or_refuse(entry.config, load_file(place), complaint)
     labels = imagenet_labels() if entry.config.classes else ()
     # A network with tokens has a position table, which timm resizes by the default rule.
     resizing = LibraryResizing() if family_of(entry.config).gives.tokens else None
@@ -199,8 +207,7 @@ def _from_hub(name: str, progress: Progress | None) -> Model | None:
     """Loads a repository or one of timm's names. Returns None if the name is neither."""
     repository = re.sub("^hf[-_]hub:", "", name)
     if not hub.is_repository(repository):
-        is_timms = re.fullmatch(r"[\w.-]+", name) and timm_files.is_name(name)
-        return timm_files.from_name(name, progress) if is_timms else None
+        return timm_files.from_name(name, progress) if is_timm_name(name) else None
     looks_like_a_path = Path(name).parent.is_dir() or name.lower().endswith(checkpoints.SUFFIXES)
     if repository == name and looks_like_a_path and not hub.cached(name, "config.json"):  # A path stays private.
         raise InputError(f"There is no model {name!r}. If that is a name on the Hub, write hf-hub:{name}.")
@@ -238,8 +245,8 @@ def _from_run(run: Run, name: str) -> Model:
     return Model(name, record.title, network, record.preprocessing, record.classes, provenance=provenance)
 
 
-def _build_or_refuse(config: NetworkConfig, weights: dict[str, Tensor], complaint: str) -> nn.Module:
+def _build_or_refuse(config: NetworkConfig | CNNConfig, weights: dict[str, Tensor], complaint: str) -> nn.Module:
     try:
-        return build(config, weights)
+        return from_stored_cnn(config, weights) if isinstance(config, CNNConfig) else build(config, weights)
     except RuntimeError as error:
         raise InputError(complaint) from error

@@ -12,9 +12,11 @@ from torch import Tensor
 
 from vitdemo.errors import InputError
 from vitdemo.files.saved_folders import check_writable, saved_path, saving, visible_names
+from vitdemo.loading.as_is.stored_cnns import from_stored_cnn
 from vitdemo.loading.saved_runs import Text
 from vitdemo.loading.transformers_io import quietly, reading, tokenizer_of
 from vitdemo.model.adapters import Adapters, weights_digest
+from vitdemo.model.cnn import CNNConfig
 from vitdemo.model.families import FAMILIES, build
 from vitdemo.model.loaded import Model
 from vitdemo.model.positions import Interpolation, LibraryResizing, RotaryResizing
@@ -30,7 +32,7 @@ _TEXT_FILE = re.compile(  # Transformers writes these files for a text tower and
     r"|model\.safetensors|(spiece|tokenizer)\.model|merges\.txt|chat_template\.jinja"
     r"|\.DS_Store|\._.*"  # macOS adds these.
 )
-# A record has a key for each family of networks, such as "vit" and "cnn". One holds the config, and the rest are null.
+# A record has a key for each family of networks, "vit" and "as_is". One holds the config, and the rest are null.
 _CONFIG_FIELDS: dict[str, Any] = {family.key: (config | None, None) for config, family in FAMILIES.items()}
 _ConfigRecord: Any = create_model("ConfigRecord", format=(int, FORMAT), **_CONFIG_FIELDS)
 
@@ -51,6 +53,7 @@ class ResizingRecord(BaseModel):
 class ModelRecord(_ConfigRecord):
     """The contents of vitdemo-model.json."""
 
+    cnn: CNNConfig | None = None  # Only older records hold their config here.
     preprocessing: Preprocessing
     is_preprocessing_assumed: bool
     labels: tuple[Text, ...]
@@ -69,6 +72,8 @@ def is_saved_model(folder: Path) -> bool:
 
 
 def save_model(model: Model, folder: Path, overwrite: bool) -> None:
+    if model.family.key == "as_is":
+        raise InputError(f"{model.title} runs as it is, and vitdemo cannot save such a model yet.")
     _check_destination(folder, overwrite)
     has_adapters = model.adapters.digest == weights_digest(model.network)
     adapters = model.adapters.by_size if has_adapters else {}
@@ -151,10 +156,10 @@ def _model_of(record: ModelRecord, name: str, folder: Path) -> Model:
     for key, tensor in load_file(saved_path(folder, RECORD, TENSORS)).items():
         group, _, own_name = key.partition("/")
         groups.setdefault(group, {})[own_name] = tensor if group == "model" else tensor.clone()
-    config = next(filter(None, (getattr(record, key) for key in _CONFIG_FIELDS)), None)
+    config = next(filter(None, (getattr(record, key) for key in _CONFIG_FIELDS)), record.cnn)
     if config is None or config.classes != len(record.labels):
         raise InputError(f"The model in {name} does not have one label for each class.")
-    network = build(config, groups["model"])
+    network = from_stored_cnn(config, groups["model"]) if record.cnn else build(config, groups["model"])
     by_size = {size: groups[f"adapter-{size}"] for size in record.adapter_sizes}
     resizing, table = record.library_resizing, groups.get("library", {}).get("table")
     provenance = Provenance(

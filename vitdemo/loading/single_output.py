@@ -2,9 +2,6 @@
 
 from dataclasses import replace
 
-import torch
-
-from vitdemo.model.families import build
 from vitdemo.model.labels import names_in_order, numbered_labels
 from vitdemo.model.loaded import Model
 
@@ -19,10 +16,6 @@ def as_binary(model: Model, no_and_yes: tuple[str, ...] | None = None) -> Model:
 
     The softmax of (-z / 2, z / 2) is (1 - sigmoid(z), sigmoid(z)), so the probabilities stay the same.
     """
-    weights = {
-        key: torch.cat([-tensor, tensor]) / 2 if key.startswith(("head.", "head_dist.")) else tensor
-        for key, tensor in model.vit.state_dict().items()
-    }
-    network = build(replace(model.vit.config, classes=2), weights).eval()
+    network = model.family.with_two_logits(model.network)
     labels = names_in_order(model.labels, 2, has_one_logit=True) if model.has_class_names else numbered_labels(2)
     return replace(model, network=network, labels=no_and_yes or labels, task="binary")

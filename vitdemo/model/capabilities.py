@@ -24,12 +24,14 @@ class Capabilities:
         return [name for name in get_args(Capability) if name in self]
 
 
-_ONLY_CLASS_MAPS = "{title} is {kind}, so it has no tokens or attention. Use a class map instead."
 REFUSALS: dict[Capability, str] = {
-    "attention": _ONLY_CLASS_MAPS,
-    "tokens": _ONLY_CLASS_MAPS,
-    "patch_size": "{title} is {kind}, so it has no patch size.",
-    "fine_tuning": "{title} is {kind}, and vitdemo can fine-tune only ViTs.",
+    "attention": (
+        "{title} is not a plain ViT, so vitdemo has no attention between all of its patches to show. "
+        "Use a class map instead."
+    ),
+    "tokens": "{title} is not a plain ViT, so vitdemo cannot follow its tokens through attention step by step.",
+    "patch_size": "{title} is not a plain ViT, so it has no patch size that vitdemo can change.",
+    "fine_tuning": "{title} is not a plain ViT, and vitdemo can fine-tune only those.",
     "classes": "{title} has no classifier, so it has no classes.",
     "typed_classes": "{title} reads no text, so classes cannot be typed for it. Choose a SigLIP or CLIP model.",
 }

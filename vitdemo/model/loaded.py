@@ -26,7 +26,7 @@ from vitdemo.model.text_tower import TextTower, as_phrases
 from vitdemo.model.trace import Keep, Trace
 from vitdemo.model.traced_vit import TracedViT
 from vitdemo.model.weight_cache import WeightCache
-from vitdemo.pictures.framing import Frame, Grid, Preprocessing, to_tensor, whole_grid
+from vitdemo.pictures.framing import Frame, Grid, Preprocessing, to_tensor
 from vitdemo.text import quoted
 
 Precision = Literal["auto", "fp32", "bf16"]
@@ -45,7 +45,7 @@ class Model:
 
     name: str
     title: str
-    network: nn.Module  # built by its family: our ViT, or a CNN
+    network: nn.Module  # built by its family: our ViT, or another network that runs as it is
     preprocessing: Preprocessing
     labels: tuple[str, ...]  # empty for a model with no classifier
     precision: Precision = "fp32"
@@ -100,7 +100,7 @@ class Model:
         """Raises an `InputError` that says why, unless the model has all of these capabilities."""
         for need in needs:
             if need not in self.capabilities:
-                raise InputError(REFUSALS[need].format(title=self.title, kind=self.family.kind))
+                raise InputError(REFUSALS[need].format(title=self.title))
 
     def require_classes(self) -> None:
         """Raises an `InputError` unless the model has classes now. One with a text tower needs its phrases first."""
@@ -228,8 +228,9 @@ class Model:
             small = self.preprocessing.enlarged(cropped[0] / size[0]).model_crop(picture, cropped)
             picture = self.preprocessing.shown_crop(picture, size)
         elif not self.has_fixed_grid:
-            grid = whole_grid(*picture.size, grid[0])
-        small = self.preprocessing.resize(small, grid[1] * patch_pixels, grid[0] * patch_pixels)
+            grid = self.family.whole_grid(*picture.size, grid[0])
+        height, width = self.family.pixel_size(grid, patch_pixels)
+        small = self.preprocessing.resize(small, width, height)
         return picture, self.preprocessing.normalise(to_tensor(small).to(self.device)), grid
 
     def run(

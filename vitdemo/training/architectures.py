@@ -4,12 +4,12 @@ from abc import ABC, abstractmethod
 from dataclasses import replace
 from typing import Any
 
-from torch import Tensor
+from torch import Tensor, nn
 
 from vitdemo.data.decoding import Decoded
 from vitdemo.errors import InputError, check_choice, check_count
 from vitdemo.metrics import Evaluation
-from vitdemo.model.cnn import CNNConfig
+from vitdemo.model.cnn import CNNConfig, SmallCNN
 from vitdemo.model.config import MAX_PATCHES, ViTConfig
 from vitdemo.model.traced_vit import TracedViT
 from vitdemo.training.initialisation import initialise_mimetically
@@ -17,6 +17,10 @@ from vitdemo.training.snapshots import add_snapshot
 
 
 class Architecture(ABC):
+    @abstractmethod
+    def make(self, config: Any) -> nn.Module:
+        """Returns a network with random weights."""
+
     @abstractmethod
     def changed(self, config: Any, changes: dict[str, Any]) -> Any:
         """Returns the config with the user's changes, or refuses changes that give no trainable network."""
@@ -40,6 +44,9 @@ class ViTArchitecture(Architecture):
     initialise = staticmethod(initialise_mimetically)
     add_snapshot = staticmethod(add_snapshot)
 
+    def make(self, config: ViTConfig) -> nn.Module:
+        return TracedViT(config)
+
     def changed(self, config: ViTConfig, changes: dict[str, Any]) -> ViTConfig:
         if "pool" in changes:
             changes = changes | {"class_token": changes["pool"] != "mean"}
@@ -57,6 +64,9 @@ class ViTArchitecture(Architecture):
 
 
 class CNNArchitecture(Architecture):
+    def make(self, config: CNNConfig) -> nn.Module:
+        return SmallCNN(config)
+
     def changed(self, config: CNNConfig, changes: dict[str, Any]) -> CNNConfig:
         if others := changes.keys() - {"image_size"}:
             raise InputError(f"A CNN has no {min(others).replace('_', ' ')} to set. Only a ViT has that setting.")

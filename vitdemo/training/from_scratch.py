@@ -15,7 +15,6 @@ from vitdemo.data.table_options import TableOptions
 from vitdemo.data.validation_split import class_counts, digest, for_training
 from vitdemo.errors import InputError, check_choice
 from vitdemo.loading.saved_runs import Record, Run, check_free
-from vitdemo.model.families import family_of
 from vitdemo.model.hardware import choose_device
 from vitdemo.pictures.fingerprints import Fingerprints, TrainingFingerprints
 from vitdemo.pictures.framing import Preprocessing
@@ -105,7 +104,7 @@ def train(
 
     with join_processes(device) as processes, restoring_generators(processes.device):
         seed_generators(chosen.seed, processes.device)
-        network = family_of(config).make()
+        network = chosen.architecture.make(config)
         if resume:
             network.load_state_dict(run.tensors("weights"))
         elif chosen.head_start:

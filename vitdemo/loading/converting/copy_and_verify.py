@@ -1,7 +1,7 @@
 """Copies another library's ViT into ours, and verifies that both give the same numbers.
 
 A `ForeignViT` says where the weights are. This module copies them, measures the classifier with probes, and compares
-the two models on random pixels. A model that ours cannot reproduce exactly is refused. In the names here, "theirs" is
+the two models on random pixels. A model that ours cannot reproduce exactly runs as it is. In the names here, "theirs" is
 the model being converted, and "ours" is the copy.
 """
 
@@ -14,50 +14,19 @@ from typing import Any, cast
 import torch
 from torch import Tensor, nn
 
-from vitdemo.loading.converting.class_names import answers_as_imagenet
+from vitdemo.loading.converting.foreign_model import scores_in
 from vitdemo.loading.converting.foreign_vit import ForeignViT, Weights
 from vitdemo.loading.converting.head_probing import ENDINGS, Activation, Head, HeadProbe, Linear, ProbesNotRead
 from vitdemo.loading.converting.unsupported import UnsupportedPart
-from vitdemo.loading.single_output import as_binary
 from vitdemo.model.config import ViTConfig
 from vitdemo.model.families import build
-from vitdemo.model.labels import imagenet_labels, numbered_labels
 from vitdemo.model.loaded import Model
 from vitdemo.model.traced_vit import TracedViT
 
 
 def convert_model(theirs: nn.Module, source: ForeignViT, name: str) -> Model:
     """Converts `theirs`, a disposable copy of the whole model. The ViT in `source` may be only a part of it."""
-    try:
-        network, ending = _copy_network(theirs, source)
-    except UnsupportedPart as error:  # One broken weight spoils every measurement, so it is the cause to name.
-        for path, tensor in theirs.state_dict().items():
-            if isinstance(tensor, Tensor) and not tensor.isfinite().all():
-                raise UnsupportedPart(f"its {path} holds values that are not numbers (NaN or infinity)") from error
-        raise
-    count = network.config.classes
-    if source.is_regressor and count > 1:
-        raise UnsupportedPart("it was trained for regression, so its outputs are not class scores")
-    if count == 1 and ending in ("softmax", "log_softmax"):
-        raise UnsupportedPart("it takes the softmax of a single output, which is the same for every picture")
-    names = next((each for each in source.names if len(each) == count), None)
-    model = Model(
-        name,
-        name.replace("\\", "/").rstrip("/").rpartition("/")[2],
-        network,
-        source.preprocessing,
-        names or numbered_labels(count),
-        task="multi_label" if count > 0 and (source.multi_label or ending == "sigmoid") else "multiclass",
-        provenance=source.provenance,
-        text=source.text,
-    )
-    if count == 1 and not source.is_regressor:
-        if no_and_yes := next((each for each in source.names if len(each) == 2), None):
-            return as_binary(model, no_and_yes)
-        return as_binary(model) if model.multi_label else model
-    if not names and answers_as_imagenet(model):
-        model.labels = imagenet_labels()
-    return model
+    return source.as_model(name, *_copy_network(theirs, source))
 
 
 def _copy_network(theirs: nn.Module, source: ForeignViT) -> tuple[TracedViT, str | None]:
@@ -76,20 +45,6 @@ def _copy_network(theirs: nn.Module, source: ForeignViT) -> tuple[TracedViT, str
     ours = _build_checked(config, weights)
     _compare(ours, pixels[..., :height, :width], source, observed, head, theirs)
     return ours, head.ending
-
-
-def _scores(output: Any) -> Any:
-    """Returns the class scores in a model's output, which may be a dict or a tuple with other values too."""
-    if isinstance(output, dict):
-        output = output.get("logits", list(output.values()))
-    if not isinstance(output, tuple | list):
-        return output
-    vectors = [each for each in output if isinstance(each, Tensor) and each.ndim in (1, 2)]
-    if len(vectors) > 1:
-        raise UnsupportedPart(
-            f"it gives {len(vectors)} outputs that could be its scores. Make it return only the scores"
-        )
-    return next(iter(vectors), None)
 
 
 def _run(run: Callable[[Tensor], Any], pixels: Tensor) -> Any:
@@ -111,15 +66,12 @@ def _observe(run: Callable[[Tensor], Any], source: ForeignViT, pixels: Tensor) -
 
     def check_pixels(_: nn.Module, given: Any) -> None:
         if given and not _agree(pixels, given[0].detach()):
-            raise UnsupportedPart(
-                "it changes the pixels before its ViT reads them, as a Normalize or a Resize layer does. Give the "
-                "model without that step, and its normalisation as preprocessing=vitdemo.Preprocessing(mean, std)"
-            )
+            raise UnsupportedPart("it changes the pixels before its ViT reads them, as a Normalize layer does")
 
     hooks = [part.register_forward_hook(keep) for part in (*source.blocks, *source.final_parts)]
     hooks.append(source.embedding.register_forward_pre_hook(check_pixels))
     output = _run(run, pixels)
-    answer = _scores(output) if source.has_head else None
+    answer = scores_in(output) if source.has_head else None
     for hook in hooks:
         hook.remove()
     if source.blocks[-1] not in observed or (source.has_head and not isinstance(answer, Tensor)):
@@ -164,7 +116,7 @@ def _measure_head(run: Callable[[Tensor], Any], source: ForeignViT, pixels: Tens
 
     with source.last_part.register_forward_hook(send), probe:
         output = _run(run, pixels)
-    return probe.finish(_scores(output))
+    return probe.finish(cast(Tensor, scores_in(output)))
 
 
 def _as_our_head(config: ViTConfig, head: Head, reads_tokens: bool) -> tuple[ViTConfig, Weights]:

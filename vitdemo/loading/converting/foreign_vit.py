@@ -4,23 +4,22 @@ The module for each library fills in a `ForeignViT`. `copy_and_verify.py` then b
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from vitdemo.loading.converting.foreign_model import ForeignModel
 from vitdemo.loading.converting.head_probing import linear_from, probes
 from vitdemo.model.config import ViTConfig
-from vitdemo.model.provenance import Provenance
-from vitdemo.model.text_tower import TextTower
-from vitdemo.pictures.framing import Preprocessing, Size
+from vitdemo.pictures.framing import Size
 
 Weights = dict[str, Tensor]
 
 
 @dataclass
-class ForeignViT:
+class ForeignViT(ForeignModel):
     """Describes another library's ViT: its config, its weights, and the parts whose outputs we compare with ours."""
 
     config: ViTConfig  # without the classifier
@@ -29,12 +28,6 @@ class ForeignViT:
     blocks: Sequence[nn.Module]
     final_parts: Sequence[nn.Module]  # whichever follow the blocks: a norm, attention pooling, another norm
     has_head: bool
-    preprocessing: Preprocessing
-    provenance: Provenance
-    names: list[tuple[str, ...]] = field(default_factory=list)  # each list of class names that it records, best first
-    multi_label: bool = False
-    is_regressor: bool = False
-    text: TextTower | None = None
     run: Callable[[Tensor], Any] | None = None  # runs the ViT alone, if the whole model needs text too
 
     @property

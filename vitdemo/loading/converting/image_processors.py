@@ -27,6 +27,7 @@ USUAL_PREPROCESSING = {  # the preprocessing of each model type's published weig
     "siglip": Preprocessing(*HALVES, 1, "squash", "bicubic"),
     "clip": Preprocessing(*CLIP, 1, "center_floor", "bicubic"),
 }
+_IMAGENET_EVALUATION = Preprocessing(*IMAGENET, 224 / 256, "center_floor", "bicubic")  # for any other model type
 _DINOV2_SIDE = 224  # DINOv2's processors give this size. Its config has the size of its position table instead.
 
 
@@ -40,13 +41,14 @@ class ModelInput(NamedTuple):
 
 
 def configured_size(config: Any) -> Size:
-    return (config.image_size,) * 2 if isinstance(config.image_size, int) else tuple(config.image_size)
+    size: Any = getattr(config, "image_size", None) or 224
+    return (size, size) if isinstance(size, int) else tuple(size)
 
 
-def input_of(origin: str, model_type: str, config: Any) -> ModelInput:
+def input_of(origin: str, model_type: str, config: Any, channels: int) -> ModelInput:
     """Finds out how pictures are prepared for a model that came from this folder or repository."""
     size = configured_size(config)
-    usual, channels, fault = USUAL_PREPROCESSING[model_type], config.num_channels, None
+    usual, fault = USUAL_PREPROCESSING.get(model_type, _IMAGENET_EVALUATION), None
     if folder := folder_with(origin, PROCESSOR) or folder_with(origin, "processor_config.json"):
         with reading(f"the image processor of {origin}"):
             processor = open_processor(folder)

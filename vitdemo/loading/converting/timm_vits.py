@@ -40,7 +40,7 @@ _OPTIONAL_NORMS = {
 _BACKBONE = (*_TOKENS_AND_POSITIONS, "patch_embed", "norm_pre", "blocks", "norm", "attn_pool", "fc_norm", "rope")
 
 
-def is_library_model(part: nn.Module) -> bool:
+def is_plain_vit(part: nn.Module) -> bool:
     return inherits_from(part, "timm", "VisionTransformer", "Eva")
 
 
@@ -49,18 +49,12 @@ def name_of(theirs: Any) -> str:
 
 
 def describe(theirs: Any) -> ForeignViT:
-    import timm.data  # It takes seconds, so it is imported only when needed.
-
     config, published = backbone_config(theirs), getattr(theirs, "pretrained_cfg", {})
-    data = timm.data.resolve_model_data_config(theirs)
-    if data["crop_mode"] not in ("center", "squash"):
-        raise UnsupportedPart(f"its pictures are cropped in an unsupported way, “{data['crop_mode']}”")
-    mean, std = ((*data[key], *data[key], *data[key])[: config.channels] for key in ("mean", "std"))
     has_own_parts = any(not key.startswith(_BACKBONE) for key, _ in theirs.named_parameters())
-    has_head = has_own_parts and not _is_clip_projection(theirs)
+    has_head = has_own_parts and not is_clip_projection(theirs)
     # A model that was given other classes or channels has been trained since timm recorded its preprocessing.
     outputs = getattr(theirs.head, "out_features", None) if has_own_parts else published.get("num_classes")
-    is_as_published = outputs == published.get("num_classes") and config.channels == len(data["mean"])
+    is_as_published = outputs == published.get("num_classes") and config.channels == len(published.get("mean", "RGB"))
     final_parts: Any = (theirs.norm, getattr(theirs, "attn_pool", None), theirs.fc_norm)
     _, margin = whole_patches(theirs.patch_embed.img_size, config.patch_size)
     spreads_angles = getattr(getattr(theirs, "rope", None), "ref_feat_shape", None) is not None
@@ -72,10 +66,21 @@ def describe(theirs: Any) -> ForeignViT:
         list(theirs.blocks),
         list(filter(_is_present, final_parts)),
         has_head,
-        Preprocessing(mean, std, data["crop_pct"], data["crop_mode"], data["interpolation"], margin=margin),
-        Provenance(library_resizing=resizing, is_preprocessing_assumed=not is_as_published),
-        names=_names(published, outputs),
+        preprocessing=replace(preprocessing_of(theirs, config.channels), margin=margin),
+        provenance=Provenance(library_resizing=resizing, is_preprocessing_assumed=not is_as_published),
+        names=class_names(published, outputs),
     )
+
+
+def preprocessing_of(theirs: nn.Module, channels: int) -> Preprocessing:
+    """Returns the preprocessing that timm records for any of its networks."""
+    import timm.data  # It takes seconds, so it is imported only when needed.
+
+    data = timm.data.resolve_model_data_config(theirs)
+    if data["crop_mode"] not in ("center", "squash"):
+        raise UnsupportedPart(f"its pictures are cropped in an unsupported way, “{data['crop_mode']}”")
+    mean, std = ((*data[key], *data[key], *data[key])[:channels] for key in ("mean", "std"))
+    return Preprocessing(mean, std, data["crop_pct"], data["crop_mode"], data["interpolation"])
 
 
 def _is_present(part: nn.Module | None) -> bool:
@@ -230,17 +235,18 @@ def _mlp(mlp: Any) -> Weights:
     )
 
 
-def _is_clip_projection(theirs: Any) -> bool:
+def is_clip_projection(theirs: Any) -> bool:
     """Says whether the last layer is CLIP's projection into the space shared with text, and so no classifier."""
     import timm.data
 
-    published, count = getattr(theirs, "pretrained_cfg", {}), getattr(theirs.head, "out_features", None)
+    published = getattr(theirs, "pretrained_cfg", {})
+    count = getattr(getattr(theirs, "head", None), "out_features", None)
     is_as_published = "clip" in published.get("architecture", "") and count == published.get("num_classes")
     names_them = published.get("label_names") or timm.data.infer_imagenet_subset({"num_classes": count})
     return is_as_published and not names_them
 
 
-def _names(published: dict[str, Any], count: int | None) -> list[tuple[str, ...]]:
+def class_names(published: dict[str, Any], count: int | None) -> list[tuple[str, ...]]:
     """Returns the class names that timm's record gives or implies, with their descriptions in place of codes."""
     import timm.data
 

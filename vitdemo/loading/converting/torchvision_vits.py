@@ -8,6 +8,7 @@ from torch import nn
 from vitdemo.loading.catalogue import IMAGENET
 from vitdemo.loading.converting.foreign_vit import ForeignViT, Weights, inherits_from, layer_weights
 from vitdemo.loading.converting.unsupported import UnsupportedPart
+from vitdemo.model.blueprint import is_torchvision_name
 from vitdemo.model.config import ViTConfig
 from vitdemo.model.positions import LibraryResizing
 from vitdemo.model.provenance import Provenance
@@ -22,7 +23,7 @@ ARCHITECTURES = {  # torchvision's names, by width and patch size
 }
 
 
-def is_library_model(part: nn.Module) -> bool:
+def is_plain_vit(part: nn.Module) -> bool:
     return inherits_from(part, "torchvision", "VisionTransformer")
 
 
@@ -46,7 +47,7 @@ def describe(theirs: Any) -> ForeignViT:
         norm_eps=blocks[0].ln_1.eps,
     )
     has_head = any(True for _ in theirs.heads.parameters())
-    preprocessing = _published_transform(theirs, channels)
+    _, preprocessing = published_transform(name_of(theirs), channels, theirs.image_size)
     resizing = LibraryResizing("corner_aligned")  # as in torchvision's `interpolate_embeddings`
     return ForeignViT(
         config,
@@ -55,26 +56,27 @@ def describe(theirs: Any) -> ForeignViT:
         blocks,
         [theirs.encoder.ln],
         has_head,
-        preprocessing,
-        Provenance(library_resizing=resizing, is_preprocessing_assumed=True),
+        preprocessing=preprocessing,
+        provenance=Provenance(library_resizing=resizing, is_preprocessing_assumed=True),
     )
 
 
-def _published_transform(theirs: Any, channels: int) -> Preprocessing:
-    """Returns the preprocessing of the first published weights with this architecture and input size.
+def published_transform(name: str, channels: int, side: int | None) -> tuple[int, Preprocessing]:
+    """Returns the input's side and the preprocessing of the first published weights with this architecture and side.
 
     That is an assumption, because a torchvision model does not record which weights it has.
     """
     from torchvision import models  # It takes seconds, so it is imported only when needed.
 
-    name = name_of(theirs)
-    published: Any = models.get_model_weights(name) if name in ARCHITECTURES.values() else ()
-    fitting = [each.transforms() for each in published if each.transforms().crop_size == [theirs.image_size]]
-    mean, std = (values[:channels] for values in IMAGENET)  # All its published ViTs have these.
+    published: Any = models.get_model_weights(name) if is_torchvision_name(name) else ()
+    fitting = [each.transforms() for each in published if side in (None, each.transforms().crop_size[0])]
     if not fitting:
-        return Preprocessing(mean, std, 224 / 256, "center", "bilinear")
-    fraction = theirs.image_size / fitting[0].resize_size[0]
-    return Preprocessing(mean, std, fraction, "center", fitting[0].interpolation.value)
+        return side or 224, Preprocessing(
+            IMAGENET[0][:channels], IMAGENET[1][:channels], 224 / 256, "center", "bilinear"
+        )
+    first, side = fitting[0], fitting[0].crop_size[0]
+    mean, std, fraction = tuple(first.mean[:channels]), tuple(first.std[:channels]), side / first.resize_size[0]
+    return side, Preprocessing(mean, std, fraction, "center", first.interpolation.value)
 
 
 def _weights(theirs: Any) -> Weights:

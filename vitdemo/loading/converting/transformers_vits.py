@@ -42,18 +42,14 @@ _TOKENS = {
 }
 
 
-def check_model_type(model_type: Any) -> str:
-    """Refuses an unsupported model type, and returns its base type, such as "clip" for "clip_vision_model"."""
+def vit_type(model_type: Any) -> str | None:
+    """Returns the kind of plain ViT that a model type is, such as "clip" for "clip_vision_model", or else None."""
     base_type = _BASE_TYPES.get(model_type, model_type)
-    if base_type not in (*USUAL_PREPROCESSING, TIMM_WRAPPER):
-        raise UnsupportedPart(
-            f"it is a “{model_type}”. From Transformers, vitdemo runs ViT, DeiT, DINOv2, SigLIP and CLIP"
-        )
-    return base_type
+    return base_type if base_type in USUAL_PREPROCESSING else None
 
 
-def is_library_model(part: nn.Module) -> bool:
-    return transformers_class(part) is not None
+def is_plain_vit(part: Any) -> bool:
+    return transformers_class(part) is not None and vit_type(part.config.model_type) is not None
 
 
 def transformers_class(part: nn.Module) -> type | None:
@@ -73,14 +69,12 @@ def name_of(theirs: Any) -> str:
 
 
 def describe(theirs: Any) -> ForeignViT:
-    model_type = check_model_type(theirs.config.model_type)
-    if model_type == TIMM_WRAPPER:  # If it wrapped a ViT, that would have been found first.
-        raise UnsupportedPart(f"it wraps timm’s {theirs.config.architecture}, which is not a plain ViT")
+    model_type = str(vit_type(theirs.config.model_type))
     tower = getattr(theirs, "vision_model", theirs.base_model)
     convolution = next(part for part in tower.embeddings.modules() if isinstance(part, nn.Conv2d))
     if len(set(convolution.kernel_size)) > 1 or convolution.in_channels not in (1, 3):
         raise UnsupportedPart("its input is not a grey or colour picture in square patches")
-    given = input_of(origin_of(theirs.config), model_type, tower.config)
+    given = input_of(origin_of(theirs.config), model_type, tower.config, convolution.in_channels)
     size, margin = whole_patches(given.size, convolution.kernel_size[0])
     config = _config(tower, model_type, size, convolution)
     library_class: Any = transformers_class(theirs)
@@ -92,8 +86,8 @@ def describe(theirs: Any) -> ForeignViT:
         _blocks(tower),
         [_part(tower, "layernorm", "post_layernorm"), *([tower.head] if config.pool == "attention" else [])],
         has_classifier,
-        replace(given.preprocessing, margin=margin),
-        Provenance(
+        preprocessing=replace(given.preprocessing, margin=margin),
+        provenance=Provenance(
             library_resizing=_resizing(tower, config),
             is_preprocessing_assumed=given.is_assumed,
             preprocessing_fault=given.fault,

@@ -8,16 +8,11 @@ from typing import Any
 from vitdemo.errors import InputError
 from vitdemo.loading.converting.class_names import recorded_names
 from vitdemo.loading.converting.unsupported import BUILD_IT_YOURSELF
+from vitdemo.model.blueprint import TIMM_OPTIONS
 from vitdemo.pictures.framing import Preprocessing
 from vitdemo.text import quoted
 
 _SETTINGS_KEYS = ("config", "hparams", "hyper_parameters", "args")  # Later keys override earlier ones.
-# A file may set only these options of timm's. Others, such as `checkpoint_path`, would make timm open other files.
-_TIMM_OPTIONS = {
-    "act_layer", "class_token", "depth", "dynamic_img_pad", "dynamic_img_size", "embed_dim", "fc_norm", "final_norm",
-    "global_pool", "img_size", "in_chans", "init_values", "mlp_ratio", "no_embed_class", "norm_layer", "num_heads",
-    "patch_size", "pool_include_prefix", "pos_embed", "pre_norm", "proj_bias", "qk_norm", "qkv_bias", "reg_tokens",
-}  # fmt: skip
 # Options with these endings matter only in training, so they are ignored.
 _ONLY_FOR_TRAINING = ("drop_rate", "drop_path_rate", "weight_init", "fix_init")
 
@@ -55,7 +50,7 @@ class CheckpointSettings:
         given = self.settings.get("model_kwargs")
         options = dict(given) if isinstance(given, Mapping) else {}
         options = {key: value for key, value in options.items() if not str(key).endswith(_ONLY_FOR_TRAINING)}
-        if unknown := [str(key) for key in options if key not in _TIMM_OPTIONS]:
+        if unknown := [str(key) for key in options if key not in TIMM_OPTIONS]:
             raise InputError(
                 f"This model was made with the options {quoted(unknown)}, which vitdemo does not take from a file. "
                 + BUILD_IT_YOURSELF

@@ -17,11 +17,12 @@ from torch import Tensor, nn
 from vitdemo.errors import InputError
 from vitdemo.loading.converting import torchvision_vits
 from vitdemo.loading.converting.foreign_vit import Weights
-from vitdemo.loading.converting.from_module import from_module
 from vitdemo.loading.converting.unsupported import BUILD_IT_YOURSELF
+from vitdemo.loading.from_module import from_module
 from vitdemo.loading.library_files import timm_files
 from vitdemo.loading.library_files.checkpoint_settings import CheckpointSettings
 from vitdemo.loading.single_output import as_binary, has_bare_output
+from vitdemo.model.blueprint import is_timm_name
 from vitdemo.model.loaded import Model
 from vitdemo.text import quoted
 
@@ -79,7 +80,7 @@ def _architecture(given: str | None, settings: CheckpointSettings, file_name: st
     """Returns the architecture that was given, or else the one that the file records. A recorded tag is kept."""
 
     for recorded in settings.architectures:
-        is_known = recorded in torchvision_vits.ARCHITECTURES.values() or timm_files.is_name(recorded)
+        is_known = recorded in torchvision_vits.ARCHITECTURES.values() or is_timm_name(recorded)
         if is_known and given in (None, recorded.partition(".")[0]):
             return recorded
     if not given:
@@ -199,7 +200,7 @@ def _headless_network(architecture: str, weights: Weights, settings: CheckpointS
             network: Any = models.get_model(architecture, image_size=side * weights["conv_proj.weight"].shape[-1])
         network.heads = nn.Identity()
         return network
-    if not timm_files.is_name(architecture):
+    if not is_timm_name(architecture):
         raise InputError(
             f"There is no architecture {architecture!r} in timm or torchvision.{timm_files.suggestion(architecture)}"
         )

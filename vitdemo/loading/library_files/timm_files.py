@@ -1,7 +1,6 @@
 """Opens a model of timm's by its name, from a repository on the Hub, or from a folder."""
 
 import json
-import re
 from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
@@ -12,9 +11,7 @@ import torch
 from vitdemo.errors import InputError
 from vitdemo.files.downloads import Progress
 from vitdemo.loading import hub
-from vitdemo.loading.converting.from_module import find_vit, from_module
-from vitdemo.loading.converting.timm_vits import backbone_config
-from vitdemo.loading.converting.unsupported import refusing_unsupported
+from vitdemo.loading.from_module import from_module
 from vitdemo.loading.library_files.open_clip_text_tower import with_text_tower
 from vitdemo.model.labels import imagenet_labels
 from vitdemo.model.loaded import Model
@@ -23,24 +20,17 @@ from vitdemo.text import quoted
 _CLIP_CONFIG = "open_clip_config.json"
 
 
-def is_name(name: str) -> bool:
-    """Says whether timm has this architecture. Names that would make it open a folder or the Hub do not count."""
-    import timm  # It takes seconds, so it is imported only when needed.
-
-    return bool(re.fullmatch(r"[\w.-]+", name)) and timm.is_model(name)
-
-
 def suggestion(misspelt: str) -> str:
     """Returns a sentence with the nearest of timm's names, or nothing if none is near."""
-    import timm
+    import timm  # It takes seconds, so it is imported only when needed.
 
     near = get_close_matches(misspelt.partition(".")[0][:100], timm.list_models(), n=3, cutoff=0.8)
     return f" The nearest of timm’s names are {quoted(near)}." if near else ""
 
 
 def from_name(name: str, progress: Progress | None) -> Model:
-    """Loads a model by timm's name for it. The architecture is checked before any weights are downloaded."""
-    repository = _checked_skeleton(name, name).pretrained_cfg.get("hf_hub_id")
+    """Loads a model by timm's name for it."""
+    repository = create(name, name, device="meta").pretrained_cfg.get("hf_hub_id")
     if not repository:
         raise InputError(f"timm has no published weights for {name}.")
     return _from_snapshot(name, name, hub.snapshot(repository, progress))
@@ -48,7 +38,7 @@ def from_name(name: str, progress: Progress | None) -> Model:
 
 def from_repository(name: str, snapshot: hub.Snapshot) -> Model:
     source = f"local-dir:{snapshot.fetch_file('config.json').parent}"
-    _checked_skeleton(name, source)
+    create(name, source, device="meta")  # A wrong config is refused before the weights are downloaded.
     return _from_snapshot(name, source, snapshot)
 
 
@@ -66,29 +56,26 @@ def from_folder(name: str, folder: Path) -> Model:
     return _with_weights(name, f"local-dir:{folder}", files[0])
 
 
-def _checked_skeleton(name: str, source: str) -> Any:
-    """Builds the architecture with no weights, and refuses it if our ViT cannot reproduce it."""
-    skeleton = create(name, source, device="meta")
-    with refusing_unsupported(name):
-        backbone_config(find_vit(skeleton)[1])
-    return skeleton
-
-
 def _with_weights(name: str, source: str, file: Path, is_timms_own: bool = False) -> Model:
-    options: dict[str, Any] = {"pretrained_cfg_overlay": {"source": "", "file": str(file), "custom_load": False}}
+    options: dict[str, Any] = {}
     both_towers = None
     if file.name == hub.CLIP_WEIGHTS and file.with_name(_CLIP_CONFIG).is_file():
         both_towers = json.loads(file.with_name(_CLIP_CONFIG).read_bytes())["model_cfg"]
     if both_towers and both_towers.get("quick_gelu"):  # timm would give these weights the exact GELU.
         options["act_layer"] = "quick_gelu"
-    theirs = create(name, source, pretrained=True, **options)
+    theirs = create_with_weights(name, source, file, **options)
     if is_timms_own and theirs.num_classes == len(imagenet_labels()):
         theirs.pretrained_cfg.setdefault("label_names", imagenet_labels())
     model = from_module(theirs, name)
     model.provenance = replace(model.provenance, is_preprocessing_assumed=False)  # It was saved with the weights.
-    if both_towers and not model.labels and file.with_name("tokenizer.json").is_file():
+    if both_towers and not model.labels and model.capabilities.tokens and file.with_name("tokenizer.json").is_file():
         return with_text_tower(model, theirs.head, file, both_towers)
     return model
+
+
+def create_with_weights(name: str, source: str, file: Path, **options: Any) -> Any:
+    overlay = {"source": "", "file": str(file), "custom_load": False}
+    return create(name, source, pretrained=True, pretrained_cfg_overlay=overlay, **options)
 
 
 def create(name: str, source: str, device: str = "cpu", **options: Any) -> Any:

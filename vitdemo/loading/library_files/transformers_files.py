@@ -8,10 +8,11 @@ from typing import Any
 
 from vitdemo.errors import InputError
 from vitdemo.loading import hub
-from vitdemo.loading.converting.from_module import from_module
-from vitdemo.loading.converting.transformers_vits import check_model_type
-from vitdemo.loading.converting.unsupported import BUILD_IT_YOURSELF, refusing_unsupported
+from vitdemo.loading.converting.transformers_vits import vit_type
+from vitdemo.loading.converting.unsupported import BUILD_IT_YOURSELF
+from vitdemo.loading.from_module import from_module
 from vitdemo.loading.transformers_io import PROCESSOR, TOKENIZER, VOCABULARIES, reading
+from vitdemo.model.blueprint import transformers_classifiers
 from vitdemo.model.loaded import Model
 from vitdemo.text import quoted
 
@@ -20,20 +21,27 @@ SIGLIP_FILES = ("config.json", PROCESSOR, TOKENIZER, "tokenizer.json", hub.WEIGH
 
 def fetch_all(name: str, snapshot: hub.Snapshot) -> Path:
     """Downloads a model and returns its folder. Its kind is checked before any weights are fetched."""
-    with refusing_unsupported(name):
-        model_type = check_model_type(json.loads(snapshot.fetch_file("config.json").read_bytes()).get("model_type"))
+    model_type = json.loads(snapshot.fetch_file("config.json").read_bytes()).get("model_type")
+    _check_model_type(name, model_type)
     snapshot.fetch("*processor_config.json")
-    if model_type in ("siglip", "clip"):
+    if vit_type(model_type) in ("siglip", "clip"):
         snapshot.fetch(TOKENIZER, *VOCABULARIES)
     return snapshot.fetch_weights(hub.TRANSFORMERS_WEIGHTS).parent
+
+
+def _check_model_type(name: str, model_type: Any) -> None:
+    if not vit_type(str(model_type)) and model_type not in transformers_classifiers().values():
+        raise InputError(
+            f"{name} is a “{model_type}”, which is none of Transformers’ image classifiers. vitdemo runs no code from "
+            "a model’s files. If it is a classifier, load it yourself and give the model to vitdemo.load."
+        )
 
 
 def from_folder(name: str, folder: Path) -> Model:
     import transformers  # It takes seconds, so it is imported only when needed.
 
     saved = json.loads((folder / "config.json").read_bytes())
-    with refusing_unsupported(name):
-        check_model_type(saved.get("model_type"))
+    _check_model_type(name, saved.get("model_type"))
     architecture = str((saved.get("architectures") or [""])[0])
     is_classifier = re.fullmatch(r"\w+ForImageClassification\w*|\w+VisionModel\w*", architecture)
     kind = getattr(transformers, architecture, None) if is_classifier else transformers.AutoModel
@@ -73,6 +81,7 @@ def _open(name: str, kind: Any, folder: Path, **options: Any) -> tuple[Any, dict
             folder,
             local_files_only=True,
             trust_remote_code=False,
+            attn_implementation="eager",  # A config may name an attention kernel on the Hub, which is code.
             output_loading_info=True,
             ignore_mismatched_sizes=True,
             **options,

@@ -4,13 +4,13 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from vitdemo.model.cnn import CNNConfig
+from vitdemo.model.as_is import AsIsConfig
 from vitdemo.model.config import ViTConfig
-from vitdemo.model.families.cnn_family import CNNFamily
+from vitdemo.model.families.as_is_family import AsIsFamily
 from vitdemo.model.families.family import Family, NetworkConfig
 from vitdemo.model.families.vit_family import ViTFamily
 
-FAMILIES: dict[type, type[Family[Any]]] = {ViTConfig: ViTFamily, CNNConfig: CNNFamily}
+FAMILIES: dict[type, type[Family[Any]]] = {ViTConfig: ViTFamily, AsIsConfig: AsIsFamily}
 
 
 def family_of(config: NetworkConfig) -> Family[Any]:

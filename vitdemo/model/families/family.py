@@ -1,9 +1,8 @@
-"""The interface that every family of networks implements, such as ViTs or CNNs."""
+"""The interface that every family of networks implements: our own ViT, and networks that run as they are."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
 import torch
@@ -11,9 +10,8 @@ from torch import Tensor, nn
 
 from vitdemo.intervention import Intervention
 from vitdemo.model.capabilities import Capabilities
-from vitdemo.model.cost import flops_per_pixel
 from vitdemo.model.trace import Keep, Trace
-from vitdemo.pictures.framing import Grid, Preprocessing
+from vitdemo.pictures.framing import Grid, Preprocessing, Size, whole_grid
 
 
 class NetworkConfig(Protocol):
@@ -70,7 +68,6 @@ class Family(ABC, Generic[ConfigT]):
     config: ConfigT
 
     key: ClassVar[str]  # A saved model stores the config under this name.
-    kind: ClassVar[str]  # Messages call the network this, as in "ResNet-50 is a CNN".
     gives: ClassVar[Capabilities] = Capabilities()
     has_bf16: ClassVar[bool] = False  # `accelerate` can run its matrix products in bf16.
 
@@ -86,9 +83,9 @@ class Family(ABC, Generic[ConfigT]):
         """Runs one forward pass over a batch, [B, 3, h, w]."""
         return Output(network(pixels))
 
+    @abstractmethod
     def gigaflops(self, grid: Grid, patch_size: int) -> float:
-        """Returns the cost of one pass. By default it is measured once, and scaled by the picture's area."""
-        return _flops_per_pixel(self) * grid[0] * grid[1] * patch_size**2 / 1e9
+        """Returns the cost of one pass, in billions of FLOPs."""
 
     def tokens(self, grid: Grid) -> int | None:
         """Returns the number of tokens in a pass over this grid, or None if the family has no tokens."""
@@ -103,6 +100,18 @@ class Family(ABC, Generic[ConfigT]):
         """Says whether the network accepts pictures of other shapes than its `input_size`."""
         return True
 
+    def takes_grid(self, grid: Grid) -> bool:
+        """Says whether the network accepts a tensor with this grid of patches of the trained size."""
+        return self.takes_any_grid
+
+    def whole_grid(self, width: int, height: int, side: int) -> Grid:
+        """Returns the grid of about `side` x `side` patches that a whole picture of this shape gets."""
+        return whole_grid(width, height, side)
+
+    def pixel_size(self, grid: Grid, patch_size: int) -> Size:
+        """Returns the height and width of the network's input, for this grid of patches."""
+        return grid[0] * patch_size, grid[1] * patch_size
+
     def has_fixed_grid(self, preprocessing: Preprocessing) -> bool:
         """Says whether every picture is squeezed to the shape of the network's input, as it was in training."""
         height, width = self.config.input_size
@@ -112,8 +121,16 @@ class Family(ABC, Generic[ConfigT]):
         """Prepares a frozen network on the CPU for fast passes, in place. By default it is left as it is."""
         return
 
+    @abstractmethod
+    def with_two_logits(self, network: Any) -> nn.Module:
+        """Returns the network with the logits -z / 2 and z / 2 in place of its single output z."""
+
     def capabilities(self, has_text_tower: bool) -> Capabilities:
         return replace(self.gives, classes=self.config.classes > 0 or has_text_tower, typed_classes=has_text_tower)
+
+    def plain_copy(self, network: Any) -> nn.Module:
+        """Returns a copy of the network in fp32 on the CPU, as it was before `accelerate`."""
+        return self.build({name: tensor.cpu() for name, tensor in network.state_dict().items()})
 
     def build(self, weights: dict[str, Tensor]) -> nn.Module:
         """Returns a network that holds exactly these weights, without spending time on random ones."""
@@ -122,8 +139,3 @@ class Family(ABC, Generic[ConfigT]):
         # The weights are copied, so that the file that they were mapped from does not stay in memory.
         network.load_state_dict({name: tensor.clone() for name, tensor in weights.items()}, strict=True, assign=True)
         return network
-
-
-@cache
-def _flops_per_pixel(family: Family[Any]) -> float:
-    return flops_per_pixel(family.make)

@@ -1,6 +1,7 @@
 """How ViTs are built, run and measured. They give everything that vitdemo can show."""
 
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -19,7 +20,6 @@ from vitdemo.pictures.framing import Grid
 
 class ViTFamily(Family[ViTConfig]):
     key = "vit"
-    kind = "a ViT"
     gives = Capabilities(attention=True, tokens=True, patch_size=True, fine_tuning=True)
     has_bf16 = True
 
@@ -49,6 +49,13 @@ class ViTFamily(Family[ViTConfig]):
     @property
     def takes_any_grid(self) -> bool:
         return self.config.pool != "flatten"
+
+    def with_two_logits(self, network: Any) -> nn.Module:
+        weights = {
+            key: torch.cat([-tensor, tensor]) / 2 if key.startswith(("head.", "head_dist.")) else tensor
+            for key, tensor in network.state_dict().items()
+        }
+        return ViTFamily(replace(self.config, classes=2)).build(weights).eval()
 
     def accelerate(self, network: Any, dtype: torch.dtype) -> None:
         accelerate(network, dtype)

@@ -14,12 +14,11 @@ from vitdemo.files.archives import open_zip, read_member
 from vitdemo.loading.load import load
 from vitdemo.loading.saved_runs import CONFIG, Run
 from vitdemo.model.config import MAX_PATCHES, ViTConfig
-from vitdemo.model.families.family import NetworkConfig
 from vitdemo.model.traced_vit import TracedViT
 from vitdemo.training.snapshots import check_snapshots
 
 
-def only_vit(config: NetworkConfig) -> ViTConfig:
+def only_vit(config: object) -> ViTConfig:
     if not isinstance(config, ViTConfig):
         raise InputError("The Train tab follows ViTs. To see a CNN’s run in Compare, offer it with vitdemo --model.")
     return config

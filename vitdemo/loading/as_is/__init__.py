@@ -1,0 +1,1 @@
+"""Opens a network that is not a plain ViT, so that it runs as it is."""

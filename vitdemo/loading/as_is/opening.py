@@ -1,0 +1,68 @@
+"""Turns a module that our ViT cannot reproduce into a model that runs as it is, on a copy."""
+
+from dataclasses import replace
+from typing import Any
+
+from torch import Tensor, nn
+
+from vitdemo.loading.as_is.libraries import describe
+from vitdemo.loading.as_is.measuring import first_size_that_runs, input_channels, measured, noise, scores_of
+from vitdemo.loading.converting.foreign_model import check_finite
+from vitdemo.loading.converting.wrappers import adds_weights, pass_down_timm_record, with_wrappers, wrappers_of
+from vitdemo.model.loaded import Model
+from vitdemo.model.module_copies import independent_copy
+from vitdemo.pictures.framing import Size
+
+
+def open_as_is(module: nn.Module, name: str | None, size: Size | None, why_not_ours: str | None) -> Model:
+    """Returns a model that runs a copy of `module`. For a ViT, `why_not_ours` says why it could not be converted."""
+    whole = independent_copy(module)
+    check_finite(whole)
+    pass_down_timm_record(whole)
+    channels = input_channels(whole)
+    part, source = describe(whole, channels)
+    wrappers = wrappers_of(part, whole)
+    source = with_wrappers(source, wrappers)
+    inner = part if _only_wraps_timm(wrappers) else whole
+    remarks = [f"It runs as it is, so vitdemo does not see its attention: {why_not_ours}."] if why_not_ours else []
+    if not (size := size or source.size):
+        size = first_size_that_runs(inner, channels)
+        remarks.append(
+            f"Its input is assumed to be {size[0]} × {size[1]} pixels. If it was trained on another size, load it "
+            "with image_size=."
+        )
+    has_head = source.has_head or adds_weights(wrappers)
+    network = measured(inner, channels, size, has_head, source.blueprint if inner is part else None)
+    source.provenance = replace(source.provenance, remarks=tuple(remarks))
+    is_library_code = inner is part and source.blueprint
+    if not is_library_code and _normalises_pixels(inner, part if part is not inner else None, noise(channels, size)):
+        fault = "it normalises the pixels itself. If it takes them from 0 to 1, its mean is 0 and its std is 1"
+        source.provenance = replace(source.provenance, preprocessing_fault=fault)
+    return source.as_model(name or source.name, network, network.config.ending)
+
+
+def _only_wraps_timm(wrappers: list[nn.Module]) -> bool:
+    """Says whether these are Transformers' own wrapper, which adds nothing, and the network of timm's in it."""
+    whole = wrappers[0]
+    is_plain = type(whole).__name__ == "TimmWrapperForImageClassification" and not whole._forward_hooks
+    return is_plain and len(wrappers) == 2
+
+
+def _normalises_pixels(whole: nn.Module, library_part: nn.Module | None, pixels: Tensor) -> bool:
+    """Says whether the pixels are shifted or scaled before a library's network, or the first convolution, gets them.
+
+    vitdemo must then not assume a normalisation of its own, which would be applied twice.
+    """
+    arrived: list[Tensor] = []
+    paths = [path for path, part in whole.named_modules() if part is library_part or isinstance(part, nn.Conv2d)]
+
+    def keep(_: nn.Module, given: Any) -> None:
+        arrived.extend(each.clone() for each in given[:1] if not arrived and isinstance(each, Tensor))
+
+    # These pixels are smooth, so that resizing them changes neither their mean nor their spread.
+    smooth = pixels.new_tensor([0.25, 0.75]).repeat_interleave((pixels.shape[-1] + 1) // 2)[: pixels.shape[-1]]
+    smooth = smooth.expand_as(pixels)
+    scores_of(whole, smooth, lambda copy: [copy.get_submodule(path).register_forward_pre_hook(keep) for path in paths])
+    if not arrived or arrived[0].ndim != 4 or arrived[0].shape[1] not in (1, 3):
+        return False
+    return bool((arrived[0].max() - 0.75).abs() > 0.1 or (arrived[0].median() - 0.5).abs() > 0.3)

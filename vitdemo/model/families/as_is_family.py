@@ -1,0 +1,86 @@
+"""How networks that run as they are get built, run and measured. They give all that needs no attention matrix."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from vitdemo.errors import InputError
+from vitdemo.intervention import Intervention
+from vitdemo.model.as_is import AsIsConfig, AsIsNetwork
+from vitdemo.model.families.family import Family, FeatureMap, Output
+from vitdemo.model.module_copies import independent_copy
+from vitdemo.model.trace import Keep
+from vitdemo.pictures.framing import Grid, Size, whole_grid
+
+MOST_OBLONG = 3  # A longer picture is squeezed to this aspect ratio, since deep stages would leave it no rows.
+
+
+class AsIsFamily(Family[AsIsConfig]):
+    key = "as_is"
+
+    def make(self) -> nn.Module:
+        if not self.config.blueprint:
+            raise InputError("Only its owner’s code can build this network.")
+        return AsIsNetwork(self.config, self.config.blueprint.make())
+
+    def build(self, weights: dict[str, Tensor]) -> nn.Module:
+        """Builds the network in real memory, because it may compute buffers that are not among its weights."""
+        network = self.make()
+        network.load_state_dict(weights)
+        return network.eval()
+
+    def run(self, network: Any, pixels: Tensor, grid: Grid, intervention: Intervention, keep: Keep) -> Output:
+        return Output(network.run(pixels)[0])
+
+    def feature_map(self, network: Any, pixels: Tensor, grid: Grid, intervention: Intervention) -> FeatureMap:
+        outputs: list[Any] = []
+
+        def watch(inner: nn.Module) -> None:
+            for part in inner.modules():
+                part.register_forward_hook(lambda _, __, output: outputs.append(output))
+
+        logits, _ = network.run(pixels.requires_grad_(), watch)
+        features = [each for each in outputs if isinstance(each, Tensor) and each.ndim == 4 and each.shape[2] > 1][-1]
+        return FeatureMap(logits, features, lambda batch: nn.functional.interpolate(batch, grid, mode="bilinear")[0])
+
+    def gigaflops(self, grid: Grid, patch_size: int) -> float:
+        return self.config.gigaflops * math.prod(self.pixel_size(grid, patch_size)) / math.prod(self.config.input_size)
+
+    @property
+    def takes_any_grid(self) -> bool:
+        return self.config.size_step is not None
+
+    def takes_grid(self, grid: Grid) -> bool:
+        height, width = self.config.input_size
+        own = height // self.config.patch_size, width // self.config.patch_size
+        is_large_enough = min(grid) >= min(self.whole_grid(MOST_OBLONG, 1, own[0]))
+        return grid == own or (self.takes_any_grid and is_large_enough and not any(n % self._step for n in grid))
+
+    def whole_grid(self, width: int, height: int, side: int) -> Grid:
+        width, height = min(width, MOST_OBLONG * height), min(height, MOST_OBLONG * width)
+        rows, cols = whole_grid(width, height, side // self._step)
+        return rows * self._step, cols * self._step
+
+    @property
+    def _step(self) -> int:
+        """The number of cells by which a side of the grid can grow."""
+        return (self.config.size_step or self.config.patch_size) // self.config.patch_size
+
+    def pixel_size(self, grid: Grid, patch_size: int) -> Size:
+        """Gives back any pixels that fill no whole cell, such as the last 3 of 227. The cells stretch over them."""
+        height, width = self.config.input_size
+        return grid[0] * patch_size + height % patch_size, grid[1] * patch_size + width % patch_size
+
+    def with_two_logits(self, network: Any) -> nn.Module:
+        return AsIsNetwork(replace(self.config, classes=2, has_one_logit=True), network.inner).eval()
+
+    def plain_copy(self, network: Any) -> nn.Module:
+        copy = independent_copy(network)
+        copy.uses_bf16 = False
+        return copy
+
+    def accelerate(self, network: Any, dtype: torch.dtype) -> None:
+        network.uses_bf16 = dtype == torch.bfloat16
