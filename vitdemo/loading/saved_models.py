@@ -159,7 +159,8 @@ def _model_of(record: ModelRecord, name: str, folder: Path) -> Model:
     config = next(filter(None, (getattr(record, key) for key in _CONFIG_FIELDS)), record.cnn)
     if config is None or config.classes != len(record.labels):
         raise InputError(f"The model in {name} does not have one label for each class.")
-    network = from_stored_cnn(config, groups["model"]) if record.cnn else build(config, groups["model"])
+    weights = groups["model"]
+    network = from_stored_cnn(config, weights) if isinstance(config, CNNConfig) else build(config, weights)
     by_size = {size: groups[f"adapter-{size}"] for size in record.adapter_sizes}
     resizing, table = record.library_resizing, groups.get("library", {}).get("table")
     provenance = Provenance(

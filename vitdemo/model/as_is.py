@@ -29,6 +29,7 @@ class AsIsConfig:
     size_step: int | None = None  # It takes pictures whose sides are multiples of this, or else only its input size.
     patch_size: int  # The network may have no patches. This is the side of one cell of a map, in pixels.
     classes: int
+    stages: int = 4  # the number of steps at which its features can be shown
     gigaflops: float  # the cost of one pass at its input size
     head: str | None = None  # the path of its classifier's last layer, whose input is the embedding
     ending: Ending | None = None  # It ends in this function, whose input vitdemo takes as the logits.

@@ -29,6 +29,7 @@ from vitdemo.app.routing import route
 from vitdemo.app.services.served_models import ModelListing, ServedModel
 from vitdemo.app.services.services import Services
 from vitdemo.app.services.training import run_limits, run_requests
+from vitdemo.app.services.training.run_limits import only_vit
 from vitdemo.app.services.training.trainer import RunState
 from vitdemo.data.labelled_pictures import summarise_left_out
 from vitdemo.errors import InputError
@@ -171,7 +172,9 @@ class TrainRoutes:
             record = Run.open(folder).record
         except InputError:  # The run has not saved yet.
             return listing
-        model = ServedModel(str(folder), listing["title"], record.model, record.parameters / 1e6, has_fixed_grid=True)
+        model = ServedModel(
+            str(folder), listing["title"], only_vit(record.model), record.parameters / 1e6, has_fixed_grid=True
+        )
         saved: SavedRunListing = {
             **listing,
             **model.listing(folder.name),

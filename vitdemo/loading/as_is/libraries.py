@@ -53,14 +53,14 @@ def describe(whole: nn.Module, channels: int) -> tuple[nn.Module, ForeignNetwork
 def _of_timm(theirs: Any, channels: int) -> ForeignNetwork:
     published = theirs.pretrained_cfg
     classifier = theirs.get_classifier() if hasattr(theirs, "get_classifier") else None
-    outputs = _outputs_of(nn.ModuleList(classifier) if isinstance(classifier, tuple) else classifier)
+    outputs = width = _outputs_of(nn.ModuleList(classifier) if isinstance(classifier, tuple) else classifier)
     if timm_vits.is_clip_projection(theirs):
         outputs, is_as_published = 0, True
     else:  # A model that was given other classes or channels has been trained since timm recorded its preprocessing.
         is_as_published = outputs in (0, published.get("num_classes")) and channels == published["input_size"][0]
     usual_size = tuple(published["input_size"][1:])
     size = _built_size(theirs) or usual_size
-    options = {"num_classes": _outputs_of(classifier) or outputs} | ({} if channels == 3 else {"in_chans": channels})
+    options: dict[str, Any] = {"num_classes": width} | ({} if channels == 3 else {"in_chans": channels})
     options |= {} if size == usual_size else {"img_size": size}
     if isinstance(pool := getattr(theirs, "global_pool", None), str) and timm_vits.is_plain_vit(theirs):
         options["global_pool"] = pool
@@ -107,16 +107,16 @@ def _of_torchvision(theirs: Any, channels: int) -> ForeignNetwork:
     name = _architecture_of(theirs, head, options)
     size, preprocessing = published_transform(name, channels, getattr(theirs, "image_size", None))
     return ForeignNetwork(
-        name=name or type(theirs).__name__,
+        name=name,
         size=(size, size),
         has_head=outputs > 0,
-        blueprint=Blueprint.of("torchvision", name, **options) if name else None,
+        blueprint=Blueprint.of("torchvision", name, **options),
         preprocessing=preprocessing,
         provenance=_ASSUMED,
     )
 
 
-def _architecture_of(theirs: nn.Module, head: str, options: dict[str, Any]) -> str | None:
+def _architecture_of(theirs: nn.Module, head: str, options: dict[str, Any]) -> str:
     """Returns the name of torchvision's architecture whose published size this is. A network does not record it."""
     from torchvision import models
 

@@ -15,6 +15,7 @@ from vitdemo.model.blueprint import Blueprint
 from vitdemo.model.families.as_is_family import MOST_OBLONG, AsIsFamily
 from vitdemo.model.module_copies import copy_sharing_weights
 from vitdemo.model.outputs import Ending, LastEnding
+from vitdemo.model.stages import find_stages
 from vitdemo.pictures.framing import Size
 
 USUAL_SIDES = (224, 32, 28, 64, 96, 128, 256, 299, 384, 48, 150, 160, 192, 227, 320, 448, 512)
@@ -106,7 +107,17 @@ def measured(
         head=_head_among(layers, scores.shape[1]) if has_head else None,
         ending=_ending_of(last, scores) if has_head else None,
     )
-    return AsIsNetwork(replace(config, size_step=_size_step(inner, config, scores.shape[1])), inner).eval()
+    network = AsIsNetwork(config, inner).eval()
+    stages = _count_stages(network, (channels, *size))
+    network.config = replace(config, stages=stages, size_step=_size_step(inner, config, scores.shape[1]))
+    return network
+
+
+def _count_stages(network: AsIsNetwork, shape: tuple[int, int, int]) -> int:
+    try:
+        return find_stages(network, shape).count
+    except RuntimeError as error:
+        raise UnsupportedPart(f"a class map needs gradients, and it fails with them on ({str(error)[:300]})") from error
 
 
 def _cell_size(size: Size) -> int:

@@ -1,7 +1,7 @@
 """Copies another library's ViT into ours, and verifies that both give the same numbers.
 
 A `ForeignViT` says where the weights are. This module copies them, measures the classifier with probes, and compares
-the two models on random pixels. A model that ours cannot reproduce exactly runs as it is. In the names here, "theirs" is
+the two models on random pixels. If they differ, it raises `UnsupportedPart`. In the names here, "theirs" is
 the model being converted, and "ours" is the copy.
 """
 

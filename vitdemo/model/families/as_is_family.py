@@ -5,13 +5,15 @@ from dataclasses import replace
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from vitdemo.errors import InputError
 from vitdemo.intervention import Intervention
 from vitdemo.model.as_is import AsIsConfig, AsIsNetwork
-from vitdemo.model.families.family import Family, FeatureMap, Output
+from vitdemo.model.families.family import Family, FeatureMap, Layout, Output
 from vitdemo.model.module_copies import independent_copy
+from vitdemo.model.stages import find_stages, run_blocks
 from vitdemo.model.trace import Keep
 from vitdemo.pictures.framing import Grid, Size, whole_grid
 
@@ -36,15 +38,13 @@ class AsIsFamily(Family[AsIsConfig]):
         return Output(network.run(pixels)[0])
 
     def feature_map(self, network: Any, pixels: Tensor, grid: Grid, intervention: Intervention) -> FeatureMap:
-        outputs: list[Any] = []
+        stages = find_stages(network, (self.config.channels, *self.config.input_size), pixels.device)
+        logits, _, [(features, as_map)] = run_blocks(network, pixels, stages.blocks[-1:])
+        return FeatureMap(logits, features, lambda batch: F.interpolate(as_map(batch), grid, mode="bilinear")[0])
 
-        def watch(inner: nn.Module) -> None:
-            for part in inner.modules():
-                part.register_forward_hook(lambda _, __, output: outputs.append(output))
-
-        logits, _ = network.run(pixels.requires_grad_(), watch)
-        features = [each for each in outputs if isinstance(each, Tensor) and each.ndim == 4 and each.shape[2] > 1][-1]
-        return FeatureMap(logits, features, lambda batch: nn.functional.interpolate(batch, grid, mode="bilinear")[0])
+    @property
+    def layout(self) -> Layout:
+        return Layout(depth=self.config.stages)
 
     def gigaflops(self, grid: Grid, patch_size: int) -> float:
         return self.config.gigaflops * math.prod(self.pixel_size(grid, patch_size)) / math.prod(self.config.input_size)
