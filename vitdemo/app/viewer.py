@@ -23,7 +23,7 @@ from vitdemo.app.zero_gpu import register_gpu_function
 from vitdemo.errors import InputError, check_type
 from vitdemo.explaining.explanation import Explanation, bytes_held
 from vitdemo.explaining.view import View
-from vitdemo.figures.html_export import self_contained, with_all_maps
+from vitdemo.figures.html_export import SelfContained, self_contained, with_all_maps
 from vitdemo.figures.payload import INLINE_BYTES
 from vitdemo.files.disk import atomic_write
 from vitdemo.model.hardware import device_lock
@@ -40,6 +40,13 @@ _CACHED_EXAMPLES = LRUCache[Explanation](limits.CACHED_PASSES, bytes_held)
 _CALL_SLOTS = threading.BoundedSemaphore(limits.HEAVY_WAITING)
 _TEMPLATE = '<div class="viewer-box" style="--height: {height}px"><div class="vd viewer standalone" hidden></div></div>'
 _GONE = "The server no longer has this explanation. Make it again."
+
+
+class ViewerValue(SelfContained):
+    """The component's value, as the browser gets it."""
+
+    name: str
+    has_rollout: bool
 
 
 class ViewerCall(Bounded):
@@ -68,7 +75,7 @@ class Viewer(gr.HTML, metaclass=ComponentWithoutStub):
         }
         super().__init__(value, **options | fixed)
 
-    def postprocess(self, value: Any) -> Any:
+    def postprocess(self, value: Any) -> ViewerValue | None:  # type: ignore[override]
         if value is None:
             return None
         explanation, view = value if isinstance(value, tuple) else (value, None)

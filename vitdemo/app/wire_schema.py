@@ -20,8 +20,9 @@ from vitdemo.app.services.storage.talk_files import Talk
 from vitdemo.app.services.training.run_requests import TrainingRequest
 from vitdemo.app.tabs.talks import TalkPhoto
 from vitdemo.app.tabs.train import RunListing, SavedRunListing, Snapshots
-from vitdemo.app.viewer import ViewerCall
+from vitdemo.app.viewer import ViewerCall, ViewerValue
 from vitdemo.figures.html_export import SelfContained
+from vitdemo.review.report import ReportData
 
 NOT_QUESTIONS = (
     Setup,
@@ -36,6 +37,8 @@ NOT_QUESTIONS = (
     Talk,
     TalkPhoto,
     ViewerCall,
+    ViewerValue,
+    ReportData,
 )
 
 

@@ -26,13 +26,21 @@ LINKER = WEB / "link-modules.js"
 MOST_PATCH_MAPS = 16_000_000  # bytes
 
 
-class SelfContained(TypedDict):
-    """All that web/viewer/standalone.js needs to show an explanation outside the app."""
+class ViewerSettings(TypedDict):
+    """What web/viewer/standalone.js starts from, whichever explanations it then shows."""
 
-    result: ViewerPayload
-    picture: str  # a JPEG in base 64
     overlays: dict[str, list[str]]
     view: dict[str, str | float | bool | None]  # the fields of the `View` to open on
+
+
+class ExplainedPicture(TypedDict):
+    result: ViewerPayload
+    picture: str  # a JPEG in base 64
+
+
+class SelfContained(ViewerSettings, ExplainedPicture):
+    """All that the viewer needs to show an explanation outside the app."""
+
     of_classes: NotRequired[dict[int, ViewerPayload]]  # the map of each other listed class, by its index
 
 
@@ -85,9 +93,12 @@ def web_sources(folders: Sequence[str], suffix: str) -> dict[str, str]:
 
 
 def self_contained(explanation: Explanation, view: View) -> SelfContained:
-    return {
-        "result": viewer_payload(explanation, view),
-        "picture": encode(jpeg(explanation.image)),
-        "overlays": encode_overlays(),
-        "view": asdict(view),
-    }
+    return {**explained_picture(explanation, view), **viewer_settings(view)}
+
+
+def explained_picture(explanation: Explanation, view: View) -> ExplainedPicture:
+    return {"result": viewer_payload(explanation, view), "picture": encode(jpeg(explanation.image))}
+
+
+def viewer_settings(view: View) -> ViewerSettings:
+    return {"overlays": encode_overlays(), "view": asdict(view)}

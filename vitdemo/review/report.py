@@ -1,21 +1,31 @@
 """Writes a review as one HTML file that needs no server. It reuses the page's confusion matrix, gallery and viewer."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import NotRequired
 
 from vitdemo.errors import InputError
 from vitdemo.explaining.view import View
-from vitdemo.figures.html_export import page_with
-from vitdemo.figures.payload import encode, encode_overlays, jpeg, viewer_payload
+from vitdemo.figures.html_export import ExplainedPicture, ViewerSettings, explained_picture, page_with, viewer_settings
 from vitdemo.review.result import Answer, Review
 from vitdemo.review.shortcuts import Shortcut, suspect_region
-from vitdemo.review.summary import encode_mean_map, summary
+from vitdemo.review.summary import EncodedMeanMap, ReviewSummary, encode_mean_map, summary
 
 EXPLAINED_MISTAKES = 48  # These get a map. Further mistakes are only named.
 CLASSES_WITH_A_MEAN_MAP = 6  # the largest classes
 FEWEST_FOR_A_MEAN, MOST_FOR_A_MEAN = 8, 24  # pictures
+
+
+class ReportedMeanMap(EncodedMeanMap):
+    verdict: NotRequired[str]  # Only a class that was tested for a shortcut has one.
+
+
+class ReportData(ViewerSettings):
+    """All that web/viewer/review-report.js shows."""
+
+    summary: ReviewSummary
+    explained: dict[int, ExplainedPicture]  # by the ids that `summary` gives the pictures
+    means: list[ReportedMeanMap]
 
 
 def check_report_name(path: Path) -> None:
@@ -26,15 +36,14 @@ def check_report_name(path: Path) -> None:
 def report_steps(review: Review, shortcuts: Sequence[Shortcut] = ()) -> Iterator[bytes]:
     """Yields empty bytes after each map, so that a server can run other work in between, and finally the HTML."""
 
-    def explain(mistake: Answer) -> dict[str, Any]:
-        explanation = review.explain(mistake)
-        return {"result": viewer_payload(explanation, mistake.view), "picture": encode(jpeg(explanation.image))}
+    def explain(mistake: Answer) -> ExplainedPicture:
+        return explained_picture(review.explain(mistake), mistake.view)
 
     explained, mistakes = {}, review.mistakes(EXPLAINED_MISTAKES)
     for mistake, shown in zip(mistakes, review.reader.map(explain, mistakes), strict=True):
         explained[review.pictures[mistake.place].position] = shown
         yield b""
-    means: list[Mapping[str, object]] = [
+    means: list[ReportedMeanMap] = [
         {**encode_mean_map(each.mean, each.region), "verdict": each.verdict} for each in shortcuts
     ]
     counts = review.labels.bincount()
@@ -42,6 +51,6 @@ def report_steps(review: Review, shortcuts: Sequence[Shortcut] = ()) -> Iterator
         if counts[target] >= FEWEST_FOR_A_MEAN and all(each.mean.target != target for each in shortcuts):
             for mean in review.mean_map_steps(target, MOST_FOR_A_MEAN):  # noqa: B007  (Only the last one is used.)
                 yield b""
-            means.append(encode_mean_map(mean, suspect_region(mean.values)))
-    data = {"summary": summary(review), "explained": explained, "means": means}
-    yield page_with("viewer/report.html", data | {"overlays": encode_overlays(), "view": asdict(View())})
+            means.append({**encode_mean_map(mean, suspect_region(mean.values))})
+    data: ReportData = {"summary": summary(review), "explained": explained, "means": means, **viewer_settings(View())}
+    yield page_with("viewer/report.html", data)

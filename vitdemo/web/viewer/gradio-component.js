@@ -4,7 +4,7 @@ import { errorFrom, unreachable } from "./errors.js";
 import { Maps } from "./maps.js";
 import { Standalone } from "./standalone.js";
 
-/** @import { MapRequest, ViewerCall } from "../wire.js" */
+/** @import { MapRequest, ViewerCall, ViewerValue } from "../wire.js" */
 
 /**
  * What Gradio gives a component's script. A server function that fails resolves to undefined.
@@ -16,7 +16,7 @@ import { Standalone } from "./standalone.js";
  * @property {(event: string, data: unknown) => void} trigger
  */
 
-/** @typedef {import("./standalone.js").SelfContained & { name: string }} Value */
+/** @typedef {import("./standalone.js").SelfContained & Pick<ViewerValue, "name" | "has_rollout">} Value */
 
 /** @param {Gradio} gradio */
 export function start({ element: host, server, props, watch, trigger }) {
@@ -69,7 +69,7 @@ export function start({ element: host, server, props, watch, trigger }) {
     const view = { ...(keepsKind ? value.view : usual), target, against: null, fine: false };
     root.setAttribute("aria-busy", "true");
     // A cached example brings the maps of its classes, since the server may have restarted since it was made.
-    const { name, of_classes: ofClasses } = value;
+    const { name, has_rollout, of_classes: ofClasses } = value;
     const isFirstMap = ofClasses && target === value.result.target;
     const cached = isFirstMap ? value.result : target !== null && ofClasses?.[target];
     const result = cached || (await ask(name, "show", view).catch(() => null));
@@ -78,7 +78,7 @@ export function start({ element: host, server, props, watch, trigger }) {
     root.setAttribute("aria-busy", "false");
     if (!maps) return;
     standalone.show({ maps, picture: shown.picture });
-    back.hidden = target === null || !props.value.has_rollout;
+    back.hidden = target === null || !has_rollout;
     report();
   }
 
@@ -104,7 +104,7 @@ export function start({ element: host, server, props, watch, trigger }) {
     standalone.show({ maps, picture });
     const family = fresh.result.target === null ? fresh.result.heading : "Rollout";
     back.textContent = `Back to ${family.toLowerCase().replace("rollout", "the rollout")}`;
-    back.hidden = fresh.result.target === null || !props.value.has_rollout;
+    back.hidden = fresh.result.target === null || !fresh.has_rollout;
     root.setAttribute("aria-busy", "false");
   }
 

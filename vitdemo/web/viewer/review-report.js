@@ -6,17 +6,9 @@ import { MeanMap } from "./mean-map.js";
 import { Mistakes, PAGES } from "./review-mistakes.js";
 import { followColourScheme, Standalone } from "./standalone.js";
 
-/** @import { EncodedMeanMap, ReviewedPicture } from "../wire.js" */
+/** @import { ReportData, ReviewedPicture } from "../wire.js" */
 
-/**
- * @typedef {object} Report
- * @property {import("./review-mistakes.js").Summary} summary
- * @property {Record<number, { result: import("./maps.js").Result, picture: string }>} explained The explained pictures,
- *   by their ids.
- * @property {(EncodedMeanMap & { verdict?: string })[]} means
- */
-
-/** @param {HTMLElement} root @param {Report & import("./standalone.js").SelfContained} report */
+/** @param {HTMLElement} root @param {ReportData & import("./standalone.js").SelfContained} report */
 export function showReport(root, report) {
   followColourScheme();
   const { summary, explained, means } = report;
