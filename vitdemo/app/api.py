@@ -33,6 +33,9 @@ from vitdemo.pictures.edits import Edits
 
 T = TypeVar("T")
 
+_VIEW_OPTIONS = tuple(name for name in asdict(View()) if name not in ("kind", "target"))
+_EDIT_OPTIONS = tuple(asdict(Edits()))
+_OTHER_OPTIONS = ("adapted", "classes", "template")
 _PICTURE_PARAMETERS = """
     Parameters:
         image: The picture to explain, as an uploaded file.
@@ -44,13 +47,8 @@ _MAP_PARAMETERS = f"""{_PICTURE_PARAMETERS}\
         target: For a class map, the name or index of the class. By default the most probable one.
         options: A JSON object with any of layer, head and patch (each counted from 0), fusion, discard, fine, \
 against (another class), sinks, look, opacity and grid_lines; adapted (false for the bare weights); and of the edits \
-shift, erased, shuffle and positions. For a model that reads text: classes (a list of phrases) and template.
+{", ".join(_EDIT_OPTIONS)}. For a model that reads text: classes (a list of phrases) and template.
 """
-
-
-_VIEW_OPTIONS = tuple(name for name in asdict(View()) if name not in ("kind", "target"))
-_EDIT_OPTIONS = tuple(asdict(Edits()))
-_OTHER_OPTIONS = ("adapted", "classes", "template")
 
 
 class _Arguments(Bounded):

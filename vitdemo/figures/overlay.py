@@ -15,6 +15,7 @@ from vitdemo.explaining.map_kind import Look
 from vitdemo.explaining.view import View
 from vitdemo.figures.colours import MARK, overlay_colours
 from vitdemo.figures.payload import partner_levels, shown_aspect
+from vitdemo.pictures.edits import marked_patches
 from vitdemo.pictures.framing import Grid
 
 _GRID_LINE = (255, 255, 255, 70)
@@ -116,6 +117,6 @@ def overlay(explanation: Explanation, view: View, picture: Image.Image, levels: 
         is_signed=view.is_signed(explanation),
         holes=pass_of(explanation).holes.numpy(),
         grid_lines=view.grid_lines,
-        circled=explanation.sinks().flatten().nonzero()[:, 0].tolist() if view.sinks else (),
+        circled=marked_patches(explanation.sinks()) if view.sinks else (),
         outlined=view.patch,
     )

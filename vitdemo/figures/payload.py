@@ -19,6 +19,7 @@ from vitdemo.figures import captions
 from vitdemo.figures.class_rows import ClassRow, class_rows
 from vitdemo.figures.colours import levels, overlay_colours, own_patch, own_patches, similarity_levels
 from vitdemo.maps.fine import on_patch_grid
+from vitdemo.pictures.edits import marked_patches
 
 # The maps of all patches are sent at once if they take at most this many bytes, which is 2 MB in base 64.
 INLINE_BYTES = 1_500_000
@@ -189,8 +190,8 @@ def viewer_payload(explanation: Explanation, view: View) -> ViewerPayload:
         "fine": encode_maps(view.maps(explanation), explanation, view) if view.fine else None,
         "partner": _second_picture(explanation, plain),
         "has_adapter": explanation.adapted or explanation.model.has_adapter(explanation.patch_size),
-        "sinks": _places(explanation.sinks()) if view.sinks else [],
-        "holes": {"grid": edit_grid, "places": _places(picture_pass.holes)},
+        "sinks": marked_patches(explanation.sinks()) if view.sinks else [],
+        "holes": {"grid": edit_grid, "places": marked_patches(picture_pass.holes)},
         "order": None if edits.shuffle is None else edits.order(edit_grid).tolist(),
         "blank": list(explanation.model.preprocessing.blank),
     }
@@ -205,10 +206,6 @@ def _second_picture(explanation: Explanation, view: View) -> SecondPicture | Non
         picture=encode(jpeg(second.image)),
         maps=[encode(layer) for layer in partner_levels(explanation, view)],
     )
-
-
-def _places(marked: Tensor) -> list[int]:
-    return marked.flatten().nonzero()[:, 0].tolist()
 
 
 def shown_aspect(explanation: Explanation) -> float:

@@ -79,6 +79,11 @@ def patch_mask(patches: Sequence[int], grid: Grid) -> Tensor:
     return mask.view(grid)
 
 
+def marked_patches(mask: Tensor) -> list[int]:
+    """Returns the numbers of the patches at which a mask [rows, cols] is true. It is the inverse of `patch_mask`."""
+    return mask.flatten().nonzero()[:, 0].tolist()
+
+
 def erase(pixels: Tensor, holes: Tensor, blank: Tensor | float = 0.0) -> Tensor:
     """Blanks the patches of [channels, height, width] at which `holes` [rows, cols] is true."""
     row_of, col_of = (_cells(pixels.shape[axis + 1], holes.shape[axis])[0] for axis in (0, 1))

@@ -19,7 +19,7 @@ from vitdemo.lazy import lazy
 from vitdemo.metrics import Evaluation
 from vitdemo.model.class_search import classes_meant_by
 from vitdemo.model.loaded import Model
-from vitdemo.pictures.edits import Edits
+from vitdemo.pictures.edits import Edits, marked_patches
 from vitdemo.review.class_matching import Match
 from vitdemo.review.picture_reader import Reader
 from vitdemo.review.scoring import Scorer, Scores
@@ -165,7 +165,7 @@ class Review(Evaluation):
         grid = self.model.grid_at(self.model.patch_size)
         if tuple(torch.as_tensor(region).shape) != grid:
             raise InputError(f"A region must be true or false for each patch, so it needs the shape {grid}.")
-        patches = {*self.reader.edits.erased, *torch.as_tensor(region).flatten().nonzero()[:, 0].tolist()}
+        patches = {*self.reader.edits.erased, *marked_patches(torch.as_tensor(region))}
         scorer = Scorer(replace(self.reader, edits=Edits(erased=tuple(sorted(patches)))), self.pictures, self.match)
         for done in scorer.steps():
             if scorer.failures:

@@ -9,6 +9,7 @@ from vitdemo.data.labelled_pictures import summarise_left_out
 from vitdemo.figures.colours import levels
 from vitdemo.figures.payload import encode, jpeg
 from vitdemo.model.class_search import numbered_name
+from vitdemo.pictures.edits import marked_patches
 from vitdemo.review.result import Review
 from vitdemo.review.shortcuts import MeanMap
 
@@ -107,5 +108,5 @@ def encode_mean_map(mean: MeanMap, region: Tensor) -> EncodedMeanMap:
         "levels": encode(levels(mean.values)),
         "picture": encode(jpeg(mean.picture)),
         "pictures": mean.pictures,
-        "region": region.flatten().nonzero()[:, 0].tolist(),
+        "region": marked_patches(region),
     }

@@ -16,7 +16,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import vitdemo
+from vitdemo.errors import InputError
 from vitdemo.files.scratch_folder import is_abandoned
 
 
@@ -38,7 +38,10 @@ def main(job_file: Path) -> None:
         os.nice(19)  # This comes before any thread starts, so that all of them inherit it.
     from vitdemo.data.labelled_pictures import DataClass, LabelledPicture, Splits
     from vitdemo.model.hardware import fit_threads
+    from vitdemo.training.finetuning import finetune
+    from vitdemo.training.from_scratch import train
     from vitdemo.training.lesson import lesson
+    from vitdemo.training.loop import Listener
 
     fit_threads()
     options, scratch = job["options"], Path(job["scratch"])
@@ -46,14 +49,14 @@ def main(job_file: Path) -> None:
         uploads = options["data"]
         pictures = [LabelledPicture(name, DataClass.named(label), partial(str, path)) for name, label, path in uploads]
         options["data"] = Splits(pictures)
-    listener = vitdemo.Listener(
+    listener = Listener(
         on_start=lambda record: _report(counts=[count.model_dump() for count in record.counts]),
         should_stop=lambda: not job_file.exists() or is_abandoned(scratch),
     )
     try:
-        calls: dict[str, Any] = {"train": vitdemo.train, "finetune": vitdemo.finetune, "lesson": lesson}
+        calls: dict[str, Any] = {"train": train, "finetune": finetune, "lesson": lesson}
         calls[job["call"]](**options, listener=listener)
-    except vitdemo.InputError as error:
+    except InputError as error:
         _report(error=str(error))
     finally:
         # This deletes the visitor's pictures, even if the app was killed.

@@ -149,7 +149,8 @@ def _reviewing(
     """Scores a folder, with a step for each batch of pictures. The last step is the finished review."""
     labelled = folder.splits(table.options(outputs_of(model)))
     reader, splits = Reader(model, on_all_cores=False), labelled.one_by_one()
-    if model.text and len(classes_of([*labelled.train, *labelled.val, *labelled.test])) > limits.PHRASES:
+    classes = classes_of([*labelled.train, *labelled.val, *labelled.test])
+    if model.capabilities.typed_classes and len(classes) > limits.PHRASES:
         raise InputError(
             f"The server gives {model.title} up to {limits.PHRASES} classes. For more, use the command line."
         )

@@ -68,7 +68,7 @@ class PassCache:
             other = unedited(PassKey(request.picture, models[1], beside.patch_size, request.adapted))
             key = key._replace(beside_model=models[1], beside_patch_size=beside.patch_size)
             explanation = cached(key, partial(with_edits_of, explanation, other))
-        if request.phrases and explanation.model.text:
+        if request.phrases and explanation.model.capabilities.typed_classes:
             key = key._replace(phrases=request.phrases)
             explanation = cached(key, partial(explanation.with_classes, request.phrases))
         try:
