@@ -126,8 +126,9 @@ def balanced_accuracy(scores: Sequence[ClassScore]) -> float:
     return fmean(score.right / score.pictures for score in scores)
 
 
-def _wilson_interval(right: int, pictures: int, z: float = 1.96) -> tuple[float, float]:
+def _wilson_interval(right: int, pictures: int) -> tuple[float, float]:
     """Returns the 95% confidence interval of an accuracy."""
+    z = 1.96  # 95% of a normal distribution lies within this many standard deviations of its mean.
     middle = (right + z**2 / 2) / (pictures + z**2)
     reach = z * math.sqrt(right * (pictures - right) / pictures + z**2 / 4) / (pictures + z**2)
     return max(0, middle - reach), min(1, middle + reach)

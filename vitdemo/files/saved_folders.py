@@ -75,6 +75,11 @@ def check_writable(folder: Path) -> None:
         raise InputError(f"Cannot save in {folder}: {existing} is not a folder that you can write in.")
 
 
+def check_empty(folder: Path) -> None:
+    if visible_names(folder):
+        raise InputError(f"{folder} already contains other files. Choose a new or empty folder.")
+
+
 def visible_names(folder: Path) -> list[str]:
     """Returns the names in a folder, without hidden files and those that an operating system puts there."""
     return [path.name for path in folder.glob("[!.]*") if path.name not in _MADE_BY_SYSTEMS]

@@ -10,7 +10,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save
 
 from vitdemo.errors import InputError
-from vitdemo.files.saved_folders import check_writable, saved_path, saving, visible_names
+from vitdemo.files.saved_folders import check_empty, check_writable, saved_path, saving
 from vitdemo.loading.catalogue import CATALOGUE
 from vitdemo.model.adapters import Adapters, adaptable_weights, weights_digest
 from vitdemo.model.loaded import Model
@@ -36,11 +36,10 @@ def is_adapter_folder(path: Path) -> bool:
 def check_destination(folder: Path, overwrite: bool) -> None:
     """Refuses a folder that adapters may not be saved in. Call it before they are made."""
     check_writable(folder)
-    if is_adapter_folder(folder):
-        if not overwrite:
-            raise InputError(f"{folder} has adapters already. Choose another folder, or add --overwrite.")
-    elif visible_names(folder):
-        raise InputError(f"{folder} already contains other files. Choose a new or empty folder.")
+    if not is_adapter_folder(folder):
+        check_empty(folder)
+    elif not overwrite:
+        raise InputError(f"{folder} has adapters already. Choose another folder, or add --overwrite.")
 
 
 def save_adapters(folder: Path, source: str, adapters: Adapters, recipe: dict[str, Any]) -> None:

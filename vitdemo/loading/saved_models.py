@@ -11,7 +11,7 @@ from safetensors.torch import load_file, save
 from torch import Tensor
 
 from vitdemo.errors import InputError
-from vitdemo.files.saved_folders import check_writable, saved_path, saving, visible_names
+from vitdemo.files.saved_folders import check_empty, check_writable, saved_path, saving
 from vitdemo.loading.as_is.stored_cnns import from_stored_cnn
 from vitdemo.loading.saved_runs import Text
 from vitdemo.loading.transformers_io import quietly, reading, tokenizer_of
@@ -132,11 +132,10 @@ def _saved_names(folder: Path) -> list[str]:
 
 def _check_destination(folder: Path, overwrite: bool) -> None:
     check_writable(folder)
-    if is_saved_model(folder):
-        if not overwrite:
-            raise InputError(f"{folder} has a model already. Choose another folder, or pass overwrite=True.")
-    elif visible_names(folder):
-        raise InputError(f"{folder} already contains other files. Choose a new or empty folder.")
+    if not is_saved_model(folder):
+        check_empty(folder)
+    elif not overwrite:
+        raise InputError(f"{folder} has a model already. Choose another folder, or pass overwrite=True.")
 
 
 def open_model(name: str, folder: Path) -> Model:

@@ -171,7 +171,6 @@ export function trainTab(page, { store, runs }) {
     page.stop.disabled = isStopping;
     page.explore.hidden = !isExplorable(run);
     page.download.hidden = page.explore.hidden;
-    page.tab.dataset.state = run.training ? "training" : "ended";
   }
 
   /** @param {RunListing} run @param {Snapshots | null} snapshots */
