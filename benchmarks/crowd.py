@@ -16,7 +16,7 @@ from gradio_client import Client, handle_file
 import vitdemo
 from benchmarks.common import labelled_photos, row
 from benchmarks.harness import API, APP, PLAIN_DEMO, ask, explain_over_http, http, server
-from vitdemo.app.services.storage.picture_store import EXAMPLES
+from vitdemo.app.services.storage.picture_store import EXAMPLE_PHRASES
 from vitdemo.app.web_files import files_to_load
 
 MODELS = ("vit-ti16", "vit-s16", "vit-b16", "hybrid-ti")
@@ -67,7 +67,7 @@ def full_room(url):
         with http(url) as client:
             for path in ("/", f"{API}/{files_to_load('page')['bundle']}"):
                 client.get(path).raise_for_status()
-            for example in rng.sample(list(EXAMPLES), len(EXAMPLES)):
+            for example in rng.sample(list(EXAMPLE_PHRASES), len(EXAMPLE_PHRASES)):
                 start = time.perf_counter()
                 client.get(f"{API}/example", params={"name": example}).raise_for_status()
                 answer = ask(client, "show", picture=example, visitor=f"{seed:020}")
@@ -92,7 +92,7 @@ def one_of_many(client, files, seed):
     if seed % 50 == 5:
         return ask(client, "show", model="siglip-b16", phrases=["a dog", f"{seed} cats"], view={"kind": "class"})
     if seed % 25 == 9:
-        pair = dict(zip(("picture", "second"), rng.sample(list(EXAMPLES), 2), strict=True))
+        pair = dict(zip(("picture", "second"), rng.sample(list(EXAMPLE_PHRASES), 2), strict=True))
         return ask(client, "show", model="dinov2-s", view={"kind": "features"}, **pair)
     if seed % 4 == 2:
         return explain_over_http(client, rng.choice(files), model, size)

@@ -21,7 +21,7 @@ from tests.helpers.hosts import run_async
 from vitdemo.app import limits
 from vitdemo.app.request_limits import RequestLimits
 from vitdemo.app.services.storage.api_files import ApiFiles
-from vitdemo.app.services.storage.picture_store import EXAMPLES, EXAMPLES_FOLDER
+from vitdemo.app.services.storage.picture_store import EXAMPLE_PHRASES, EXAMPLES_FOLDER
 from vitdemo.explaining.kinds import KINDS
 from vitdemo.maps.class_maps import CLASS_MAPS
 
@@ -116,7 +116,7 @@ def test_an_upload_that_stalls_or_trickles_is_dropped_and_frees_its_room(monkeyp
 
 
 def test_visitors_at_once_each_get_their_own(client):
-    files = [(EXAMPLES_FOLDER / f"{name}.jpg").read_bytes() for name in EXAMPLES]
+    files = [(EXAMPLES_FOLDER / f"{name}.jpg").read_bytes() for name in EXAMPLE_PHRASES]
     with ThreadPoolExecutor(8) as threads:
         answers = list(threads.map(lambda file: explain_over_http(client, file, "vit-s16", None), files))
     assert [answer["predictions"][0]["label"] for answer in answers] == [

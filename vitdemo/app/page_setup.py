@@ -5,7 +5,7 @@ from typing_extensions import TypedDict
 from vitdemo.app import limits
 from vitdemo.app.services.served_models import ModelListing
 from vitdemo.app.services.services import Services
-from vitdemo.app.services.storage.picture_store import EXAMPLES, OTHER_PHRASES
+from vitdemo.app.services.storage.picture_store import EXAMPLE_PHRASES, OTHER_PHRASES
 from vitdemo.app.services.training.run_requests import recipe_defaults
 from vitdemo.app.tabs.talks import TalkSetup, talk_setup
 from vitdemo.explaining.registry import FamilyListing, KindListing, family_listings, kind_listings
@@ -81,7 +81,7 @@ def page_setup(services: Services, is_whole_page: bool) -> Setup:
         examples=list(services.pictures.examples),
         examples_version=services.pictures.examples_version,
         credits={name: PhotoCredit(text=each.text, licence_url=each.licence_url) for name, each in CREDITS.items()},
-        example_phrases={name: list(as_phrases(phrases)) for name, phrases in EXAMPLES.items()},
+        example_phrases={name: list(as_phrases(phrases)) for name, phrases in EXAMPLE_PHRASES.items()},
         other_phrases=list(as_phrases(OTHER_PHRASES)),
         phrase_separators=PHRASE_SEPARATORS,
         phrase_limits=PhraseLimits(count=limits.PHRASES, letters=limits.PHRASE_LETTERS),

@@ -20,7 +20,7 @@ from vitdemo.pictures.folder_search import find_pictures
 from vitdemo.text import as_unicode
 
 # Each of the bundled examples has the phrases that a model which reads text starts with.
-EXAMPLES = {
+EXAMPLE_PHRASES = {
     "parrot": "a colourful bird, a red beak, a branch, a cat",
     "cat-and-goldfish": "a cat, a goldfish, whiskers, a dog",
     "dog": "a happy dog, a pink tongue, green leaves, a wolf",
@@ -38,7 +38,7 @@ THUMBNAIL_PIXELS = 50_000  # A picture is decoded at no more than about this siz
 def find_examples(folder: str | os.PathLike[str] | None) -> dict[str, Path]:
     """Returns each example's path by its name: the bundled ones, or the pictures at any depth in a folder."""
     if folder is None:
-        return {name: EXAMPLES_FOLDER / f"{name}.jpg" for name in EXAMPLES}
+        return {name: EXAMPLES_FOLDER / f"{name}.jpg" for name in EXAMPLE_PHRASES}
     pictures = find_pictures(Path(folder).absolute())[0] if Path(folder).is_dir() else []
     if not 0 < len(pictures) <= limits.EXAMPLES:
         raise InputError(f"Examples are a folder of 1 to {limits.EXAMPLES} pictures; {folder} has {len(pictures)}.")
