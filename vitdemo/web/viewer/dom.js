@@ -93,11 +93,13 @@ const written = new WeakMap();
  * Sets an element's text if it has changed. Writing the same text again would lay the page out again, and undo a
  * translation.
  * @param {Element} node @param {string} text
+ * @param {(text: string) => (Node | string)[]} [toChildren] It turns the text into elements, if it is not to be plain.
  */
-export function setText(node, text) {
+export function setText(node, text, toChildren) {
   if (written.get(node) === text) return;
   written.set(node, text);
-  node.textContent = text;
+  if (toChildren) node.replaceChildren(...toChildren(text));
+  else node.textContent = text;
 }
 
 const RIGHT_TO_LEFT = /[\p{sc=Arabic}\p{sc=Hebrew}\p{sc=Syriac}\p{sc=Thaana}\p{sc=Nko}\p{sc=Adlam}]/u;

@@ -1,14 +1,12 @@
 // Underlines the glossary's terms in a sentence, and shows a term's definition on pointing, a tap or the keyboard's focus.
 // A term is an inline span and not a button, so that a browser translates the sentence around it as a whole.
-import { clamp, element } from "./dom.js";
+import { clamp, element, setText } from "./dom.js";
 import { splitAtTerms } from "./glossary.js";
 
 const MARGIN = 8; // The definition keeps this many pixels from the edges of the screen.
 
 /** @type {{ word: HTMLElement, box: HTMLElement, listening: AbortController } | null} */
 let shown = null;
-/** @type {WeakMap<Element, string>} */
-const written = new WeakMap();
 
 /**
  * Returns the children for an element that shows this text, with each term explained where it first appears.
@@ -22,11 +20,7 @@ export function withTerms(text, explained = new Set()) {
 }
 
 /** Works like `setText`, and explains the text's terms. @param {Element} node @param {string} text */
-export function setTextWithTerms(node, text) {
-  if (written.get(node) === text) return;
-  written.set(node, text);
-  node.replaceChildren(...withTerms(text));
-}
+export const setTextWithTerms = (node, text) => setText(node, text, withTerms);
 
 /** @param {string} text @param {string} definition */
 function termElement(text, definition) {

@@ -263,8 +263,8 @@ export class Viewer {
     const look = this.#look.look === "photo" ? "heat" : this.#look.look; // A strip of plain photos would show nothing.
     const inputs = [maps, this.#fine, patch, lacksMaps, look, opacity, holes.places.join()];
     if (inputs.some((input, i) => input !== this.#stripInputs[i])) {
-      const { grid, aspect, blank } = maps.result;
-      const common = { picture, grid, aspect, blank, look, opacity, holes: [holes] };
+      const { grid, aspect, blank, drawing } = maps.result;
+      const common = { picture, grid, aspect, blank, look, opacity, isSigned: drawing === "signed", holes: [holes] };
       this.filmstrip.draw(
         ofPatch.map((levels, layer) => ({ ...common, levels: levels ?? this.#levels(maps, layer, null) })),
       );
