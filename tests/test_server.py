@@ -15,8 +15,7 @@ from starlette.exceptions import HTTPException
 
 import vitdemo
 from benchmarks.harness import API, ask, call, explain_over_http
-from benchmarks.refusals import RUN as FORMAT_1
-from tests.helpers import DOG, PAIR, close, model
+from tests.helpers import DOG, FORMAT_1, PAIR, close, model
 from tests.helpers.hosts import run_async
 from vitdemo.app import limits
 from vitdemo.app.request_limits import RequestLimits

@@ -16,8 +16,7 @@ from playwright.sync_api import expect
 
 import vitdemo
 from benchmarks.harness import API, APP, http, open_tab, server
-from benchmarks.refusals import RUN as FORMAT_1
-from tests.helpers import DOG, PARROT, VISITOR, model, start_run, wait_for_run, wait_until
+from tests.helpers import DOG, FORMAT_1, PARROT, VISITOR, model, start_run, wait_for_run, wait_until
 from tests.helpers.hosts import launched
 from vitdemo import InputError, Run
 from vitdemo.app import limits

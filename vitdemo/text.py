@@ -5,8 +5,7 @@ from collections.abc import Iterable
 
 MOST_NAMES_LISTED = 5
 
-# This matches control characters, line breaks, marks that reverse the text after them, and what XML and UTF-8 cannot
-# hold.
+# This matches control characters, line breaks, marks that reverse text, and what XML and UTF-8 cannot hold.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 

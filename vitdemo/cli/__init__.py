@@ -34,8 +34,7 @@ for command in (
 
 
 def main() -> None:
-    # Otherwise Python's last garbage collection visits all of torch's objects, which is a fifth of a short command's
-    # time.
+    # Python's last garbage collection would visit all of torch's objects, which is a fifth of a short command's time.
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A Windows code page cannot print every name.

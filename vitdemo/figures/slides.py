@@ -27,15 +27,8 @@ from vitdemo.figures.text_boxes import SLIDE_INCHES, Box, write
 from vitdemo.pictures.framing import Grid
 from vitdemo.text import printable
 
-SERIES_COLOURS = (
-    "#6366f1",
-    "#e69f00",
-    "#8b95a5",
-    "#009e73",
-    "#cc79a7",
-    "#56b4e9",
-    "#d55e00",
-)  # chart.js has these too.
+# web/widgets/chart.js has the same colours.
+SERIES_COLOURS = ("#6366f1", "#e69f00", "#8b95a5", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
 PALE_ACCENT, LINE_COLOUR = "#e8e7fd", "#596172"
 PHOTO_PIXELS_PER_INCH = 160
 

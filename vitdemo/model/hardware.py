@@ -94,8 +94,7 @@ def fit_threads() -> None:
 def keep_freed_memory() -> None:
     """Makes glibc keep the memory that one pass frees for the next pass, which saves a tenth of its time.
 
-    glibc normally returns large blocks to the system at once. Freeing one very large block raises its threshold for
-    that.
+    glibc normally returns large blocks to the system at once. Freeing one very large block makes it keep smaller ones.
     """
     torch.empty(31 * 2**20, dtype=torch.uint8)
 

@@ -44,8 +44,7 @@ class LibraryResizing:
 class PositionFitter(nn.Module):
     """Turns a position table for the trained grid, [1, rows, D], into a row for each token on any grid, [T, D].
 
-    The table's first rows belong to the prefix tokens, such as the class token. A prefix token without a row gets
-    zeros.
+    The table's first rows belong to the prefix tokens, such as the class token. One without a row gets zeros.
     """
 
     def __init__(self, config: ViTConfig, library: LibraryResizing | None = None) -> None:

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 HEADER_BYTES = 2048
 
-# These are the formats that we read, by Pillow's names, with the bytes that their files begin with. The first match
-# counts.
+# We read these formats. Each has Pillow's name, and the bytes that its files begin with. The first match counts.
 _READ = {
     "JPEG": rb"\xff\xd8\xff",
     "PNG": rb"\x89PNG",

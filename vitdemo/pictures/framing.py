@@ -28,8 +28,7 @@ class Preprocessing:
     mean: tuple[float, ...]  # for red, green and blue, or for a model's one channel
     std: tuple[float, ...]
     crop_fraction: float | None = None  # the share of the resized picture that the evaluation crop keeps
-    # The mode is "center", "center_floor" (which rounds as Transformers does) or "squash" (which ignores the aspect
-    # ratio).
+    # The mode is "center", "center_floor" (which rounds as Transformers does) or "squash" (which stretches to fit).
     crop_mode: str | None = None
     interpolation: str | None = None
     resized_by: str | None = None  # "pillow", or "torch", which rounds some pixels the other way

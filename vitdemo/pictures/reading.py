@@ -98,9 +98,7 @@ def _decode(file: BinaryIO, start: bytes, enough: int) -> Image.Image:
 
 
 def _open(file: BinaryIO, file_format: str) -> Image.Image:
-    """Reads the header as `Image.open` does, but with our limits, and without changing Pillow's global settings for
-    good.
-    """
+    """Reads the header as `Image.open` does, but with our limits. Pillow's global settings stay as they were."""
     file.seek(0)
     Image.init()
     opener = pillow_heif.HeifImageFile if file_format == "HEIF" else Image.OPEN[file_format][0]

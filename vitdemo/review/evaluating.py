@@ -52,8 +52,8 @@ def evaluate(
     gives tensors that were normalised by other means than a `Normalize` transform. The options from `table` to
     `picture_folder` are needed only for a table of labels that can be read in several ways.
 
-    Pictures that the model was trained on are left out, and so are copies of them. `on="training"` scores those
-    instead.
+    Pictures that the model was trained on are left out, and so are copies of them.
+    With `on="training"`, only those are scored.
     """
     check_type(model, Model, "The model must come from vitdemo.load.")
     options = TableOptions(table, picture_column, label_column, split_column, picture_folder, outputs_of(model))

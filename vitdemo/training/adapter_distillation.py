@@ -46,9 +46,9 @@ def make_adapters(teacher: Model, batches: Iterable[Tensor], steps: int) -> Adap
             if step % 4 == 0 or not has_little_to_learn:
                 student.learn(pixels, wanted, step)
 
-    bare = adaptable_weights(teacher.vit)
+    original = adaptable_weights(teacher.vit)
     by_size = {
-        student.patch_size: {name: (student.weights[name] - bare[name]).detach().cpu() for name in bare}
+        student.patch_size: {name: (student.weights[name] - original[name]).detach().cpu() for name in original}
         for student in students
     }
     return Adapters(weights_digest(teacher.network), by_size)

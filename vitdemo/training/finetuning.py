@@ -107,8 +107,8 @@ def finetune(
             optimiser = OptimiserStep(network, recipe, processes, mixed=True, counts=train.counts())
             fit(run, optimiser, budget, train, val, listener, earlier.pictures + train.fingerprints)
             return run
-        # The user's own validation split is never trained on. Pictures that we held out are, once they have tested the
-        # head.
+        # The user's own validation split is never trained on.
+        # Pictures that we held out ourselves are trained on once they have tested the head.
         may_refit = not {example.name for example in splits.val} & {example.name for example in val.examples}
         parts = _solve_head(run, backbone, features, train, val, may_refit, processes, started)
         learned = earlier.pictures + train.fingerprints[features.places]

@@ -66,7 +66,7 @@ def fit(
 
     def report(last: bool) -> None:
         nonlocal snapshots
-        loss, right, seen = processes.total(tally)
+        loss, right, trained = processes.total(tally)
         tally.zero_()
         if not math.isfinite(loss):
             raise InputError("The loss became NaN or infinite: lower the learning rate. The last good save is kept.")
@@ -80,7 +80,7 @@ def fit(
         history.append(
             Point(
                 step=step, epoch=step / per_epoch, seconds=seconds, used=used,
-                train_loss=loss / seen if seen else None, train_accuracy=right / seen if seen else None,
+                train_loss=loss / trained if trained else None, train_accuracy=right / trained if trained else None,
                 val_loss=result.loss, val_accuracy=result.accuracy, val_pictures=len(pictures),
             )
         )  # fmt: skip

@@ -23,8 +23,7 @@ class OptimiserStep:
         """`mixed` allows mixed precision. `counts` has the number of training pictures in each class."""
         keep_freed_memory()
         self.recipe, self.processes, kind = recipe, processes, processes.device.type
-        # Channels-last is faster for convolutions, but on MPS it gives wrong BatchNorm gradients (PyTorch issue
-        # 175189).
+        # Channels-last is faster for convolutions, but on MPS BatchNorm's gradients are wrong (PyTorch issue 175189).
         layout = torch.contiguous_format if kind == "mps" else torch.channels_last
         self.network = network.to(processes.device, memory_format=layout)  # type: ignore[call-overload]
         self.parallel_network = DistributedDataParallel(network) if processes.size > 1 else network

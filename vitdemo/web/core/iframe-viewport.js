@@ -33,7 +33,7 @@ export function followVisiblePart() {
     observer.disconnect(); // Observing again makes it report every strip.
     for (const strip of strips) observer.observe(strip);
     const sides = [screen.width, screen.height]; // Safari does not swap them when the phone is turned.
-    // Some WebKits lack it.
+    // Some versions of WebKit have no `screen.orientation`.
     const isLandscape = screen.orientation?.type.startsWith("landscape") ?? sides[0] > sides[1];
     const height = isLandscape ? Math.min(...sides) : Math.max(...sides);
     setPixels("--screen-height", SHARE_BESIDE_THE_TOOLBARS * height);

@@ -72,7 +72,7 @@ function halved(picture) {
   const { width, height } = picture;
   const canvas = new OffscreenCanvas(Math.ceil(width / 2), Math.ceil(height / 2));
   const pen = /** @type {OffscreenCanvasRenderingContext2D} */ (canvas.getContext("2d"));
-  // This fills the last half pixel.
+  // An odd side leaves half a pixel empty at the edge, so a stretched copy is drawn under it first.
   if (width % 2 || height % 2) pen.drawImage(picture, 0, 0, canvas.width, canvas.height);
   pen.drawImage(picture, 0, 0, width / 2, height / 2);
   return canvas;

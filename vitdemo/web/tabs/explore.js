@@ -62,7 +62,7 @@ export function exploreTab(page, { store, file, player }) {
     const { tab, picture, panel, edits, view } = store.scene;
     setText(page.facts, modelFacts(store.model));
     page.privacy.hidden = !isOwn(picture);
-    // Phones need this.
+    // On a phone, this keeps the classes in view when the panel opens.
     if (panel === "what-if" && page.whatIf.hidden) page.classes.scrollIntoView({ block: "nearest" });
     page.whatIf.hidden = panel !== "what-if";
     page.test.hidden = panel !== "test";

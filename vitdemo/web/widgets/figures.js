@@ -212,7 +212,7 @@ function attentionMatrix(events) {
   };
 }
 
-/** @type {{ [KindListing in FigurePart["kind"]]: (events: FigureEvents) => Renderer<FigurePart & { kind: KindListing }> }} */
+/** @type {{ [Kind in FigurePart["kind"]]: (events: FigureEvents) => Renderer<FigurePart & { kind: Kind }> }} */
 const RENDERERS = {
   row: group,
   column: group,

@@ -32,7 +32,7 @@ export function fineMaps(store, { fine: control, stage }, isPlainMapShown, onCha
     draw({ answer, isBusy }) {
       control.disabled = !canBeFine(store);
       press(control, isFine(store));
-      // The presenter view has no button.
+      // The stage is marked as busy too, because the presenter view hides the button.
       for (const part of [control, stage]) setAttribute(part, "aria-busy", String(isBusy));
       control.style.setProperty("--done", `${100 * (answer?.done ?? 0)}%`);
       if (answer?.fine === shown) return;
