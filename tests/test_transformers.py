@@ -186,13 +186,10 @@ def test_the_config_says_what_the_outputs_mean():
     assert load(with_config(1, id2label={0: "well", 1: "ill"})).labels == ("well", "ill")
     marked = with_config(1, problem_type="regression")  # Transformers sets it unasked
     assert load(marked, task="binary").task == "binary"
-    for theirs in (
-        with_config(1),
-        with_config(1, problem_type="regression"),
-        with_config(4, problem_type="regression"),
-    ):
-        with pytest.raises(vitdemo.InputError, match="regression"):
-            load(theirs)
+    assert load(marked).task == "regression" and load(marked).labels == ("ill",)
+    assert load(with_config(2, problem_type="regression")).labels == ("value 0", "value 1")
+    with pytest.raises(vitdemo.InputError, match='task="regression"'):
+        load(with_config(1))
 
 
 def test_a_processor_that_cannot_be_copied_needs_the_callers_preprocessing(tmp_path):

@@ -1,5 +1,6 @@
-"""Makes names from users' files safe to show in a terminal, a file or a message."""
+"""Writes numbers, and makes names from users' files safe, for a terminal, a file or a message."""
 
+import math
 import re
 from collections.abc import Iterable
 
@@ -32,3 +33,26 @@ def quoted(names: Iterable[str]) -> str:
     if len(every) > 1:
         return f"{', '.join(every[:-1])} and {every[-1]}"
     return "".join(every)
+
+
+def number_text(value: float, like: float | None = None) -> str:
+    """Writes a quantity with four significant digits, as in 0.01234 and 49.32, or as a whole number, as in 250,312.
+
+    With `like`, it gets as many decimals as that number would.
+    """
+    scale = abs(value if like is None else like)
+    if scale and not 1e-4 <= scale < 1e12:
+        return f"{value:.3e}"
+    return f"{value:z,.{_decimals(scale)}f}"
+
+
+def change_text(change: float, like: float) -> str:
+    """Writes a change as in "▲ 1.25", with the decimals of the number `like`. It is empty if that would show none."""
+    if not like or not math.isfinite(change) or abs(change) < 10 ** -_decimals(like) / 2:
+        return ""
+    return f"{'▼' if change < 0 else '▲'} {number_text(abs(change), like)}"
+
+
+def _decimals(scale: float) -> int:
+    exponent = int(f"{scale:.3e}".partition("e")[2])  # This is after rounding, so 99.999 counts as 100.
+    return max(0, 3 - exponent)

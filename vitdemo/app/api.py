@@ -76,8 +76,8 @@ def add_endpoints(backend: Backend) -> None:
     async def explain_picture(
         image: str, model: str, patch_size: int | None = None, request: gr.Request | None = None
     ) -> dict[str, Any]:
-        """Classify a picture with a Vision Transformer. Returns its five most probable classes, and the attention
-        rollout of every layer as [layers][rows][cols]."""
+        """Classify a picture with a Vision Transformer. Returns its five most probable classes, or a regressor's
+        values, and the attention rollout of every layer as [layers][rows][cols]."""
         with _serving(backend, request, image, model=model, patch_size=patch_size) as services:
             job = await _loaded_job(services, model, patch_size)
             record = await _run(job, image, _Options(), Explanation.to_dict)
@@ -138,8 +138,9 @@ def add_endpoints(backend: Backend) -> None:
         options: Any = None,
         request: gr.Request | None = None,
     ) -> dict[str, Any]:
-        """Test whether a heat map is right, by erasing patches in its order. Returns the class's probability as the
-        most important, the least important and random patches go, and the gap between the first two: 0 is chance."""
+        """Test whether a heat map is right, by erasing patches in its order. Returns the class's probability, or a
+        regressor's value, as the most important, the least important and random patches go, and the gap between the
+        first two: 0 is chance."""
         arguments = {"model": model, "patch_size": patch_size, "kind": kind, "target": target}
         with _serving(backend, request, image, **arguments) as services:
             job = await _loaded_job(services, model, patch_size)
@@ -147,7 +148,7 @@ def add_endpoints(backend: Backend) -> None:
 
             def test(explanation: Explanation) -> dict[str, Any]:
                 *_, curves = asked.view.deletion_steps(explanation)
-                return {"class": asked.view.tested_class(explanation)._asdict(), **asdict(curves), "gap": curves.gap}
+                return {"class": asked.view.tested_class(explanation)._asdict(), **curves.to_dict()}
 
             return await _run(job, image, asked, test, passes=30)
 

@@ -8,8 +8,11 @@ MODEL_HELP = (
     "A model’s name in vitdemo’s catalogue, in timm or on the Hub, or the folder of a saved model, run or adapter."
 )
 Task = Annotated[
-    Literal["binary"] | None,
-    Option(help="Use binary if the model has a single output that is the logit of “yes”."),
+    Literal["binary", "regression"] | None,
+    Option(
+        help="Use binary if the model has a single output that is the logit of “yes”, "
+        "and regression if its outputs are quantities, such as an age."
+    ),
 ]
 Device = Annotated[
     str | None,

@@ -12,7 +12,9 @@ from vitdemo.maps.fine import FineStep
 if TYPE_CHECKING:
     from vitdemo.explaining.view import View
 
-FAMILY = KindFamily("Why this class", "The evidence for one class", position=2, in_compare=True)
+FAMILY = KindFamily(
+    "Why this class", "The evidence for one class", position=2, in_compare=True, label_for_values="Why this value"
+)
 
 
 def class_map_kind(method: ClassMapMethod) -> MapKind:
@@ -47,15 +49,22 @@ def _drawing(explanation: Explanation, view: "View") -> Drawing:
 
 
 def _heading(explanation: Explanation, view: "View") -> str:
-    """Returns "Evidence" for the default method, and else the name of the method that ran."""
+    """Returns what the default method shows, and else the name of the method that ran."""
     method = _method(explanation, view)
-    return "Evidence" if method is class_map_method("class") else method.label
+    if method is not class_map_method("class"):
+        return method.label
+    return "Effect" if explanation.model.task.gives_values else "Evidence"
 
 
 def _caption(explanation: Explanation, view: "View", layer: int, from_patch: bool) -> str:
     model, label = explanation.model, explanation.prediction(view.target).label
     method = _method(explanation, view)
-    sentence = method.caption.format(label=label, cells="patches" if model.capabilities.patch_size else "cells")
+    cells = "patches" if model.capabilities.patch_size else "cells"
+    if model.task.gives_values and method.shares:
+        return f"Orange {cells} raise “{label}”, and blue {cells} lower it."
+    if model.task.gives_values:
+        return f"Brighter {cells} raise “{label}” more. {method.label} does not show what lowers it."
+    sentence = method.caption.format(label=label, cells=cells)
     if view.against is None:
         return sentence
     other = explanation.prediction(view.against).label

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import torch
 from PIL import Image
@@ -17,6 +17,7 @@ from vitdemo.maps.deletion import DeletionCurves
 from vitdemo.maps.features import similarities
 from vitdemo.maps.rollout import Fusion, raw_attention
 from vitdemo.model.loaded import Model
+from vitdemo.model.tasks import AnyPrediction
 from vitdemo.pictures.edits import Edits
 from vitdemo.pictures.framing import Grid
 
@@ -24,12 +25,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from vitdemo.explaining.view import View
-
-
-class Prediction(NamedTuple):
-    index: int  # type: ignore[assignment]  # This field hides tuple.index.
-    label: str
-    probability: float
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -80,14 +75,19 @@ class Explanation:
         return self._pass.pixels
 
     @property
+    def outputs(self) -> Tensor:
+        """A classifier's logits, or a regressor's values: [classes]."""
+        return self._pass.logits
+
+    @property
     def logits(self) -> Tensor:
         """The model's score for each class, [classes]."""
         return self._pass.logits
 
     @property
     def probabilities(self) -> Tensor:
-        """The probability of each class, [classes]."""
-        return self._pass.probabilities
+        """The probability of each class, [classes]. A regressor refuses."""
+        return self.model.probabilities(self.logits)
 
     @property
     def untouched_probabilities(self) -> Tensor:
@@ -104,14 +104,14 @@ class Explanation:
         """The embeddings, queries, keys and other activations, from a second pass that keeps them all."""
         return self._pass.anatomy
 
-    def top(self, count: int = 5) -> list[Prediction]:
-        """Returns the most probable classes, in descending order."""
-        return [self.prediction(index) for index in self.probabilities.argsort(descending=True)[:count].tolist()]
+    def top(self, count: int = 5) -> list[AnyPrediction]:
+        """Returns the most probable classes in descending order, or a regressor's values in the model's order."""
+        return [self.prediction(index) for index in self.model.task.ranking(self._pass.answers)[:count]]
 
-    def prediction(self, target: int | str | None = None) -> Prediction:
-        """Returns the class with this index or name, or by default the most probable class."""
+    def prediction(self, target: int | str | None = None) -> AnyPrediction:
+        """Returns the class or the output with this index or name, or by default the first of `top`."""
         index = self._pass.class_index(target)
-        return Prediction(index, self.model.labels[index], float(self.probabilities[index]))
+        return self.model.task.prediction(index, self.model.labels[index], float(self._pass.answers[index]))
 
     def rollout(
         self,
@@ -264,13 +264,16 @@ def bytes_held(explanation: Explanation) -> int:
 
 
 def summary_of(explanation: Explanation) -> dict[str, Any]:
-    """Returns the set-up and the top five classes as JSON values. Typed classes are all listed, each with its fit."""
+    """Returns the set-up and the top five classes as JSON values.
+
+    A regressor's values are all listed. So are typed classes, each with its fit.
+    """
     model = explanation.model
     if model.capabilities.typed_classes:
         fits = explanation.fit.tolist()
         predictions = [each._asdict() | {"fit": fits[each.index]} for each in explanation.top(len(fits))]
     else:
-        predictions = [each._asdict() for each in explanation.top(5)]
+        predictions = [each._asdict() for each in explanation.top(len(model.labels) if model.task.gives_values else 5)]
     return {
         "model": model.name,
         "patch_size": explanation.patch_size,

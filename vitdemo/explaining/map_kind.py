@@ -37,6 +37,7 @@ class KindFamily:
     description: str
     position: int = 100  # The buttons are sorted by this number.
     in_compare: bool = False  # The Compare tab also offers the family's first kind.
+    label_for_values: str | None = None  # For a regressor, the button has this label instead.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -48,7 +48,7 @@ class PicturePass:
     untouched: "PicturePass | None" = None  # This is the pass without the edits, if there has been one.
     list_store: ListStore | None = None  # The passes of a long list share one.
     logits: Tensor = field(init=False)  # [classes]
-    probabilities: Tensor = field(init=False)
+    answers: Tensor = field(init=False)  # These are the probabilities, or a regressor's values.
     _fine_maps: dict[Hashable, FineStep] = field(default_factory=dict, init=False)
 
     def __post_init__(self, output: Output | None) -> None:
@@ -58,7 +58,7 @@ class PicturePass:
         if output.trace:
             keep_droppable(self, "trace", output.trace)
         self.logits = output.logits[0].cpu()
-        self.probabilities = self.model.probabilities(self.logits)
+        self.answers = self.model.task.answers(self.logits)
 
     @property
     def unchanged_model(self) -> Model:
@@ -162,7 +162,7 @@ class PicturePass:
 
     def class_index(self, target: ClassChoice) -> int:
         self.model.require_classes()
-        return self.model.class_index(int(self.probabilities.argmax()) if target is None else target)
+        return self.model.class_index(self.model.task.ranking(self.answers)[0] if target is None else target)
 
     def class_map(self, target: ClassChoice, method: str, against: ClassChoice) -> Tensor:
         return self._class_pass(target, against).map_by(class_map_method(method).for_model(self.model).compute).cpu()
@@ -173,6 +173,8 @@ class PicturePass:
         return self._cached_steps((chosen, class_pass.index, class_pass.against), fine_class_steps(class_pass, chosen))
 
     def _class_pass(self, target: ClassChoice, against: ClassChoice) -> ClassPass:
+        if against is not None and self.model.task.gives_values:
+            raise InputError(f"{self.model.title} is a regressor, so it has no classes to set against each other.")
         index, other = self.class_index(target), None if against is None else self.class_index(against)
         if index == other:
             raise InputError(f"“{self.model.labels[index]}” cannot be set against itself: choose another class.")

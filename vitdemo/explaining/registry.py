@@ -32,6 +32,7 @@ class FamilyListing(TypedDict):
 
     name: str
     label: str
+    label_for_values: str | None
     description: str
     in_compare: bool
 
@@ -86,7 +87,13 @@ def kind_listings() -> list[KindListing]:
 def family_listings() -> list[FamilyListing]:
     """Returns the families in the order of their buttons."""
     return [
-        FamilyListing(name=name, label=family.label, description=family.description, in_compare=family.in_compare)
+        FamilyListing(
+            name=name,
+            label=family.label,
+            label_for_values=family.label_for_values,
+            description=family.description,
+            in_compare=family.in_compare,
+        )
         for family, name in sorted(_family_names().items(), key=lambda item: item[0].position)
     ]
 

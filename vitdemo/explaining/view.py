@@ -10,7 +10,6 @@ from torch import Tensor
 from vitdemo.errors import InputError, check_choice, check_range
 from vitdemo.explaining.explanation import (
     Explanation,
-    Prediction,
     explanation_of,
     group_of,
     opening_view_of,
@@ -23,6 +22,7 @@ from vitdemo.maps.deletion import DeletionCurves
 from vitdemo.maps.fine import FineStep
 from vitdemo.maps.rollout import Fusion
 from vitdemo.model.loaded import Model
+from vitdemo.model.tasks import AnyPrediction
 
 
 @dataclass(frozen=True)
@@ -96,6 +96,12 @@ class View:
     def is_signed(self, explanation: Explanation) -> bool:
         return self.drawing(explanation) == "signed"
 
+    def scale_ends(self, explanation: Explanation) -> tuple[str, str]:
+        """Returns the words at the low and the high end of the colour scale."""
+        if not self.is_signed(explanation):
+            return "least", "most"
+        return ("lowers", "raises") if explanation.model.task.gives_values else ("against", "for")
+
     def maps(self, explanation: Explanation) -> Tensor:
         """Returns the maps of all layers, [layers, rows, cols].
 
@@ -153,14 +159,14 @@ class View:
         maps = self.maps(explanation)
         return pass_of(explanation).deletion_steps(maps[self.shown_layer(maps)], self.target)
 
-    def classes(self, explanation: Explanation) -> tuple[Prediction | None, Prediction | None]:
+    def classes(self, explanation: Explanation) -> tuple[AnyPrediction | None, AnyPrediction | None]:
         """Returns the class that the map explains, and the class that it is set against. Either may be None."""
         if not self.is_class_map:
             return None, None
         against = None if self.against is None else explanation.prediction(self.against)
         return explanation.prediction(self.target), against
 
-    def tested_class(self, explanation: Explanation) -> Prediction:
+    def tested_class(self, explanation: Explanation) -> AnyPrediction:
         """Returns the class that deletion curves follow: a class map's own, or else the most probable."""
         return explanation.prediction(self.target)
 

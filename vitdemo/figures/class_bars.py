@@ -33,6 +33,8 @@ def draw_class_bars(
         label_box = (left, top - 0.65 * row_height, label_width, 0.63 * row_height)
         write(figure, row["label"], label_box, size, color=(label_colours or {}).get(row["index"], "black"))
         figure.text(left + width, top - 0.02 * row_height, value, fontsize=size, ha="right", va="top")
+        if row["probability"] is None:
+            continue
         for share, colour in ((1, TRACK_COLOUR), (max(0, row["probability"]), ACCENT)):
             figure.add_artist(Rectangle((left, top - 0.84 * row_height), share * width, 0.18 * row_height, fc=colour))
         if "before" in row:
@@ -41,11 +43,8 @@ def draw_class_bars(
 
 
 def value_text(row: ClassRow) -> str:
-    """Returns a class's probability as text. If an edit moved it, the change in percentage points comes first."""
-    change = 100 * (row["probability"] - row.get("before", row["probability"]))
-    if abs(change) < 0.05:
-        return row["text"]
-    return f"{'▼' if change < 0 else '▲'} {abs(change):.1f}   {row['text']}"
+    """Returns a row's probability or value as text. If an edit moved it, the change comes first."""
+    return f"{row.get('change', '')}   {row['text']}".lstrip()
 
 
 def label_and_value(row: ClassRow) -> str:

@@ -12,7 +12,7 @@ from vitdemo.figures import captions
 from vitdemo.figures.class_rows import class_rows
 from vitdemo.figures.overlay import main_panel
 from vitdemo.figures.part_types import ChartAxis, ChartPart, ChartPoint, ChartSeries, GroupPart
-from vitdemo.figures.parts import chart, class_bars, column, image, row, words
+from vitdemo.figures.parts import chart, class_bars, column, image, row, value_axis, words
 from vitdemo.loading.catalogue import CATALOGUE
 from vitdemo.model.loaded import Model
 from vitdemo.pictures.framing import to_tensor
@@ -51,7 +51,8 @@ def compare_panel(explanation: Explanation, view: View, levels: Tensor, layer: i
 def sweep_figure(measured: Sequence[Measured]) -> GroupPart:
     """Returns charts of this picture at each patch size, above charts of the accuracy at those sizes.
 
-    The first measurement is at the model's own size. The confidence in its top class is followed through the others.
+    The first measurement is at the model's own size. Its top class, or a regressor's first value, is followed
+    through the others.
     """
     model = measured[0].seen.model
     x_axis = _size_axis(model, model.patch_sizes)
@@ -66,8 +67,12 @@ def sweep_figure(measured: Sequence[Measured]) -> GroupPart:
     ]
     if model.capabilities.classes:
         index, label, _ = measured[0].seen.prediction()
-        confidences = [100 * float(model.confidence(each.seen.logits)[index]) for each in measured]
-        charts.insert(0, picture_chart(ChartAxis(label=f"Confidence in “{label}”", high=100, unit="%"), 0, confidences))
+        answers = [float(model.confidence(each.seen.logits)[index]) for each in measured]
+        if model.task.gives_values:
+            charts.insert(0, picture_chart(value_axis(f"Predicted “{label}”", answers), 0, answers))
+        else:
+            y_axis = ChartAxis(label=f"Confidence in “{label}”", high=100, unit="%")
+            charts.insert(0, picture_chart(y_axis, 0, [100 * answer for answer in answers]))
     return column(row(*charts), row(_measured_accuracy(model), _published_accuracy()), words(SWEEP_NOTE))
 
 

@@ -31,7 +31,7 @@ def explanation_slide(explanation: Explanation, view: View) -> Figure:
 
     _draw_classes(figure, explanation, view, (0.63, 0.56, 0.34, 0.38))
     if view.look != "photo" and view.drawing(explanation) != "colours":
-        _draw_scale(figure.add_axes((0.63, 0.52, 0.34, 0.02)), view.look, view.is_signed(explanation))
+        _draw_scale(figure.add_axes((0.63, 0.52, 0.34, 0.02)), explanation, view)
     write(figure, captions.with_notes(explanation, view, layer), (0.63, bottom, 0.34, 0.46 - bottom), 11)
 
     if len(levels) > 1:
@@ -51,10 +51,10 @@ def _draw_filmstrip(figure: Figure, explanation: Explanation, view: View, levels
         axes.set_xlabel(str(layer + 1), weight="bold" if layer == view.shown_layer(levels) else "normal")
 
 
-def _draw_scale(axes: Axes, look: str, is_signed: bool) -> None:
-    axes.imshow(overlay_colours(look, is_signed)[None], aspect="auto")
+def _draw_scale(axes: Axes, explanation: Explanation, view: View) -> None:
+    axes.imshow(overlay_colours(view.look, view.is_signed(explanation))[None], aspect="auto")
     axes.set_yticks([])
-    axes.set_xticks([12, 243], ["against", "for"] if is_signed else ["least", "most"])
+    axes.set_xticks([12, 243], view.scale_ends(explanation))
 
 
 def _show(axes: Axes, picture: Image.Image) -> None:

@@ -183,3 +183,10 @@ def _on_scale(values: Tensor, scale: ColourScale) -> ScaledValues:
 def _encode_shares(shares: Tensor) -> str:
     """Encodes numbers from 0 to 1 as a byte each."""
     return encode((255 * shares).round().clamp(0, 255).byte())
+
+
+def value_axis(label: str, values: Sequence[float]) -> ChartAxis:
+    """Returns an axis that just holds these values of a regressor, which may be negative or far from zero."""
+    low, high = min(values), max(values)
+    margin = 0.05 * (high - low or abs(high) or 1)
+    return ChartAxis(label=label, low=low - margin, high=high + margin)

@@ -56,6 +56,7 @@ class ViewerPayload(EncodedMaps):
     heading: str  # Compare writes this word above the map, as in "Rollout" or "Evidence".
     drawing: Drawing
     value_format: ValueFormat
+    scale_ends: tuple[str, str]  # These words stand at the two ends of the colour scale.
     has_patch_maps: bool
     title: str
     grid: tuple[int, int]
@@ -169,6 +170,7 @@ def viewer_payload(explanation: Explanation, view: View) -> ViewerPayload:
         "heading": kind.heading(explanation, view) if kind.heading else kind.family.label,
         "drawing": plain.drawing(explanation),
         "value_format": kind.value_format,
+        "scale_ends": plain.scale_ends(explanation),
         "has_patch_maps": view.takes("patch"),
         "title": explanation.model.title,
         "grid": explanation.grid,

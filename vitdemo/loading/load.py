@@ -20,6 +20,7 @@ from vitdemo.loading.as_is.stored_cnns import from_stored_cnn
 from vitdemo.loading.catalogue import CATALOGUE, DEFAULT_MODEL
 from vitdemo.loading.from_module import from_module
 from vitdemo.loading.library_files import checkpoints, timm_files, transformers_files
+from vitdemo.loading.regressors import as_classifier, as_regressor
 from vitdemo.loading.saved_models import is_saved_model, open_model
 from vitdemo.loading.saved_runs import Run
 from vitdemo.loading.single_output import as_binary, has_bare_output
@@ -30,15 +31,16 @@ from vitdemo.model.cnn import CNNConfig
 from vitdemo.model.families import build, family_of
 from vitdemo.model.families.family import NetworkConfig
 from vitdemo.model.hardware import choose_device, cpu_has_bf16
-from vitdemo.model.labels import Labels, imagenet_labels, names_in_order, read_labels
+from vitdemo.model.labels import Labels, imagenet_labels, names_in_order, output_names, read_labels
 from vitdemo.model.loaded import Model, Precision
 from vitdemo.model.positions import LibraryResizing
 from vitdemo.model.provenance import Provenance
+from vitdemo.model.tasks import Task
 from vitdemo.pictures.framing import Preprocessing
 from vitdemo.text import quoted
 
 ModelSource = str | os.PathLike[str] | nn.Module | Model | Run
-StatedTask = Literal["binary"]
+StatedTask = Literal["binary", "regression"]
 
 
 @torch.inference_mode(False)  # Weights made in inference mode could not take the gradients of a class map.
@@ -58,16 +60,23 @@ def load(
 
     Weights are downloaded the first time. `labels` names the classes of a model that you fine-tuned, and
     `preprocessing` gives its normalisation. `architecture` names the architecture of a bare file of weights.
-    `task="binary"` says that a single output is the logit of a yes. With `multi_label`, each class has a sigmoid of its
-    own. The precision "auto" runs matrix products in bf16 on a CPU that supports it, and in fp32 elsewhere.
+    `task="binary"` says that a single output is the logit of a yes, and `task="regression"` that the outputs are
+    quantities, such as an age. With `multi_label`, each class has a sigmoid of its own. The precision "auto" runs a
+    classifier's matrix products in bf16 on a CPU that supports it, and all others in fp32.
     """
     check_choice("precision", precision, get_args(Precision))
     check_type(preprocessing, Preprocessing | None, "Give preprocessing as vitdemo.Preprocessing(mean=…, std=…).")
     if task is not None:
         check_choice("task", task, get_args(StatedTask))
+    if task == "regression" and multi_label:
+        raise InputError("A regressor has values and no classes, so it cannot be multi-label.")
     names = None if labels is None else read_labels(labels)
     device = choose_device(device)
     model = load_plain(source, progress, architecture)
+    if task == "regression":
+        model = as_regressor(model)
+    elif model.task.gives_values and (task or multi_label):  # The caller overrules the model's config.
+        model = as_classifier(model)
     if has_bare_output(model) and (task == "binary" or multi_label or len(names or ()) == 2):
         model = as_binary(model)
     if task == "binary" and len(model.labels) != 2:
@@ -78,11 +87,13 @@ def load(
         model.preprocessing = preprocessing.over(model.preprocessing)
         model.provenance = replace(model.provenance, is_preprocessing_assumed=False, preprocessing_fault=None)
     check_unambiguous(model)
-    if names is not None:
+    if names is not None and model.task.gives_values:
+        model.labels = output_names(names, len(model.labels))
+    elif names is not None:
         model.labels = names_in_order(names, len(model.labels), has_one_logit=model.task == "binary")
     if multi_label and model.task != "binary":
         model.require_classes()
-        model.task = "multi_label"
+        model.task = Task.MULTI_LABEL
     if not model.adapters.by_size:
         model.adapters = shipped_adapters(model)
     return make_ready(model, precision, device)
@@ -94,7 +105,7 @@ def check_unambiguous(model: Model) -> None:
         raise InputError(
             f"{model.title} has a single output, which could be the logit of a yes or the value of a regression. "
             'If it is a logit, load it with task="binary", or with --task binary on the command line. '
-            "vitdemo does not explain regression models."
+            'If it is a value, such as an age, use task="regression" or --task regression.'
         )
     if fault := model.provenance.preprocessing_fault:
         raise InputError(
@@ -108,7 +119,9 @@ def make_ready(model: Model, precision: Precision, device: torch.device) -> Mode
     has_bf16 = model.family.has_bf16 and can_pack(device) and cpu_has_bf16()
     if precision == "bf16" and not has_bf16:
         raise InputError("bf16 is for ViTs on x86 CPUs that support it in hardware. Choose auto or fp32.")
-    model.precision = "bf16" if has_bf16 and precision != "fp32" else "fp32"
+    # bf16 keeps two or three digits, which is enough for a probability but not for a price.
+    wants_bf16 = precision == "bf16" or (precision == "auto" and not model.task.gives_values)
+    model.precision = "bf16" if has_bf16 and wants_bf16 else "fp32"
     model.network.to(device).eval().requires_grad_(False)
     dtype = torch.bfloat16 if model.precision == "bf16" else torch.float32
     if device.type == "cpu":

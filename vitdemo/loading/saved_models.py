@@ -21,6 +21,7 @@ from vitdemo.model.families import FAMILIES, build
 from vitdemo.model.loaded import Model
 from vitdemo.model.positions import Interpolation, LibraryResizing, RotaryResizing
 from vitdemo.model.provenance import Provenance
+from vitdemo.model.tasks import Task
 from vitdemo.model.text_tower import TextTower
 from vitdemo.pictures.fingerprints import Fingerprints, TrainingFingerprints
 from vitdemo.pictures.framing import Preprocessing
@@ -175,7 +176,7 @@ def _model_of(record: ModelRecord, name: str, folder: Path) -> Model:
         network,
         record.preprocessing,
         record.labels,
-        task="binary" if record.has_one_logit else "multi_label" if record.multi_label else "multiclass",
+        task=Task.BINARY if record.has_one_logit else Task.MULTI_LABEL if record.multi_label else Task.MULTICLASS,
         provenance=provenance,
         adapters=Adapters(weights_digest(network), by_size),
         text=_text_tower(record.text, saved_path(folder, RECORD, TEXT)) if record.text else None,

@@ -4,11 +4,12 @@ from dataclasses import replace
 
 from vitdemo.model.labels import names_in_order, numbered_labels
 from vitdemo.model.loaded import Model
+from vitdemo.model.tasks import Task
 
 
 def has_bare_output(model: Model) -> bool:
     """Says whether the model has one output, which could still be a logit or the value of a regression."""
-    return len(model.labels) == 1 and not model.text and not model.provenance.is_run
+    return len(model.labels) == 1 and not (model.text or model.provenance.is_run or model.task.gives_values)
 
 
 def as_binary(model: Model, no_and_yes: tuple[str, ...] | None = None) -> Model:
@@ -18,4 +19,4 @@ def as_binary(model: Model, no_and_yes: tuple[str, ...] | None = None) -> Model:
     """
     network = model.family.with_two_logits(model.network)
     labels = names_in_order(model.labels, 2, has_one_logit=True) if model.has_class_names else numbered_labels(2)
-    return replace(model, network=network, labels=no_and_yes or labels, task="binary")
+    return replace(model, network=network, labels=no_and_yes or labels, task=Task.BINARY)

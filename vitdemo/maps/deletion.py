@@ -1,8 +1,9 @@
-"""Deletion curves, which test a map: patches are erased in the map's order, and the class's probability is measured."""
+"""Deletion curves, which test a map: patches are erased in the map's order, and the model's answer is measured."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from statistics import fmean
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -11,6 +12,7 @@ from vitdemo.errors import InputError
 from vitdemo.intervention import NO_INTERVENTION, Intervention
 from vitdemo.maps.fine import FINENESS, on_patch_grid
 from vitdemo.model.loaded import Model
+from vitdemo.model.tasks import Task
 from vitdemo.pictures.edits import erase, patch_mask
 from vitdemo.pictures.framing import Grid
 from vitdemo.shuffling import shuffled
@@ -21,16 +23,30 @@ ORDERS = ("most", "least", "random")
 
 @dataclass
 class DeletionCurves:
-    """The probability of one class as patches are erased: most important first, least important first, or at random."""
+    """A class's probability, or a regressor's value, as patches are erased.
+
+    The three curves erase the most important patches first, the least important first, and at random.
+    """
 
     orders: dict[str, list[int]]  # for each curve, the patches in the order in which they are erased
     counts: list[int]  # the number of erased patches at each point
-    probabilities: dict[str, list[float]] = field(default_factory=dict)
+    values: dict[str, list[float]] = field(default_factory=dict)  # for each curve, the answer at each point
+    task: Task = Task.MULTICLASS
+
+    @property
+    def probabilities(self) -> dict[str, list[float]]:
+        if self.task.gives_values:
+            raise InputError("These curves follow a regressor, so they have `values` and no probabilities.")
+        return self.values
 
     @property
     def gap(self) -> float:
         """The mean distance between the curves "least" and "most". Larger is better, and a random map gets 0."""
-        return fmean(self.probabilities["least"]) - fmean(self.probabilities["most"])
+        return fmean(self.values["least"]) - fmean(self.values["most"])
+
+    def to_dict(self) -> dict[str, Any]:
+        key = "values" if self.task.gives_values else "probabilities"
+        return {"orders": self.orders, "counts": self.counts, key: self.values, "gap": self.gap}
 
 
 def deletion_steps(
@@ -48,11 +64,12 @@ def deletion_steps(
     most = on_patch_grid(heat.float(), grid).flatten().argsort(descending=True, stable=True).tolist()
     random = shuffled(len(most), 0).tolist()
     known = {"most": most, "least": most[::-1], "random": random}
-    curves = DeletionCurves({name: known[name] for name in orders}, [round(f * len(most)) for f in FRACTIONS])
+    counts = [round(fraction * len(most)) for fraction in FRACTIONS]
+    curves = DeletionCurves({name: known[name] for name in orders}, counts, task=model.task)
     for count in curves.counts:
         erasures = [order[:count] for order in curves.orders.values()] if count else [[]]  # all curves start alike
         batch = torch.stack([erase(pixels, patch_mask(patches, grid)) for patches in erasures])
         answers = model.confidence(model.logits(batch, grid, intervention))[:, index].expand(len(orders))
-        for name, probability in zip(orders, answers.tolist(), strict=True):
-            curves.probabilities.setdefault(name, []).append(probability)
+        for name, answer in zip(orders, answers.tolist(), strict=True):
+            curves.values.setdefault(name, []).append(answer)
         yield curves

@@ -10,7 +10,7 @@ from vitdemo.model.vit import ViTSizes
 MAX_PATCHES = 1400  # the time and memory of attention grow with the square of the number of patches
 PATCH_SIZES = (8, 14, 16, 28, 32, 56)
 # A classifier may have these steps between its linear layers. "unit" scales a vector to length 1.
-HeadStep = Literal["relu", "gelu", "gelu_tanh", "silu", "tanh", "layer_norm", "unit"]
+HeadStep = Literal["relu", "gelu", "gelu_tanh", "silu", "tanh", "sigmoid", "layer_norm", "unit"]
 
 
 @dataclass(frozen=True)

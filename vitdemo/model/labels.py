@@ -56,6 +56,15 @@ def numbered_labels(count: int) -> tuple[str, ...]:
     return tuple(f"class {index}" for index in range(count))
 
 
+def output_names(labels: Labels | None, count: int) -> tuple[str, ...]:
+    """Returns the names of a regressor's outputs. By default they are "value", or "value 0", "value 1" and so on."""
+    if labels is not None and len(names := read_labels(labels)) != count:
+        raise InputError(f"The model needs one label for each output. It has {count}, but {len(names)} were given.")
+    if labels is not None and not _are_placeholders(names) and names != numbered_labels(count):
+        return names
+    return ("value",) if count == 1 else tuple(f"value {index}" for index in range(count))
+
+
 def names_in_order(labels: Labels, count: int, has_one_logit: bool = False) -> tuple[str, ...]:
     """Returns the labels of a model with `count` classes, from any of the forms that `read_labels` takes.
 

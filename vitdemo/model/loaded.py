@@ -22,6 +22,7 @@ from vitdemo.model.labels import numbered_labels
 from vitdemo.model.positions import PositionFitter
 from vitdemo.model.provenance import Provenance
 from vitdemo.model.query_scaling import sharpened
+from vitdemo.model.tasks import Task
 from vitdemo.model.text_tower import TextTower, as_phrases
 from vitdemo.model.trace import Keep, Trace
 from vitdemo.model.traced_vit import TracedViT
@@ -30,9 +31,6 @@ from vitdemo.pictures.framing import Frame, Grid, Preprocessing, to_tensor
 from vitdemo.text import quoted
 
 Precision = Literal["auto", "fp32", "bf16"]
-# "multiclass": exactly one class is true. "multi_label": each class has a sigmoid, and any number may be true.
-# "binary": the original model has a single logit, which became the two classes no and yes.
-Task = Literal["multiclass", "multi_label", "binary"]
 
 
 @dataclass(eq=False, repr=False)
@@ -47,9 +45,9 @@ class Model:
     title: str
     network: nn.Module  # built by its family: our ViT, or another network that runs as it is
     preprocessing: Preprocessing
-    labels: tuple[str, ...]  # empty for a model with no classifier
+    labels: tuple[str, ...]  # the names of its classes, or of a regressor's outputs. It may have none.
     precision: Precision = "fp32"
-    task: Task = "multiclass"
+    task: Task = Task.MULTICLASS
     provenance: Provenance = field(default_factory=Provenance)
     adapters: Adapters = field(default_factory=Adapters)  # small changes to the weights, for coarse patch sizes
     text: TextTower | None = None  # With a text tower, the classes are whatever phrases are given.
@@ -62,7 +60,8 @@ class Model:
         self.parameters = sum(parameter.numel() for parameter in self.network.parameters())
 
     def __repr__(self) -> str:
-        size = f"{self.parameters / 1e6:.1f} M parameters, {len(self.labels):,} classes"
+        gives = f"regression of {quoted(self.labels)}" if self.task.gives_values else f"{len(self.labels):,} classes"
+        size = f"{self.parameters / 1e6:.1f} M parameters, {gives}"
         return " ".join([f"<Model {self.title}: {size}, {self.precision}.", *self.assumptions]) + ">"
 
     @property
@@ -77,7 +76,7 @@ class Model:
 
     @property
     def multi_label(self) -> bool:
-        return self.task == "multi_label"
+        return self.task is Task.MULTI_LABEL
 
     @property
     def has_class_names(self) -> bool:
@@ -252,7 +251,9 @@ class Model:
         return self.run(pixels, grid, intervention).logits
 
     def probabilities(self, logits: Tensor) -> Tensor:
-        return logits.sigmoid() if self.multi_label else logits.softmax(dim=-1)
+        if self.task.gives_values:
+            raise InputError(f"{self.title} is a regressor, so it has no probabilities. Its values are in `outputs`.")
+        return self.task.answers(logits)
 
     @property
     def has_one_phrase(self) -> bool:
@@ -260,8 +261,8 @@ class Model:
         return self.text is not None and len(self.labels) == 1
 
     def confidence(self, logits: Tensor) -> Tensor:
-        """Returns the probabilities. A single phrase would always have 100%, so it gets its fit instead."""
-        return self.text_tower.fit(logits) if self.has_one_phrase else self.probabilities(logits)
+        """Returns the task's answers. A single phrase would always have 100%, so it gets its fit instead."""
+        return self.text_tower.fit(logits) if self.has_one_phrase else self.task.answers(logits)
 
     def save(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Writes a folder that `vitdemo.load` and `--model` can open, with the labels and the preprocessing."""
@@ -278,9 +279,9 @@ class Model:
                 raise InputError(f"The name {which!r} fits several classes: {choices}. Give the number of one.")
             return indices[0]
         if isinstance(which, str) and not which.removeprefix("-").isdecimal():
-            refusal = f"There is no class {which!r}: choose from 0 to {len(self.labels) - 1}, or a name."
+            refusal = f"There is no {self.task.noun} {which!r}: choose from 0 to {len(self.labels) - 1}, or a name."
             if near := [self.labels[index] for index in find_classes(self.labels, which)[:5]]:
                 refusal += f" The nearest names are {quoted(near)}."
             raise InputError(refusal)
-        check_range("class", int(which) if isinstance(which, str) else which, len(self.labels))
+        check_range(self.task.noun, int(which) if isinstance(which, str) else which, len(self.labels))
         return int(which)

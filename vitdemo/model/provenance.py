@@ -13,4 +13,5 @@ class Provenance:
     library_resizing: LibraryResizing | None = None  # how the library that it came from resizes its positions
     is_preprocessing_assumed: bool = False  # Its source does not record its preprocessing.
     preprocessing_fault: str | None = None  # why the recorded preprocessing could not be copied
+    ending: str | None = None  # The original ends in this softmax or sigmoid, which the network leaves out.
     remarks: tuple[str, ...] = ()  # sentences for the user on any other assumption

@@ -28,6 +28,8 @@ class Answers(NamedTuple):
 
 def coarse_sizes(model: Model) -> list[int]:
     own = model.vit.config.patch_size
+    if model.task.gives_values:
+        raise InputError(f"{model.title} is a regressor, and vitdemo trains adapters only for other models.")
     if model.vit.config.image_width:
         raise InputError(f"{model.title} takes pictures that are not square, and adapters are made for square ones.")
     if not (sizes := [size for size in model.patch_sizes if size > own]):

@@ -20,6 +20,7 @@ from vitdemo.model.capabilities import Capabilities, Capability
 from vitdemo.model.families import family_of
 from vitdemo.model.families.family import NetworkConfig
 from vitdemo.model.loaded import Model
+from vitdemo.model.tasks import Task
 
 ServedSource = str | Model  # what to load, or a model that the host has loaded
 
@@ -30,6 +31,7 @@ class ModelListing(TypedDict):
     name: str
     title: str
     capabilities: list[Capability]
+    task: Task
     default_kind: str  # the kind of map that it opens on
     parameters: float  # in millions
     input_size: list[int]  # height and width
@@ -60,6 +62,7 @@ class ServedModel:
     has_fixed_grid: bool = False
     assumptions: tuple[str, ...] = ()
     reads_text: bool = False
+    task: Task = Task.MULTICLASS
 
     @property
     def capabilities(self) -> Capabilities:
@@ -72,6 +75,7 @@ class ServedModel:
             name=name,
             title=self.title,
             capabilities=self.capabilities.names(),
+            task=self.task,
             default_kind=default_kind(self.capabilities),
             parameters=self.parameters,
             input_size=list(config.input_size),
@@ -162,4 +166,5 @@ def _named_model(given: ModelSource, device: str | None) -> tuple[str, ServedMod
         model.has_fixed_grid,
         model.assumptions,
         bool(model.text),
+        model.task,
     )

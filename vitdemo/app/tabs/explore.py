@@ -26,6 +26,7 @@ from vitdemo.figures.payload import (
     viewer_payload,
 )
 from vitdemo.model.class_search import class_names, find_classes
+from vitdemo.model.tasks import Task
 
 MOST_CLASSES_FOUND = 150  # ImageNet has 118 breeds of dog.
 
@@ -66,7 +67,7 @@ class SharpenReply(PartialReply):
 class FoundClass(TypedDict):
     index: int
     label: str
-    probability: float
+    text: str  # its probability or value, written out
 
 
 class SearchReply(TypedDict):
@@ -78,7 +79,8 @@ class DeletionReply(TypedDict):
 
     orders: dict[str, list[int]]
     counts: list[int]
-    probabilities: dict[str, list[float]]
+    values: dict[str, list[float]]
+    task: Task  # It says whether the values are probabilities.
     gap: float
     label: str
 
@@ -135,14 +137,18 @@ def sharpen(explanation: Explanation, request: MapRequest) -> Iterator[SharpenRe
 
 def search(explanation: Explanation, request: SearchRequest) -> Iterator[SearchReply]:
     """Yields the classes that match the words, the most probable first. Without words, it yields the top six."""
-    labels, words = explanation.model.labels, request.search.strip()
+    labels, task, words = explanation.model.labels, explanation.model.task, request.search.strip()
     if words:
-        found = [explanation.prediction(index) for index in find_classes(labels, words)[:MOST_CLASSES_FOUND]]
+        matching = set(find_classes(labels, words)[:MOST_CLASSES_FOUND])
+        ranking = task.ranking(pass_of(explanation).answers)
+        found = [explanation.prediction(index) for index in ranking if index in matching]
     else:
         found = explanation.top(6)
-    found.sort(key=lambda each: (each.label.casefold() != words.casefold(), -each.probability))
+    found.sort(key=lambda each: each.label.casefold() != words.casefold())
     name_of = class_names(labels).distinct_name
-    yield {"classes": [FoundClass(index=index, label=name_of(index), probability=value) for index, _, value in found]}
+    yield {
+        "classes": [FoundClass(index=index, label=name_of(index), text=task.text(answer)) for index, _, answer in found]
+    }
 
 
 def deletion(explanation: Explanation, request: MapRequest) -> Iterator[DeletionReply | Status]:
@@ -153,7 +159,8 @@ def deletion(explanation: Explanation, request: MapRequest) -> Iterator[Deletion
         yield DeletionReply(
             orders=curves.orders,
             counts=curves.counts,
-            probabilities={order: list(values) for order, values in curves.probabilities.items()},
+            values={order: list(values) for order, values in curves.values.items()},
+            task=curves.task,
             gap=curves.gap,
             label=label,
         )

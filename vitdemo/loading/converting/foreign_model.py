@@ -1,17 +1,19 @@
 """What another library records about a model beside its weights, and how that becomes a `Model`."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from torch import Tensor, nn
 
 from vitdemo.loading.converting.class_names import answers_as_imagenet
 from vitdemo.loading.converting.unsupported import UnsupportedPart
+from vitdemo.loading.regressors import as_regressor
 from vitdemo.loading.single_output import as_binary
 from vitdemo.model.labels import imagenet_labels, numbered_labels
 from vitdemo.model.loaded import Model
 from vitdemo.model.outputs import vectors_in
 from vitdemo.model.provenance import Provenance
+from vitdemo.model.tasks import Task
 from vitdemo.model.text_tower import TextTower
 from vitdemo.pictures.framing import Preprocessing
 
@@ -28,8 +30,6 @@ class ForeignModel:
     def as_model(self, name: str, network: Any, ending: str | None) -> Model:
         """Returns the model with this network. `ending` names any softmax or sigmoid that the original ends in."""
         count = network.config.classes
-        if self.is_regressor and count > 1:
-            raise UnsupportedPart("it was trained for regression, so its outputs are not class scores")
         if count == 1 and ending in ("softmax", "log_softmax"):
             raise UnsupportedPart("it takes the softmax of a single output, which is the same for every picture")
         names = next((each for each in self.names if len(each) == count), None)
@@ -39,11 +39,13 @@ class ForeignModel:
             network,
             self.preprocessing,
             names or numbered_labels(count),
-            task="multi_label" if count > 0 and (self.multi_label or ending == "sigmoid") else "multiclass",
-            provenance=self.provenance,
+            task=Task.MULTI_LABEL if count > 0 and (self.multi_label or ending == "sigmoid") else Task.MULTICLASS,
+            provenance=replace(self.provenance, ending=ending),
             text=self.text,
         )
-        if count == 1 and not self.is_regressor:
+        if count > 0 and self.is_regressor:
+            return as_regressor(model)
+        if count == 1:
             if no_and_yes := next((each for each in self.names if len(each) == 2), None):
                 return as_binary(model, no_and_yes)
             return as_binary(model) if model.multi_label else model

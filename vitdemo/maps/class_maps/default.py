@@ -26,7 +26,7 @@ def shares_of_the_score(class_pass: ClassPass) -> Tensor:
     with LinearisedPass():
         trace = class_pass.trace(keep="attention")
     score = class_pass.score(trace.logits)
-    if class_pass.against is None and not class_pass.model.multi_label:  # multi-label classes do not compete
+    if class_pass.against is None and class_pass.model.task.has_rivals:
         score = score + _lead_over_the_rest(trace.logits[0], class_pass.index)
     depth = len(trace.layers)
     states = trace.states[depth // 3 : -1] if trace.pooling is None else trace.states[(depth + 1) // 2 :]

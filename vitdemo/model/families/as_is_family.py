@@ -77,6 +77,11 @@ class AsIsFamily(Family[AsIsConfig]):
     def with_two_logits(self, network: Any) -> nn.Module:
         return AsIsNetwork(replace(self.config, classes=2, has_one_logit=True), network.inner).eval()
 
+    def with_sigmoid(self, network: Any, has_two_logits: bool) -> nn.Module:
+        classes = 1 if has_two_logits else self.config.classes
+        config = replace(self.config, classes=classes, has_one_logit=False, ending=None)
+        return AsIsNetwork(config, network.inner).eval()
+
     def plain_copy(self, network: Any) -> nn.Module:
         copy = independent_copy(network)
         copy.uses_bf16 = False

@@ -125,6 +125,10 @@ class Family(ABC, Generic[ConfigT]):
     def with_two_logits(self, network: Any) -> nn.Module:
         """Returns the network with the logits -z / 2 and z / 2 in place of its single output z."""
 
+    @abstractmethod
+    def with_sigmoid(self, network: Any, has_two_logits: bool) -> nn.Module:
+        """Returns the network with the sigmoid that its original ends in. This also undoes `with_two_logits`."""
+
     def capabilities(self, has_text_tower: bool) -> Capabilities:
         return replace(self.gives, classes=self.config.classes > 0 or has_text_tower, typed_classes=has_text_tower)
 

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from vitdemo.errors import InputError
 from vitdemo.intervention import Intervention
 from vitdemo.model.acceleration import accelerate, full_precision
 from vitdemo.model.capabilities import Capabilities
@@ -56,6 +57,18 @@ class ViTFamily(Family[ViTConfig]):
             for key, tensor in network.state_dict().items()
         }
         return ViTFamily(replace(self.config, classes=2)).build(weights).eval()
+
+    def with_sigmoid(self, network: Any, has_two_logits: bool) -> nn.Module:
+        """Makes the head's last layer a hidden one. The sigmoid follows it, and then a layer that changes nothing."""
+        if self.config.distilled:
+            raise InputError("vitdemo cannot open a regressor that has both a distillation token and a final sigmoid.")
+        weights, steps = network.state_dict(), self.config.head_layers
+        count = 1 if has_two_logits else self.config.classes
+        for key, unchanging in (("weight", torch.eye(count)), ("bias", torch.zeros(count))):
+            last, weights[f"head.{key}"] = weights[f"head.{key}"], unchanging
+            weights[f"head_layers.{len(steps)}.{key}"] = 2 * last[1:] if has_two_logits else last
+        config = replace(self.config, classes=count, head_layers=(*steps, count, "sigmoid"))
+        return ViTFamily(config).build(weights).eval()
 
     def accelerate(self, network: Any, dtype: torch.dtype) -> None:
         accelerate(network, dtype)

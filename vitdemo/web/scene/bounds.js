@@ -1,6 +1,6 @@
 // Validates a scene: every value that its model cannot take is replaced by the default.
 import { LOOKS } from "../viewer/looks.js";
-import { can, canBeTested, canGive, compareFamilies, modelOf } from "./catalogue.js";
+import { can, canBeTested, canGive, compareFamilies, givesValues, modelOf } from "./catalogue.js";
 import { offeredSetups } from "./compare-setups.js";
 import { boundedEdits } from "./edits.js";
 import { firstScene, isOwn, merged, TABS } from "./scene.js";
@@ -41,7 +41,7 @@ export function withinBounds(scene, catalogue) {
       patch: asIndex(view.patch),
       head: asIndex(view.head, heads),
       target,
-      against: target === null || view.against === target ? null : asIndex(view.against, classes),
+      against: target === null || view.against === target || givesValues(model) ? null : asIndex(view.against, classes),
       look: LOOKS.some(({ look }) => look === view.look) ? view.look : usual.view.look,
       fusion: ["mean", "max", "min"].includes(view.fusion) ? view.fusion : usual.view.fusion,
       discard: view.discard >= 0 && view.discard < 1 ? view.discard : usual.view.discard,

@@ -23,6 +23,9 @@ export const readyModels = (catalogue) => catalogue.models.filter(({ downloaded 
 /** Returns whether a model has all of these capabilities. @param {ModelListing} model @param {string[]} needs */
 export const can = (model, ...needs) => needs.every((need) => model.capabilities.some((each) => each === need));
 
+/** Returns whether the outputs are quantities and not classes. @param {{ task: ModelListing["task"] }} model */
+export const givesValues = ({ task }) => task === "regression";
+
 /**
  * Returns whether a model can be the scene's own. Any other can only be added in Compare.
  * @param {ModelListing} model

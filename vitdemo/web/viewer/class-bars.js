@@ -1,4 +1,5 @@
-// Draws a probability bar for each class. Rows are reused, so that a camera's next frame does not swallow a click.
+// Draws a probability bar for each class, or lists a regressor's values.
+// Rows are reused, so that a camera's next frame does not swallow a click.
 import { directionOf, element, press, setAttribute, setText } from "./dom.js";
 
 /** @import { ClassRow } from "../wire.js" */
@@ -24,8 +25,7 @@ export class ClassBars {
     for (const { row } of this.#rows.splice(classes.length)) row.remove();
     classes.forEach((each, place) => {
       this.#rows[place] ??= makeRow(this.box, this.onChoose);
-      const { row, name, change, value, bar, mark } = this.#rows[place];
-      const points = 100 * (each.probability - (each.before ?? each.probability));
+      const { row, name, change, value, track, bar, mark } = this.#rows[place];
       row.dataset.index = String(each.index);
       if (this.onChoose) press(row, each.index === target);
       row.classList.toggle("target", each.index === target);
@@ -33,10 +33,12 @@ export class ClassBars {
       setText(name, each.label);
       setAttribute(name, "dir", directionOf(each.label));
       name.title = each.label;
-      setText(change, Math.abs(points) < 0.05 ? "" : `${points < 0 ? "▼" : "▲"} ${Math.abs(points).toFixed(1)}`);
-      change.title = change.textContent ? "The change from the untouched picture, in points" : "";
+      setText(change, each.change ?? "");
+      const unit = each.probability === null ? "" : ", in percentage points";
+      change.title = each.change ? `This is the change from the untouched picture${unit}.` : "";
       setText(value, each.text);
-      bar.style.width = `${100 * each.probability}%`;
+      track.hidden = each.probability === null;
+      bar.style.width = `${100 * (each.probability ?? 0)}%`;
       mark.hidden = each.before === undefined;
       mark.style.left = `${100 * (each.before ?? 0)}%`;
     });
@@ -51,7 +53,8 @@ function makeRow(box, onChoose) {
   const bar = element("i");
   const mark = element("b");
   const row = onChoose ? element("button", { type: "button", class: "class" }) : element("div", { class: "class" });
-  row.append(name, change, value, element("span", { class: "bar" }, bar, mark));
+  const track = element("span", { class: "bar" }, bar, mark);
+  row.append(name, change, value, track);
   box.append(row);
 
   /** @type {string | undefined} The class that stood in the row when the pointer went down. */
@@ -60,5 +63,5 @@ function makeRow(box, onChoose) {
     pressed = row.dataset.index;
   };
   row.onclick = (event) => onChoose?.(Number((event.detail > 0 && pressed) || row.dataset.index));
-  return { row, name, change, value, bar, mark };
+  return { row, name, change, value, track, bar, mark };
 }

@@ -30,16 +30,15 @@ export class LookControls {
     this.elements = [this.#legend, element("div", { class: "row looks" }, looks, more)];
   }
 
-  /** @param {Look} chosen @param {boolean} isSigned @param {boolean} hasScale */
-  show({ look, opacity, grid_lines }, isSigned, hasScale) {
+  /** @param {Look} chosen @param {boolean} isSigned @param {boolean} hasScale @param {string[]} ends */
+  show({ look, opacity, grid_lines }, isSigned, hasScale, ends) {
     this.#legend.style.visibility = look === "photo" || !hasScale ? "hidden" : "";
     for (const [place, each] of LOOKS.entries()) press(this.#buttons[place], each.look === look);
     Object.assign(this.#opacity, { value: String(opacity), disabled: look !== "heat" });
     this.#lines.checked = grid_lines;
+    for (const [place, word] of ends.entries()) setText(this.#ends[place], word);
     if (this.#scaleShown === `${look} ${isSigned}`) return;
     this.#scaleShown = `${look} ${isSigned}`;
     if (look !== "photo") this.#scale.style.background = overlayGradient(look, isSigned);
-    setText(this.#ends[0], isSigned ? "against" : "least");
-    setText(this.#ends[1], isSigned ? "for" : "most");
   }
 }

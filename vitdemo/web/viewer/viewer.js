@@ -196,7 +196,7 @@ export class Viewer {
       hasLines: this.#look.grid_lines,
     });
     this.#drawSecond(maps, ofPatch?.subarray(maps.patches), onSecond);
-    this.#controls?.show(this.#look, isSigned, !isColours || Boolean(ofPatch));
+    this.#controls?.show(this.#look, isSigned, !isColours || Boolean(ofPatch), maps.result.scale_ends);
     if (this.slots.caption) {
       const caption = this.#look.look === "photo" ? PHOTO_CAPTION : captions[layer][ofPatch ? 1 : 0];
       setText(this.slots.caption, `${caption} ${sinks_note}`.trim());
@@ -245,7 +245,7 @@ export class Viewer {
     const rounded = String(Number(value.toPrecision(3))).replace(/^-/, "−");
     return {
       share: `${(100 * value).toFixed(2)}% in ${owner === null ? "the overall" : "this"} map`,
-      evidence: `Evidence ${value > 0 ? "+" : ""}${rounded}`,
+      evidence: `${maps.result.heading} ${value > 0 ? "+" : ""}${rounded}`,
       number: rounded,
     }[maps.result.value_format];
   }

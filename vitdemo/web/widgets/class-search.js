@@ -2,7 +2,7 @@
 import { followScene } from "../core/follow-scene.js";
 import { ask } from "../core/questions.js";
 import { searchRequest } from "../core/requests.js";
-import { button, element, percent } from "../viewer/dom.js";
+import { button, element } from "../viewer/dom.js";
 
 /** @import { FoundClass } from "../wire.js" */
 
@@ -44,7 +44,7 @@ export function classSearch(store, { label, placeholder, onChoose, except }) {
     if (found && found !== listed) {
       const rows = found
         .filter(({ index }) => index !== except?.())
-        .map((row) => button([element("span", {}, row.label), percent(row.probability)], () => choose(row)));
+        .map((row) => button([element("span", {}, row.label), row.text], () => choose(row)));
       list.replaceChildren(...(rows.length ? rows : [element("p", { class: "quiet" }, "No class has such a name.")]));
       list.scrollIntoView({ block: "nearest" });
     }

@@ -2,7 +2,7 @@
 import { followScene } from "../core/follow-scene.js";
 import { askForMaps } from "../core/questions.js";
 import { columnRequest } from "../core/requests.js";
-import { can, modelOf } from "../scene/catalogue.js";
+import { can, givesValues, modelOf } from "../scene/catalogue.js";
 import { allSetups } from "../scene/compare-setups.js";
 import { button, element, setAttribute, setText } from "../viewer/dom.js";
 import { Refusal } from "../viewer/errors.js";
@@ -123,7 +123,7 @@ export class ComparePanel {
     const detail =
       result.target === null ? `, layer ${layer + 1} of ${layers.length}` : ` for “${result.classes[0].label}”`;
     const terms = [result.heading + detail];
-    if (result.drawing === "signed") terms.push("blue is against");
+    if (result.drawing === "signed") terms.push(givesValues(listing) ? "blue lowers it" : "blue is against");
     if (result.has_adapter && onScreen.request.adapted) terms.push(`adapted from ${trainedAt}`);
     else if (patch_size !== trainedAt) terms.push(`trained at ${trainedAt}`);
     if (can(listing, "typed_classes")) terms.push("among these phrases only");

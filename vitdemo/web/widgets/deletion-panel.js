@@ -3,8 +3,10 @@ import { followScene } from "../core/follow-scene.js";
 import { replies } from "../core/questions.js";
 import { mergeReplies } from "../core/reply-stream.js";
 import { deletionRequest } from "../core/requests.js";
+import { givesValues, isClassMap, shownKind } from "../scene/catalogue.js";
 import { element, setAttribute, setText } from "../viewer/dom.js";
 import { Chart } from "./chart.js";
+import { numberText } from "./scales.js";
 
 /** @import { DeletionReply } from "../wire.js" */
 
@@ -36,16 +38,16 @@ export function deletionPanel(store, panel, viewer) {
   function point(at) {
     step = curves ? at : null;
     sceneOfStep = store.scene;
-    const high = axisEnd(100 * Math.max(0, ...Object.values(curves?.probabilities ?? {}).flat()));
+    const { axis, factor } = answerAxis(curves);
     slider.value = String(step ?? 0);
     viewer.preview(curves && step ? curves.orders[order.value].slice(0, curves.counts[step]) : null);
     chart.draw({
       x: { label: "patches erased", high: 90, marks: [0, 30, 60, 90], unit: "%" },
-      y: { label: "", high, marks: [0, high / 2, high], unit: "%" },
+      y: axis,
       series: Object.entries(ORDERS).map(([key, name]) => ({
         name,
         style: key === "random" ? "dashed" : "line",
-        points: curves?.probabilities[key].map((value, i) => [10 * i, 100 * value]) ?? [],
+        points: curves?.values[key].map((value, i) => [10 * i, factor * value]) ?? [],
       })),
       cursor: step === null ? null : 10 * step,
       labelled: step === null ? null : [order.selectedIndex, step],
@@ -59,7 +61,7 @@ export function deletionPanel(store, panel, viewer) {
     load: (wanted, signal, publish) => mergeReplies(replies(store, "deletion", wanted, signal), publish),
     draw({ answer, isBusy }) {
       setAttribute(panel, "aria-busy", String(isBusy));
-      setText(verdict, verdictOn(answer, isBusy));
+      setText(verdict, verdictOn(answer, isBusy, isClassMap(shownKind(store))));
       const isStepOutdated = step !== null && sceneOfStep !== store.scene; // A tap lasts until the scene changes.
       if (answer === curves && !isStepOutdated) return;
       curves = answer;
@@ -67,6 +69,21 @@ export function deletionPanel(store, panel, viewer) {
     },
   });
   point(null);
+}
+
+/**
+ * Returns the y axis, and the factor from the curves' values to its unit. A regressor's axis need not start at zero.
+ * @param {DeletionReply | null} curves
+ */
+function answerAxis(curves) {
+  const values = Object.values(curves?.values ?? {}).flat();
+  if (curves && givesValues(curves)) {
+    const [low, high] = [Math.min(...values), Math.max(...values)];
+    const margin = 0.05 * (high - low || Math.abs(high) || 1);
+    return { axis: { label: "", low: low - margin, high: high + margin }, factor: 1 };
+  }
+  const high = axisEnd(100 * Math.max(0, ...values));
+  return { axis: { label: "", high, marks: [0, high / 2, high], unit: "%" }, factor: 100 };
 }
 
 /**
@@ -80,9 +97,13 @@ function axisEnd(highest) {
   return Math.min(100, ends.find((end) => end >= highest) ?? 100);
 }
 
-/** @param {DeletionReply | null} curves @param {boolean} isBusy */
-function verdictOn(curves, isBusy) {
+/** @param {DeletionReply | null} curves @param {boolean} isBusy @param {boolean} isOfAClassMap */
+function verdictOn(curves, isBusy, isOfAClassMap) {
   if (!curves) return "Erasing patches and asking the model again…";
+  // Attention says which patches matter to a value, but not whether they raise or lower it.
+  if (givesValues(curves) && !isOfAClassMap) {
+    return `If the map is right, “${curves.label}” changes soonest when the brightest go first.`;
+  }
   const expectation = `If the map is right, “${curves.label}” falls soonest when the brightest go first.`;
-  return isBusy ? expectation : `${expectation} Gap: ${curves.gap.toPrecision(2)} (chance is 0).`;
+  return isBusy ? expectation : `${expectation} Gap: ${numberText(curves.gap, "", 2)} (chance is 0).`;
 }

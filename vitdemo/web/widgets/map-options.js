@@ -1,5 +1,5 @@
 // Runs the buttons that choose a kind of map, and shows the controls for the options that the chosen kind declares.
-import { isClassMap, shownKind, takes } from "../scene/catalogue.js";
+import { givesValues, isClassMap, shownKind, takes } from "../scene/catalogue.js";
 import { Choices } from "../viewer/choice-buttons.js";
 import { button, element, setText } from "../viewer/dom.js";
 import { classSearch } from "./class-search.js";
@@ -60,6 +60,8 @@ export function mapOptions(store, page, resultOnScreen) {
     page.discard.value = view.discard;
     setText(page.discarded, `${Math.round(100 * view.discard)}%`);
     page.sinks.checked = view.sinks;
+    searches[0].hidden = givesValues(model) && model.classes <= (resultOnScreen()?.classes.length ?? 0);
+    searches[1].hidden = givesValues(model);
     clearAgainst.hidden = view.against === null;
   });
 }

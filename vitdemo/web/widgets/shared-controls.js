@@ -1,5 +1,5 @@
 // Makes the controls that several tabs share, such as the list of models and the choice of patch size.
-import { canBeExplored, canGive } from "../scene/catalogue.js";
+import { canBeExplored, canGive, givesValues } from "../scene/catalogue.js";
 import { same } from "../scene/values.js";
 import { Choices } from "../viewer/choice-buttons.js";
 import { element, press } from "../viewer/dom.js";
@@ -34,12 +34,14 @@ export const sizeOptions = ({ patch_sizes }) => patch_sizes.map((size) => ({ val
 
 /**
  * Returns an option for each of these kinds or families of map. Those that the model cannot give are disabled.
- * @param {Store} store @param {{ name: string, label: string, description: string }[]} kinds @returns {Option[]}
+ * @param {Store} store
+ * @param {{ name: string, label: string, label_for_values?: string | null, description: string }[]} kinds
+ * @returns {Option[]}
  */
 export function kindOptions({ model, catalogue }, kinds) {
-  return kinds.map(({ name, label, description }) => ({
+  return kinds.map(({ name, label, label_for_values, description }) => ({
     value: name,
-    text: label,
+    text: (givesValues(model) && label_for_values) || label,
     title: description,
     disabled: !canGive(model, name, catalogue),
   }));
