@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from statistics import quantiles
 from typing import NamedTuple
@@ -89,8 +90,12 @@ def record(url):
 async def send(client, request, visitor):
     """Returns how a request ended, and the seconds until all of its answer had arrived."""
     body = request.body and request.body | {"visitor": visitor, "is_local": False}
+    attempt = partial(client.request, request.method, request.path, json=body, headers={"X-Visitor": visitor})
     start = time.perf_counter()
-    response = await client.request(request.method, request.path, json=body, headers={"X-Visitor": visitor})
+    try:
+        response = await attempt()
+    except (httpx.ReadError, httpx.RemoteProtocolError):
+        response = await attempt()  # The server has just closed an idle connection. A browser tries again too.
     seconds = time.perf_counter() - start
     last_line = response.content.rstrip().rpartition(b"\n")[2]
     if last_line.startswith(b'{"error"'):
