@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from benchmarks.harness import APP, chromium, open_tab, server
+from benchmarks.harness import APP, chromium, explore_control, open_tab, server
 from benchmarks.screen import SETTLED
 
 
@@ -15,7 +15,9 @@ def main():
         page = browser.new_page(viewport={"width": 1280, "height": 720})
 
         def shoot(milliseconds, click=None, tab="explore"):
-            if click:
+            if click and tab == "explore":
+                explore_control(page, click, exact=False).click()
+            elif click:
                 page.locator(f".{tab}").get_by_role("button", name=click).first.click()
             page.wait_for_function(SETTLED)
             page.wait_for_timeout(400)
@@ -33,6 +35,7 @@ def main():
             shoot(1400, name)
         page.get_by_role("button", name="Heat").click()
         page.get_by_role("button", name="Fine").click()
+        page.get_by_text("More options").click()
         shoot(1000, "32")
         shoot(700, "16")
         for name in ("cat and goldfish", "goldfish 8", "tabby cat"):

@@ -76,7 +76,7 @@ class Ours:
         return timed(self.page, lambda: self.page.set_input_files(".explore [type=file]", path))
 
     def size(self, size):
-        return timed(self.page, lambda: self.page.click(f'.explore [aria-label="Patch size"] >> text="{size}"'))
+        return timed(self.page, lambda: self.page.click(f'.explore .size-slider >> text="{size}"'))
 
 
 class Plain:

@@ -48,7 +48,7 @@ def interfaces(app, client, photos, large):
     for name, size, megapixels in CASES:
         paths, model = large if megapixels else photos[:5], vitdemo.load(name)
         app.page.select_option(".explore [aria-label=Model]", name)
-        app.page.click(f'.explore [aria-label="Patch size"] >> text="{size}"')
+        app.page.click(f'.explore .size-slider >> text="{size}"')
         settled(app.page)
         ms = race(
             paths,

@@ -117,6 +117,21 @@ def open_tab(page, title):
     settled(page, title.lower())
 
 
+def open_more_options(page):
+    """Unfolds Explore's options for experts, unless they are unfolded already."""
+    if not page.locator(".explore .more[open]").count():
+        page.locator(".explore .more > summary").click()
+
+
+def explore_control(page, name, exact=True):
+    """Returns Explore's button of this name, or the stop of the slider for this patch size, ready to be clicked."""
+    if name.isdigit():
+        return page.locator(".explore .size-slider").get_by_text(name, exact=True)
+    if page.locator(".explore .more").get_by_role("button", name=name, exact=exact, include_hidden=True).count():
+        open_more_options(page)
+    return page.locator(".explore").get_by_role("button", name=name, exact=exact).first
+
+
 def drag_finger(page, start, end, steps=6):
     """A real touch, which the browser may turn into scrolling."""
     session = page.context.new_cdp_session(page)

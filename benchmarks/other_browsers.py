@@ -165,11 +165,11 @@ def main_job(browser, url, exported, folder):
     time.sleep(0.5)  # for the photo to be saved
     browser.send("Refresh")
     browser.wait_for(".explore .class", "golden retriever")
-    browser.click(".sizes button:nth-child(5)")
+    browser.click(".size-slider span:nth-child(5)")
     browser.wait_for(".arithmetic", "7 × 7")
     browser.click("[aria-label='Layer 3']")
     browser.click(".explore .stage canvas")
-    browser.wait_for(".caption", "By layer 3, brighter patches have passed more on to the outlined patch")
+    browser.wait_for(".caption", "By layer 3, the bright patches have contributed most to the outlined patch")
     browser.screenshot(folder, "explore")
     browser.click(".explore .class")
     browser.wait_for(".caption", "evidence for")
@@ -180,7 +180,7 @@ def main_job(browser, url, exported, folder):
         browser.wait_for(selector, text)
     browser.screenshot(folder, "inside")
     browser.send("Navigate", url=exported.as_uri())
-    browser.wait_for(".caption", "By layer 12")
+    browser.wait_for(".caption", "contributed most to the model’s answer")
 
 
 def main(folder=None):

@@ -10,7 +10,7 @@ from statistics import median
 import vitdemo
 from benchmarks.browser import Ours, Plain, timed
 from benchmarks.common import camera_sized, labelled_photos, row
-from benchmarks.harness import APP, PLAIN_DEMO, SAVE_DATA, chromium, server, settled, slow_down
+from benchmarks.harness import APP, PLAIN_DEMO, SAVE_DATA, chromium, explore_control, server, settled, slow_down
 
 FIRST_PAINT = """new MutationObserver((_, observer) => {
   if (!document.querySelector(".explore[aria-busy=false]")) return;
@@ -44,7 +44,7 @@ def clicks(browser, is_metered):
         how = "cold" if is_metered else "computed ahead"
 
         def button(name):
-            return page.locator(".explore").get_by_role("button", name=name, exact=True).click
+            return explore_control(page, name).click
 
         page.wait_for_timeout(PAUSE)
         for name in ("vit-b16", "hybrid-ti"):

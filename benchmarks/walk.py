@@ -66,8 +66,9 @@ PICK = """([which, how]) => {
   const skipped = "form, .menu div, .own, .drop, [data-part=remove], [data-part=download], [data-part=help], "
     + "[data-part=tour]";
   const root = document.querySelector("dialog[open]") ?? document.querySelector(".page");
-  const controls = [...root.querySelectorAll("button, select, [type=range], [type=checkbox]")].filter((control) =>
-    control.getClientRects().length && !control.disabled && (root.matches("dialog") || !control.closest(skipped)));
+  const controls = [...root.querySelectorAll("button, select, .more > summary, [type=range], [type=checkbox]")]
+    .filter((control) =>
+      control.checkVisibility() && !control.disabled && (root.matches("dialog") || !control.closest(skipped)));
   const groups = Map.groupBy(controls, (each) => each.closest(".frames, .examples, .classes, .diagram") ?? each);
   const group = [...groups.values()][Math.floor(which * groups.size)];
   const control = group[Math.floor(how * group.length)];

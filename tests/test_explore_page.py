@@ -7,7 +7,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 import vitdemo
-from benchmarks.harness import settled
+from benchmarks.harness import open_more_options, settled
 from benchmarks.screen import scene_of
 from tests.helpers import DOG, PAIR, model
 from tests.helpers.pages import STAGE, click, colours, drawn, fits, open_link, place, point, upload
@@ -24,14 +24,12 @@ def test_upload_model_patch_size_layer_and_pointing(visit):
     assert fits(page)
     upload(page, PAIR.read_bytes())
     page.select_option(".explore [aria-label=Model]", "vit-ti16")
-    page.evaluate(
-        "[0, 5, 1, 4].forEach(i => document.querySelectorAll('.explore [aria-label=\"Patch size\"] button')[i].click())"
-    )
+    page.evaluate("[0, 5, 1, 4].forEach(i => document.querySelectorAll('.explore .size-slider span')[i].click())")
     settled(page)
     expect(page.locator(".arithmetic")).to_have_text("5 × 10 = 50 patches + [CLS]")  # the last choice
-    expect(page.locator(".explore [data-part=sizeNote]")).to_contain_text("trained at 16")
+    expect(page.locator(".explore [data-part=sizeNote]")).to_contain_text("trained at patch size 16")
 
-    page.get_by_label("Opacity and grid").click()
+    open_more_options(page)
     page.get_by_label("Opacity", exact=True).fill("1")
     page.wait_for_timeout(200)
     requests, explanation = [], vitdemo.explain(model("vit-ti16", "auto"), PAIR, 32)
@@ -122,8 +120,9 @@ def test_why_trust_and_what_if(visit):
 
     click(page, "Attention")
     page.locator(".explore [data-part=head]").select_option(label="3")
+    open_more_options(page)
     page.get_by_label("Mark sinks").check()
-    expect(caption).to_contain_text(re.compile("is head 3.*attention sinks"))
+    expect(caption).to_contain_text(re.compile("is attention head 3.*attention sinks"))
     click(page, "What if…")
     point(page, 0.55, 0.45)
     page.mouse.down()
@@ -144,7 +143,7 @@ def test_why_trust_and_what_if(visit):
 
 def test_a_link_reopens_the_scene_and_a_wrong_one_says_so(visit, revisit):
     page = revisit("?example=car&model=vit-ti16&patch=28&view=classic&layer=3")
-    expect(page.locator(".explore .caption")).to_contain_text(re.compile("By layer 3.*attention alone"))
+    expect(page.locator(".explore .caption")).to_contain_text(re.compile("By layer 3.*classic rollout"))
     page.keyboard.press("ArrowRight")
     expect(page).to_have_url(re.compile(r"\?example=car&model=vit-ti16&patch=28&view=classic&layer=4$"))
     page = visit("?model=<b>x</b>&layer=99")

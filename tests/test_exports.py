@@ -125,11 +125,11 @@ def test_a_gif_names_both_classes_and_the_head():
     said = words_of(footer(explanation, View("class", target="goldfish", against="tabby"), 0, 480))
     assert re.search(r"goldfish [\d.]+% against tabby cat [\d.]+%", said) and "blue ones for the second" in said
     said = words_of(footer(explanation, View("attention", head=2), 4, 480))
-    assert "patch size 56 · layer 5 of 12" in said and "This is head 3." in said
+    assert "patch size 56 · layer 5 of 12" in said and "This is attention head 3." in said
 
 
 def test_the_photo_alone_is_not_described_as_a_map():
-    assert "brighter" not in words_of(explanation_slide(vitdemo.explain(model(), DOG, 56), View(look="photo")))
+    assert "contributed" not in words_of(explanation_slide(vitdemo.explain(model(), DOG, 56), View(look="photo")))
 
 
 def test_compare_exports_the_classes_changes_layer_and_costs_of_its_panels(client):

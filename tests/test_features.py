@@ -98,7 +98,7 @@ def test_on_the_page_pointing_needs_no_request_and_finds_the_other_picture(visit
     asked, before = [], canvases.nth(1).evaluate("canvas => canvas.toDataURL()")
     page.on("request", lambda request: asked.append(request.url))
     canvases.first.hover()
-    expect(page.locator(".explore .caption")).to_contain_text("more like the outlined one, in both pictures")
+    expect(page.locator(".explore .caption")).to_contain_text("most similar to the outlined patch, in both pictures")
     assert canvases.nth(1).evaluate("canvas => canvas.toDataURL()") != before and not asked
     assert "second=spaniels" in page.url
 

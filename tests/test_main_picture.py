@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 import vitdemo
-from benchmarks.harness import settled
+from benchmarks.harness import open_more_options, settled
 from benchmarks.screen import assert_librarys_answer, read_screen
 from tests.helpers import PAIR, model
 from tests.helpers.pages import click, drawn, fits, point
@@ -63,7 +63,7 @@ def test_one_class_rather_than_another(revisit):
     assert_right(page)
     page.locator(".class.against").click()
     expect(page.locator(".explore .caption")).to_contain_text("“tabby cat” rather than “goldfish”")
-    page.get_by_label("Stop setting it against another class").click()
+    page.get_by_label("Stop comparing with another class").click()
     expect(page).not_to_have_url(re.compile("against"))
 
 
@@ -71,6 +71,7 @@ def test_one_switch_shows_the_bare_weights(revisit):
     page = revisit(PAIR_AT_32)
     note, switch = page.locator("[data-part=sizeNote]"), page.locator(".explore").get_by_label("Bare weights")
     expect(note).to_contain_text("adapter")
+    open_more_options(page)
     switch.check()
     expect(note).to_contain_text("expect worse answers")
     assert_right(page)

@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 import vitdemo
-from benchmarks.harness import API, ask, settled
+from benchmarks.harness import API, ask, explore_control, settled
 from tests.helpers import model
 from vitdemo.app import limits
 from vitdemo.app.protocol.refusals import Busy
@@ -40,10 +40,10 @@ def test_after_a_pause_the_likely_clicks_need_no_request_but_a_metered_link_is_s
         ("32", ".arithmetic", "7 × 7"),
         ("16", ".arithmetic", "14 × 14"),
         ("lorikeet", ".caption", "evidence for “lorikeet”"),
-        ("Rollout", ".caption", "By layer 12"),
+        ("Rollout", ".caption", "contributed most to the model’s answer"),
         ("Example: dog", ".classes", "golden retriever"),
     ]:
-        page.locator(".explore").get_by_role("button", name=click).first.click()
+        explore_control(page, click, exact=False).click()
         settled(page)
         expect(page.locator(f".explore {selector}")).to_contain_text(shown)
     metered.wait_for_timeout(1)

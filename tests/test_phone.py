@@ -68,7 +68,7 @@ def test_scrolling_only_scrolls_and_a_finger_points_keeps_scrubs_and_erases(phon
     drag_finger(page, place(page, 0.5, 0.9), place(page, 0.52, 0.3))
     page.wait_for_function("scrollY > 50")
     page.wait_for_timeout(1000)  # a tap during a fling only stops it
-    assert "keep" not in page.url and "[CLS]" in caption.inner_text()
+    assert "keep" not in page.url and "the model’s answer" in caption.inner_text()
     page.evaluate("scrollTo(0, 0)")
     page.touchscreen.tap(*place(page, 0.01, 0.1))
     expect(page).to_have_url(re.compile("keep=14"))
@@ -140,5 +140,5 @@ def test_in_a_tall_frame_drawers_notices_and_dialogs_open_on_the_screen(browser,
             page.evaluate("y => scrollTo(0, y)", scrolled)
             for selector in (".notice.error", ".drawer.test", STAGE):
                 assert_on_the_screen(selector)
-        frame.get_by_label("List the keys").dispatch_event("click")
+        frame.get_by_text("List the keyboard shortcuts").dispatch_event("click")
         assert_on_the_screen("dialog[open]")

@@ -5,7 +5,7 @@ from urllib.parse import urljoin
 
 from playwright.sync_api import expect
 
-from benchmarks.harness import API, open_tab, settled
+from benchmarks.harness import API, explore_control, open_tab, settled
 from tests.helpers import DOG, PAIR, PARROT, wait_until
 from tests.helpers.pages import FILE, STAGE, click, colours, drawn, point, upload
 
@@ -20,7 +20,7 @@ SAVED_PHOTOS = """async () => {
 def test_a_gesture_on_the_old_grid_is_dropped(visit):
     page = visit(f"{TINY}&panel=what-if", metered=True)
     page.route("**/ask/show", lambda route: route.abort())
-    page.get_by_role("button", name="56", exact=True).click()
+    explore_control(page, "56").click()
     page.locator(STAGE).click()
     page.unroute("**/ask/show")
     settled(page)
@@ -60,7 +60,7 @@ def test_own_photos_survive_a_reload_and_stay_out_of_the_link_and_of_other_tabs(
     page = visit(TINY)
     files = [(DOG.name, DOG.read_bytes()), (PAIR.name, PAIR.read_bytes()), ("never shown.jpg", PARROT.read_bytes())]
     page.set_input_files(FILE, [{"name": name, "mimeType": "image/jpeg", "buffer": data} for name, data in files])
-    expect(page.get_by_text("leaves your picture out")).to_be_visible()
+    expect(page.get_by_text("does not include your picture")).to_be_visible()
     page.locator(".explore .class", has_text="golden retriever").click()
     settled(page)
     wait_until(lambda: page.evaluate(SAVED_PHOTOS) == 3)

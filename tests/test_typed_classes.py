@@ -166,7 +166,7 @@ def test_typing_classes_on_the_page(visit, client):
     page = visit("?model=siglip-b16&example=dog&patch=16")
     box, rows = page.locator(".explore .phrases"), page.locator(".explore .class .name")
     assert "a happy dog" in box.input_value()
-    expect(page.locator(".explore .model-note")).to_contain_text("only compare these phrases")
+    expect(page.locator(".explore .model-note")).to_contain_text("compare only these phrases")
     box.fill("a <b>bus</b>, a dog, A dog")
     expect(rows).to_have_text(["a dog", "a <b>bus</b>"], timeout=30_000)
     rows.first.click()

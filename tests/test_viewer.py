@@ -52,7 +52,7 @@ def test_two_viewers_beside_an_image(visit):
         expect(said).to_have_value("(20, 40) {'patch': 40, 'class': None, 'label': None}")
         page.keyboard.press("ArrowLeft")
         expect(second.locator(".caption")).to_contain_text(
-            "By layer 11, brighter patches have passed more on to the outlined"
+            "By layer 11, the bright patches have contributed most to the outlined"
         )
         assert drawn(page, "#first .stage canvas") == untouched
 
@@ -60,7 +60,7 @@ def test_two_viewers_beside_an_image(visit):
         expect(said).to_have_value("(14, 14) {'patch': None, 'class': 207, 'label': 'golden retriever'}")
         expect(first.locator(".caption")).to_contain_text("evidence for “golden retriever”")
         first.get_by_role("button", name="Back to the rollout").click()
-        expect(first.locator(".caption")).to_contain_text("By layer 12")
+        expect(first.locator(".caption")).to_contain_text("contributed most to the model’s answer")
         page.close()
 
 

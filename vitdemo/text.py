@@ -56,3 +56,13 @@ def change_text(change: float, like: float) -> str:
 def _decimals(scale: float) -> int:
     exponent = int(f"{scale:.3e}".partition("e")[2])  # This is after rounding, so 99.999 counts as 100.
     return max(0, 3 - exponent)
+
+
+def probability_text(probability: float) -> str:
+    """Writes a probability as a percentage. A model is never certain, so it is never rounded to 0.0% or 100.0%.
+
+    `probabilityText` in web/viewer/dom.js follows the same rule.
+    """
+    if probability < 0.001:
+        return "<0.1%"
+    return ">99.9%" if probability > 0.999 else f"{probability:.1%}"

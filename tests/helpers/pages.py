@@ -2,7 +2,7 @@
 
 from urllib.parse import urlparse
 
-from benchmarks.harness import SAVE_DATA, settled
+from benchmarks.harness import SAVE_DATA, explore_control, settled
 
 STAGE, FILE = ".explore .stage canvas", ".explore [type=file]"
 PHONE = {"viewport": {"width": 390, "height": 740}, "has_touch": True, "is_mobile": True}
@@ -107,7 +107,7 @@ def upload(page, content, name="photo"):
 
 def click(page, text):
     """Clicks a button of Explore, and waits for the answer."""
-    page.locator(".explore").get_by_role("button", name=text, exact=True).click()
+    explore_control(page, text).click()
     settled(page)
 
 

@@ -10,7 +10,7 @@ from typer import Argument, Option
 from vitdemo.cli.options import MODEL_HELP, Device, LabelColumn, PictureColumn, PictureFolder, SplitColumn, Table, Task
 from vitdemo.cli.training import Data
 from vitdemo.errors import InputError
-from vitdemo.text import printable
+from vitdemo.text import printable, probability_text
 
 
 def evaluate(
@@ -68,7 +68,10 @@ def evaluate(
         lines = [class_line(*score) for score in result.class_scores()]
         if worst := result.mistakes(mistakes):
             lines += ["", "The most confident mistakes:"]
-            lines += [f"{each.probability:7.1%}  {each.file}: “{each.answer}”, not “{each.truth}”" for each in worst]
+            lines += [
+                f"{probability_text(each.probability):>7}  {each.file}: “{each.answer}”, not “{each.truth}”"
+                for each in worst
+            ]
         typer.echo("\n".join(map(printable, [*lines, "", result.headline, *result.notes])))
     try:
         shortcuts = [result.shortcut(name) for name in shortcut or ()]

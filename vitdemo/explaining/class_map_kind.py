@@ -13,7 +13,11 @@ if TYPE_CHECKING:
     from vitdemo.explaining.view import View
 
 FAMILY = KindFamily(
-    "Why this class", "The evidence for one class", position=2, in_compare=True, label_for_values="Why this value"
+    "Why this class",
+    "This map shows the evidence for one answer.",
+    position=2,
+    in_compare=True,
+    label_for_values="Why this value",
 )
 
 
@@ -69,7 +73,8 @@ def _caption(explanation: Explanation, view: "View", layer: int, from_patch: boo
         return sentence
     other = explanation.prediction(view.against).label
     if not method.shares:
-        return f"{sentence} Only what sets it apart from “{other}” counts."
+        return f"{sentence} The map shows only the evidence that separates this class from “{other}”."
     return (
-        f"Why “{label}” rather than “{other}”? Orange or lit patches speak for the first, and blue ones for the second."
+        f"Why “{label}” rather than “{other}”? "
+        "Orange or lit patches are evidence for the first class, and blue patches for the second."
     )

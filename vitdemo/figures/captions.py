@@ -9,10 +9,10 @@ from vitdemo.explaining.view import View
 from vitdemo.pictures.credits import credit_of
 
 _LONE_PHRASE = {
-    "siglip": "With nothing to compare it to, this is SigLIP’s own chance that the phrase is the photo’s caption. "
-    "It is strict: a true but short phrase often gets 3 to 50%, and a false one next to nothing.",
-    "clip": "With nothing to compare it to, this is the cosine between phrase and photo. "
-    "It is never near 1: on the examples, true phrases get about 0.25 and false ones about 0.2.",
+    "siglip": "There is only one phrase, so the number is SigLIP’s probability that the phrase is the photo’s caption. "
+    "A short, true phrase often gets 3% to 50%, and a false phrase gets almost nothing.",
+    "clip": "There is only one phrase, so the number is the cosine similarity between the phrase and the photo. "
+    "On the examples, true phrases get about 0.25, and false phrases get about 0.2.",
 }
 # web/viewer/viewer.js has the same sentence.
 _PHOTO = "This is the photo with no map on it. Each square of the grid is one patch."
@@ -54,10 +54,10 @@ def sinks_note(explanation: Explanation, view: View) -> str:
     if not view.sinks:
         return ""
     if not explanation.sinks().any():
-        return "This picture has no attention sinks in this model."
+        return "This model has no attention sinks in this picture."
     return (
-        "Ringed patches are attention sinks: the model reuses a few dull patches, often sky or wall, as "
-        "scratch space, so they can light up whatever they show."
+        "The rings mark attention sinks. The model stores information about the whole picture in them, "
+        "so they can be bright whatever they show."
     )
 
 
@@ -66,11 +66,11 @@ def model_note(explanation: Explanation) -> str:
     model = explanation.model
     notes = list(model.assumptions)
     if model.multi_label:
-        notes.append("Each label has a probability of its own, so they need not add up to 100%.")
+        notes.append("Each class has its own probability, so the percentages need not add up to 100%.")
     if model.has_one_phrase:
         notes.append(_LONE_PHRASE[model.text_tower.kind])
     elif model.capabilities.typed_classes and model.labels:
-        notes.append("The percentages only compare these phrases: one wins even if none fits.")
+        notes.append("The percentages compare only these phrases, so one phrase wins even if none fits.")
     return " ".join(notes)
 
 
@@ -86,16 +86,18 @@ def size_note(explanation: Explanation) -> str:
         return ""
     config, notes = explanation.model.vit.config, []
     trained, size = config.patch_size, explanation.patch_size
+    if size != trained:
+        notes.append(f"This model was trained at patch size {trained}.")
     if explanation.adapted:
-        notes.append(f"These weights were trained at {trained}. An adapter wins back some accuracy at {size}.")
+        notes.append(f"An adapter recovers some of the accuracy that it loses at {size}.")
     elif does_worse_at_this_size(explanation):
-        notes.append(f"These weights were trained at {trained}, not {size}: expect worse answers.")
+        notes.append(f"At {size}, expect worse answers.")
     elif size < trained:
-        notes.append(f"These weights were trained at {trained}, so they read the picture larger, to get more patches.")
+        notes.append("The picture is therefore enlarged, which gives more patches.")
     if config.pool == "flatten":
-        notes.append("Its head is wired to a fixed number of patches, so no other size fits.")
+        notes.append("The classifier needs a fixed number of patches, so no other patch size works.")
     elif config.stem != "none":
-        notes.append(f"A CNN first turns {config.stem_stride} pixels into one cell, and a patch must be whole cells.")
+        notes.append(f"A CNN comes first, so the patch size must be a multiple of {config.stem_stride}.")
     return " ".join(notes)
 
 
@@ -104,19 +106,15 @@ def edit_note(explanation: Explanation) -> str:
     edits, notes = pass_of(explanation).edits, []
     (right, down), erased = edits.shift, len(set(edits.erased))
     if right:
-        notes.append(
-            f"The picture is shifted {right} px right." if right > 0 else f"The picture is shifted {-right} px left."
-        )
+        notes.append(f"The picture is shifted {abs(right)} px {'right' if right > 0 else 'left'}.")
     if down:
-        notes.append(
-            f"The picture is shifted {down} px down." if down > 0 else f"The picture is shifted {-down} px up."
-        )
+        notes.append(f"The picture is shifted {abs(down)} px {'down' if down > 0 else 'up'}.")
     if erased:
         notes.append("One patch is erased." if erased == 1 else f"{erased} patches are erased.")
     if edits.shuffle is not None:
         notes.append("The patches are shuffled.")
     if not edits.positions:
-        notes.append("Positions are off.")
+        notes.append("The position embeddings are turned off.")
     return " ".join(notes)
 
 

@@ -59,4 +59,6 @@ def confidence_text(model: Model, value: float) -> str:
         return f"cosine {value:.2f}"
     if value < 1e-5:
         return "fit under 0.001%"
+    if value > 0.99:
+        return "fit over 99%"
     return f"fit {100 * value:.2g}%" if value < 0.1 else f"fit {value:.0%}"

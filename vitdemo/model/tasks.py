@@ -6,7 +6,7 @@ from typing import NamedTuple, NoReturn
 from torch import Tensor
 
 from vitdemo.errors import InputError
-from vitdemo.text import change_text, number_text
+from vitdemo.text import change_text, number_text, probability_text
 
 
 class Prediction(NamedTuple):
@@ -72,7 +72,7 @@ class Task(StrEnum):
         return (PredictedValue if self.gives_values else Prediction)(index, label, answer)
 
     def text(self, answer: float) -> str:
-        return number_text(answer) if self.gives_values else f"{answer:.1%}"
+        return number_text(answer) if self.gives_values else probability_text(answer)
 
     def change_text(self, before: float, after: float) -> str:
         """Writes out how far an answer moved, in the value's own unit or in percentage points."""

@@ -31,6 +31,7 @@ from vitdemo.review.shortcuts import (
     mean_map_steps,
     suspect_region,
 )
+from vitdemo.text import probability_text
 
 
 class Answer(NamedTuple):
@@ -44,7 +45,7 @@ class Answer(NamedTuple):
     view: View  # the map of the evidence for the answer rather than for the true class
 
     def __repr__(self) -> str:
-        return f"<{self.file}: “{self.truth}”, called “{self.answer}” at {self.probability:.1%}>"
+        return f"<{self.file}: “{self.truth}”, called “{self.answer}” at {probability_text(self.probability)}>"
 
 
 @dataclass(frozen=True, repr=False)

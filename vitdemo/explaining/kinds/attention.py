@@ -26,8 +26,10 @@ def patch_maps(explanation: Explanation, view: "View", layers: Sequence[int]) ->
 
 def caption(explanation: Explanation, view: "View", layer: int, from_patch: bool) -> str:
     query = query_name(explanation, from_patch)
-    heads = "This is the mean of all heads." if view.head is None else f"This is head {view.head + 1}."
-    return f"In layer {layer + 1}, brighter patches get more attention from {query}. {heads}"
+    heads = (
+        "This is the mean of all attention heads." if view.head is None else f"This is attention head {view.head + 1}."
+    )
+    return f"In layer {layer + 1}, the bright patches get the most attention from {query}. {heads}"
 
 
 def query_name(explanation: Explanation, from_patch: bool) -> str:
@@ -36,18 +38,18 @@ def query_name(explanation: Explanation, from_patch: bool) -> str:
         return "the outlined patch"
     model, trace = explanation.model, pass_of(explanation).trace
     if trace.pooling is not None:
-        return "the tokens that the answer is pooled from"
+        return "the tokens that are pooled to give the answer"
     if not trace.reads_class_token:
         return "the average patch"
     if model.labels and model.vit.config.pool == "class":
-        return "the [CLS] token, which gives the answer"
-    return "the [CLS] token"
+        return "the class token, which gives the answer"
+    return "the class token"
 
 
 KIND = MapKind(
     label="Attention",
-    description="Where one layer and head looks.",
-    family=KindFamily("Attention", "Where one layer and head looks", position=3),
+    description="This map shows the attention weights of one layer.",
+    family=KindFamily("Attention", "This map shows the attention weights of one layer.", position=3),
     needs=("attention",),
     options=("layer", "patch", "head"),
     maps=maps,

@@ -7,13 +7,13 @@ from vitdemo.explaining.map_kind import MapKind
 
 KIND = MapKind(
     label="Classic",
-    description="Abnar and Zuidema’s rollout, which counts attention alone.",
+    description="This is the method of Abnar and Zuidema (2020). It uses the attention weights alone.",
     family=rollout.KIND.family,
     needs=("attention",),
     options=("layer", "patch", "fusion", "discard", "fine"),
     maps=partial(rollout.maps, weighted=False),
     fine_steps=partial(rollout.fine_steps, weighted=False),
     patch_maps=partial(rollout.patch_maps, weighted=False),
-    caption=rollout.caption_ending_with("This counts attention alone."),
+    caption=partial(rollout.caption, name="a classic rollout map"),
     value_format="share",
 )

@@ -35,21 +35,21 @@ def patch_maps(explanation: Explanation, view: "View", layers: Sequence[int]) ->
 def caption(explanation: Explanation, view: "View", layer: int, from_patch: bool) -> str:
     where = ", in both pictures" if view.second_picture(explanation) else ""
     if from_patch:
-        return f"After layer {layer + 1}, brighter patches are more like the outlined one{where}."
-    return f"After layer {layer + 1}, patches that the model takes to be alike have like colours{where}."
+        return f"After layer {layer + 1}, the bright patches are the most similar to the outlined patch{where}."
+    return f"After layer {layer + 1}, patches with similar tokens have similar colours{where}."
 
 
 KIND = MapKind(
     label="Features",
-    description="Each patch’s token as a colour; or for one patch, how like it the others are.",
-    family=KindFamily("Features", "Which patches the model takes to be alike", position=4, in_compare=True),
+    description="This map shows each patch’s token as a colour, or its cosine similarity to one chosen patch.",
+    family=KindFamily("Features", "This map shows which patches the model finds similar.", position=4, in_compare=True),
     needs=("tokens",),
     default_for=("tokens",),
     options=("layer", "patch"),
     maps=maps,
     patch_maps=patch_maps,
     second_maps=partial(maps, picture=1),
-    deletion_refusal="Features say nothing of a class, so there is no map to test.",
+    deletion_refusal="The Features map is not about any class, so it cannot be tested.",
     caption=caption,
     drawing=lambda explanation, view: "colours" if view.patch is None else "similarity",
 )

@@ -1,6 +1,6 @@
 """Declares the default rollout, which weights attention by the size of the values that it carries."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -33,24 +33,24 @@ def patch_maps(
     return (rollout.flatten(1) for layer, rollout in enumerate(islice(rollouts, max(layers) + 1)) if layer in layers)
 
 
-def caption_ending_with(rule: str) -> Callable[[Explanation, "View", int, bool], str]:
-    def caption(explanation: Explanation, view: "View", layer: int, from_patch: bool) -> str:
-        query = query_name(explanation, from_patch)
-        return f"By layer {layer + 1}, brighter patches have passed more on to {query}. {rule}"
-
-    return caption
+def caption(explanation: Explanation, view: "View", layer: int, from_patch: bool, name: str = "a rollout map") -> str:
+    model = explanation.model
+    if model.labels and not from_patch and layer == model.family.layout.depth - 1:
+        return f"Bright patches contributed most to the model’s answer. This colouring is called {name}."
+    query = query_name(explanation, from_patch)
+    return f"By layer {layer + 1}, the bright patches have contributed most to {query}. This is {name}."
 
 
 KIND = MapKind(
     label="Value-weighted",
-    description="Where information flowed, with attention weighed by what it carries, and sinks left out.",
-    family=KindFamily("Rollout", "Where information flowed, through all layers so far", position=1, in_compare=True),
+    description="This method scales each attention weight by the length of its value, and leaves out attention sinks.",
+    family=KindFamily("Rollout", "This map shows how much each patch contributed.", position=1, in_compare=True),
     needs=("attention",),
     default_for=("attention", "classes"),
     options=("layer", "patch", "fine"),
     maps=maps,
     fine_steps=fine_steps,
     patch_maps=patch_maps,
-    caption=caption_ending_with("Attention counts by what it carries."),
+    caption=caption,
     value_format="share",
 )

@@ -28,7 +28,7 @@ def chefer(class_pass: ClassPass) -> Tensor:
 
 METHOD = ClassMapMethod(
     label="Chefer",
-    description="A published method: rollout weighted by gradients.",
-    caption="Brighter patches are stronger evidence for “{label}”, by Chefer’s method.",
+    description="The method of Chefer and others (2021) is a rollout in which gradients weight the attention.",
+    caption="Bright patches are the strongest evidence for “{label}”, according to Chefer’s method.",
     compute=chefer,
 )

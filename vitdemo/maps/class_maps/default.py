@@ -50,8 +50,8 @@ def _smoothed(heat: Tensor, neighbour: float = 0.25) -> Tensor:
 
 METHOD = ClassMapMethod(
     label="Default",
-    description="vitdemo’s own method: each patch’s share of the class’s score.",
-    caption="Orange or lit patches are evidence for “{label}”, and blue ones are evidence against.",
+    description="This is vitdemo’s own method. It splits the class’s score into one share for each patch.",
+    caption="Orange or lit patches are evidence for “{label}”, and blue patches are evidence against it.",
     compute=default_map,
     shares=shares_of_the_score,
     fallback=gradcam.METHOD,

@@ -18,8 +18,8 @@ def grad_cam(class_pass: ClassPass) -> Tensor:
 
 METHOD = ClassMapMethod(
     label="Grad-CAM",
-    description="The usual method for CNNs, on the tokens that the last attention reads.",
-    caption="Brighter {cells} are stronger evidence for “{label}”, by Grad-CAM.",
+    description="Grad-CAM is the usual method for a CNN. In a ViT it uses the tokens that enter the last attention.",
+    caption="Bright {cells} are the strongest evidence for “{label}”, according to Grad-CAM.",
     compute=grad_cam,
     needs=(),
 )

@@ -32,7 +32,7 @@ def legrad(class_pass: ClassPass, layers: int = 2) -> Tensor:
 
 METHOD = ClassMapMethod(
     label="LeGrad",
-    description="A published method: gradients to the last two layers’ attention.",
-    caption="Brighter patches are stronger evidence for “{label}”, by LeGrad.",
+    description="LeGrad uses the gradient of the class’s score with respect to the attention of the last two layers.",
+    caption="Bright patches are the strongest evidence for “{label}”, according to LeGrad.",
     compute=legrad,
 )

@@ -3,6 +3,7 @@ import { followScene, markBusy } from "../core/follow-scene.js";
 import { askForMaps } from "../core/questions.js";
 import { basics, exportRequest, mapRequest } from "../core/requests.js";
 import {
+  can,
   canBeTested,
   defaultClassMap,
   findKind,
@@ -16,6 +17,7 @@ import { UNEDITED } from "../scene/edits.js";
 import { isOwn } from "../scene/scene.js";
 import { same } from "../scene/values.js";
 import { setText } from "../viewer/dom.js";
+import { setTextWithTerms } from "../viewer/terms.js";
 import { Viewer } from "../viewer/viewer.js";
 import { deletionPanel } from "../widgets/deletion-panel.js";
 import { ALL_FORMATS, exportMenu } from "../widgets/export-menu.js";
@@ -24,9 +26,11 @@ import { folderReview } from "../widgets/folder-review.js";
 import { fillGallery, secondPicture } from "../widgets/gallery.js";
 import { liveCamera } from "../widgets/live-camera.js";
 import { mapOptions } from "../widgets/map-options.js";
+import { moreOptions } from "../widgets/more-options.js";
+import { patchSizeSlider } from "../widgets/patch-size-slider.js";
 import { phraseBox } from "../widgets/phrase-box.js";
 import { presenter } from "../widgets/presenter-keys.js";
-import { bareWeightsBox, modelFacts, modelList, patchSizeButtons, togglesPanel } from "../widgets/shared-controls.js";
+import { bareWeightsBox, modelFacts, modelList, togglesPanel } from "../widgets/shared-controls.js";
 import { eraser, holesNow, whatIfControls, whatIfHint } from "../widgets/what-if.js";
 
 /** @param {Record<string, any>} page @param {import("./page.js").App} app @returns {import("./page.js").KeyHandler} */
@@ -61,6 +65,10 @@ export function exploreTab(page, { store, file, player }) {
   function drawControls() {
     const { tab, picture, panel, edits, view } = store.scene;
     setText(page.facts, modelFacts(store.model));
+    const showsContributions = shownKind(store).family === store.catalogue.families[0].name && view.look !== "photo";
+    page.welcomeToRollout.hidden = !showsContributions || view.patch !== null || !can(store.model, "classes");
+    page.welcome.hidden = !page.welcomeToRollout.hidden;
+    viewer.controls?.offerLooksUnderPicture(store.scene.presenting);
     page.privacy.hidden = !isOwn(picture);
     // On a phone, this keeps the classes in view when the panel opens.
     if (panel === "what-if" && page.whatIf.hidden) page.classes.scrollIntoView({ block: "nearest" });
@@ -85,7 +93,7 @@ export function exploreTab(page, { store, file, player }) {
     const facts = [title, `patch size ${request.patch_size}`];
     if (hasLayers) facts.push(`layer\u00a0${viewer.layer + 1}\u00a0of\u00a0${answer.maps.layers.length}`);
     setText(page.scene, facts.join(" · "));
-    setText(page.sizeNote, size_note);
+    setTextWithTerms(page.sizeNote, size_note, ["patch", "patch size"]);
     setText(page.modelNote, model_note);
     for (const note of [page.sizeNote, page.sceneNote]) note.classList.toggle("plain", !is_size_note_a_warning);
     page.adapter.hidden = !has_adapter;
@@ -134,8 +142,9 @@ export function exploreTab(page, { store, file, player }) {
   });
   page.choose.onclick = () => file.click();
   page.model.append(modelList(store));
-  page.sizes.append(patchSizeButtons(store));
-  page.adapter.append(bareWeightsBox(store));
+  page.sizes.append(patchSizeSlider(store));
+  page.adapter.prepend(bareWeightsBox(store));
+  moreOptions(store, page);
   page.whatIf.append(...whatIfControls(store));
   togglesPanel(store, page.openWhatIf, "what-if");
   togglesPanel(store, page.openTest, "test");

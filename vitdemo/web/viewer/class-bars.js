@@ -7,7 +7,7 @@ import { directionOf, element, press, setAttribute, setText } from "./dom.js";
 export class ClassBars {
   /** @type {ReturnType<typeof makeRow>[]} */
   #rows = [];
-  #none = element("p", { class: "quiet" }, "This model has no classifier, and so no classes.");
+  #none = element("p", { class: "quiet" }, "This model has no classifier, so it gives no answer.");
 
   /**
    * The rows are buttons if `onChoose` is given.
@@ -30,6 +30,7 @@ export class ClassBars {
       if (this.onChoose) press(row, each.index === target);
       row.classList.toggle("target", each.index === target);
       row.classList.toggle("against", each.index === against);
+      row.classList.toggle("unlikely", (each.probability ?? 1) < 0.001);
       setText(name, each.label);
       setAttribute(name, "dir", directionOf(each.label));
       name.title = each.label;

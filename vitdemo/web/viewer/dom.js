@@ -75,6 +75,12 @@ export const bitmap = (base64) => createImageBitmap(new Blob([bytes(base64)]));
 /** @param {number} fraction */
 export const percent = (fraction) => `${(100 * fraction).toFixed(1)}%`;
 
+/** Writes a probability by the rule of `probability_text` in text.py: never as 0.0% or 100.0%. @param {number} probability */
+export function probabilityText(probability) {
+  if (probability < 0.001) return "<0.1%";
+  return probability > 0.999 ? ">99.9%" : percent(probability);
+}
+
 /** @param {number} value @param {number} low @param {number} high */
 export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 

@@ -2,6 +2,7 @@
 import { button, clamp, element, press, setText } from "./dom.js";
 import { PatchCanvas } from "./patch-canvas.js";
 import { followPointer } from "./pointer.js";
+import { setTextWithTerms } from "./terms.js";
 
 const MILLISECONDS_A_LAYER = 450;
 
@@ -10,6 +11,7 @@ export class Filmstrip {
   #frames = [];
   #layer = 0;
   #timer = 0;
+  #about = element("span");
   #row = element("div", { class: "frames" });
   #play = button("▶", () => this.play(), {
     class: "play",
@@ -21,7 +23,8 @@ export class Filmstrip {
   constructor(box, onLayer) {
     this.box = box;
     this.onLayer = onLayer;
-    box.append(this.#play, this.#row);
+    const advice = element("span", {}, " Choose a layer to see the map at that step.");
+    box.append(element("p", { class: "quiet about-layers" }, this.#about, advice), this.#play, this.#row);
     followPointer(this.#row, {
       onTap: () => {},
       onPoint: (place, event) => {
@@ -60,6 +63,7 @@ export class Filmstrip {
       return { canvas, frame: button(content, () => this.onLayer(layer), { "aria-label": `Layer ${layer + 1}` }) };
     });
     this.#row.replaceChildren(...this.#frames.map(({ frame }) => frame));
+    setTextWithTerms(this.#about, `The model works in ${count} steps, called layers.`);
     this.box.hidden = count < 2;
     if (count < 2) this.play(false);
   }

@@ -1,6 +1,6 @@
 // Shows a review's score, its confusion matrix, and its pictures with the most confident mistakes first.
 import { confusionTable } from "./confusion-matrix.js";
-import { button, element, percent, press, setText } from "./dom.js";
+import { button, element, press, probabilityText, setText } from "./dom.js";
 
 /** @import { ReviewedPicture, ReviewReply } from "../wire.js" */
 
@@ -107,7 +107,7 @@ export class Mistakes {
         against !== null && element("s", {}, answer),
         element("span", {}, truth),
       ];
-      const title = `${file}: “${truth}”, called “${answer}” at ${percent(probability)}`;
+      const title = `${file}: “${truth}”, called “${answer}” at ${probabilityText(probability)}`;
       tile = button(content, () => this.onPick(picture), { title, "aria-label": title, disabled: !src });
       this.#tiles.set(id, tile);
     }

@@ -19,8 +19,14 @@ export function withTerms(text, explained = new Set()) {
   );
 }
 
-/** Works like `setText`, and explains the text's terms. @param {Element} node @param {string} text */
-export const setTextWithTerms = (node, text) => setText(node, text, withTerms);
+/**
+ * Works like `setText`, and explains the text's terms.
+ * @param {Element} node @param {string} text
+ * @param {string[]} [known] The names of the terms that the screen explains elsewhere.
+ */
+export function setTextWithTerms(node, text, known = []) {
+  setText(node, text, () => withTerms(text, new Set(known)));
+}
 
 /** @param {string} text @param {string} definition */
 function termElement(text, definition) {

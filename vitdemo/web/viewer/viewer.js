@@ -8,6 +8,7 @@ import { LookControls } from "./look-controls.js";
 import { LOOKS } from "./looks.js";
 import { PatchCanvas, shrunk } from "./patch-canvas.js";
 import { followPointer } from "./pointer.js";
+import { setTextWithTerms } from "./terms.js";
 
 /** @import { Holes, View as WireView } from "../wire.js" */
 /** @import { Decoded, Maps } from "./maps.js" */
@@ -54,12 +55,12 @@ export class Viewer {
   #second = new PatchCanvas("The second picture");
   /** @type {Place | null} */
   #pointerOnSecond = null;
-  #arithmetic = element("strong", { class: "arithmetic" });
-  #controls;
+  #extraTokens = element("span", { class: "extra-tokens" });
+  #patchCount = element("span");
 
   /**
    * @param {Record<string, HTMLElement>} slots The elements to fill: `stage` and `classes`, and optionally `under`,
-   *   `caption` and `strip`.
+   *   `lookOptions`, `caption` and `strip`.
    * @param {Hooks} hooks
    */
   constructor(slots, { onLook, onClass, gestures }) {
@@ -74,8 +75,8 @@ export class Viewer {
         this.#draw();
       },
     });
-    this.#controls = slots.under ? new LookControls(onLook) : null;
-    slots.under?.append(this.#arithmetic, ...(this.#controls?.elements ?? []));
+    slots.under?.append(element("strong", { class: "arithmetic" }, this.#patchCount, this.#extraTokens));
+    this.controls = slots.under ? new LookControls(onLook, slots.under, slots.lookOptions) : null;
     followPointer(this.#canvas.canvas, {
       onPoint: (place) => this.point(place),
       onTap: (place) => this.#keep(place),
@@ -107,7 +108,9 @@ export class Viewer {
       this.shown = shown;
       shown.maps.onChange = () => this.#draw();
       this.classes.show(result.classes, result.target, result.against);
-      setText(this.#arithmetic, result.arithmetic);
+      const [patches] = result.arithmetic.split(" + ");
+      setText(this.#patchCount, patches);
+      setTextWithTerms(this.#extraTokens, result.arithmetic.slice(patches.length));
     }
     this.#look = look;
     this.#holes = holes;
@@ -196,10 +199,10 @@ export class Viewer {
       hasLines: this.#look.grid_lines,
     });
     this.#drawSecond(maps, ofPatch?.subarray(maps.patches), onSecond);
-    this.#controls?.show(this.#look, isSigned, !isColours || Boolean(ofPatch), maps.result.scale_ends);
+    this.controls?.show(this.#look, isSigned, !isColours || Boolean(ofPatch), maps.result.scale_ends);
     if (this.slots.caption) {
       const caption = this.#look.look === "photo" ? PHOTO_CAPTION : captions[layer][ofPatch ? 1 : 0];
-      setText(this.slots.caption, `${caption} ${sinks_note}`.trim());
+      setTextWithTerms(this.slots.caption, `${caption} ${sinks_note}`.trim(), ["patch", "layer"]);
       this.slots.caption.classList.toggle("long", Boolean(sinks_note));
     }
 

@@ -1,7 +1,8 @@
 // Runs the buttons that choose a kind of map, and shows the controls for the options that the chosen kind declares.
-import { givesValues, isClassMap, shownKind, takes } from "../scene/catalogue.js";
+import { givesValues, shownKind, takes } from "../scene/catalogue.js";
 import { Choices } from "../viewer/choice-buttons.js";
-import { button, element, setText } from "../viewer/dom.js";
+import { button, setText } from "../viewer/dom.js";
+import { setTextWithTerms } from "../viewer/terms.js";
 import { classSearch } from "./class-search.js";
 import { fillList, kindOptions } from "./shared-controls.js";
 
@@ -16,13 +17,12 @@ export function mapOptions(store, page, resultOnScreen) {
   const families = new Choices("Kind of map", (kind) => {
     if (kind !== shownKind(store).family) set({ kind });
   });
-  const rules = new Choices("Rollout rule", (kind) => set({ kind }));
   const methods = new Choices("Method", (kind) => set({ kind }));
   page.families.prepend(families.element);
-  page.rules.append(rules.element);
+  page.methods.prepend(methods.element);
   const target = () => store.scene.view.target ?? resultOnScreen()?.target ?? null;
   const clearAgainst = button("✕", () => set({ against: null }), {
-    "aria-label": "Stop setting it against another class",
+    "aria-label": "Stop comparing with another class",
   });
   const searches = [
     classSearch(store, {
@@ -37,7 +37,7 @@ export function mapOptions(store, page, resultOnScreen) {
       except: target,
     }),
   ];
-  page.methods.append(methods.element, element("div", { class: "row searches" }, searches, clearAgainst));
+  page.searches.append(...searches, clearAgainst);
   page.fusion.onchange = () => set({ fusion: page.fusion.value });
   page.discard.oninput = () => set({ discard: Number(page.discard.value) });
   page.head.onchange = () => set({ head: page.head.value === "" ? null : Number(page.head.value) });
@@ -49,13 +49,15 @@ export function mapOptions(store, page, resultOnScreen) {
     const kind = shownKind(store);
     families.show(kindOptions(store, catalogue.families), kind.family);
     const variants = catalogue.kinds.filter(({ family }) => family === kind.family);
-    (isClassMap(kind) ? methods : rules).show(kindOptions(store, variants), kind.name);
-    page.rules.hidden = isClassMap(kind) || variants.length < 2;
+    methods.show(kindOptions(store, variants), kind.name);
+    page.methods.hidden = variants.length < 2;
+    setTextWithTerms(page.aboutMethod, kind.description);
+    page.askWhy.hidden = givesValues(model);
     page.secondPicture.hidden = !kind.takes_second_picture;
     for (const group of page.options.querySelectorAll("[data-option]"))
       group.hidden = !takes(kind, group.dataset.option);
     const heads = Array.from({ length: model.heads }, (_, value) => ({ value, text: String(value + 1) }));
-    fillList(page.head, [{ value: "", text: "mean of all" }, ...heads], view.head ?? "");
+    fillList(page.head, [{ value: "", text: "mean of all heads" }, ...heads], view.head ?? "");
     page.fusion.value = view.fusion;
     page.discard.value = view.discard;
     setText(page.discarded, `${Math.round(100 * view.discard)}%`);

@@ -1,7 +1,7 @@
 // Draws a training run at one of its saves: its attention, its position embeddings, its confusions and its mistakes.
 import { colourCells, rgbCanvas } from "../viewer/colours.js";
 import { confusionTable } from "../viewer/confusion-matrix.js";
-import { bytes, context2d, element, percent } from "../viewer/dom.js";
+import { bytes, context2d, element, probabilityText } from "../viewer/dom.js";
 import { PatchCanvas } from "../viewer/patch-canvas.js";
 
 /** @import { HeldOutMistake, Snapshots } from "../wire.js" */
@@ -65,7 +65,7 @@ function mistakeFigures(mistakes) {
   return mistakes.map(({ picture, truth, answer, probability }) =>
     element(
       "figure",
-      { title: `“${truth}”, called “${answer}” at ${percent(probability)}` },
+      { title: `“${truth}”, called “${answer}” at ${probabilityText(probability)}` },
       element("img", { src: `data:image/jpeg;base64,${picture}`, alt: "" }),
       element("s", {}, answer),
       element("span", {}, truth),

@@ -1,7 +1,6 @@
 // Makes the controls that several tabs share, such as the list of models and the choice of patch size.
 import { canBeExplored, canGive, givesValues } from "../scene/catalogue.js";
 import { same } from "../scene/values.js";
-import { Choices } from "../viewer/choice-buttons.js";
 import { element, press } from "../viewer/dom.js";
 
 /** @import { Store } from "../scene/store.js" */
@@ -15,9 +14,12 @@ export function millions(count) {
 }
 
 /** @param {ModelListing} model */
-export function modelFacts({ title, parameters, accuracy, depth, about }) {
-  const size = `Layers: ${depth}. Parameters: ${millions(parameters)}.`;
-  return accuracy ? `${size} It gets ${accuracy.toFixed(1)}% of ImageNet right.` : `${about ?? `${title}.`} ${size}`;
+export function modelFacts({ parameters, accuracy, about }) {
+  const count = millions(parameters).replace("M", "million");
+  const size = `This model has ${count} parameters, which are numbers learned from examples.`;
+  if (accuracy)
+    return `${size} It names ${accuracy.toFixed(1)}% of the photos in a standard test (ImageNet) correctly.`;
+  return about ? `${about} ${size}` : size;
 }
 
 /** @param {ModelListing[]} models @returns {Option[]} */
@@ -79,23 +81,7 @@ export function modelList(store) {
   return select;
 }
 
-/** @param {Store} store */
-export function patchSizeButtons(store) {
-  const sizes = new Choices("Patch size", (patch_size) => store.go({ patch_size }));
-  store.subscribe(() => {
-    const { patch_sizes, patch_size } = store.model;
-    const title = "The size that these weights were trained at";
-    const options = patch_sizes.map((value) => ({
-      value,
-      text: String(value),
-      title: value === patch_size ? title : undefined,
-    }));
-    sizes.show(options, store.scene.patch_size);
-  });
-  return sizes.element;
-}
-
-/** Returns the choice of patch size as a drop-down list, where there is no room for buttons. @param {Store} store */
+/** Returns the choice of patch size as a drop-down list, where there is no room for a slider. @param {Store} store */
 export function patchSizeList(store) {
   const select = element("select", { "aria-label": "Patch size" });
   select.onchange = () => store.go({ patch_size: Number(select.value) });
@@ -110,7 +96,7 @@ export function bareWeightsBox(store) {
   store.subscribe(() => {
     box.checked = !store.scene.adapted;
   });
-  return element("label", { title: "See what the weights do at this size without their adapter" }, box, "Bare weights");
+  return element("label", { title: "The model then runs without its adapter." }, box, "Bare weights");
 }
 
 /** Makes `opener` open and close a panel. @param {Store} store @param {HTMLElement} opener @param {string} panel */
