@@ -104,6 +104,7 @@ def _panel(explanation: Explanation, request: ColumnsExportRequest) -> Iterator[
         across, down = request.spot
         view = replace(view, patch=min(int(down * rows), rows - 1) * cols + min(int(across * cols), cols - 1))
     levels = view_levels(explanation, view)
+    # web/widgets/compare-panel.js picks the same layer. The margin allows for the rounding of `depth`.
     layer = max(0, math.ceil(request.depth * len(levels) - 0.02) - 1)
     yield compare_panel(explanation, view, levels, layer)
 

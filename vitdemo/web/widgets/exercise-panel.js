@@ -4,9 +4,6 @@ import { withTerms } from "../viewer/terms.js";
 
 const LABEL = /^\p{L}{1,12}(: |：)/u; // A first word such as "Predict:" is shown in bold.
 
-/** @type {WeakMap<Element, string>} The text last written to each box. Writing it again would undo a translation. */
-const written = new WeakMap();
-
 export class ExercisePanel {
   /** @param {Record<string, any>} page @param {() => void} onToggleAnswer */
   constructor(page, onToggleAnswer) {
@@ -23,8 +20,8 @@ export class ExercisePanel {
     page.reveal.hidden = !answer;
     setText(page.reveal, isAnswerShown ? "Hide the answer" : "Show the answer");
     setAttribute(page.reveal, "aria-expanded", String(isAnswerShown));
-    setParagraphs(page.exerciseQuestion, exercise?.question ?? "");
-    setParagraphs(page.exerciseAnswer, isAnswerShown ? answer : "");
+    setText(page.exerciseQuestion, exercise?.question ?? "", paragraphs);
+    setText(page.exerciseAnswer, isAnswerShown ? answer : "", paragraphs);
   }
 
   /** Lets the Tab key go on from the exercise, if there is one. */
@@ -34,18 +31,15 @@ export class ExercisePanel {
 }
 
 /**
- * Shows each line of a text as a paragraph, in its own direction and with the glossary's terms explained.
- * @param {Element} box @param {string} text
+ * Returns each line of a text as a paragraph, in its own direction and with the glossary's terms explained.
+ * @param {string} text
  */
-function setParagraphs(box, text) {
-  if (written.get(box) === text) return;
-  written.set(box, text);
+function paragraphs(text) {
   const explained = new Set();
   const lines = text.split("\n").filter((line) => line.trim());
-  const paragraphs = lines.map((line) => {
+  return lines.map((line) => {
     const label = line.match(LABEL)?.[0] ?? "";
     const rest = withTerms(line.slice(label.length), explained);
     return element("p", { dir: directionOf(line) }, label && element("b", {}, label), rest);
   });
-  box.replaceChildren(...paragraphs);
 }
