@@ -141,7 +141,7 @@ def interactions(app, photos):
         app.upload(photo)
         openings.append(timed(page, page.get_by_role("tab", name="Inside").click, ".inside"))
         steps.append(
-            [timed(page, lambda: page.keyboard.press("ArrowRight"), ".inside", "data-step") for _ in range(11)]
+            [timed(page, lambda: page.keyboard.press("ArrowRight"), ".inside", "data-stop") for _ in range(11)]
         )
         page.get_by_role("button", name="Whole model").click()
         open_tab(page, "Explore")

@@ -197,15 +197,17 @@ def _check_compare(screen, scene, first, look, explained):
 def _check_inside(screen, scene, explanation):
     number, is_aside = _number(scene, "step") or 0, "aside" in scene
     layer = _number(scene, "step-layer", -1)
-    if "depth" in ((is_aside and STEPS[number].aside) or STEPS[number]).depends_on:
+    substep = _number(scene, "substep", -1) or 0
+    if "depth" in STEPS[number].shown(substep, is_aside).depends_on:
         layer = int(scene.get("layer", explanation.model.config.depth)) - 1
     view = vitdemo.View(layer=layer, patch=_number(scene, "step-patch"), head=_number(scene, "step-head", -1))
-    step = next(inside(explanation, StepRequest(picture="", model="", step=number, aside=is_aside, view=view)))
+    request = StepRequest(picture="", model="", step=number, substep=substep, aside=is_aside, view=view)
+    step = next(inside(explanation, request))
 
     def titles(figure):
         return [figure.get("title"), *(title for child in figure.get("children", []) for title in titles(child))]
 
-    heading = f"{number}. {step['title']}" if number else step["title"]
+    heading = f"{number}.{substep + 1 if substep and not is_aside else ''} {step['title']}" if number else step["title"]
     for expected in filter(None, [heading, step["shapes"], *titles(step["figure"])]):
         assert any(words.startswith(expected) for words in screen["words"]), expected  # its scale follows a title
 

@@ -1,7 +1,6 @@
 """The Inside tab's analyses, and the numbers that it shows."""
 
 import base64
-import re
 
 import pytest
 import torch
@@ -105,19 +104,26 @@ def test_every_shape_shown_is_the_runs(name, width, heads, channels, size, rows,
     flat, tokens = int(channels * size * size), f"[{count + 1}, {width}]"
     assert [step["shapes"] for step in steps[:9]] == [
         f"[{rows * size}, {cols * size}, 3] → [{count}, {3 * size * size}]",
-        f"[{flat}] · [{flat}, {width}] → [{width}]",
+        f"[{width}, {flat}] · [{flat}] → [{width}]",
         f"[1, {width}] and [{count}, {width}] → {tokens}",
         f"{tokens} + {tokens} → {tokens}",
         f"{tokens} → {tokens}",
-        f"[64] · [64, {count + 1}] → [{count + 1}] → [64]",
+        f"{tokens} → {tokens}",
         f"{tokens} → [{count + 1}, {4 * width}] → {tokens}",
         f"{tokens} → … → {tokens}",
         f"{tokens} → [{width}] → [1000]",
     ]
-    assert f"{explanation.model.parameters:,}" in steps[9]["shapes"]
+    of_attention = [StepRequest(picture="", model="", step=6, substep=substep) for substep in range(1, 5)]
+    assert [next(inside(explanation, request))["shapes"] for request in of_attention] == [
+        f"[64, {width}] · [{width}] → [64]",
+        f"[{count + 1}, 64] · [64] → [{count + 1}]",
+        f"[{count + 1}] · [{count + 1}, 64] → [64]",
+        f"[{width}, {width}] · [{width}] → [{width}]",
+    ]
+    assert f"{explanation.model.parameters:,}" in steps[9]["sentences"][0]
     distances = next(inside(explanation, StepRequest(picture="", model="", step=8, aside=True)))
-    assert distances["shapes"] == f"12 × [{heads}, {count + 1}, {count + 1}] → [12, {heads}]"
+    assert distances["shapes"] == f"12 layers of weights [{heads}, {count + 1}, {count + 1}] → distances [12, {heads}]"
     for step in steps:
-        assert len(re.findall(r"\.( |$)", " ".join(step["sentences"]))) <= 3 and "def " in step["source"]
+        assert len(" ".join(step["sentences"])) <= 680 and "def " in step["source"]
         for leaf in filter(lambda leaf: leaf["kind"] == "heat_map", leaves(step["figure"])):
             assert len(base64.b64decode(leaf["levels"])) == count and leaf["scale"]["high"] > leaf["scale"]["low"]

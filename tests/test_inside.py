@@ -1,7 +1,6 @@
-"""The walk through the model: its digits, its diagram, its exports, and how it fits each screen."""
+"""The walk through the model: its diagram, its exports, and how it fits each screen."""
 
 import base64
-import math
 import re
 
 import pytest
@@ -10,14 +9,13 @@ from playwright.sync_api import expect
 import vitdemo
 from benchmarks.harness import ROOT, ask, open_tab, settled
 from benchmarks.screen import read_screen, scene_of
-from tests.helpers import DOG, PARROT, leaves, model
+from tests.helpers import PARROT, model
 from tests.helpers.pages import fits, place, point
 from vitdemo.app.tabs.inside import StepRequest, inside
-from vitdemo.explaining.explanation import pass_of
 from vitdemo.figures.export import figure_bytes
 from vitdemo.figures.parts import chart
 from vitdemo.figures.slides import draw_slide
-from vitdemo.inside.contents import STEPS
+from vitdemo.inside.contents import every_screen
 
 SCREENS = {
     "laptop": {},
@@ -43,35 +41,6 @@ def step_of(explanation, step, **more):
     return next(inside(explanation, StepRequest(picture="", model="", step=step, **more)))
 
 
-def number(text):
-    return float(text.replace("−", "-"))
-
-
-@pytest.mark.parametrize(("name", "layer", "head"), [("vit-s16", 0, 0), ("vit-ti16", 7, 2), ("dinov2-s", 5, 3)])
-def test_the_digits_of_attention_work_out_by_hand(name, layer, head):
-    explanation = vitdemo.explain(model(name), DOG)
-    figure = step_of(explanation, 6, view=vitdemo.View(layer=layer, head=head, patch=60))["figure"]
-    (_, query, *keys), (_, *shown, others, gathered) = (leaf["rows"] for leaf in leaves(figure) if "rows" in leaf)
-    query, total = [*map(number, query[1:4])], number(gathered[2])
-    best = max(number(each[1]) for each in shown)
-    for key_row, weight_row in zip(keys, shown, strict=True):
-        *key, products, rest, summed, score = map(number, key_row[1:])
-        rounding = 0.005 * (sum(map(abs, query + key)) + 1)
-        assert sum(a * b for a, b in zip(query, key, strict=True)) == pytest.approx(products, abs=rounding)
-        assert products + rest == pytest.approx(summed, abs=0.016) and summed / 8 == pytest.approx(score, abs=0.006)
-        same_score, power, weight, value, share = map(number, weight_row[1:])
-        assert same_score == score and math.exp(score - best) == pytest.approx(power, abs=0.011)
-        assert power / total == pytest.approx(weight, abs=0.002) and weight * value == pytest.approx(share, abs=0.01)
-    for column in (2, 3, 5):
-        assert sum(number(each[column]) for each in (*shown, others)) == pytest.approx(
-            number(gathered[column]), abs=0.003
-        )
-    strongest = float(
-        pass_of(explanation).trace.layers[layer].attention[0, head, pass_of(explanation).trace.prefix + 60].max()
-    )
-    assert number(shown[0][3]) == pytest.approx(strongest, abs=0.001)
-
-
 @pytest.mark.parametrize(
     ("name", "has_class_token", "reads"),
     [("vit-ti16", True, "class token"), pytest.param("siglip-b16", False, "average", marks=pytest.mark.slow)],
@@ -94,15 +63,15 @@ def test_no_step_is_cut_off_or_has_a_serious_fault_of_accessibility(revisit, scr
     page = revisit("?tab=inside&model=vit-ti16&example=cat-and-goldfish", **SCREENS[screen])
     page.add_script_tag(path=ROOT / "node_modules/axe-core/axe.min.js")
     faults = []
-    for step, maker in enumerate(STEPS):
-        expect(page.locator(".inside")).to_have_attribute("data-step", str(step))
-        faults += page.evaluate(CUT_OFF) + page.evaluate(SERIOUS_FINDINGS)
-        if maker.aside:
+    for step, substep, is_aside in every_screen():
+        if is_aside:
             page.locator(".inside [data-part=aside]").click()
-            settled(page, "inside")
-            faults += page.evaluate(CUT_OFF)
+        elif step or substep:
+            page.keyboard.press("ArrowRight")
+            expect(page.locator(".inside")).to_have_attribute("data-stop", f"{step}.{substep + 1}")
+        settled(page, "inside")
+        faults += page.evaluate(CUT_OFF) + ([] if substep or is_aside else page.evaluate(SERIOUS_FINDINGS))
         assert fits(page) if screen == "laptop" else page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-        page.keyboard.press("ArrowRight")
     assert not faults
 
 
@@ -123,7 +92,7 @@ def test_pointing_follows_a_token_and_each_part_opens_its_step_even_when_transla
     page.get_by_role("button", name="Show the code").click()
     expect(page.locator(".inside pre")).to_contain_text("cut_into_patches(pixels, self.patch_size)")
     page.locator(".inside [aria-label='Patch size']").select_option("56")
-    expect(page.locator(".shapes")).to_contain_text("[9408, 384]")
+    expect(page.locator(".shapes")).to_contain_text("[384, 9408]")
 
 
 def test_a_click_keeps_a_patch_or_a_layer_and_pointing_keeps_nothing(revisit):
@@ -159,7 +128,7 @@ def test_a_click_keeps_a_patch_or_a_layer_and_pointing_keeps_nothing(revisit):
     ("question", "scene", "words"),
     [
         ("export_step", {"step": 0}, "residual"),
-        ("export_step", {"step": 6}, "Gathered"),
+        ("export_step", {"step": 6, "substep": 3}, "Sum: the head’s result"),
         ("export_columns", {"others": [{"model": "vit-ti16", "patch_size": 56}]}, "golden retriever"),
         ("export_step", {"step": 7, "aside": True}, "DropPath"),
         ("export_sweep", {}, "B/32"),

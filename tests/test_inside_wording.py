@@ -8,8 +8,9 @@ import torch
 import vitdemo
 from tests.helpers import DOG, model
 from tests.helpers.tiny_models import tiny_siglip
+from vitdemo.app.tabs.inside import StepRequest, step_slide
 from vitdemo.explaining.anatomy import FigureName
-from vitdemo.inside.contents import STEPS
+from vitdemo.inside.contents import STEPS, every_screen
 from vitdemo.inside.step import Focus
 from vitdemo.inside.wording import SECTIONS, Wording
 from vitdemo.model.config import ViTConfig
@@ -17,12 +18,12 @@ from vitdemo.model.loaded import Model
 from vitdemo.model.traced_vit import TracedViT
 
 VARIANTS = [
-    {"distilled": True},
+    {"distilled": True, "input_norm": True, "layer_scale": True},
     {"distilled": True, "registers": 2},
     {"registers": 4, "classes": 0},
-    {"class_token": False, "pool": "mean", "position": "none"},
+    {"class_token": False, "pool": "mean", "position": "none", "norm_after_pool": True},
     {"class_token": False, "pool": "attention", "registers": 2, "position": "none", "rotary": "by_patch"},
-    {"mlp": "gated", "pool": "class_and_mean", "channels": 1},
+    {"mlp": "gated_with_norm", "pool": "class_and_mean", "channels": 1},
     {"norm": "batch", "norm_place": "post", "activation": "none", "position": "sincos", "pool": "flatten"},
     {"stem": "conv", "head_layers": (8, "relu"), "final_norm": False, "classes": 1},
 ]
@@ -56,14 +57,15 @@ def keys_of(table, path=()):
 def test_every_sentence_is_shown_for_some_model(monkeypatch, tmp_path):
     used, look_up = {"names.picture_to_point_at"}, Wording._template  # That one is read on import.
     monkeypatch.setattr(Wording, "_template", lambda self, key: used.add(f"{self.section}.{key}") or look_up(self, key))
-    asides = [step.aside for step in STEPS if step.aside]
-    assert all(aside.link for aside in asides)
+    makers = [STEPS[step].shown(substep, aside) for step, substep, aside in every_screen()]
+    assert all(maker.link for maker in makers if maker not in STEPS)
     for explanation in explanations(tmp_path):
-        for maker in (*STEPS, *asides):
+        for maker in makers:
             for layer in {0, explanation.model.config.depth - 1}:
                 step = maker.make(explanation, Focus(patch=1, layer=layer, head=0, seed=0))
-                assert len(step.sentences) <= 3
+                assert len(step.sentences) <= 4 and len(" ".join(step.sentences)) <= 680
                 assert all(each[0].isupper() and each.endswith(".") and "  " not in each for each in step.sentences)
     for name in get_args(FigureName):
         vitdemo.explain(tiny_vit(), DOG).anatomy.figure(name)
+    step_slide(vitdemo.explain(tiny_vit(), DOG), StepRequest(picture="", model="", step=6))
     assert used == set(keys_of(SECTIONS))

@@ -8,7 +8,7 @@ import vitdemo
 from vitdemo.app.questions import PictureQuestion
 from vitdemo.app.routes import QUESTIONS
 from vitdemo.explaining.kinds import KINDS
-from vitdemo.inside.contents import STEPS
+from vitdemo.inside.contents import every_screen
 from vitdemo.maps.class_maps import CLASS_MAPS
 
 # These draw with matplotlib or run many passes, so they take longer than all the others together.
@@ -25,11 +25,7 @@ def scenes_for(question, has_classes):
         "maps_of_patch": [{"view": vitdemo.View(kind, patch=1)} for kind in ("rollout", "attention", "features")],
         "sharpen": [{"view": vitdemo.View("class" if has_classes else "rollout", fine=True)}],
         "search": [{"search": ""}, {"search": "a"}],
-        "inside": [
-            {"step": number, "aside": aside}
-            for number, step in enumerate(STEPS)
-            for aside in ([False, True] if step.aside else [False])
-        ],
+        "inside": [{"step": step, "substep": substep, "aside": aside} for step, substep, aside in every_screen()],
         "export_step": [{"step": 0, "export": "svg"}],
         "export": [{"export": "svg"}],
         "export_sweep": [{"export": "svg"}],

@@ -81,7 +81,11 @@ export const catalogue = {
   example_phrases: { dog: ["a dog", "a cat"] },
   other_phrases: ["a person"],
   phrase_limits: { count: 3, letters: 20 },
-  steps: [[], ["patch"], ["layer"]].map((depends_on) => ({ depends_on, aside: { name: "More", depends_on } })),
+  steps: [[], ["patch"], ["layer"]].map((depends_on) => ({
+    depends_on,
+    substeps: [{ name: "Sum", depends_on }],
+    aside: { name: "More", depends_on },
+  })),
 };
 
 /** The first scene after each of these changes in turn. */
@@ -113,6 +117,7 @@ export function* randomScenes(count, seed = 1) {
     () => ({ view: { against: number(), fine: pick([false, true]), look: pick(LOOKS).look } }),
     () => ({ adapted: pick([false, true]), second: pick([null, "parrot", "own:2"]) }),
     () => ({ phrases: pick([null, ["a mug"], ["a & b", "x, y", "一只猫"]]) }),
+    () => ({ inside: { substep: pick([0, 1, 2]) } }),
     () => ({ inside: { aside: pick([false, true]) } }),
     (scene) => editing(scene, { positions: pick([false, true]) }),
     undoing,

@@ -12,22 +12,25 @@ from vitdemo.explaining.registry import FamilyListing, KindListing, family_listi
 from vitdemo.figures.colours import SIGNED_SCALE, palette
 from vitdemo.figures.payload import encode, encode_overlays
 from vitdemo.glossary import Term, glossary
-from vitdemo.inside.contents import STEPS
+from vitdemo.inside.contents import STEPS, StepMaker
 from vitdemo.model.text_tower import PHRASE_SEPARATORS, as_phrases
 from vitdemo.pictures.credits import CREDITS
 from vitdemo.pictures.reading import WORKING_PIXELS
 
 
-class AsideListing(TypedDict):
+class LinkedStep(TypedDict):
+    """A substep or an aside of Inside."""
+
     name: str
     depends_on: list[str]
 
 
 class StepListing(TypedDict):
-    """The choices that a step of Inside depends on, and its aside if it has one."""
+    """The choices that a step of Inside depends on, its substeps, and its aside if it has one."""
 
     depends_on: list[str]
-    aside: AsideListing | None
+    substeps: list[LinkedStep]
+    aside: LinkedStep | None
 
 
 class PhotoCredit(TypedDict):
@@ -75,6 +78,10 @@ class Setup(TypedDict):
     training: TrainingSetup
 
 
+def _linked(step: StepMaker) -> LinkedStep:
+    return LinkedStep(name=step.link, depends_on=list(step.depends_on))
+
+
 def page_setup(services: Services, is_whole_page: bool) -> Setup:
     return Setup(
         is_whole_page=is_whole_page,
@@ -92,7 +99,8 @@ def page_setup(services: Services, is_whole_page: bool) -> Setup:
         steps=[
             StepListing(
                 depends_on=list(step.depends_on),
-                aside=step.aside and AsideListing(name=step.aside.link, depends_on=list(step.aside.depends_on)),
+                substeps=[_linked(substep) for substep in step.substeps],
+                aside=step.aside and _linked(step.aside),
             )
             for step in STEPS
         ],

@@ -92,6 +92,10 @@ class Anatomy:
         check_range("patch", patch, self.grid[0] * self.grid[1])
         return anatomy_arrays.attention_steps(self.trace, layer, head, self.trace.prefix + patch)
 
+    def after_attention(self, layer: int) -> Tensor:
+        """Returns the [T, D] tokens after the result of a layer's attention has been added to them."""
+        return anatomy_arrays.after_attention(self.network, self.trace, layer)[0].float().cpu()
+
     def mlp_steps(self, layer: int) -> anatomy_arrays.MlpSteps:
         """Returns every token's values before, inside and after a layer's MLP."""
         return anatomy_arrays.mlp_steps(self.network, self.trace, layer)

@@ -118,7 +118,7 @@ def numbers(
     limit = limit or typical_size(values)
     return {
         "kind": "numbers",
-        "title": f"{title} {shape(values)}",
+        "title": title,
         "grow": 0 if values.ndim == 1 else 1,
         "shape": (rows, cols),
         "width_share": width_share,

@@ -1,4 +1,4 @@
-"""The table of contents: the Inside tab's steps in order, each with its aside."""
+"""The table of contents: the Inside tab's steps in order, each with its substeps and its aside."""
 
 from collections.abc import Callable
 from typing import Literal, NamedTuple
@@ -16,25 +16,74 @@ class StepMaker(NamedTuple):
     make: Callable[[Explanation, Focus], Step]
     depends_on: tuple[Selection, ...] = ()  # The page asks for the step again when one of these changes.
     aside: "StepMaker | None" = None
+    substeps: "tuple[StepMaker, ...]" = ()  # They follow the step, and work out its arithmetic.
 
     @property
     def link(self) -> str:
-        """The text of the link to an aside. Its section in `wording.toml` has the name of its function."""
+        """The label of the link to an aside or a substep. Its section in `wording.toml` has its function's name."""
         return Wording(self.make.__name__)("link")
 
+    def shown(self, substep: int = 0, aside: bool = False) -> "StepMaker":
+        """Returns the aside if it is wanted and there is one, and otherwise a substep. Substep 0 is the step itself."""
+        return (aside and self.aside) or (self, *self.substeps)[substep]
 
-# Links and saved talks hold a step's number, so a new step goes at the end.
+
+def _substeps(
+    depends_on: tuple[Selection, ...], *makers: Callable[[Explanation, Focus], Step]
+) -> tuple[StepMaker, ...]:
+    return tuple(StepMaker(make, depends_on) for make in makers)
+
+
+IN_A_LAYER: tuple[Selection, ...] = ("patch", "layer")
+IN_A_HEAD: tuple[Selection, ...] = ("patch", "layer", "head")
+
+# Links and saved talks hold the numbers of a step and its substep, so a new one goes at the end.
 STEPS = (
     StepMaker(overview.whole_model),
-    StepMaker(embedding.patches, ("patch",)),
+    StepMaker(embedding.patches, ("patch",), substeps=_substeps(("patch",), embedding.pixel_normalisation)),
     StepMaker(embedding.projection, ("patch",), StepMaker(embedding.filters)),
     StepMaker(embedding.class_token, ("patch",)),
     StepMaker(embedding.positions, ("patch",), StepMaker(embedding.sine_positions, ("patch",))),
-    StepMaker(normalisation.layer_norm, ("patch", "layer"), StepMaker(normalisation.batch_norm, ("patch", "layer"))),
-    StepMaker(attention.attention, ("patch", "layer", "head"), StepMaker(attention.heads, ("patch", "layer"))),
-    StepMaker(mlp.mlp, ("patch", "layer"), StepMaker(mlp.dropout, ("patch", "layer", "seed"))),
-    StepMaker(depth.layer_after_layer, ("depth",), StepMaker(depth.attention_distance)),
-    StepMaker(classifier.classifier, ("depth",), StepMaker(classifier.patch_answers, ("depth",))),
+    StepMaker(normalisation.layer_norm, IN_A_LAYER, StepMaker(normalisation.batch_norm, IN_A_LAYER)),
+    StepMaker(
+        attention.attention,
+        IN_A_HEAD,
+        StepMaker(attention.heads, IN_A_LAYER),
+        _substeps(
+            IN_A_HEAD,
+            attention.query_key_value,
+            attention.attention_weights,
+            attention.weighted_values,
+            attention.attention_output,
+        ),
+    ),
+    StepMaker(
+        mlp.mlp,
+        IN_A_LAYER,
+        StepMaker(mlp.dropout, (*IN_A_LAYER, "seed")),
+        _substeps(IN_A_LAYER, mlp.mlp_norm, mlp.mlp_hidden, mlp.mlp_output),
+    ),
+    StepMaker(
+        depth.layer_after_layer,
+        ("depth",),
+        StepMaker(depth.attention_distance),
+        _substeps(("patch", "depth"), depth.token_by_layer),
+    ),
+    StepMaker(
+        classifier.classifier,
+        ("depth",),
+        StepMaker(classifier.patch_answers, ("depth",)),
+        _substeps(("patch", "depth"), classifier.final_norm, classifier.logit, classifier.probability),
+    ),
     StepMaker(scaling.training_data, (), StepMaker(scaling.model_sizes)),
     StepMaker(rollout.building_the_rollout, ("patch", "depth")),
 )
+
+
+def every_screen() -> list[tuple[int, int, bool]]:
+    """Returns the step, the substep and whether it is the aside, for all that the tab can show, in reading order."""
+    screens = []
+    for number, step in enumerate(STEPS):
+        screens += [(number, substep, False) for substep in range(1 + len(step.substeps))]
+        screens += [(number, 0, True)] if step.aside else []
+    return screens

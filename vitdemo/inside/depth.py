@@ -5,15 +5,20 @@ from collections.abc import Iterable
 
 from vitdemo.explaining.anatomy import Anatomy
 from vitdemo.explaining.explanation import Explanation
-from vitdemo.figures.part_types import ChartAxis, ChartPart, ChartPoint, ChartSeries
+from vitdemo.figures.part_types import ChartAxis, ChartPart, ChartPoint, ChartSeries, TablePart
 from vitdemo.figures.parts import chart, column, image, row, shape
 from vitdemo.figures.payload import shown_aspect
+from vitdemo.inside.arithmetic import rounding_note
 from vitdemo.inside.step import Focus, Step, forward_source, picture
+from vitdemo.inside.token_tables import TokenRow, token_table
 from vitdemo.inside.wording import Wording, names
 from vitdemo.maps import anatomy_arrays
+from vitdemo.maps.rollout import raw_attention
 
 LAYERS_SHOWN = 6
 MOST_AXIS_MARKS = 12
+MOST_LAYERS_LISTED = 12
+ENTRIES_PER_LAYER = 4
 
 
 def sample_layers(depth: int) -> list[int]:
@@ -49,6 +54,35 @@ def layer_after_layer(explanation: Explanation, focus: Focus) -> Step:
     )
 
 
+def token_by_layer(explanation: Explanation, focus: Focus) -> Step:
+    trace, config = explanation.anatomy.trace, explanation.model.vit.config
+    text = Wording("token_by_layer", depth=config.depth, patch=focus.patch + 1, layer=focus.layer + 1)
+    # A deep model shows a few of its layers, among them the selected one and the one before it.
+    few = {*sample_layers(config.depth), max(focus.layer - 1, 0), focus.layer}
+    layers = list(range(config.depth)) if config.depth <= MOST_LAYERS_LISTED else sorted(few)
+
+    def path(title: str, token: int) -> TablePart:
+        rows = [TokenRow(text("row.start"), trace.states[0][0, token])]
+        rows += [TokenRow(text("row.layer", layer=layer + 1), trace.states[layer + 1][0, token]) for layer in layers]
+        return token_table(title, rows, marked=1 + layers.index(focus.layer), count=ENTRIES_PER_LAYER)
+
+    tables, sentences = [path(text("figure.patch"), config.prefix + focus.patch)], [text("idea")]
+    if trace.reads_class_token:
+        weight = float(raw_attention(trace, focus.layer, None)[0, config.prefix + focus.patch])
+        tables.append(path(text("figure.class_token"), 0))
+        sentences += [text("class_token"), text("share", weight=weight)]
+    else:
+        sentences.append(text("no_class_token"))
+    return Step(
+        title=text("title"),
+        formula=text("formula"),
+        shapes=f"[{config.width}] → … → [{config.width}]",
+        sentences=sentences,
+        figure=column(row(*(column(each) for each in tables)), rounding_note()),
+        source=[forward_source(config)],
+    )
+
+
 def distance_chart(anatomy: Anatomy) -> ChartPart:
     """Returns each head's mean attention distance by layer, beside the radius of a ResNet-50's receptive field."""
     distances, text = anatomy.attention_distance, Wording("attention_distance")
@@ -69,8 +103,13 @@ def attention_distance(explanation: Explanation, focus: Focus) -> Step:
     return Step(
         title=text("title"),
         formula=text("formula"),
-        shapes=f"{len(distances)} × {shape(anatomy.trace.layers[0].attention[0])} → {shape(distances)}",
-        sentences=[text("cnn"), text("vit")],
+        shapes=text(
+            "shapes",
+            layers=len(distances),
+            weights_shape=shape(anatomy.trace.layers[0].attention[0]),
+            distances_shape=shape(distances),
+        ),
+        sentences=[text("vit"), text("example"), text("cnn")],
         figure=distance_chart(anatomy),
         source=[anatomy_arrays.attention_distance],
     )

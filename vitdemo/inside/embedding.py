@@ -13,6 +13,7 @@ from vitdemo.figures.colours import filter_tiles, in_colour, levels, mosaic
 from vitdemo.figures.part_types import FigurePart, HeatMapPart
 from vitdemo.figures.parts import column, heat_map, image, numbers, row, shape, words
 from vitdemo.figures.payload import shown_aspect
+from vitdemo.inside.arithmetic import FINE_PLACES, beside_picture, bias_of, dot_product, rounding_note
 from vitdemo.inside.step import Focus, Step, picture, pooled_name, prefix_names
 from vitdemo.inside.token_tables import TokenRow, sample_rows, token_table
 from vitdemo.inside.wording import Wording, names
@@ -21,7 +22,7 @@ from vitdemo.model.positions import sincos_positions
 from vitdemo.model.rotary import rotate
 from vitdemo.model.traced_vit import TracedViT
 from vitdemo.model.vit import PatchEmbedding, ViT, cut_into_patches
-from vitdemo.pictures.framing import to_patches
+from vitdemo.pictures.framing import Preprocessing, to_patches
 
 MOST_POSITION_TILES_A_SIDE = 8
 MOST_PREFIX_TOKENS_SHOWN = 3
@@ -33,58 +34,87 @@ def _patch_colours(explanation: Explanation) -> Tensor:
     return to_patches(explanation.model.preprocessing.undo(explanation.pixels), explanation.grid).movedim(1, -1)
 
 
+def _pixel_numbers(explanation: Explanation) -> Tensor:
+    """Returns the patches as [patches, size * size * channels] numbers from 0 to 255, pixel by pixel."""
+    return (255 * _patch_colours(explanation)[..., : len(explanation.pixels)]).round().flatten(1)
+
+
+def _pixel_by_pixel(patch: Tensor) -> Tensor:
+    """Flattens [channels, size, size] so that the channels of one pixel stand together, as the steps show them."""
+    return patch.movedim(0, -1).flatten()
+
+
 def patches(explanation: Explanation, focus: Focus) -> Step:
     channels, height, width = explanation.pixels.shape
-    size = width // explanation.grid[1]
-    flat = (255 * _patch_colours(explanation)[..., :channels]).round().flatten(1)  # [patches, size * size * channels]
-    text = Wording("patches", height=height, width=width, size=size, patches=len(flat), length=flat.shape[1])
+    size, flat = width // explanation.grid[1], _pixel_numbers(explanation)
+    sizes = {"height": height, "width": width, "channels": channels, "size": size}
+    text = Wording("patches", patches=len(flat), length=flat.shape[1], **sizes)
     cutting = "cutting.enlarged" if size > explanation.patch_size else "cutting.resized"
+    colours = "colour" if channels == 3 else "grey"
     return Step(
         title=text("title"),
         formula=text("formula"),
         shapes=f"[{height}, {width}, {channels}] → {shape(flat)}",
-        sentences=[
-            text("idea"),
-            text(cutting, chosen_size=explanation.patch_size),
-            text("numbers.colour" if channels == 3 else "numbers.grey"),
-        ],
+        sentences=[text(cutting, chosen_size=explanation.patch_size), text(f"numbers.{colours}"), text("shapes")],
         figure=column(
             parts.picture(text("figure.sequence"), shown_aspect(explanation), "sequence"),
-            token_table(text("figure.table"), *sample_rows(flat, focus.patch), places=0),
+            token_table(text(f"figure.table.{colours}"), *sample_rows(flat, focus.patch, places=0)),
         ),
         source=[cut_into_patches],
+    )
+
+
+def pixel_normalisation(explanation: Explanation, focus: Focus) -> Step:
+    preprocessing, pixels = explanation.model.preprocessing, _pixel_numbers(explanation)[focus.patch]
+    result = _pixel_by_pixel(to_patches(explanation.pixels, explanation.grid)[focus.patch])
+    pixel_count = len(pixels) // len(preprocessing.mean)
+    text = Wording("pixel_normalisation", patch=focus.patch + 1)
+    rows = [
+        TokenRow(text("row.pixels"), pixels, focus.patch, places=0),
+        TokenRow(text("row.shares"), pixels / 255, places=FINE_PLACES),
+        TokenRow(text("row.mean"), torch.tensor(preprocessing.mean).repeat(pixel_count), places=FINE_PLACES),
+        TokenRow(text("row.std"), torch.tensor(preprocessing.std).repeat(pixel_count), places=FINE_PLACES),
+        TokenRow(text("row.result"), result),
+    ]
+    return Step(
+        title=text("title"),
+        formula=text("formula"),
+        shapes=f"{shape(pixels)} → {shape(result)}",
+        sentences=[text("idea"), text("constants"), text("how_to_read")],
+        figure=beside_picture(explanation, token_table(text("figure.table"), rows, marked=len(rows) - 1)),
+        source=[Preprocessing.normalise],
     )
 
 
 def projection(explanation: Explanation, focus: Focus) -> Step:
     anatomy, config = explanation.anatomy, explanation.model.vit.config
     patch, token = anatomy.patches[focus.patch], anatomy.tokens[config.prefix + focus.patch]
-    flat = patch.movedim(0, -1).flatten()
+    flat, embedding = _pixel_by_pixel(patch), anatomy.network.patch_embed
+    first_row = _pixel_by_pixel(embedding.matrix(patch.shape[-1])[0].view(patch.shape))
     longest = max(len(flat), len(token))
     size, trained_size = explanation.patch_size, explanation.model.patch_size
     if size <= trained_size:
         size_case = "as_trained" if size == trained_size else "smaller"
     else:
         size_case = "adapted" if explanation.adapted else "larger"
-    text = Wording("projection", channels=len(patch), cells=patch.shape[1], length=len(flat), width=len(token))
+    text = Wording("projection", length=len(flat), width=len(token))
+    given = TokenRow(text("row.patch"), flat, focus.patch)
     return Step(
         title=text("title"),
         formula=text("formula"),
-        shapes=f"{shape(flat)} · [{len(flat)}, {len(token)}] → {shape(token)}",
+        shapes=f"[{len(token)}, {len(flat)}] · {shape(flat)} → {shape(token)}",
         sentences=[
-            text("input.plain" if config.stem == "none" else "input.hybrid"),
-            text("product"),
+            text("product.plain" if config.stem == "none" else "product.hybrid"),
+            text("learned"),
             text(f"size.{size_case}", size=size, trained_size=trained_size),
         ],
-        figure=row(
-            picture(explanation),
-            column(
-                image(names("patch", patch=focus.patch + 1), _patch_colours(explanation)[focus.patch]),
-                numbers(text("figure.patch"), flat, width_share=len(flat) / longest),
-                numbers(text("figure.token"), token, width_share=len(token) / longest),
-                token_table("", [TokenRow(names("token"), token)]),
-                grow=1.4,
-            ),
+        figure=beside_picture(
+            explanation,
+            numbers(text("figure.patch"), flat, width_share=len(flat) / longest),
+            *dot_product(given, "E", first_row, bias_of(embedding.proj), float(token[0])),
+            token_table("", [TokenRow(names("token"), token)], marked=0),
+            numbers(text("figure.token"), token, width_share=len(token) / longest),
+            below_picture=[image(names("patch", patch=focus.patch + 1), _patch_colours(explanation)[focus.patch])],
         ),
         source=[PatchEmbedding.forward if config.stem == "none" else FlexiblePatchEmbedding.forward],
     )
@@ -98,13 +128,13 @@ def filter_mosaic(anatomy: Anatomy) -> Tensor:
 def filters(explanation: Explanation, focus: Focus) -> Step:
     anatomy, text = explanation.anatomy, Wording("filters")
     if explanation.model.vit.config.stem == "none":
-        sentences = [text("filter"), text("components")]
+        sentences = [text("filter"), text("components"), text("learned")]
         figure = image(text("figure.components"), filter_mosaic(anatomy))
         return Step(text("title"), sentences, figure, [PatchEmbedding.forward], text("formula"))
 
     channels = anatomy.feature_map
     most_varied = channels[channels.flatten(1).std(dim=1).argsort(descending=True)[:HYBRID_CHANNELS_SHOWN]]
-    title = text("figure.hybrid", channels=len(most_varied), shape=shape(channels))
+    title = text("figure.hybrid", channels=len(most_varied), all_channels=len(channels))
     figure = image(title, mosaic(in_colour(levels(most_varied)), across=4))
     return Step(text("title"), [text("hybrid")], figure, [FlexiblePatchEmbedding.forward], text("formula"))
 
@@ -130,7 +160,7 @@ def class_token(explanation: Explanation, focus: Focus) -> Step:
         formula=text("formula.present" if config.class_token else "formula.absent"),
         shapes=text("shapes", prefix_shape=shape(prefix), patches_shape=shape(embedded), tokens_shape=shape(tokens)),
         sentences=[*sentences, text("answer.classes" if config.classes else "answer.no_classes")],
-        figure=row(picture(explanation), column(*tables, grow=2)),
+        figure=beside_picture(explanation, *tables),
         source=[ViT.embed if config.follows_the_paper else TracedViT.prepend_tokens],
     )
 
@@ -160,6 +190,8 @@ def positions(explanation: Explanation, focus: Focus) -> Step:
         TokenRow(text("row.position"), position),
         TokenRow(text("row.sum"), token + position),
     ]
+    if config.input_norm:
+        addition.append(TokenRow(text("row.input_norm"), anatomy.entering(0)[config.prefix + focus.patch]))
     return Step(
         title=text("title.added"),
         formula=text("formula.added"),
@@ -167,7 +199,8 @@ def positions(explanation: Explanation, focus: Focus) -> Step:
         sentences=[text("problem"), text("solution"), text(f"kind.{kind}")],
         figure=column(
             _similarity_map(explanation, text("figure.similarity"), "own", focus.patch),
-            token_table(names("patch", patch=focus.patch + 1), addition, marked=2),
+            token_table(text("figure.table", patch=focus.patch + 1), addition, marked=len(addition) - 1),
+            rounding_note(),
         ),
         source=[ViT.embed if config.follows_the_paper else TracedViT.embed],
     )
@@ -190,7 +223,7 @@ def sine_positions(explanation: Explanation, focus: Focus) -> Step:
     return Step(
         title=text("title"),
         formula=text("formula"),
-        sentences=[text("idea"), text("comparison")],
+        sentences=[text("idea"), text("how_to_read"), text("comparison")],
         figure=row(_similarity_map(explanation, text("figure.sines"), "sincos", focus.patch), own),
         source=[sincos_positions],
     )

@@ -26,10 +26,10 @@ NUMBERS_PER_TOKEN = 10
 
 
 def whole_model(explanation: Explanation, focus: Focus) -> Step:
-    text = Wording("whole_model")
+    text = Wording("whole_model", entries=NUMBERS_PER_TOKEN)
     return Step(
         title=text("title"),
-        sentences=[text("how_to_read")],
+        sentences=[text("idea"), text("how_to_read")],
         figure=diagram(explanation.anatomy, shown_aspect(explanation)),
         source=[forward_source(explanation.model.vit.config)],
     )
@@ -64,14 +64,14 @@ def diagram(anatomy: Anatomy, aspect: float) -> DiagramPart:
 
 def _tokens_stage(step: int, title: str, note: str, tokens: Tensor, prefix: list[str]) -> TokensStage:
     """Returns a stage that shows these tokens. `prefix` names the rows of `tokens` that stand before the patches."""
-    more = f" + {len(prefix) - 1}" if len(prefix) > 1 else ""
+    label = Wording("diagram")("prefix.label") if len(prefix) > 1 else next(iter(prefix), None)
     return TokensStage(
         kind="tokens",
         step=step,
         title=title,
         note=note,
         tokens=numbers("", tokens[:, :NUMBERS_PER_TOKEN]),
-        prefix_label=prefix[0] + more if prefix else None,
+        prefix_label=label,
         first_patch=len(prefix),
     )
 
@@ -82,7 +82,8 @@ def _block_stage(config: ViTConfig, text: Wording) -> BlockStage:
     mlp = StepLink(step=7, title=text("mlp.plain" if config.mlp == "plain" else "mlp.gated"))
     before, after = ([norm], []) if config.norm_place == "pre" else ([], [norm])
     branches = [ResidualBranch(parts=[*before, part], after=after) for part in (attention, mlp)]
-    return BlockStage(kind="block", step=8, title=text("block.title"), note=text("block.note"), branches=branches)
+    note = text("block.note", norm=norm["title"])
+    return BlockStage(kind="block", step=8, title=text("block.title"), note=note, branches=branches)
 
 
 def _answer_stage(anatomy: Anatomy, text: Wording) -> AnswerStage:

@@ -36,9 +36,7 @@ def training_data(explanation: Explanation, focus: Focus) -> Step:
     ]
     return Step(
         title=text("title"),
-        formula=text("formula"),
-        shapes=text("shapes"),
-        sentences=[text("idea"), text("evidence"), text("try_it")],
+        sentences=[text("parameters"), text("idea"), text("evidence"), text("try_it")],
         figure=column(
             chart(x_axis, ChartAxis(label=text("chart.y_axis"), low=75, high=90, unit="%"), series),
             table("", [text.cells(f"table.{row}") for row in ("columns", "huge", "large", "cnn")]),
@@ -62,7 +60,7 @@ def _catalogue_models(text: Wording) -> tuple[list[list[object]], list[ChartSeri
     for name, data in PRETRAINING.items():
         entry = CATALOGUE[name]
         assert isinstance(entry.config, ViTConfig) and entry.accuracy
-        sizes = entry.config.depth, entry.config.width, entry.config.heads, f"{entry.parameters:g} M"
+        sizes = entry.config.depth, entry.config.width, entry.config.heads, f"{entry.parameters:g}"
         cost = _gigaflops_as_trained(entry.config)
         rows.append([entry.title, *sizes, f"{cost:.1f}", text(f"pretraining.{data}"), f"{entry.accuracy}%"])
         points[data].append((cost, entry.accuracy, entry.title.removeprefix("ViT-")))
@@ -71,21 +69,20 @@ def _catalogue_models(text: Wording) -> tuple[list[list[object]], list[ChartSeri
 
 def model_sizes(explanation: Explanation, focus: Focus) -> Step:
     model, config = explanation.model, explanation.model.vit.config
-    text = Wording("model_sizes", depth=config.depth, width=config.width, parameters=model.parameters)
+    text = Wording("model_sizes")
     # Attention has four D × D matrices. The MLP has two matrices, or three if it is gated.
     matrices_per_layer = 4 + (2 if config.mlp == "plain" else 3) * config.mlp_ratio
     others, series = _catalogue_models(text)
     name = text("table.yours", model=model.title, patch_size=explanation.patch_size)
     cost = model.gigaflops(explanation.grid, explanation.patch_size)
-    own = [name, config.depth, config.width, config.heads, f"{model.parameters / 1e6:.1f} M", f"{cost:.1f}", "", ""]
+    own = [name, config.depth, config.width, config.heads, f"{model.parameters / 1e6:.1f}", f"{cost:.1f}", "", ""]
     y_axis = ChartAxis(label=text("chart.y_axis"), low=70, high=90, unit="%")
     return Step(
         title=text("title"),
         formula=text("formula", factor=matrices_per_layer),
-        shapes=text("shapes"),
-        sentences=[text("idea"), text("evidence", large_accuracy=LAION_LARGE_ACCURACY)],
+        sentences=[text("idea"), text("cost"), text("evidence", large_accuracy=LAION_LARGE_ACCURACY)],
         figure=column(
-            table(text("table.title"), [["", *text.cells("table.columns")], *others, own], marked=len(others) + 1),
+            table("", [["", *text.cells("table.columns")], *others, own], marked=len(others) + 1),
             chart(ChartAxis(label=text("chart.x_axis")), y_axis, series),
         ),
         source=[ViT.__init__],

@@ -10,8 +10,8 @@ from vitdemo.figures.part_types import FigurePart, PicturePart
 from vitdemo.figures.payload import shown_aspect
 from vitdemo.inside.wording import Wording, names
 from vitdemo.model.config import ViTConfig
-from vitdemo.model.traced_vit import TracedViT
-from vitdemo.model.vit import ViT
+from vitdemo.model.traced_vit import TracedBlock, TracedViT
+from vitdemo.model.vit import Block, ViT
 
 
 class Focus(NamedTuple):
@@ -28,7 +28,7 @@ class Step:
     """Everything that one step shows."""
 
     title: str
-    sentences: list[str]
+    sentences: list[str]  # Each is shown as a short paragraph.
     figure: FigurePart
     source: Sequence[Callable[..., Any]]  # "Show the code" displays these functions.
     formula: str = ""
@@ -42,6 +42,11 @@ def picture(explanation: Explanation, title: str = names("picture_to_point_at"))
 def forward_source(config: ViTConfig) -> Callable[..., Any]:
     """Returns the plainest `forward` method that is true of this model."""
     return ViT.forward if config.follows_the_paper else TracedViT.forward
+
+
+def block_source(config: ViTConfig) -> Callable[..., Any]:
+    """Returns the plainest `forward` method that is true of this model's blocks."""
+    return Block.forward if config.norm_place == "pre" and not config.layer_scale else TracedBlock.forward
 
 
 def prefix_names(config: ViTConfig) -> list[str]:

@@ -113,27 +113,36 @@ def attention_steps(trace: Trace, layer: int, head: int, token: int) -> Attentio
     return AttentionSteps(queries[token], keys, scores, weights, values, weights @ values)
 
 
+def after_attention(network: TracedViT, trace: Trace, layer: int) -> Tensor:
+    """Returns the tokens [1, T, D] with the result of a layer's attention added. The trace must keep everything."""
+    check_range("layer", layer, len(trace.layers))
+    block: Any = network.blocks[layer]
+    return trace.states[layer] + block.scaled(trace.layers[layer].activations.output, block.ls1)
+
+
 @dataclass(frozen=True)
 class MlpSteps:
     """The intermediate results of one layer's MLP, for all tokens."""
 
     before: Tensor  # [T, D]: the tokens after attention
+    normalised: Tensor  # [T, D]: the MLP's input
+    widened: Tensor  # [T, 4·D]: the hidden layer before the activation. A gated MLP's is twice as wide
     hidden: Tensor  # [T, 4·D]: the hidden layer after the activation
-    added: Tensor  # [T, D]: what the MLP adds to the tokens
+    output: Tensor  # [T, D]: the MLP's result
+    added: Tensor  # [T, D]: what is added to the tokens, which is the result after any LayerScale
     after: Tensor  # [T, D]: the tokens that leave the layer
 
 
 def mlp_steps(network: TracedViT, trace: Trace, layer: int) -> MlpSteps:
     """Runs one layer's MLP again, since no trace records its hidden layer. The trace must keep everything."""
-    check_range("layer", layer, len(trace.layers))
+    x = after_attention(network, trace, layer)
     block: Any = network.blocks[layer]
-    x = trace.states[layer] + block.scaled(trace.layers[layer].activations.output, block.ls1)
     if network.config.norm_place == "pre":
         given = block.norm2(x)
     else:
         given = x = block.norm1(x)
-    hidden, added = block.mlp.act(block.mlp.fc1(given)), block.scaled(block.mlp(given), block.ls2)
-    parts = x, hidden, added, trace.states[layer + 1]
+    widened, output = block.mlp.fc1(given), block.mlp(given)
+    parts = x, given, widened, block.mlp.act(widened), output, block.scaled(output, block.ls2), trace.states[layer + 1]
     return MlpSteps(*(part[0].float().cpu() for part in parts))
 
 

@@ -20,6 +20,7 @@ from vitdemo.figures.part_types import FigurePart
 from vitdemo.figures.payload import encode
 from vitdemo.inside.contents import STEPS, StepMaker
 from vitdemo.inside.step import Focus, Step
+from vitdemo.inside.wording import names
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 class StepRequest(PassRequest):
     step: int = 0
+    substep: int = 0  # Substep 0 is the step itself.
     aside: bool = False  # If it is true, the step's aside is shown in place of the step.
     view: View = View()  # Only its patch, layer and head are read.
     seed: int = Field(0, ge=0, lt=2**31)  # It picks the values that Dropout drops.
@@ -53,6 +55,7 @@ class StepReply(TypedDict):
 def _step(explanation: Explanation, request: StepRequest) -> tuple[Step, Focus]:
     view, (rows, cols), config = request.view, explanation.grid, explanation.model.vit.config
     check_range("step", request.step, len(STEPS))
+    check_range("substep", request.substep, 1 + len(STEPS[request.step].substeps))
     middle = rows // 2 * cols + cols // 2
     focus = Focus(middle if view.patch is None else view.patch, view.layer or 0, view.head or 0, request.seed)
     check_range("layer", focus.layer, config.depth)
@@ -63,7 +66,7 @@ def _step(explanation: Explanation, request: StepRequest) -> tuple[Step, Focus]:
 
 
 def _maker(request: StepRequest) -> StepMaker:
-    return (request.aside and STEPS[request.step].aside) or STEPS[request.step]
+    return STEPS[request.step].shown(request.substep, request.aside)
 
 
 def inside(explanation: Explanation, request: StepRequest) -> Iterator[StepReply]:
@@ -87,11 +90,11 @@ def step_slide(explanation: Explanation, request: StepRequest) -> "Figure":
     from vitdemo.figures.slides import draw_slide  # matplotlib is slow to import, so it waits until it is needed.
 
     (step, focus), config = _step(explanation, request), explanation.model.vit.config
-    layer = f"layer {focus.layer + 1} of {config.depth}"
-    settings = {"layer": layer, "depth": layer, "head": f"head {focus.head + 1} of {config.heads}"}
+    layer = names("layer_setting", layer=focus.layer + 1, depth=config.depth)
+    settings = {"layer": layer, "depth": layer, "head": names("head_setting", head=focus.head + 1, heads=config.heads)}
     chosen = [settings[name] for name in _maker(request).depends_on if name in settings]
     heading = " · ".join([step.title, captions.setup(explanation), *chosen])
-    sentences = step.sentences if request.step else []  # The overview's sentences only say where to point and click.
+    sentences = step.sentences if request.step else []  # The overview's sentences are about using the page.
     formula = "      ".join([*step.formula.splitlines(), step.shapes]).strip()
     text = " ".join([*sentences, *explanation.model.assumptions, captions.credit_note(explanation)]).strip()
     return draw_slide(step.figure, heading, explanation.image, explanation.grid, focus.patch, text, formula)

@@ -101,10 +101,10 @@ export const sweepRequest = (store) => ({
 /** Returns these fields of a view. @param {View} view @param {(keyof View)[]} fields @returns {Partial<View>} */
 const pick = (view, fields) => Object.fromEntries(fields.map((field) => [field, view[field]]));
 
-/** Returns the choices that the current step of Inside, or its aside, depends on. @param {Situation} situation */
+/** Returns the choices that the current step of Inside, or its substep or aside, depends on. @param {Situation} situation */
 export function dependenciesOf({ scene: { inside }, catalogue }) {
   const step = catalogue.steps[inside.step];
-  return ((inside.aside && step.aside) || step).depends_on;
+  return ((inside.aside && step.aside) || step.substeps[inside.substep - 1] || step).depends_on;
 }
 
 /**
@@ -123,7 +123,7 @@ export function layerOfStep(store) {
  * @param {Situation} store @returns {SceneRequest<"inside">}
  */
 export function stepRequest(store) {
-  const { step, aside, patch, head, seed } = store.scene.inside;
+  const { step, substep, aside, patch, head, seed } = store.scene.inside;
   const needs = dependenciesOf(store);
   /** @type {Partial<View>} */
   const view = {
@@ -131,5 +131,5 @@ export function stepRequest(store) {
     head: needs.includes("head") ? head : null,
     layer: needs.includes("layer") || needs.includes("depth") ? layerOfStep(store) : null,
   };
-  return { ...basics(store), step, aside, view, seed: needs.includes("seed") ? seed : 0 };
+  return { ...basics(store), step, substep, aside, view, seed: needs.includes("seed") ? seed : 0 };
 }

@@ -39,6 +39,7 @@ const FIELDS = [
   ["depth", "compare.depth", NUMBER],
   ["spot", "compare.spot", listOf(NUMBER)],
   ["step", "inside.step", NUMBER],
+  ["substep", "inside.substep", FROM_ONE],
   ["aside", "inside.aside", SWITCH],
   ["step-layer", "inside.layer", FROM_ONE],
   ["step-head", "inside.head", FROM_ONE],

@@ -56,6 +56,7 @@ export function withinBounds(scene, catalogue) {
     },
     inside: {
       step: asIndex(inside.step, catalogue.steps.length) ?? 0,
+      substep: asIndex(inside.substep, 1 + (catalogue.steps[inside.step]?.substeps.length ?? 0)) ?? 0,
       aside: inside.aside && Boolean(catalogue.steps[inside.step]?.aside),
       layer: asIndex(inside.layer, depth) ?? 0,
       head: asIndex(inside.head, heads) ?? 0,

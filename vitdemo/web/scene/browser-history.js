@@ -34,6 +34,7 @@ export function isNewStep(before, scene) {
       each.view.against,
       each.earlier_edits.length,
       each.inside.step,
+      each.inside.substep,
       each.inside.aside,
     ],
     [each.compare.kind, each.compare.setups, each.train.run, each.slide?.talk, each.slide?.place, each.slide?.query],

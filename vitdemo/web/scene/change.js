@@ -34,7 +34,7 @@ export function change(scene, changes, catalogue) {
   if (model.name !== scene.model && kind !== catalogue.kinds[0].name) kept = merged(kept, { view: { kind } });
   if (can(model, "typed_classes") && changes.phrases !== undefined)
     kept = withSamePhrasesChosen(kept, wanted, catalogue);
-  if (wanted.inside.step !== scene.inside.step) kept = merged(kept, { inside: { aside: false } });
+  if (wanted.inside.step !== scene.inside.step) kept = merged(kept, { inside: { substep: 0, aside: false } });
   if (wanted.tab !== scene.tab) kept = merged(kept, { panel: null });
   const next = withinBounds(merged(merged(kept, changes), choice), catalogue);
   // A live answer may take its colours from the frame before. The photo counts as a new frame, so it is asked afresh.

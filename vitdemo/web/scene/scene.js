@@ -43,7 +43,8 @@ import { UNEDITED } from "./edits.js";
  * @property {boolean} presenting
  * @property {Slide | null} slide The place in the talk that is being played. The address does not include it.
  * @property {{ setups: ModelSetup[], kind: string, depth: number, spot: [number, number] | null }} compare
- * @property {{ step: number, aside: boolean, layer: number, head: number, patch: number | null, seed: number }} inside
+ * @property {{ step: number, substep: number, aside: boolean, layer: number, head: number, patch: number | null,
+ *   seed: number }} inside Substep 0 is the step itself.
  * @property {{ run: string | null, moment: number | null, hidden: string[] }} train Null means the newest run or save.
  */
 
@@ -91,7 +92,7 @@ export function firstScene(catalogue) {
     presenting: false,
     slide: null,
     compare: { setups: [], kind: compareFamilies(catalogue)[0].name, depth: 1, spot: null },
-    inside: { step: 0, aside: false, layer: 0, head: 0, patch: null, seed: 0 },
+    inside: { step: 0, substep: 0, aside: false, layer: 0, head: 0, patch: null, seed: 0 },
     train: { run: null, moment: null, hidden: [] },
   };
 }

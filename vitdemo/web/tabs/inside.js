@@ -5,8 +5,9 @@ import { dependenciesOf, layerOfStep, stepRequest } from "../core/requests.js";
 import { haveSameGrid } from "../scene/catalogue.js";
 import { change } from "../scene/change.js";
 import { same } from "../scene/values.js";
-import { clamp, element, press, setText } from "../viewer/dom.js";
+import { button, clamp, element, press, setText } from "../viewer/dom.js";
 import { middlePatch, neighbour } from "../viewer/grid.js";
+import { withTerms } from "../viewer/terms.js";
 import { exportMenu, SLIDES } from "../widgets/export-menu.js";
 import { Figure } from "../widgets/figures.js";
 import { pictureRow } from "../widgets/gallery.js";
@@ -18,6 +19,7 @@ import { modelList, patchSizeList, togglesPanel } from "../widgets/shared-contro
 /** @import { StepReply } from "../wire.js" */
 
 /** @typedef {{ request: SceneRequest<"inside">, answer: { step: StepReply, picture: ImageBitmap } }} OnScreen */
+/** @typedef {{ step?: number, substep?: number }} Stop */
 
 /** @type {Record<string, number>} */
 const STEP_KEYS = { ArrowLeft: -1, PageUp: -1, ArrowRight: 1, PageDown: 1 };
@@ -32,7 +34,17 @@ export function insideTab(page, { store, file }) {
   /** @type {{ over: Scene, scene: Scene } | null} While the visitor points, `scene` is previewed in place of `over`. */
   let pointed = null;
   /** @param {number} step */
-  const goTo = (step) => store.go({ inside: { step: clamp(step, 0, steps.length - 1), aside: false } });
+  const goTo = (step, substep = 0) => store.go({ inside: { step, substep, aside: false } });
+  /** Back and Next walk through these steps and substeps. */
+  const path = steps.flatMap(({ substeps }, step) => [null, ...substeps].map((_, substep) => ({ step, substep })));
+  /** Returns the stop that lies this many places after another, if there is one. @param {Stop} from @param {number} places */
+  const stopAfter = ({ step = 0, substep = 0 }, places) =>
+    path[path.findIndex((stop) => stop.step === step && stop.substep === substep) + places];
+  /** @param {number} places */
+  function move(places) {
+    const stop = stopAfter(store.scene.inside, places);
+    if (stop) goTo(stop.step, stop.substep);
+  }
   const newFigure = () => new Figure("column", { onPoint, onKeep, onStep: goTo });
   let figure = newFigure();
 
@@ -78,18 +90,33 @@ export function insideTab(page, { store, file }) {
     if (isFigureCurrent()) store.go(changesFor(focus));
   }
 
+  function drawSubsteps() {
+    const { step, substep, aside } = store.scene.inside;
+    const { substeps } = steps[step];
+    if (page.substeps.dataset.of !== String(step)) {
+      const labels = ["Overview", ...substeps.map(({ name }) => name)];
+      page.substeps.dataset.of = step;
+      page.substeps.hidden = !substeps.length;
+      page.substeps.replaceChildren(
+        ...labels.map((label, i) => button(`${step}.${i + 1} ${label}`, () => goTo(step, i))),
+      );
+    }
+    for (const [place, each] of [...page.substeps.children].entries()) press(each, place === substep && !aside);
+  }
+
   function drawControls() {
     const { inside, panel } = store.scene;
     const { depth, heads } = store.model;
     for (const [step, stepButton] of stepButtons.entries()) press(stepButton, step === inside.step);
-    page.back.disabled = inside.step === 0;
-    page.next.disabled = inside.step === steps.length - 1;
+    page.back.disabled = !stopAfter(inside, -1);
+    page.next.disabled = !stopAfter(inside, 1);
+    drawSubsteps();
     page.seed.hidden = !dependsOn("seed");
     page.source.hidden = panel !== "code";
     page.tab.classList.toggle("with-code", panel === "code");
     const { aside } = steps[inside.step];
     page.aside.hidden = !aside;
-    setText(page.aside, inside.aside ? "← Back to the step" : `Aside: ${aside?.name} →`);
+    setText(page.aside, inside.aside ? "← Back to the step" : `Optional: ${aside?.name} →`);
     setText(page.layers, `× ${depth}`);
     drawSlider(page.layer, dependsOn("layer") || dependsOn("depth"), layerOfStep(shown()), depth);
     drawSlider(page.head, dependsOn("head"), inside.head, heads);
@@ -99,21 +126,26 @@ export function insideTab(page, { store, file }) {
   function drawStep(fresh) {
     const { step } = fresh.answer;
     const number = fresh.request.step ?? 0;
-    if (onScreen?.request.step !== number || onScreen.request.aside !== fresh.request.aside) {
+    const { substep = 0, aside } = fresh.request;
+    if (onScreen?.request.step !== number || onScreen.request.substep !== substep || onScreen.request.aside !== aside) {
       figure = newFigure();
       page.figure.replaceChildren(figure.element);
       // On a phone, the row of steps scrolls sideways.
       page.diagram.scrollLeft = stepButtons[number].offsetLeft - page.diagram.clientWidth / 2;
-      const scene = change(store.scene, { inside: { step: number + 1 } }, store.catalogue);
-      if (number + 1 < steps.length && !store.scene.presenting && !store.recording)
+      const next = stopAfter(fresh.request, 1);
+      const scene = change(store.scene, { inside: { ...next, aside: false } }, store.catalogue);
+      if (next && !store.scene.presenting && !store.recording)
         stepFor(stepRequest({ scene, catalogue: store.catalogue })).catch(() => {}); // This only prefetches.
     }
     if (!same(onScreen?.answer.step.sentences, step.sentences) || onScreen?.request.model !== fresh.request.model) {
       const assumed = number < 2 ? store.model.assumptions.map((text) => element("p", { class: "quiet" }, text)) : [];
-      page.sentences.replaceChildren(...step.sentences.map((sentence) => element("p", {}, sentence)), ...assumed);
+      const explained = new Set();
+      const paragraphs = step.sentences.map((text) => element("p", {}, withTerms(text, explained)));
+      page.sentences.replaceChildren(...paragraphs, ...assumed);
     }
     onScreen = fresh;
-    setText(page.title, number ? `${number}. ${step.title}` : step.title);
+    setText(page.title, number ? `${number}.${substep && !aside ? substep + 1 : ""} ${step.title}` : step.title);
+    page.shapes.parentNode.hidden = !step.shapes;
     setText(page.formula, step.formula);
     setText(page.shapes, step.shapes);
     setText(page.source, step.source);
@@ -122,7 +154,7 @@ export function insideTab(page, { store, file }) {
     }
     page.diagram.classList.toggle("norm-last", step.is_norm_last);
     figure.show({ kind: "column", title: "", children: [step.figure], grow: 1 });
-    page.tab.dataset.step = number;
+    Object.assign(page.tab.dataset, { step: number, stop: `${number}.${substep + 1}` });
   }
 
   function drawFocus() {
@@ -150,8 +182,8 @@ export function insideTab(page, { store, file }) {
 
   for (const [step, stepButton] of stepButtons.entries()) stepButton.onclick = () => goTo(step);
   page.figure.onpointerleave = () => onPoint(null); // This fires even if the figure was replaced meanwhile.
-  page.back.onclick = () => goTo(store.scene.inside.step - 1);
-  page.next.onclick = () => goTo(store.scene.inside.step + 1);
+  page.back.onclick = () => move(-1);
+  page.next.onclick = () => move(1);
   page.layer.oninput = () => store.go(changesFor({ layer: page.layer.value - 1 }));
   page.head.oninput = () => store.go({ inside: { head: page.head.value - 1 } });
   page.seed.onclick = () => store.go({ inside: { seed: store.scene.inside.seed + 1 } });
@@ -164,12 +196,12 @@ export function insideTab(page, { store, file }) {
   page.setup.append(pictureRow(store, file), element("div", { class: "row" }, modelList(store), patchSizeList(store)));
 
   return ({ key, shiftKey }) => {
-    const { step, patch } = shown().scene.inside;
+    const { patch } = shown().scene.inside;
     const grid = onScreen?.answer.step.grid;
     if (shiftKey && key.startsWith("Arrow")) {
       if (grid) onKeep({ patch: neighbour(patch ?? middlePatch(grid), key, grid) });
     } else if (Object.hasOwn(STEP_KEYS, key)) {
-      goTo(step + STEP_KEYS[key]);
+      move(STEP_KEYS[key]);
     } else {
       return false;
     }

@@ -1,6 +1,7 @@
 // Draws the diagram of the whole model, from the stages that inside/overview.py builds.
 import { ClassBars } from "../viewer/class-bars.js";
 import { button, clamp, element, setText } from "../viewer/dom.js";
+import { withTerms } from "../viewer/terms.js";
 import { Cells } from "./cells.js";
 import { focusGestures } from "./figure-gestures.js";
 import { Legend } from "./scales.js";
@@ -119,11 +120,13 @@ export function diagram(events) {
     element: box,
     show({ stages, aspect }) {
       drawn = stages.map((stage) => drawStage(stage, events, aspect));
+      const explained = new Set();
       const sections = stages.map(({ kind, step, title, note }, place) => {
         const open = () => events.onStep?.(step);
         if (kind === "tokens" || kind === "answer") drawn[place].element.onclick = open;
         const body = element("div", { class: "body" }, drawn[place].element);
-        return element("section", { class: `of-${kind}` }, button(title, open), body, element("p", {}, note));
+        const text = element("p", {}, withTerms(note, explained));
+        return element("section", { class: `of-${kind}` }, button(title, open), body, text);
       });
       box.replaceChildren(...sections);
     },

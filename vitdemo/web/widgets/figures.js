@@ -4,6 +4,7 @@ import { bytes, element, setText } from "../viewer/dom.js";
 import { patchAt } from "../viewer/grid.js";
 import { PatchCanvas } from "../viewer/patch-canvas.js";
 import { followPointer } from "../viewer/pointer.js";
+import { setTextWithTerms } from "../viewer/terms.js";
 import { Cells } from "./cells.js";
 import { Chart } from "./chart.js";
 import { diagram } from "./diagram.js";
@@ -58,8 +59,8 @@ function group(events) {
 
 /** @returns {Renderer<Wire.WordsPart>} */
 function words() {
-  const paragraph = element("p", { class: "quiet" });
-  return { element: paragraph, show: ({ text }) => setText(paragraph, text) };
+  const paragraph = element("p", { class: "figure-note" });
+  return { element: paragraph, show: ({ text }) => setTextWithTerms(paragraph, text) };
 }
 
 /** @returns {Renderer<Wire.ClassBarsPart>} */

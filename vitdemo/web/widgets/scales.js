@@ -35,6 +35,9 @@ export class Legend {
     );
     this.#bar.style.background = `linear-gradient(to right, ${stops})`;
     setText(this.#ends[0], numberText(scale.low, scale.unit, 2));
-    setText(this.#ends[1], numberText(scale.high, scale.unit, 2) + (scale.is_logarithmic ? ", log" : ""));
+    setText(
+      this.#ends[1],
+      numberText(scale.high, scale.unit, 2) + (scale.is_logarithmic ? " (logarithmic scale)" : ""),
+    );
   }
 }
