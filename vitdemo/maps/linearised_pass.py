@@ -8,6 +8,7 @@ A new kind of non-linear layer needs a rule here. A test builds every option of 
 not add up to the score.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -19,32 +20,36 @@ from torch.overrides import TorchFunctionMode
 from vitdemo.model.variant_layers import swiglu
 
 
-def _softmax(scores: Tensor, dim: int) -> Tensor:
-    return scores.detach().softmax(dim)
+def _constant(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """Returns the rule for a function whose result is only ever a factor: a weight, a gate or the scale of a norm."""
+    return lambda x, *args, **kwargs: function(x.detach(), *args, **kwargs)
 
 
-def _layer_norm(x: Tensor, shape: Any, weight: Tensor, bias: Tensor, eps: float) -> Tensor:
-    centred = x - x.mean(dim=-1, keepdim=True)
-    variance = torch.linalg.vector_norm(centred.detach(), dim=-1, keepdim=True).square() / x.shape[-1]
-    return torch.addcmul(bias, centred, weight * (variance + eps).rsqrt())
+def _attention(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Returns the rule for a fused attention. Its weights are constant if its queries and keys are."""
+    return lambda query, key, *args, **kwargs: function(query.detach(), key.detach(), *args, **kwargs)
 
 
-def _gelu(x: Tensor, approximate: str = "none") -> Tensor:
-    constant = x.detach()
-    return x * (F.gelu(constant, approximate=approximate) / constant).nan_to_num_(0.5)
+def _activation(function: Callable[..., Tensor], slope_at_zero: float) -> Callable[..., Tensor]:
+    """Returns the rule for an activation that is zero at zero: it is x times the constant f(x) / x."""
+
+    def rule(x: Tensor, inplace: bool = False, **options: Any) -> Tensor:
+        constant = x.detach()
+        return x * (function(constant, **options) / constant).nan_to_num_(slope_at_zero)
+
+    return rule
 
 
-def _sigmoid(x: Tensor) -> Tensor:
-    return x.detach().sigmoid()
+def _layer_norm(x: Tensor, shape: Any, weight: Tensor | None, bias: Tensor | None, eps: float) -> Tensor:
+    axes = tuple(range(-len(shape), 0))
+    centred = x - x.mean(dim=axes, keepdim=True)
+    variance = torch.linalg.vector_norm(centred.detach(), dim=axes, keepdim=True).square() / math.prod(shape)
+    scale = (variance + eps).rsqrt() if weight is None else weight * (variance + eps).rsqrt()
+    return centred * scale if bias is None else torch.addcmul(bias, centred, scale)
 
 
 def _silu(x: Tensor, inplace: bool = False) -> Tensor:
     return x * x.detach().sigmoid()
-
-
-def _tanh(x: Tensor) -> Tensor:
-    constant = x.detach()
-    return x * (constant.tanh() / constant).nan_to_num_(1)
 
 
 def _swiglu(gate: Tensor, value: Tensor) -> Tensor:
@@ -53,17 +58,19 @@ def _swiglu(gate: Tensor, value: Tensor) -> Tensor:
     return (opening * value.detach() + opening.detach() * value) / 2
 
 
-def _normalize(x: Tensor, dim: int, **_: Any) -> Tensor:
-    return x / x.detach().norm(dim=dim, keepdim=True)
+def _normalize(x: Tensor, p: float = 2, dim: int = 1, eps: float = 1e-12, out: None = None) -> Tensor:
+    return x / x.detach().norm(p, dim=dim, keepdim=True).clamp_min(eps)
 
 
-_RULES: dict[Any, Callable[..., Tensor]] = {
-    Tensor.softmax: _softmax,
+_FACTORS = (Tensor.softmax, torch.softmax, F.softmax, Tensor.sigmoid, torch.sigmoid, F.hardsigmoid)
+_RULES: dict[Any, Callable[..., Any]] = {
+    **{function: _constant(function) for function in _FACTORS},
+    F.scaled_dot_product_attention: _attention(F.scaled_dot_product_attention),
+    F.multi_head_attention_forward: _attention(F.multi_head_attention_forward),
     F.layer_norm: _layer_norm,
-    F.gelu: _gelu,
-    torch.sigmoid: _sigmoid,
+    F.gelu: _activation(F.gelu, 0.5),
     F.silu: _silu,
-    torch.tanh: _tanh,
+    torch.tanh: _activation(torch.tanh, 1),
     swiglu: _swiglu,
     F.normalize: _normalize,
 }

@@ -29,7 +29,7 @@ def run_watched(
     watcher: Callable[[Call, nn.Module, list[Tensor]], None],
     paths: Collection[str] | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """Runs one pass, in which the modules at `paths`, or by default all, give `watcher` the tensors that they return."""
+    """Runs one pass, in which the modules at `paths`, or by default all, give their output tensors to `watcher`."""
     counts = Counter[str]()
 
     def report(path: str, module: nn.Module, inputs: Any, output: Any) -> None:
