@@ -62,7 +62,7 @@ def gap_and_story(model, paths):
 def afresh(explanation):
     """Without the fine maps that it remembers."""
     first = pass_of(explanation)
-    return explanation_of(replace(first, output=Output(first.trace.logits, first.trace)))
+    return explanation_of(replace(first, output=Output.of_trace(first.trace)))
 
 
 def fine_times(model, paths):

@@ -71,7 +71,7 @@ def trace_of(attentions, grid, prefix=1, norms=None, sizes=None):
     ]
     sizes = torch.ones(len(layers), attentions[0].shape[-1]) if sizes is None else sizes
     states = [each.view(1, -1, 1) for each in (*sizes, sizes[-1])]
-    return Trace(torch.zeros(1, 0), states, layers, grid, prefix, True)
+    return Trace(torch.zeros(1, 0), torch.zeros(1, 0), states, layers, grid, prefix, True)
 
 
 def leaves(figure):

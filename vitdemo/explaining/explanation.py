@@ -9,10 +9,10 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from vitdemo.errors import InputError, check_range, check_type
+from vitdemo.errors import check_range, check_type
 from vitdemo.explaining.anatomy import Anatomy
 from vitdemo.explaining.picture_group import PictureGroup
-from vitdemo.explaining.picture_pass import PicturePass
+from vitdemo.explaining.picture_pass import PicturePass, TargetChoice
 from vitdemo.maps.deletion import DeletionCurves
 from vitdemo.maps.features import similarities
 from vitdemo.maps.rollout import Fusion, raw_attention
@@ -90,6 +90,11 @@ class Explanation:
         return self.model.probabilities(self.logits)
 
     @property
+    def embedding(self) -> Tensor:
+        """The vector that the classifier reads, [D]. For a model with no classes, it is the model's output."""
+        return self._pass.embedding.clone()
+
+    @property
     def untouched_probabilities(self) -> Tensor:
         """The probability of each class without the edits, [classes]."""
         return self.model.probabilities(self._pass.untouched_logits)
@@ -141,20 +146,23 @@ class Explanation:
 
     def class_map(
         self,
-        target: int | str | None = None,
+        target: "int | str | Explanation | None" = None,
         method: str = "vitdemo",
         *,
         fine: bool = False,
-        against: int | str | None = None,
+        against: "int | str | Explanation | None" = None,
     ) -> Tensor:
-        """Returns the evidence for a class, by default the most probable: [rows, cols]. A CNN gives Grad-CAM.
+        """Returns the evidence for a class, by default the most probable: [rows, cols].
 
-        With `against`, it is the evidence for the one class rather than the other.
+        For another explanation, it is the evidence that the two pictures are alike: that their embeddings point
+        the same way. That needs no classes.
+        With `against`, it is the evidence for the one target rather than the other.
         With `fine`, further passes give [4 * rows, 4 * cols].
         """
+        first, second = _target_choice(target), _target_choice(against)
         if not fine:
-            return self._pass.class_map(target, method, against)
-        *_, last = self._pass.fine_class_map_steps(target, method, against)
+            return self._pass.class_map(first, method, second)
+        *_, last = self._pass.fine_class_map_steps(first, method, second)
         return last.maps
 
     def features(self, layer: int | None = None) -> Tensor:
@@ -185,8 +193,7 @@ class Explanation:
     def _comparable(self, other: "Explanation") -> "Explanation":
         """Returns `other`, or raises an `InputError` if its features come from another model."""
         check_type(other, Explanation, "The other picture is given as its explanation.")
-        if not torch.equal(other.model.vit.patch_embed.proj.weight, self.model.vit.patch_embed.proj.weight):
-            raise InputError("Features can be compared only between explanations by the same model.")
+        self._pass.comparable(other._pass)
         return other
 
     def with_classes(self, classes: Iterable[str] | str, template: str | None = None) -> "Explanation":
@@ -238,6 +245,10 @@ class Explanation:
         from vitdemo.figures.export import render
 
         return render(self, "png", dpi=90)
+
+
+def _target_choice(target: int | str | Explanation | None) -> TargetChoice:
+    return target._pass if isinstance(target, Explanation) else target
 
 
 # The rest of the package uses these functions to reach what an explanation does not show to its users.

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import InitVar, dataclass, field, replace
+from typing import Union
 
 import torch
 from PIL import Image
@@ -12,7 +13,7 @@ from vitdemo.explaining.anatomy import Anatomy
 from vitdemo.explaining.long_lists import ListStore, droppable, keep_droppable
 from vitdemo.lazy import lazy
 from vitdemo.maps.class_maps import class_map_method
-from vitdemo.maps.class_pass import ClassPass
+from vitdemo.maps.class_pass import ClassPass, Target
 from vitdemo.maps.deletion import DeletionCurves, deletion_steps
 from vitdemo.maps.fine import FineStep, fine_class_steps, fine_steps
 from vitdemo.maps.rollout import Fusion, rollout, transitions
@@ -28,6 +29,7 @@ FINE_MAPS_KEPT = 4  # An export or a deletion test then finds the fine map that 
 _DEFAULT_ROLLOUT: tuple[bool, None, Fusion, float] = (True, None, "mean", 0)  # weighted, patch, fusion and discard
 
 ClassChoice = int | str | None  # A class is given by its index or its name. None is the most probable class.
+TargetChoice = Union[ClassChoice, "PicturePass"]  # A class map can also explain the likeness to another picture.
 
 
 @dataclass(eq=False, repr=False)
@@ -48,6 +50,7 @@ class PicturePass:
     untouched: "PicturePass | None" = None  # This is the pass without the edits, if there has been one.
     list_store: ListStore | None = None  # The passes of a long list share one.
     logits: Tensor = field(init=False)  # [classes]
+    embedding: Tensor = field(init=False)  # [D]
     answers: Tensor = field(init=False)  # These are the probabilities, or a regressor's values.
     _fine_maps: dict[Hashable, FineStep] = field(default_factory=dict, init=False)
 
@@ -58,6 +61,7 @@ class PicturePass:
         if output.trace:
             keep_droppable(self, "trace", output.trace)
         self.logits = output.logits[0].cpu()
+        self.embedding = output.embedding[0].to("cpu", torch.float32, copy=True)  # A view would keep all tokens.
         self.answers = self.model.task.answers(self.logits)
 
     @property
@@ -164,21 +168,35 @@ class PicturePass:
         self.model.require_classes()
         return self.model.class_index(self.model.task.ranking(self.answers)[0] if target is None else target)
 
-    def class_map(self, target: ClassChoice, method: str, against: ClassChoice) -> Tensor:
+    def class_map(self, target: TargetChoice, method: str, against: TargetChoice) -> Tensor:
         return self._class_pass(target, against).map_by(class_map_method(method).for_model(self.model).compute).cpu()
 
-    def fine_class_map_steps(self, target: ClassChoice, method: str, against: ClassChoice) -> Iterator[FineStep]:
+    def fine_class_map_steps(self, target: TargetChoice, method: str, against: TargetChoice) -> Iterator[FineStep]:
         """Yields the fine class map after each of its passes."""
         class_pass, chosen = self._class_pass(target, against), class_map_method(method).for_model(self.model)
-        return self._cached_steps((chosen, class_pass.index, class_pass.against), fine_class_steps(class_pass, chosen))
+        return self._cached_steps((chosen, class_pass.target, class_pass.against), fine_class_steps(class_pass, chosen))
 
-    def _class_pass(self, target: ClassChoice, against: ClassChoice) -> ClassPass:
-        if against is not None and self.model.task.gives_values:
+    def _class_pass(self, target: TargetChoice, against: TargetChoice) -> ClassPass:
+        if against is not None and isinstance(target, PicturePass) != isinstance(against, PicturePass):
+            raise InputError("A class can be set only against another class, and a picture against another picture.")
+        if isinstance(against, int | str) and self.model.task.gives_values:
             raise InputError(f"{self.model.title} is a regressor, so it has no classes to set against each other.")
-        index, other = self.class_index(target), None if against is None else self.class_index(against)
-        if index == other:
-            raise InputError(f"“{self.model.labels[index]}” cannot be set against itself: choose another class.")
-        return ClassPass(self.unchanged_model, self.pixels, self.grid, index, self.edits.intervention, other)
+        first, second = self._target(target), None if against is None else self._target(against)
+        if first is second or (isinstance(first, int) and first == second):
+            name = f"“{self.model.labels[first]}”" if isinstance(first, int) else "A picture"
+            raise InputError(f"{name} cannot be set against itself: choose another.")
+        return ClassPass(self.unchanged_model, self.pixels, self.grid, first, self.edits.intervention, second)
+
+    def _target(self, choice: TargetChoice) -> Target:
+        return self.comparable(choice).embedding if isinstance(choice, PicturePass) else self.class_index(choice)
+
+    def comparable(self, other: "PicturePass") -> "PicturePass":
+        """Returns `other`, or raises an `InputError` if its features come from another model."""
+        # The first convolution tells models apart, and is the same under any adapter or set of classes.
+        ours, theirs = (max(each.model.network.parameters(), key=Tensor.dim).cpu() for each in (self, other))
+        if not torch.equal(ours, theirs) or self.embedding.shape != other.embedding.shape:
+            raise InputError("Features can be compared only between explanations by the same model.")
+        return other
 
     def _cached_steps(self, key: Hashable, steps: Iterator[FineStep]) -> Iterator[FineStep]:
         """Yields the steps with their maps on the CPU. For a map that was made before, it yields only the last."""
@@ -210,7 +228,7 @@ class PicturePass:
         with torch.inference_mode():
             trace = replace(self.trace, logits=model.vit.classify(self.trace.states[-1]))
         untouched = self.untouched and self.untouched.with_classes(classes, template)
-        return replace(self, model=model, output=Output(trace.logits, trace), untouched=untouched)
+        return replace(self, model=model, output=Output.of_trace(trace), untouched=untouched)
 
     def bytes_held(self) -> int:
         """Estimates the memory of the picture and of all that has been computed so far."""

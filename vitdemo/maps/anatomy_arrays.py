@@ -68,11 +68,16 @@ def logit_lens(model: Model, trace: Trace) -> Tensor:
     return model.confidence(torch.cat([model.vit.classify(state) for state in trace.states[1:]])).cpu()
 
 
-def classify_each(network: TracedViT, tokens: Tensor) -> Tensor:
-    """Returns the logits [n, classes] that the classifier would give if it read only one of the tokens [n, D]."""
+def embed_each(network: TracedViT, tokens: Tensor) -> Tensor:
+    """Returns the embeddings [n, D] that the classifier would read if it had only one of the tokens [n, D]."""
     config = network.config
     count = config.prefix + (config.patches if config.pool == "flatten" else 1)
-    return network.classify(tokens[:, None].expand(-1, count, -1))
+    return network.head_layers(network.summarise(tokens[:, None].expand(-1, count, -1)))
+
+
+def classify_each(network: TracedViT, tokens: Tensor) -> Tensor:
+    """Returns the logits [n, classes] that the classifier would give if it read only one of the tokens [n, D]."""
+    return network.apply_head(embed_each(network, tokens))
 
 
 def patch_lens(model: Model, trace: Trace, layer: int) -> Tensor:

@@ -45,6 +45,7 @@ class Trace:
     """The record of one forward pass."""
 
     logits: Tensor  # [B, classes]
+    embedding: Tensor  # [B, D]: the vector that the last layer of the classifier reads
     # The tokens [B, T, D] as they enter the first block, and then as they leave each block. Unless the pass keeps
     # "tokens" or "everything", the last entry may have only the tokens that the classifier reads.
     states: list[Tensor]
@@ -59,7 +60,8 @@ class Trace:
         one = slice(row, row + 1)
         layers = [LayerTrace(layer.attention[one], layer.value_norms[one]) for layer in self.layers]
         states, pooling = [state[one] for state in self.states], None if self.pooling is None else self.pooling[one]
-        return replace(self, logits=self.logits[one], states=states, layers=layers, pooling=pooling)
+        logits, embedding = self.logits[one], self.embedding[one]
+        return replace(self, logits=logits, embedding=embedding, states=states, layers=layers, pooling=pooling)
 
     def on_grid(self, per_token: Tensor) -> Tensor:
         """Reshapes [..., T] to [..., rows, cols], and leaves out the prefix tokens."""
@@ -104,9 +106,9 @@ class Recorder:
                 norms *= head_gains(block.attn.proj, weights @ values, output)[..., None]
             self._layers.append(LayerTrace(weights, norms, activations if self._keep == "everything" else None))
 
-    def finish(self, logits: Tensor, pooling: Tensor | None) -> Trace:
-        reads_class_token = self._config.pool in ("class", "class_and_mean")
-        return Trace(logits, self._states, self._layers, self._grid, self._config.prefix, reads_class_token, pooling)
+    def finish(self, logits: Tensor, embedding: Tensor, pooling: Tensor | None) -> Trace:
+        prefix, reads_class_token = self._config.prefix, self._config.pool in ("class", "class_and_mean")
+        return Trace(logits, embedding, self._states, self._layers, self._grid, prefix, reads_class_token, pooling)
 
 
 def logits_of(output: Trace | Tensor) -> Tensor:

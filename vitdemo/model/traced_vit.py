@@ -144,7 +144,8 @@ class TracedViT(nn.Module):
             x, activations = block(x, outputs=outputs, angles=angles)
             recorder.add(block, x, activations)
         summary, pooling_weights = self.pool(x)
-        return recorder.finish(self.apply_head(summary), pooling_weights)
+        embedding = self.head_layers(summary)  # most models have no such layers
+        return recorder.finish(self.apply_head(embedding), embedding, pooling_weights)
 
     def embed(self, pixels: Tensor, grid: Grid, intervention: Intervention) -> Tensor:
         """Returns the tokens [B, T, D] that enter the first block."""
@@ -188,13 +189,13 @@ class TracedViT(nn.Module):
             pooled = self.norm(tokens)
         return self.fc_norm(pooled).flatten(1), weights
 
-    def apply_head(self, summary: Tensor) -> Tensor:
-        """Returns the logits [B, classes] of the pooled tokens. DeiT averages two classifiers."""
+    def apply_head(self, embedding: Tensor) -> Tensor:
+        """Returns the logits [B, classes] of the picture's embedding. DeiT averages two classifiers."""
         if not self.config.classes:
-            return summary[:, :0]
+            return embedding[:, :0]
         if not self.config.distilled:
-            return self.head(self.head_layers(summary))
-        of_class, of_distillation = summary.chunk(2, dim=1)
+            return self.head(embedding)
+        of_class, of_distillation = embedding.chunk(2, dim=1)
         return (self.head(of_class) + self.head_dist(of_distillation)) / 2
 
     def summarise(self, tokens: Tensor) -> Tensor:
@@ -203,7 +204,7 @@ class TracedViT(nn.Module):
 
     def classify(self, tokens: Tensor) -> Tensor:
         """Returns the logits [B, classes] that the classifier would give for these tokens [B, T, D]."""
-        return self.apply_head(self.summarise(tokens))
+        return self.apply_head(self.head_layers(self.summarise(tokens)))
 
 
 def _first(per_token: Tensor, count: int | None) -> Tensor:

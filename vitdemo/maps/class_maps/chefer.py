@@ -16,7 +16,7 @@ def chefer(class_pass: ClassPass) -> Tensor:
     """
     trace = class_pass.trace(keep="attention")
     attentions = [layer.attention for layer in trace.layers]
-    score, row = class_pass.score(trace.logits), trace.query_weights()
+    score, row = class_pass.score(trace), trace.query_weights()
     if trace.pooling is not None:  # attention pooling is one more layer, with a single row for its learned query
         [gradient] = grad(score, trace.pooling, retain_graph=True)
         row = (trace.pooling.detach() * gradient).relu()[0].mean(dim=0)

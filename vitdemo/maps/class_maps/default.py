@@ -25,21 +25,13 @@ def shares_of_the_score(class_pass: ClassPass) -> Tensor:
     """
     with LinearisedPass():
         trace = class_pass.trace(keep="attention")
-    score = class_pass.score(trace.logits)
-    if class_pass.against is None and class_pass.model.task.has_rivals:
-        score = score + _lead_over_the_rest(trace.logits[0], class_pass.index)
+    score = class_pass.score_with_lead(trace)
     depth = len(trace.layers)
     states = trace.states[depth // 3 : -1] if trace.pooling is None else trace.states[(depth + 1) // 2 :]
     gradients = grad(score, states)
     shares = torch.stack([torch.linalg.vecdot(x.detach(), g)[0] for x, g in zip(states, gradients, strict=True)])
     typical = shares[:, trace.prefix :].quantile(0.5, dim=1, keepdim=True)
     return trace.on_grid(torch.where(sinks(trace), typical, shares))
-
-
-def _lead_over_the_rest(logits: Tensor, index: int) -> Tensor | int:
-    """Returns the log-odds of a class: its logit minus the log-sum-exp of all the other logits."""
-    rivals = torch.cat([logits[:index], logits[index + 1 :]])
-    return logits[index] - rivals.logsumexp(dim=0) if len(rivals) else 0
 
 
 def _smoothed(heat: Tensor, neighbour: float = 0.25) -> Tensor:

@@ -10,8 +10,9 @@ from vitdemo.maps.class_pass import ClassPass
 def grad_cam(class_pass: ClassPass) -> Tensor:
     """Sums the channels of the last feature map, each weighted by its mean gradient, and keeps the positive part."""
     model, batch = class_pass.model, class_pass.pixels[None].clone()
-    logits, features, on_grid = model.family.feature_map(model.network, batch, class_pass.grid, class_pass.intervention)
-    [gradient] = grad(class_pass.score(logits), features)
+    answer = model.family.feature_map(model.network, batch, class_pass.grid, class_pass.intervention)
+    features, on_grid = answer.features, answer.on_grid
+    [gradient] = grad(class_pass.score(answer), features)
     weights = on_grid(gradient).mean(dim=(1, 2), keepdim=True)  # [channels, 1, 1]
     return (weights * on_grid(features)).sum(dim=0).relu()
 

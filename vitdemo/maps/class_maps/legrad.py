@@ -6,9 +6,10 @@ import torch
 from torch import Tensor
 from torch.autograd import grad
 
-from vitdemo.maps.anatomy_arrays import classify_each
+from vitdemo.maps.anatomy_arrays import embed_each
 from vitdemo.maps.class_map_method import ClassMapMethod
 from vitdemo.maps.class_pass import ClassPass
+from vitdemo.model.families.family import Output
 
 
 def legrad(class_pass: ClassPass, layers: int = 2) -> Tensor:
@@ -21,11 +22,12 @@ def legrad(class_pass: ClassPass, layers: int = 2) -> Tensor:
     trace, maps = class_pass.trace(keep="everything"), []
     for layer, state in zip(trace.layers[-layers:], trace.states[1:][-layers:], strict=True):
         if trace.pooling is None:
-            logits, attention = classify_each(network, state.mean(dim=1)), layer.attention
+            embedding, attention = embed_each(network, state.mean(dim=1)), layer.attention
         else:
             pooled, attention = network.pool(state)
-            logits = network.apply_head(pooled)
-        [gradient] = grad(class_pass.score(logits), attention, retain_graph=True)
+            embedding = network.head_layers(pooled)
+        score = class_pass.score(Output(network.apply_head(embedding), embedding))
+        [gradient] = grad(score, attention, retain_graph=True)
         maps.append(gradient.relu().flatten(0, -2).mean(dim=0, dtype=torch.float32))
     return trace.on_grid(torch.stack(maps).sum(dim=0))
 

@@ -34,17 +34,25 @@ class Output(NamedTuple):
     """The result of one forward pass."""
 
     logits: Tensor  # [B, classes]
+    embedding: Tensor  # [B, D]: the vector that the classifier reads, or the output of a network without one
     trace: Trace | None = None  # Only a family with tokens leaves one.
+
+    @staticmethod
+    def of_trace(trace: Trace) -> "Output":
+        return Output(trace.logits, trace.embedding, trace)
 
     def of_picture(self, row: int) -> "Output":
         """Returns the part that belongs to one picture of the batch."""
-        return Output(self.logits[row : row + 1], self.trace and self.trace.of_picture(row))
+        return Output(
+            self.logits[row : row + 1], self.embedding[row : row + 1], self.trace and self.trace.of_picture(row)
+        )
 
 
 class FeatureMap(NamedTuple):
     """A pass over one picture, whose logits can be differentiated with respect to its last spatial features."""
 
     logits: Tensor  # [1, classes]
+    embedding: Tensor  # [1, D]
     features: Tensor  # in the family's own layout
     on_grid: Callable[[Tensor], Tensor]  # from that layout to [channels, rows, cols]
 
@@ -81,7 +89,8 @@ class Family(ABC, Generic[ConfigT]):
 
     def run(self, network: nn.Module, pixels: Tensor, grid: Grid, intervention: Intervention, keep: Keep) -> Output:
         """Runs one forward pass over a batch, [B, 3, h, w]."""
-        return Output(network(pixels))
+        logits = network(pixels)
+        return Output(logits, logits)
 
     @abstractmethod
     def gigaflops(self, grid: Grid, patch_size: int) -> float:

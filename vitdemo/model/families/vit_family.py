@@ -28,14 +28,13 @@ class ViTFamily(Family[ViTConfig]):
         return TracedViT(self.config)
 
     def run(self, network: nn.Module, pixels: Tensor, grid: Grid, intervention: Intervention, keep: Keep) -> Output:
-        trace = _trace(network, pixels, grid, intervention, keep)
-        return Output(trace.logits, trace)
+        return Output.of_trace(_trace(network, pixels, grid, intervention, keep))
 
     def feature_map(self, network: nn.Module, pixels: Tensor, grid: Grid, intervention: Intervention) -> FeatureMap:
         """Keeps the tokens that the last attention reads, since no later patch token reaches the class token."""
         trace = _trace(network, pixels.requires_grad_(), grid, intervention, keep="everything")
         tokens = trace.layers[-1].activations.inputs  # [1, T, D]
-        return FeatureMap(trace.logits, tokens, lambda batch: trace.on_grid(batch[0].T))
+        return FeatureMap(trace.logits, trace.embedding, tokens, lambda batch: trace.on_grid(batch[0].T))
 
     def gigaflops(self, grid: Grid, patch_size: int) -> float:
         return vit_gigaflops(self.config, grid, patch_size)
