@@ -54,7 +54,7 @@ def explain(
     ] = False,
     look: Annotated[Look, Option(help="Draw the saved map in this style.")] = "heat",
     bare: Annotated[bool, Option("--bare", help="At a large patch size, run the model without its adapter.")] = False,
-    layer: Annotated[int | None, Option(help="Show this layer, counted from 1. Default: the last.")] = None,
+    layer: Annotated[int | None, Option(help="Show this layer or stage, counted from 1. Default: the last.")] = None,
     head: Annotated[
         int | None, Option(help="With --map attention, show this head, counted from 1. Default: the mean of all.")
     ] = None,
@@ -135,11 +135,10 @@ def _view(
     """Returns the view for the command's options, which count layers and heads from 1."""
     from vitdemo.explaining.view import View
 
-    if layer is not None or head is not None:
-        model.require("tokens")
     if layer is not None:
         check_range("layer", layer, model.family.layout.depth, first=1)
     if head is not None:
+        model.require("attention")
         check_range("head", head, model.family.layout.heads, first=1)
     return View.from_options(
         model,

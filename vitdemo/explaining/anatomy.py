@@ -113,7 +113,7 @@ class Anatomy:
     @lazy
     def _colours(self) -> Tensor:
         tokens = self.network.norm(torch.cat(self.trace.states[1:]))[:, self.trace.prefix :].float().cpu()
-        return token_colours(tokens, sinks(self.trace)[self.trace.prefix :].cpu())
+        return token_colours(list(tokens), sinks(self.trace)[self.trace.prefix :].cpu())
 
     @lazy
     def logit_lens(self) -> Tensor:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from vitdemo.explaining.explanation import Explanation, pass_of
 from vitdemo.explaining.map_kind import Drawing, KindFamily, MapKind
 from vitdemo.maps.class_map_method import ClassMapMethod
-from vitdemo.maps.class_maps import class_map_method
+from vitdemo.maps.class_maps import DEFAULT_NAMES, class_map_method
 from vitdemo.maps.fine import FineStep
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ def class_map_kind(method: ClassMapMethod) -> MapKind:
         description=method.description,
         family=FAMILY,
         needs=("classes", *(method.fallback or method).needs),
-        default_for=(),
+        default_for=("classes",),
         options=("target", "against", "fine"),
         passes=2,
         maps=lambda explanation, view: explanation.class_map(view.target, view.kind, against=view.against)[None],
@@ -53,10 +53,9 @@ def _drawing(explanation: Explanation, view: "View") -> Drawing:
 
 
 def _heading(explanation: Explanation, view: "View") -> str:
-    """Returns what the default method shows, and else the name of the method that ran."""
-    method = _method(explanation, view)
-    if method is not class_map_method("class"):
-        return method.label
+    """Returns what the default method shows, and else the name of the method."""
+    if view.kind not in DEFAULT_NAMES:
+        return _method(explanation, view).label
     return "Effect" if explanation.model.task.gives_values else "Evidence"
 
 

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-import torch
 from PIL import Image
 from torch import Tensor
 
@@ -166,14 +165,13 @@ class Explanation:
         return last.maps
 
     def features(self, layer: int | None = None) -> Tensor:
-        """Returns the patch tokens after a layer, by default the last, through the final norm: [rows, cols, D]."""
-        trace = self._pass.trace
+        """Returns the features after a layer or stage, by default the last: [rows, cols, D].
+
+        A ViT's are its patch tokens, passed through its final norm. Any other network's are resized to the grid.
+        """
         if layer is not None:
-            check_range("layer", layer, len(trace.layers))
-        norm = self._pass.unchanged_model.vit.norm
-        with torch.no_grad():
-            tokens = norm(self._pass.states[-1 if layer is None else layer + 1][0].clone())
-        return tokens[trace.prefix :].float().unflatten(0, self.grid).cpu()
+            check_range("layer", layer, self.model.family.layout.depth)
+        return self._pass.all_features[-1 if layer is None else layer].unflatten(0, self.grid).clone()
 
     def similarity(self, patch: int, other: "Explanation | None" = None, layer: int | None = None) -> Tensor:
         """Returns the cosine between one patch's features and each patch of this picture, or of `other`."""

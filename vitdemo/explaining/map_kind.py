@@ -46,7 +46,7 @@ class MapKind:
     description: str
     family: KindFamily
     needs: "tuple[Capability, ...]"
-    # A model opens on the first kind for which it has all of these capabilities. None means that no model does.
+    # A model opens on the kind with the longest such list of capabilities that it has. None means that no model does.
     default_for: "tuple[Capability, ...] | None" = None
     options: tuple[KindOption, ...]
     passes: int = 1  # The server schedules it by this rough cost, in forward passes.

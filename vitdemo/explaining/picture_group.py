@@ -20,10 +20,18 @@ class PictureGroup:
     def patch_counts(self) -> list[int]:
         return [each.grid[0] * each.grid[1] for each in self.passes]
 
+    def features(self) -> list[Tensor]:
+        """Returns, for each layer or stage, the features of the patches of all pictures, [patches, D]."""
+        return [torch.cat(layer) for layer in zip(*(each.all_features for each in self.passes), strict=True)]
+
     @lazy
     def colours(self) -> list[Tensor]:
         """The colours of each picture, [layers, rows, cols, 3]. Similar tokens have similar colours in all of them."""
-        tokens = torch.cat([each.all_features for each in self.passes], dim=1)
-        is_sink = torch.cat([each.sinks().flatten() for each in self.passes])
-        parts = token_colours(tokens, is_sink, self.previous_colours).split(self.patch_counts, dim=1)
+        is_sink = torch.cat([_sinks_of(each).flatten() for each in self.passes])
+        parts = token_colours(self.features(), is_sink, self.previous_colours).split(self.patch_counts, dim=1)
         return [part.unflatten(1, each.grid) for part, each in zip(parts, self.passes, strict=True)]
+
+
+def _sinks_of(picture_pass: PicturePass) -> Tensor:
+    has_sinks = picture_pass.model.capabilities.attention
+    return picture_pass.sinks() if has_sinks else torch.zeros(picture_pass.grid, dtype=torch.bool)

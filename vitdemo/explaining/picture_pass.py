@@ -119,18 +119,11 @@ class PicturePass:
 
     @droppable
     @torch.inference_mode()
-    def states(self) -> list[Tensor]:
-        """The tokens before the first layer and after each layer, [1, T, D] each."""
-        if self.trace.states[-1].shape == self.trace.states[0].shape:
-            return self.trace.states
-        # The first pass skipped the last layer's patch tokens, which the classifier does not read.
-        return self.unchanged_model.trace(self.pixels[None], self.grid, self.edits.intervention, keep="tokens").states
-
-    @droppable
-    @torch.inference_mode()
-    def all_features(self) -> Tensor:
-        """The patch tokens after each layer, passed through the model's final norm: [layers, patches, D]."""
-        return self.unchanged_model.vit.norm(torch.cat(self.states[1:]))[:, self.trace.prefix :].float().cpu()
+    def all_features(self) -> list[Tensor]:
+        """The features after each layer or stage, [patches, D] each. D may differ from stage to stage."""
+        model, trace = self.unchanged_model, vars(self).get("trace")
+        layers = model.family.features(model.network, self.pixels[None], self.grid, self.edits.intervention, trace)
+        return [layer.float().cpu() for layer in layers]
 
     @droppable
     def anatomy(self) -> Anatomy:
@@ -238,7 +231,7 @@ class PicturePass:
             tensors = [*(layer.attention for layer in trace.layers), *trace.states]
             held += sum(tensor.nbytes for tensor in tensors) * (4 if "anatomy" in computed else 1)
         if "all_features" in computed:
-            held += 2 * self.all_features.nbytes
+            held += 2 * sum(layer.nbytes for layer in self.all_features)
         return held
 
 

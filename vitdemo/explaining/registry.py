@@ -64,7 +64,8 @@ def default_kind(capabilities: Capabilities) -> str:
     """Returns the kind of map that a model with these capabilities opens on."""
     conditions = {name: map_kind(name).default_for for name in KINDS}
     candidates = {name: needs for name, needs in conditions.items() if needs is not None}
-    return next(name for name, needs in candidates.items() if all(need in capabilities for need in needs))
+    possible = [name for name, needs in candidates.items() if all(need in capabilities for need in needs)]
+    return max(possible, key=lambda name: len(candidates[name]))
 
 
 def kind_listings() -> list[KindListing]:

@@ -41,9 +41,9 @@ def footer(explanation: Explanation, view: View, layer: int, width: int) -> Figu
     size = width / POINTS_PER_INCH, FOOTER_HEIGHT / POINTS_PER_INCH
     figure = Figure(size, dpi=POINTS_PER_INCH, facecolor="black")
     left = MARGIN / width
-    setup = captions.setup(explanation)
+    setup, family = captions.setup(explanation), explanation.model.family
     if view.takes("layer"):
-        setup += f" · layer {layer + 1} of {explanation.model.family.layout.depth}"
+        setup += f" · {family.step_name} {layer + 1} of {family.layout.depth}"
     write(figure, setup, (left, 0.8, 1 - 2 * left, 0.14), 14, color="white")
     write(figure, _answer(explanation, view), (left, 0.58, 1 - 2 * left, 0.19), 17, color="white")
     write(figure, captions.with_notes(explanation, view, layer), (left, 0.04, 1 - 2 * left, 0.5), 13, color="white")

@@ -39,7 +39,7 @@ def arithmetic(explanation: Explanation) -> str:
     """Counts the tokens, as in "14 × 14 = 196 patches + [CLS]"."""
     rows, cols = explanation.grid
     if not explanation.model.capabilities.tokens:
-        return f"{rows} × {cols} = {rows * cols} cells in the last feature map"
+        return f"{rows} × {cols} = {rows * cols} cells"
     config, terms = explanation.model.vit.config, [f"{rows} × {cols} = {rows * cols} patches"]
     if config.class_token:
         terms.append("[CLS]")

@@ -14,7 +14,7 @@ from vitdemo.model.loaded import Model
 class ClassMapMethod:
     label: str  # The page shows this on the method's button.
     description: str
-    caption: str  # In this sentence, {label} is the class's name, and {cells} is "patches" or, for a CNN, "cells".
+    caption: str  # In this sentence, {label} is the class's name, and {cells} is "patches" or else "cells".
     compute: Callable[[ClassPass], Tensor]  # It returns the map, [rows, cols].
     # A method that divides the score among the patches also returns each layer's shares, [layers, rows, cols].
     # Its map is then signed: a value below zero is evidence against the class.

@@ -1,5 +1,7 @@
 """Turns tokens into colours, and measures how alike two tokens are. docs/methods.md explains both."""
 
+from collections.abc import Sequence
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -13,8 +15,8 @@ def similarities(of: Tensor, to: Tensor) -> Tensor:
     return F.normalize(of, dim=-1) @ F.normalize(to, dim=-1).mT
 
 
-def token_colours(layers: Tensor, is_sink: Tensor, before: Tensor | None = None) -> Tensor:
-    """Returns colours [layers, N, 3] from 0 to 1 for tokens [layers, N, D]. Similar tokens get similar colours.
+def token_colours(layers: Sequence[Tensor], is_sink: Tensor, before: Tensor | None = None) -> Tensor:
+    """Returns colours [layers, N, 3] from 0 to 1 for each layer's tokens [N, D]. Similar tokens look alike.
 
     Red, green and blue span the three directions in which the tokens vary most. Exact principal components would swap
     their order and signs from one picture to the next. Power iteration from a fixed start is used instead, because its
@@ -24,12 +26,16 @@ def token_colours(layers: Tensor, is_sink: Tensor, before: Tensor | None = None)
     video's previous frame, if they are given. Attention sinks get colours, but do not affect the directions.
     """
     weights = (~is_sink).float()[:, None] / (~is_sink).sum().clamp_min(1)
-    directions = torch.randn(layers.shape[-1], 3, generator=torch.Generator().manual_seed(0))
+    directions = torch.randn(layers[-1].shape[-1], 3, generator=torch.Generator().manual_seed(0))
     colours: list[Tensor] = []
-    for tokens in F.normalize(layers, dim=-1).flip(0):
+    for layer in reversed(layers):
+        tokens = F.normalize(layer, dim=-1)
         tokens = tokens - (weights * tokens).sum(dim=0)
-        start = tokens @ directions if before is None else before - (weights * before).sum(dim=0)
-        scores = colours[-1] if colours else _whitened(start, weights)
+        if colours:
+            scores = colours[-1]
+        else:
+            start = tokens @ directions if before is None else before - (weights * before).sum(dim=0)
+            scores = _whitened(start, weights)
         for _ in range(LATER_ROUNDS if colours else FIRST_ROUNDS):
             scores = _whitened(tokens @ (tokens.T @ (weights * scores)), weights)
         colours.append(scores)

@@ -17,6 +17,7 @@ from vitdemo.errors import check_choice, check_count
 from vitdemo.model.blueprint import Blueprint
 from vitdemo.model.module_copies import copy_sharing_weights
 from vitdemo.model.outputs import Ending, LastEnding, vectors_in
+from vitdemo.model.stages import Stages, find_stages
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +62,12 @@ class AsIsNetwork(nn.Module):
         self.config, self.inner = config, inner
         self.new_head = nn.Linear(config.new_head_width, config.classes) if config.new_head_width else None
         self.uses_bf16 = False
+
+    @property
+    def stages(self) -> Stages:
+        """Returns the network's blocks and stages. They are found by running it once."""
+        device = next(self.parameters()).device
+        return find_stages(self, (self.config.channels, *self.config.input_size), device)
 
     def forward(self, pixels: Tensor) -> Tensor:
         """Returns the logits, [B, classes]. A network with no classes returns its embedding, [B, D]."""

@@ -11,7 +11,7 @@ class Capabilities:
     """What a model can give. The page and the API offer only this, and `Model.require` refuses the rest."""
 
     attention: bool = False  # It has attention weights, which rollout and the attention maps need.
-    tokens: bool = False  # A pass leaves a trace with every layer's tokens, which Features and Inside need.
+    tokens: bool = False  # A pass leaves a trace with every layer's tokens, which Inside needs.
     patch_size: bool = False  # It cuts the picture into patches, whose size can be chosen from `patch_sizes`.
     fine_tuning: bool = False  # vitdemo can train it on new classes.
     classes: bool = False  # It scores classes: its own, or typed ones.

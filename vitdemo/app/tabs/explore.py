@@ -115,7 +115,7 @@ def _do_all_layers_fit(explanation: Explanation, view: View) -> bool:
 def maps_of_layer(explanation: Explanation, request: MapRequest) -> Iterator[MapsReply]:
     """Yields the map of every patch in one layer."""
     layer = request.view.layer or 0
-    check_range("layer", layer, len(pass_of(explanation).trace.layers))
+    check_range("layer", layer, explanation.model.family.layout.depth)
     maps = encode_patch_maps(explanation, request.view, layer)[layer]
     assert maps is not None
     yield {"maps": maps}

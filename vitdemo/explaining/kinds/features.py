@@ -22,29 +22,31 @@ def maps(explanation: Explanation, view: "View", picture: int = 0) -> Tensor:
     if view.patch is None:
         return group.colours[picture].clone()
     check_range("patch", view.patch, explanation.grid[0] * explanation.grid[1])
-    chosen, shown = group.passes[0].all_features[:, view.patch, None], group.passes[picture]
-    return similarities(chosen, shown.all_features)[:, 0].unflatten(1, shown.grid)
+    layers = zip(group.passes[0].all_features, group.passes[picture].all_features, strict=True)
+    cosines = torch.stack([similarities(own[view.patch], shown) for own, shown in layers])
+    return cosines.unflatten(1, group.passes[picture].grid)
 
 
 def patch_maps(explanation: Explanation, view: "View", layers: Sequence[int]) -> Iterator[Tensor]:
-    for layer in layers:
-        tokens = torch.cat([each.all_features[layer] for each in group_of(explanation).passes])
-        yield similarities(tokens, tokens)
+    features = group_of(explanation).features()
+    return (similarities(features[layer], features[layer]) for layer in layers)
 
 
 def caption(explanation: Explanation, view: "View", layer: int, from_patch: bool) -> str:
     where = ", in both pictures" if view.second_picture(explanation) else ""
+    after = f"After {explanation.model.family.step_name} {layer + 1}"
+    vectors = "tokens" if explanation.model.capabilities.tokens else "features"
     if from_patch:
-        return f"After layer {layer + 1}, the bright patches are the most similar to the outlined patch{where}."
-    return f"After layer {layer + 1}, patches with similar tokens have similar colours{where}."
+        return f"{after}, the bright patches are the most similar to the outlined patch{where}."
+    return f"{after}, patches with similar {vectors} have similar colours{where}."
 
 
 KIND = MapKind(
     label="Features",
-    description="This map shows each patch’s token as a colour, or its cosine similarity to one chosen patch.",
+    description="This map shows each patch’s features as a colour, or their cosine similarity to one chosen patch.",
     family=KindFamily("Features", "This map shows which patches the model finds similar.", position=4, in_compare=True),
-    needs=("tokens",),
-    default_for=("tokens",),
+    needs=(),
+    default_for=(),
     options=("layer", "patch"),
     maps=maps,
     patch_maps=patch_maps,

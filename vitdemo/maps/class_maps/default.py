@@ -1,12 +1,14 @@
 """Computes vitdemo's default class map: gradient × token in a linearised pass. docs/methods.md explains it."""
 
+from dataclasses import replace
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torch.autograd import grad
 
+from vitdemo.maps.block_shares import block_shares
 from vitdemo.maps.class_map_method import ClassMapMethod
-from vitdemo.maps.class_maps import gradcam
 from vitdemo.maps.class_pass import ClassPass
 from vitdemo.maps.linearised_pass import LinearisedPass
 from vitdemo.maps.sinks import sinks
@@ -40,11 +42,14 @@ def _smoothed(heat: Tensor, neighbour: float = 0.25) -> Tensor:
     return F.conv2d(F.pad(heat[None], (1, 1, 1, 1), mode="replicate"), line.outer(line)[None, None])[0]
 
 
-METHOD = ClassMapMethod(
+_OF_TOKENS = ClassMapMethod(
     label="Default",
     description="This is vitdemo’s own method. It splits the class’s score into one share for each patch.",
     caption="Orange or lit patches are evidence for “{label}”, and blue patches are evidence against it.",
     compute=default_map,
     shares=shares_of_the_score,
-    fallback=gradcam.METHOD,
 )
+_OF_BLOCKS = replace(
+    _OF_TOKENS, compute=lambda class_pass: block_shares(class_pass).sum(dim=0), shares=block_shares, needs=()
+)
+METHOD = replace(_OF_TOKENS, fallback=_OF_BLOCKS)

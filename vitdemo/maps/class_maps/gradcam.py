@@ -1,20 +1,27 @@
-"""Computes Grad-CAM (Selvaraju et al., 2017) for a CNN or a ViT, as the pytorch-grad-cam library does."""
+"""Computes Grad-CAM (Selvaraju et al., 2017) for any network, as the pytorch-grad-cam library does."""
 
 from torch import Tensor
 from torch.autograd import grad
 
 from vitdemo.maps.class_map_method import ClassMapMethod
 from vitdemo.maps.class_pass import ClassPass
+from vitdemo.model.stages import resized
 
 
 def grad_cam(class_pass: ClassPass) -> Tensor:
-    """Sums the channels of the last feature map, each weighted by its mean gradient, and keeps the positive part."""
+    """Sums the channels of a feature map, each weighted by its mean gradient, and keeps the positive part.
+
+    The feature map is the last one on which the score depends. After that, only a class token may still be read.
+    """
     model, batch = class_pass.model, class_pass.pixels[None].clone()
-    answer = model.family.feature_map(model.network, batch, class_pass.grid, class_pass.intervention)
-    features, on_grid = answer.features, answer.on_grid
-    [gradient] = grad(class_pass.score(answer), features)
-    weights = on_grid(gradient).mean(dim=(1, 2), keepdim=True)  # [channels, 1, 1]
-    return (weights * on_grid(features)).sum(dim=0).relu()
+    answer = model.family.last_blocks(model.network, batch, class_pass.grid, class_pass.intervention)
+    gradients = grad(class_pass.score(answer), [block.tensor for block in answer.blocks])
+    for (features, as_map), gradient in zip(answer.blocks[::-1], gradients[::-1], strict=True):
+        weights = as_map(gradient)[0].float().mean(dim=(1, 2), keepdim=True)  # [channels, 1, 1]
+        heat = (weights * as_map(features)[0]).sum(dim=0, keepdim=True).relu()
+        if weights.any():
+            break
+    return resized(heat, class_pass.grid)[0]
 
 
 METHOD = ClassMapMethod(

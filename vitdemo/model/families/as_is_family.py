@@ -5,16 +5,15 @@ from dataclasses import replace
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from vitdemo.errors import InputError
 from vitdemo.intervention import Intervention
 from vitdemo.model.as_is import AsIsConfig, AsIsNetwork
-from vitdemo.model.families.family import Family, FeatureMap, Layout, Output
+from vitdemo.model.families.family import Family, Layout, Output
 from vitdemo.model.module_copies import independent_copy
-from vitdemo.model.stages import find_stages, run_blocks
-from vitdemo.model.trace import Keep
+from vitdemo.model.stages import BlockPass, resized, run_blocks
+from vitdemo.model.trace import Keep, Trace
 from vitdemo.pictures.framing import Grid, Size, whole_grid
 
 MOST_OBLONG = 3  # A longer picture is squeezed to this aspect ratio, since deep stages would leave it no rows.
@@ -22,6 +21,7 @@ MOST_OBLONG = 3  # A longer picture is squeezed to this aspect ratio, since deep
 
 class AsIsFamily(Family[AsIsConfig]):
     key = "as_is"
+    step_name = "stage"
 
     def make(self) -> nn.Module:
         if not self.config.blueprint:
@@ -35,12 +35,22 @@ class AsIsFamily(Family[AsIsConfig]):
         return network.eval()
 
     def run(self, network: Any, pixels: Tensor, grid: Grid, intervention: Intervention, keep: Keep) -> Output:
-        return Output(network.run(pixels)[0])
+        return Output(*network.run(pixels))
 
-    def feature_map(self, network: Any, pixels: Tensor, grid: Grid, intervention: Intervention) -> FeatureMap:
-        stages = find_stages(network, (self.config.channels, *self.config.input_size), pixels.device)
-        logits, _, [(features, as_map)] = run_blocks(network, pixels, stages.blocks[-1:])
-        return FeatureMap(logits, features, lambda batch: F.interpolate(as_map(batch), grid, mode="bilinear")[0])
+    def last_blocks(self, network: Any, pixels: Tensor, grid: Grid, intervention: Intervention) -> BlockPass:
+        """Keeps the last block. If it has a class token, its patches may never be read, so some before it are kept."""
+        stages = network.stages
+        layout = stages.blocks[-1].layout
+        return run_blocks(network, pixels, stages, stages.blocks[-4 if layout.prefix or layout.suffix else -1 :])
+
+    def features(
+        self, network: Any, pixels: Tensor, grid: Grid, intervention: Intervention, trace: Trace | None
+    ) -> list[Tensor]:
+        """Resizes each stage's feature map to the grid."""
+        stages, count = network.stages, self.config.stages
+        ends = (stages.ends[:1] * count + stages.ends)[-count:]  # A saved config may count other stages than are found.
+        blocks = run_blocks(network, pixels, stages, ends).blocks
+        return [resized(as_map(tensor)[0].float(), grid).flatten(1).T for tensor, as_map in blocks]
 
     @property
     def layout(self) -> Layout:

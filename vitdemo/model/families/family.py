@@ -1,7 +1,6 @@
 """The interface that every family of networks implements: our own ViT, and networks that run as they are."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
@@ -10,6 +9,7 @@ from torch import Tensor, nn
 
 from vitdemo.intervention import Intervention
 from vitdemo.model.capabilities import Capabilities
+from vitdemo.model.stages import BlockPass
 from vitdemo.model.trace import Keep, Trace
 from vitdemo.pictures.framing import Grid, Preprocessing, Size, whole_grid
 
@@ -43,25 +43,15 @@ class Output(NamedTuple):
 
     def of_picture(self, row: int) -> "Output":
         """Returns the part that belongs to one picture of the batch."""
-        return Output(
-            self.logits[row : row + 1], self.embedding[row : row + 1], self.trace and self.trace.of_picture(row)
-        )
-
-
-class FeatureMap(NamedTuple):
-    """A pass over one picture, whose logits can be differentiated with respect to its last spatial features."""
-
-    logits: Tensor  # [1, classes]
-    embedding: Tensor  # [1, D]
-    features: Tensor  # in the family's own layout
-    on_grid: Callable[[Tensor], Tensor]  # from that layout to [channels, rows, cols]
+        one = slice(row, row + 1)
+        return Output(self.logits[one], self.embedding[one], self.trace and self.trace.of_picture(row))
 
 
 class Layout(NamedTuple):
-    """The sizes that the page needs for its controls. They are zero for a network without attention."""
+    """The sizes that the page needs for its controls."""
 
-    depth: int = 0
-    heads: int = 0
+    depth: int = 0  # the number of layers, or of stages
+    heads: int = 0  # It is zero for a network without attention.
     is_hybrid: bool = False
 
 
@@ -76,6 +66,7 @@ class Family(ABC, Generic[ConfigT]):
     config: ConfigT
 
     key: ClassVar[str]  # A saved model stores the config under this name.
+    step_name: ClassVar[str]  # Captions call each step of its depth this, as in "After layer 3".
     gives: ClassVar[Capabilities] = Capabilities()
     has_bf16: ClassVar[bool] = False  # `accelerate` can run its matrix products in bf16.
 
@@ -84,13 +75,18 @@ class Family(ABC, Generic[ConfigT]):
         """Returns a network with random weights, which has the config as its `config` attribute."""
 
     @abstractmethod
-    def feature_map(self, network: nn.Module, pixels: Tensor, grid: Grid, intervention: Intervention) -> FeatureMap:
-        """Runs one picture, [1, 3, h, w], and keeps the features that Grad-CAM reads."""
-
     def run(self, network: nn.Module, pixels: Tensor, grid: Grid, intervention: Intervention, keep: Keep) -> Output:
         """Runs one forward pass over a batch, [B, 3, h, w]."""
-        logits = network(pixels)
-        return Output(logits, logits)
+
+    @abstractmethod
+    def last_blocks(self, network: nn.Module, pixels: Tensor, grid: Grid, intervention: Intervention) -> BlockPass:
+        """Runs one picture, [1, 3, h, w], and keeps the feature maps from which Grad-CAM chooses."""
+
+    @abstractmethod
+    def features(
+        self, network: nn.Module, pixels: Tensor, grid: Grid, intervention: Intervention, trace: Trace | None
+    ) -> list[Tensor]:
+        """Returns one picture's features after each layer or stage, [patches, D] each. It reuses `trace` if it can."""
 
     @abstractmethod
     def gigaflops(self, grid: Grid, patch_size: int) -> float:

@@ -13,7 +13,8 @@ from vitdemo.model.acceleration import accelerate, full_precision
 from vitdemo.model.capabilities import Capabilities
 from vitdemo.model.config import ViTConfig
 from vitdemo.model.cost import vit_gigaflops
-from vitdemo.model.families.family import Family, FeatureMap, Layout, Output
+from vitdemo.model.families.family import Family, Layout, Output
+from vitdemo.model.stages import BlockOutput, BlockPass
 from vitdemo.model.trace import Keep, Trace
 from vitdemo.model.traced_vit import TracedViT
 from vitdemo.pictures.framing import Grid
@@ -21,6 +22,7 @@ from vitdemo.pictures.framing import Grid
 
 class ViTFamily(Family[ViTConfig]):
     key = "vit"
+    step_name = "layer"
     gives = Capabilities(attention=True, tokens=True, patch_size=True, fine_tuning=True)
     has_bf16 = True
 
@@ -30,11 +32,20 @@ class ViTFamily(Family[ViTConfig]):
     def run(self, network: nn.Module, pixels: Tensor, grid: Grid, intervention: Intervention, keep: Keep) -> Output:
         return Output.of_trace(_trace(network, pixels, grid, intervention, keep))
 
-    def feature_map(self, network: nn.Module, pixels: Tensor, grid: Grid, intervention: Intervention) -> FeatureMap:
+    def last_blocks(self, network: nn.Module, pixels: Tensor, grid: Grid, intervention: Intervention) -> BlockPass:
         """Keeps the tokens that the last attention reads, since no later patch token reaches the class token."""
         trace = _trace(network, pixels.requires_grad_(), grid, intervention, keep="everything")
         tokens = trace.layers[-1].activations.inputs  # [1, T, D]
-        return FeatureMap(trace.logits, trace.embedding, tokens, lambda batch: trace.on_grid(batch[0].T))
+        return BlockPass(trace.logits, trace.embedding, [BlockOutput(tokens, lambda batch: trace.on_grid(batch.mT))])
+
+    def features(
+        self, network: Any, pixels: Tensor, grid: Grid, intervention: Intervention, trace: Trace | None
+    ) -> list[Tensor]:
+        """Passes each layer's patch tokens through the network's final norm."""
+        # A pass may have skipped the last layer's patch tokens, which the classifier does not read.
+        if trace is None or trace.states[-1].shape != trace.states[0].shape:
+            trace = _trace(network, pixels, grid, intervention, keep="tokens")
+        return list(network.norm(torch.cat(trace.states[1:]))[:, trace.prefix :])
 
     def gigaflops(self, grid: Grid, patch_size: int) -> float:
         return vit_gigaflops(self.config, grid, patch_size)

@@ -5,6 +5,6 @@ that work at the same resolution. docs/methods.md explains how they are found.
 """
 
 from vitdemo.model.stages.finding import Block, Stages, find_stages
-from vitdemo.model.stages.reading import BlockOutput, BlockPass, run_blocks
+from vitdemo.model.stages.reading import BlockOutput, BlockPass, resized, run_blocks
 
-__all__ = ["Block", "BlockOutput", "BlockPass", "Stages", "find_stages", "run_blocks"]
+__all__ = ["Block", "BlockOutput", "BlockPass", "Stages", "find_stages", "resized", "run_blocks"]

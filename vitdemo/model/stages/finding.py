@@ -123,8 +123,9 @@ def _without_repeats(maps: list[tuple[_Seen, Block]]) -> list[Block]:
     runs = [list(run) for _, run in groupby(maps, key=lambda pair: (pair[0].matrices, pair[1].grid))]
     blocks = []
     for run in runs:
-        whole = [block for seen, block in run if seen.is_composite and run is not runs[-1]]
-        blocks.append(whole[-1] if whole else run[-1][1])
+        whole = [seen for seen, _ in run if seen.is_composite and run is not runs[-1]]
+        step = (whole[-1] if whole else run[-1][0]).step
+        blocks.append(next(block for seen, block in run if seen.step is step))  # Outer modules only pass it on.
     return blocks
 
 

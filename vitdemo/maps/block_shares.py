@@ -1,0 +1,30 @@
+"""Computes the default class map of a network that runs as it is. docs/methods.md explains it."""
+
+from typing import cast
+
+import torch
+from torch import Tensor
+from torch.autograd import grad
+
+from vitdemo.maps.class_pass import ClassPass
+from vitdemo.maps.linearised_pass import LinearisedPass
+from vitdemo.model.as_is import AsIsNetwork
+from vitdemo.model.stages import resized, run_blocks
+
+
+def block_shares(class_pass: ClassPass) -> Tensor:
+    """Returns each cell's share of the score, [blocks, rows, cols]. A negative share is evidence against.
+
+    A share is gradient × activation at a block's output in a linearised pass. Only the last two thirds of the blocks
+    count, because earlier ones still describe edges and colours.
+    """
+    network, (rows, cols) = cast(AsIsNetwork, class_pass.model.network), class_pass.grid
+    stages = network.stages
+    with LinearisedPass():
+        answer = run_blocks(network, class_pass.pixels[None], stages, stages.blocks[len(stages.blocks) // 3 :])
+    gradients = grad(class_pass.score_with_lead(answer), [block.tensor for block in answer.blocks])
+    shares = []
+    for (tensor, as_map), gradient in zip(answer.blocks, gradients, strict=True):
+        own = (as_map(tensor.detach()).float() * as_map(gradient)).sum(dim=1)  # [1, rows, cols], on the block's grid
+        shares.append(resized(own, class_pass.grid) * (own.numel() / (rows * cols)))  # Resizing keeps the total.
+    return torch.cat(shares)
