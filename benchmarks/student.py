@@ -4,6 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
+from benchmarks.harness import explore_control
 from benchmarks.screen import SETTLED
 from vitdemo.app.services.storage.talk_files import LAB, read_talk_file
 
@@ -33,15 +34,20 @@ class Student:
     def choose(self, select, option):
         select.select_option(option.get_attribute("value"))
 
+    def slide(self, slider, stop):
+        self.press(stop)
+
     def wait(self):
         self.page.wait_for_function(SETTLED)
 
     def use(self, name):
-        """Presses the button with this name, or chooses this option in the last list that has it."""
+        """Presses a button, moves the patch size slider to a number, or chooses a size in the last list of sizes."""
         tab, option = self.page.locator(TAB), self.page.locator("option", has_text=re.compile(f"^{name}"))
         select = tab.locator("select:visible").filter(has=option).last
         if name.endswith(" px"):
             self.choose(select, select.locator(option))
+        elif name.isdigit():
+            self.slide(tab.get_by_role("slider", name="Patch size"), explore_control(self.page, name))
         else:
             self.press(button(tab, name))
         self.wait()
@@ -90,5 +96,13 @@ class KeyboardStudent(Student):
     def choose(self, select, option):
         self.reach(select)
         steps = option.evaluate("(option) => option.index - option.closest('select').selectedIndex")
+        self.arrows(steps, "ArrowUp", "ArrowDown")
+
+    def slide(self, slider, stop):
+        self.reach(slider)
+        wanted = stop.evaluate("(stop) => [...stop.parentNode.children].indexOf(stop)")
+        self.arrows(wanted - int(slider.input_value()), "ArrowLeft", "ArrowRight")
+
+    def arrows(self, steps, back, forward):
         for _ in range(abs(steps)):
-            self.page.keyboard.press("ArrowDown" if steps > 0 else "ArrowUp")
+            self.page.keyboard.press(forward if steps > 0 else back)
