@@ -25,11 +25,11 @@ def as_unicode(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
-def quoted(names: Iterable[str]) -> str:
+def quoted(names: Iterable[str], most: int = MOST_NAMES_LISTED) -> str:
     """Lists names for a message, as in: “cat”, “dog” and 3 more."""
     every = [f"“{printable(name)}”" for name in names]
-    if len(every) > MOST_NAMES_LISTED:
-        return f"{', '.join(every[:MOST_NAMES_LISTED])} and {len(every) - MOST_NAMES_LISTED} more"
+    if len(every) > most:
+        return f"{', '.join(every[:most])} and {len(every) - most} more"
     if len(every) > 1:
         return f"{', '.join(every[:-1])} and {every[-1]}"
     return "".join(every)

@@ -21,6 +21,8 @@ from torch.utils.data import (
 
 from vitdemo.data.dataset_items import ITEM_FORMS, Items, Label, cannot_read
 from vitdemo.data.labelled_pictures import DataClass, LabelledPicture, LabelledSet, in_order
+from vitdemo.data.table_options import TableOptions
+from vitdemo.data.tables.label_columns import Truth
 from vitdemo.errors import InputError
 
 DEEPEST_WRAPPER = 4  # Two data sets may refer to each other, so the search needs a limit.
@@ -74,8 +76,8 @@ def dataset_and_places(data: Any) -> tuple[Any, Sequence[int]]:
     return dataset, range(len(dataset))
 
 
-def read_dataset(dataset: Any, places: Sequence[int]) -> LabelledSet:
-    parts = _parts_of(dataset, places)
+def read_dataset(dataset: Any, places: Sequence[int], options: TableOptions, to_train: bool) -> LabelledSet:
+    parts = _parts_of(dataset, places, options)
     entries = _entries_of(parts, depth=0)
     class_lists = {tuple(classes.values()) for classes in {id(each.classes): each.classes for each in entries}.values()}
     is_numbered_alike = len(class_lists - {()}) <= 1
@@ -86,8 +88,10 @@ def read_dataset(dataset: Any, places: Sequence[int]) -> LabelledSet:
 
     classes = {in_whole_set(each) for class_list in class_lists for each in class_list}
     by_name = {each.name: each for each in classes}
-    pictures, left_out = [], []
-    for items, part_places, positions in parts:
+    pictures, left_out, notes = [], [], set()
+    for given, part_places, positions in parts:
+        if (items := given.for_training(part_places) if to_train else given) is not given:
+            notes.add("The data set’s transform was not used, since training normalises and augments pictures itself.")
         is_resized, is_normalised = items.probe_transform(part_places)
         for place, position in zip(part_places, positions, strict=True):
             label, numbered, file, problem = entries[position]
@@ -95,7 +99,10 @@ def read_dataset(dataset: Any, places: Sequence[int]) -> LabelledSet:
             if label is None:
                 left_out.append(f"{name}: {problem or f'It has no class. {ITEM_FORMS}'}")
                 continue
-            if isinstance(label, str):
+            values: tuple[float, ...] = ()
+            if isinstance(label, Truth):
+                data_class, values = label
+            elif isinstance(label, str):
                 data_class = by_name.get(label, DataClass((label,)))
             elif numbered and label not in numbered:
                 raise InputError(f"The data set names {len(numbered)} classes, and {name} has the number {label}.")
@@ -104,9 +111,12 @@ def read_dataset(dataset: Any, places: Sequence[int]) -> LabelledSet:
             classes.add(data_class)
             read = partial(items.picture, place)
             pictures.append(
-                LabelledPicture(name, data_class, read, position, is_resized=is_resized, is_normalised=is_normalised)
+                LabelledPicture(
+                    name, data_class, read, position, is_resized=is_resized, is_normalised=is_normalised, values=values
+                )
             )
-    return LabelledSet(tuple(in_order(classes)), sorted(pictures, key=lambda picture: picture.position), left_out)
+    pictures.sort(key=lambda picture: picture.position)
+    return LabelledSet(tuple(in_order(classes)), pictures, left_out, tuple(notes))
 
 
 def _loader_inside(data: Any) -> Any:
@@ -114,12 +124,12 @@ def _loader_inside(data: Any) -> Any:
     return data.loader if isinstance(getattr(data, "loader", None), DataLoader) else data
 
 
-def _parts_of(dataset: Any, places: Sequence[int]) -> list[_Part]:
+def _parts_of(dataset: Any, places: Sequence[int], options: TableOptions) -> list[_Part]:
     parts: dict[int, _Part] = {}
     for position, place in enumerate(places):
         source, source_place = _locate(dataset, place)
         if id(source) not in parts:
-            parts[id(source)] = _Part(Items(source), [], [])
+            parts[id(source)] = _Part(Items(source, options), [], [])
         parts[id(source)].places.append(source_place)
         parts[id(source)].positions.append(position)
     return list(parts.values())
@@ -167,9 +177,9 @@ def _entries_of_wrapped(items: Items, places: list[int], entries: list[_Entry], 
     few = slice(None, None, max(1, len(places) // FIRST_COMPARED))
     for inner, inner_places in _possible_contents(items, places):
         with suppress(InputError):  # The attribute was not the wrapped data set.
-            if not agree(entries[few], _entries_of(_parts_of(inner, inner_places[few]), depth)):
+            if not agree(entries[few], _entries_of(_parts_of(inner, inner_places[few], items.options), depth)):
                 continue
-            if agree(entries, found := _entries_of(_parts_of(inner, inner_places), depth)):
+            if agree(entries, found := _entries_of(_parts_of(inner, inner_places, items.options), depth)):
                 return [one if one.problem else other for one, other in zip(entries, found, strict=True)]
     return None
 

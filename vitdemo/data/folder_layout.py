@@ -127,7 +127,7 @@ def _splits_among(folders: dict[str, ScannedFolder]) -> list[ScannedFolder]:
     """
     named = [name for name in folders if split_of(name)]
     if len(named) < len(folders):
-        named = [name for name in named if _is_plainly_a_split(name)]
+        named = [name for name in named if is_plainly_a_split(name)]
     return [folders[name] for name in named] if len(set(map(split_of, named))) > 1 else []
 
 
@@ -172,7 +172,7 @@ def _are_splits(named: dict[str, ScannedFolder], are_alone: bool) -> bool:
     share_a_class = any(count > 1 for count in uses.values())
     prefixes = {_SPLIT.sub("", _words(name)) for name in named}
     are_named_alike = len(prefixes) == 1 and prefixes != {""}  # such as pets_train and pets_test
-    are_plain = all(map(_is_plainly_a_split, named))
+    are_plain = all(map(is_plainly_a_split, named))
     return bool(uses) and (are_named_alike or sum([share_a_class, are_alone, are_plain]) >= 2)
 
 
@@ -189,7 +189,7 @@ def split_of(name: str) -> str | None:
     return _SYNONYMS.get(found[-1], found[-1]) if found else None
 
 
-def _is_plainly_a_split(name: str) -> bool:
+def is_plainly_a_split(name: str) -> bool:
     return bool(_SPLIT.fullmatch(_BESIDE_A_SPLIT.sub("", name.casefold())))
 
 

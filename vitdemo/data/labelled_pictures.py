@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
+from vitdemo.errors import InputError
 from vitdemo.pictures import PictureSource
 
 SPLIT_KINDS = ("train", "val", "test")
@@ -93,6 +94,13 @@ class Splits:
         own, in_training = ({picture.data_class for picture in each} for each in (pictures, self.train))
         labelled = LabelledSet.of(in_order(in_training if own <= in_training else own), pictures, self.left_out)
         return labelled._replace(notes=tuple(self.notes))
+
+
+def measured_values_refusal(holder: str) -> InputError:
+    return InputError(
+        f"{holder} holds measured values, not classes. vitdemo does not train regressors. To score one, load it with "
+        'task="regression".'
+    )
 
 
 def in_order(classes: Iterable[DataClass]) -> list[DataClass]:

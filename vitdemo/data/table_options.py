@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Literal, NamedTuple
 
 from vitdemo.errors import InputError
@@ -34,6 +35,10 @@ class TableOptions:
     # picture's `values`.
     outputs: tuple[str, ...] = ()
     limits: TableLimits = TableLimits()  # noqa: RUF009  (It is immutable.)
+
+    @property
+    def folder_parts(self) -> tuple[str, ...] | None:
+        return None if self.picture_folder is None else PurePath(self.picture_folder).parts
 
     @property
     def label_columns(self) -> tuple[str, ...]:

@@ -43,7 +43,9 @@ def match_classes(classes: tuple[DataClass, ...], model: Model) -> Match:
             labels[index] = data_class.name
 
     by_number = {} if found else _by_number_in_name(named, model)
-    by_number |= {each: [_checked_number(each, model)] for each in classes if not each.names}
+    nameless = [each for each in classes if not each.names]
+    found |= _by_number_as_name(nameless, model.labels)
+    by_number |= {each: [_checked_number(each, model)] for each in nameless if each not in found}
     if by_number:
         notes.append(_note_on_numbers(by_number, model))
     found |= by_number
@@ -134,6 +136,18 @@ def _by_number_in_name(classes: list[DataClass], model: Model) -> Found:
     if (has_known_numbers or len(set(numbers.values())) == count) and all(each < count for each in numbers.values()):
         return {each: [number] for each, number in numbers.items()}
     return {}
+
+
+def _by_number_as_name(classes: list[DataClass], labels: tuple[str, ...]) -> Found:
+    """Matches numbers with a model that was trained on such numbers, and so has names such as "1", "2" and "5"."""
+    indices = {int(label): index for index, label in enumerate(labels) if label.isdecimal() and len(label) < 10}
+    if (
+        len(indices) < len(labels)
+        or list(indices) != sorted(indices)
+        or any(each.number not in indices for each in classes)
+    ):
+        return {}
+    return {each: [indices[each.number]] for each in classes if each.number is not None}
 
 
 def _checked_number(data_class: DataClass, model: Model) -> int:

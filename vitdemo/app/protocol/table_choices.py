@@ -10,7 +10,7 @@ from vitdemo.data.table_options import TableLimits, TableOptions
 class TableChoices(Bounded):
     table: str | None = None
     picture_column: str | None = None
-    label_column: str | list[str] | None = Field(None, max_length=limits.REQUEST_LETTERS)
+    label_column: str | list[str] | None = Field(default=None, max_length=limits.REQUEST_LETTERS)
     split_column: str | None = None
     picture_folder: str | None = None  # It only chooses among the folders of the upload.
 
