@@ -52,7 +52,8 @@ def test_a_zip_and_its_folder_are_the_same_and_bad_files_are_named(tmp_path):
         ({"a": [DOG], "b": []}, "“b” needs a list"),
         ({"a": [DOG], "b": "folder"}, "“b” needs a list"),
         ({0: [DOG], "0": [PAIR]}, "a name of its own"),
-        ([DOG, PAIR], "type list"),
+        ([DOG, PAIR], "is a picture and its class"),
+        ({DOG, PAIR}, "type set"),
     ],
 )
 def test_what_cannot_be_learned_from_says_why(data, cause):

@@ -98,8 +98,8 @@ class Splits:
 
 def measured_values_refusal(holder: str) -> InputError:
     return InputError(
-        f"{holder} holds measured values, not classes. vitdemo does not train regressors. To score one, load it with "
-        'task="regression".'
+        f"{holder} holds measured values, but a class is one name or one whole number. vitdemo does not train "
+        'regressors. To score one, load it with task="regression".'
     )
 
 
