@@ -186,10 +186,11 @@ TRANSLATE = """() => {
   translate();
 }"""
 # This script lists the boxes that hide some of their content, and says if the page scrolls sideways.
+# An active button is left out, because its dot stands on its border.
 CUT_OFF = """async () => {
   await new Promise((resolve) => requestAnimationFrame(() => requestAnimationFrame(resolve)));
-  const boxes = ".talk-band, .talk-band p, .page button, [role=tabpanel], .inputs, .answers, .words, .sentences, "
-    + ".stage, .table-box, .column";
+  const boxes = ".talk-band, .talk-band p, [role=tabpanel], .inputs, .answers, .words, .sentences, "
+    + ".page button:not(.active), .stage, .table-box, .column";
   const isCut = (box) => box.scrollWidth > box.clientWidth + 1 || box.scrollHeight > box.clientHeight + 2;
   return [document.documentElement].filter((page) => page.scrollWidth > page.clientWidth)
     .concat([...document.querySelectorAll(boxes)].filter((box) => box.clientHeight && isCut(box)))
