@@ -17,7 +17,9 @@ from vitdemo.text import quoted
 ENOUGH_PICTURES = 30  # With fewer, an accuracy is uncertain by more than 15 points either way.
 ENOUGH_FOR_A_CLASS = 5
 
-_SCORED_ON = {
+# This says whether the model was trained on none of the pictures, on all of them, or whether that is not known.
+ScoredPictures = Literal["unseen", "training", "unknown"]
+SCORED_ON_NOTES = {
     "unseen": [],
     "training": ["These are training pictures, so this score says little about new pictures."],
     "unknown": ["This model has no full record of what it learned from, so the score may count training pictures."],
@@ -40,8 +42,7 @@ class Evaluation:
     confidences: Tensor  # [pictures]: the probability of that answer
     losses: Tensor  # [pictures]: the cross-entropy
     left_out: list[str] = field(default_factory=list)
-    # This says whether the model was trained on none of these pictures, on all of them, or whether that is not known.
-    scored_on: Literal["unseen", "training", "unknown"] = "unseen"
+    scored_on: ScoredPictures = "unseen"
 
     @staticmethod
     def from_logits(classes: tuple[str, ...], labels: Tensor, logits: Tensor) -> "Evaluation":
@@ -83,7 +84,7 @@ class Evaluation:
     @property
     def notes(self) -> list[str]:
         """Sentences that a reader should know before trusting the score."""
-        return [*_SCORED_ON[self.scored_on], *cautions(self.class_scores())]
+        return [*SCORED_ON_NOTES[self.scored_on], *cautions(self.class_scores())]
 
     def to_dict(self) -> dict[str, Any]:
         scores, is_training = self.class_scores(), self.scored_on == "training"

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -10,7 +10,11 @@ from typer import Argument, Option
 from vitdemo.cli.options import MODEL_HELP, Device, LabelColumn, PictureColumn, PictureFolder, SplitColumn, Table, Task
 from vitdemo.cli.training import Data
 from vitdemo.errors import InputError
-from vitdemo.text import printable, probability_text
+from vitdemo.text import number_text, printable, probability_text
+
+if TYPE_CHECKING:
+    from vitdemo.review.result import Review
+    from vitdemo.review.value_review import ValueReview
 
 
 def evaluate(
@@ -18,7 +22,7 @@ def evaluate(
     data: Data,
     as_json: Annotated[bool, Option("--json", help="Print the result as one JSON object, with all mistakes.")] = False,
     out: Annotated[Path | None, Option(help="Write a report to this .html file.")] = None,
-    mistakes: Annotated[int, Option(min=0, help="List this many of the most confident mistakes.")] = 10,
+    mistakes: Annotated[int, Option(min=0, help="List this many of the worst mistakes.")] = 10,
     shortcut: Annotated[
         list[str] | None,
         Option(
@@ -40,20 +44,24 @@ def evaluate(
     split_column: SplitColumn = None,
     picture_folder: PictureFolder = None,
 ) -> None:
-    """Measure a model’s accuracy, and list its mistakes.
+    """Measure a classifier’s accuracy or a regressor’s error, and list the mistakes.
 
     The data’s test split is used if it has one, or else its validation split, or else all of its pictures.
     """
     import vitdemo
-    from vitdemo.cli.terminal_output import class_line, list_left_out
+    from vitdemo.cli.terminal_output import list_left_out
     from vitdemo.model.hardware import fit_threads
-    from vitdemo.review.report import check_report_name
+    from vitdemo.review.report import check_report_name, save_report
+    from vitdemo.review.value_review import no_shortcuts
 
     if out:
         check_report_name(out)
     fit_threads()
+    loaded = vitdemo.load(model, precision, task=task, device=device)
+    if shortcut and loaded.task.gives_values:
+        raise no_shortcuts(loaded)
     result = vitdemo.evaluate(
-        vitdemo.load(model, precision, task=task, device=device),
+        loaded,
         data,
         on=on,
         table=table,
@@ -65,13 +73,7 @@ def evaluate(
     )
     list_left_out(result.left_out)
     if not as_json:
-        lines = [class_line(*score) for score in result.class_scores()]
-        if worst := result.mistakes(mistakes):
-            lines += ["", "The most confident mistakes:"]
-            lines += [
-                f"{probability_text(each.probability):>7}  {each.file}: “{each.answer}”, not “{each.truth}”"
-                for each in worst
-            ]
+        lines = _class_lines(result, mistakes) if isinstance(result, Review) else _value_lines(result, mistakes)
         typer.echo("\n".join(map(printable, [*lines, "", result.headline, *result.notes])))
     try:
         shortcuts = [result.shortcut(name) for name in shortcut or ()]
@@ -90,5 +92,29 @@ def evaluate(
         rows = ("".join("██" if is_erased else "··" for is_erased in row) for row in each.region.tolist())
         typer.echo("\n".join(["", *rows, printable(each.verdict)]))
     if out:
-        result.save(out, shortcuts)
+        save_report(result, out, shortcuts)
         typer.echo(printable(f"Saved {out}."), err=as_json)
+
+
+def _class_lines(review: "Review", mistakes: int) -> list[str]:
+    from vitdemo.cli.terminal_output import class_line
+
+    lines = [class_line(*score) for score in review.class_scores()]
+    if worst := review.mistakes(mistakes):
+        lines += ["", "The most confident mistakes:"]
+        lines += [
+            f"{probability_text(each.probability):>7}  {each.file}: “{each.answer}”, not “{each.truth}”"
+            for each in worst
+        ]
+    return lines
+
+
+def _value_lines(review: "ValueReview", mistakes: int) -> list[str]:
+    lines = [f"{'MAE':>11}  {'RMSE':>11}  {'R²':>7}  output"]
+    for label, absolute, squared, r_squared, _ in review.output_scores():
+        explained = "" if r_squared is None else f"{r_squared:.3f}"
+        lines.append(f"{number_text(absolute):>11}  {number_text(squared):>11}  {explained:>7}  {label}")
+    if worst := review.mistakes(mistakes):
+        lines += ["", "The largest errors:"]
+        lines += [f"{'+' * (each.error > 0) + number_text(each.error):>11}  {each.sentence}" for each in worst]
+    return lines

@@ -185,8 +185,13 @@ def _encode_shares(shares: Tensor) -> str:
     return encode((255 * shares).round().clamp(0, 255).byte())
 
 
-def value_axis(label: str, values: Sequence[float]) -> ChartAxis:
-    """Returns an axis that just holds these values of a regressor, which may be negative or far from zero."""
+def value_range(values: Sequence[float]) -> tuple[float, float]:
+    """Returns the ends of an axis that just holds these values, which may be negative or far from zero."""
     low, high = min(values), max(values)
     margin = 0.05 * (high - low or abs(high) or 1)
-    return ChartAxis(label=label, low=low - margin, high=high + margin)
+    return low - margin, high + margin
+
+
+def value_axis(label: str, values: Sequence[float]) -> ChartAxis:
+    low, high = value_range(values)
+    return ChartAxis(label=label, low=low, high=high)

@@ -1,6 +1,6 @@
 """`evaluate` scores a model on labelled pictures.
 
-`Reviewer` does the same in steps, so a server can share its cores.
+A reviewer does the same in steps, so a server can share its cores.
 """
 
 import os
@@ -8,6 +8,7 @@ from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 from typing import Literal
 
+import torch
 from tqdm import tqdm
 
 from vitdemo.data.labelled_pictures import DataClass, LabelledPicture, LabelledSet, LazySplit
@@ -20,9 +21,11 @@ from vitdemo.pictures.fingerprints import Fingerprints, fingerprint
 from vitdemo.review.class_matching import Match, match_classes, no_class_matches, why_unmatched
 from vitdemo.review.picture_reader import Reader
 from vitdemo.review.result import Review
-from vitdemo.review.scoring import Scorer
+from vitdemo.review.scoring import ClassScorer, ValueScorer
+from vitdemo.review.value_review import ValueReview
 from vitdemo.text import quoted
 
+AnyReview = Review | ValueReview
 ScoredOn = Literal["unseen", "training"]
 _PREFERRED_SPLITS = {"unseen": ("test", "val", "train"), "training": ("train", "test", "val")}
 
@@ -44,7 +47,7 @@ def evaluate(
     picture_folder: str | os.PathLike[str] | None = None,
     progress: bool = False,
     on_download: Progress | None = None,
-) -> Review:
+) -> AnyReview:
     """Scores the model on the data's test split, or else on its validation split, or else on all of it.
 
     `data` is a folder, a zip, a set's name, a CSV file, a DataFrame, a dict from class names to pictures, a data set or
@@ -52,12 +55,14 @@ def evaluate(
     gives tensors that were normalised by other means than a `Normalize` transform. The options from `table` to
     `picture_folder` are needed only for a table of labels that can be read in several ways.
 
+    A regressor needs data with true values, such as a table with a column of numbers.
+
     Pictures that the model was trained on are left out, and so are copies of them.
     With `on="training"`, only those are scored.
     """
     check_type(model, Model, "The model must come from vitdemo.load.")
     options = TableOptions(table, picture_column, label_column, split_column, picture_folder, outputs_of(model))
-    reviewer = Reviewer(Reader(model, normalised), open_splits(data, on_download, options), on)
+    reviewer = reviewer_for(Reader(model, normalised), open_splits(data, on_download, options), on)
     for _ in reviewer.choosing_steps():
         pass
     with tqdm(total=reviewer.total, unit="picture", disable=None if progress else True, leave=False) as bar:
@@ -68,17 +73,22 @@ def evaluate(
 
 def outputs_of(model: Model) -> tuple[str, ...]:
     """Returns the names of the values that a regressor predicts. A classifier has none."""
-    return model.labels if model.task == "regression" else ()
+    return model.labels if model.task.gives_values else ()
 
 
-class Reviewer:
-    """Chooses the split and the pictures to score, and then scores them a batch at a time.
+def reviewer_for(reader: Reader, splits: list[LazySplit], on: ScoredOn) -> "Reviewer":
+    """Returns what chooses the split and the pictures to score, and then scores them a batch at a time.
 
     Both take long, so both are generators: run `choosing_steps` to its end, and then `steps`.
     """
+    check_choice("kind of picture to score on", on, ("unseen", "training"))
+    return (ValueReviewer if reader.model.task.gives_values else ClassReviewer)(reader, splits, on)
+
+
+class ClassReviewer:
+    """Reviews a classifier."""
 
     def __init__(self, reader: Reader, splits: list[LazySplit], on: ScoredOn) -> None:
-        check_choice("kind of picture to score on", on, ("unseen", "training"))
         self._on, base = on, reader.model.for_patch_size(reader.model.patch_size)
         base.require("classes")
         split, labelled, model, match = _first_usable_split(splits, on, base)
@@ -97,16 +107,12 @@ class Reviewer:
     def choosing_steps(self) -> Iterator[float]:
         """Yields the share of the pictures that have been compared with those that the model learned from."""
         chosen = yield from self._choose(self._known)
-        self._scorer = Scorer(self._reader, chosen, self._match)
+        self._scorer = ClassScorer(self._reader, chosen, self._match)
         self.total = len(self._scorer.pictures)
 
     def steps(self) -> Iterator[int]:
         """Yields the number of pictures that are done, after each batch."""
-        for done in self._scorer.steps():
-            if self._scorer.has_scores:
-                yield done
-        if not self._scorer.has_scores:
-            raise InputError(f"None of the pictures can be read. {self._scorer.failures[-1]}")
+        return self._scorer.steps()
 
     def so_far(self) -> Review:
         is_unknown = self._on == "unseen" and not self._reader.model.provenance.learned.is_complete
@@ -163,6 +169,65 @@ class Reviewer:
             return str(error)
 
 
+class ValueReviewer:
+    """Reviews a regressor. vitdemo trains none, so it knows of no training pictures to leave out."""
+
+    def __init__(self, reader: Reader, splits: list[LazySplit], on: ScoredOn) -> None:
+        model = reader.model.for_patch_size(reader.model.patch_size)
+        split, labelled = _first_split_with_values(splits, on, model)
+        self._on, self._left_out = on, labelled.left_out
+        self._remarks = [*_note_on_split(split, splits), *labelled.notes]
+        self._scorer, self.total = ValueScorer(replace(reader, model=model), labelled.pictures), len(labelled.pictures)
+
+    def choosing_steps(self) -> Iterator[float]:
+        return iter(())
+
+    def steps(self) -> Iterator[int]:
+        return self._scorer.steps()
+
+    def so_far(self) -> ValueReview:
+        pictures, predictions = self._scorer.so_far()
+        return ValueReview(
+            reader=self._scorer.reader,
+            pictures=pictures,
+            truths=torch.tensor([picture.values for picture in pictures], dtype=torch.float64),
+            predictions=predictions,
+            left_out=sorted(self._left_out + self._scorer.failures),
+            scored_on="training" if self._on == "training" else "unknown",
+            remarks=self._remarks,
+        )
+
+
+Reviewer = ClassReviewer | ValueReviewer
+
+
+def _in_order_of_preference(splits: list[LazySplit], on: ScoredOn) -> list[LazySplit]:
+    return [split for kind in _PREFERRED_SPLITS[on] for split in splits if split.kind == kind and split.size]
+
+
+def _first_split_with_values(splits: list[LazySplit], on: ScoredOn, model: Model) -> tuple[LazySplit, LabelledSet]:
+    """Returns the first split whose pictures have a true value for each of the regressor's outputs."""
+    refusal = "The data has no pictures."
+    for split in _in_order_of_preference(splits, on):
+        labelled = split.read()
+        counts = {len(picture.values) for picture in labelled.pictures}
+        if counts == {len(model.labels)}:
+            return split, labelled
+        if not counts:
+            refusal = f"The data has no pictures with true values. {labelled.left_out[0]}"
+        elif counts == {0}:
+            refusal = (
+                f"{model.title} is a regressor, and this data has classes but no true values. "
+                f"Give it a table with numbers for {quoted(model.labels)}."
+            )
+        else:
+            refusal = (
+                f"{model.title} needs one true value for each of its outputs, {quoted(model.labels)}. "
+                f"The data has {max(counts - {len(model.labels)})} for a picture."
+            )
+    raise InputError(refusal)
+
+
 def _first_usable_split(
     splits: list[LazySplit], on: ScoredOn, model: Model
 ) -> tuple[LazySplit, LabelledSet, Model, Match]:
@@ -171,7 +236,7 @@ def _first_usable_split(
     A competition's test split often has no labels, or one folder called "unknown", and is then passed over.
     """
     refusals = []
-    for split in (each for kind in _PREFERRED_SPLITS[on] for each in splits if each.kind == kind and each.size):
+    for split in _in_order_of_preference(splits, on):
         labelled = split.read()
         if not labelled.pictures:
             refusals.append(InputError(f"The data has no labelled pictures. {labelled.left_out[0]}"))

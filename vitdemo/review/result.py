@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import torch
 from torch import Tensor
@@ -14,7 +14,6 @@ from vitdemo.data.labelled_pictures import LabelledPicture
 from vitdemo.errors import InputError, check_type
 from vitdemo.explaining.explanation import Explanation
 from vitdemo.explaining.view import View
-from vitdemo.files.disk import atomic_write
 from vitdemo.lazy import lazy
 from vitdemo.metrics import Evaluation
 from vitdemo.model.class_search import classes_meant_by
@@ -22,7 +21,7 @@ from vitdemo.model.loaded import Model
 from vitdemo.pictures.edits import Edits, marked_patches
 from vitdemo.review.class_matching import Match
 from vitdemo.review.picture_reader import Reader
-from vitdemo.review.scoring import Scorer, Scores
+from vitdemo.review.scoring import ClassScorer, Scores
 from vitdemo.review.shortcuts import (
     MEAN_MAP_PICTURES,
     MeanMap,
@@ -60,7 +59,7 @@ class Review(Evaluation):
     names_are_assumed: bool = field(kw_only=True)  # The model has no names for its classes.
 
     @staticmethod
-    def from_scorer(scorer: Scorer, **details: Any) -> "Review":
+    def from_scorer(scorer: ClassScorer, **details: Any) -> "Review":
         """Returns the review of the pictures that have been scored so far."""
         (pictures, scores), match = scorer.so_far(), scorer.match
         counted_as = torch.tensor(match.counted_as)
@@ -101,6 +100,13 @@ class Review(Evaluation):
     @property
     def probabilities(self) -> Tensor:
         return self.model.probabilities(self.logits)
+
+    @property
+    def mean_absolute_error(self) -> NoReturn:
+        raise InputError(
+            f"{self.model.title} is a classifier, so it has an accuracy and no mean absolute error. "
+            'If its outputs are values, load it with task="regression".'
+        )
 
     @property
     def headline(self) -> str:
@@ -167,7 +173,8 @@ class Review(Evaluation):
         if tuple(torch.as_tensor(region).shape) != grid:
             raise InputError(f"A region must be true or false for each patch, so it needs the shape {grid}.")
         patches = {*self.reader.edits.erased, *marked_patches(torch.as_tensor(region))}
-        scorer = Scorer(replace(self.reader, edits=Edits(erased=tuple(sorted(patches)))), self.pictures, self.match)
+        reader = replace(self.reader, edits=Edits(erased=tuple(sorted(patches))))
+        scorer = ClassScorer(reader, self.pictures, self.match)
         for done in scorer.steps():
             if scorer.failures:
                 raise InputError(f"A picture can no longer be read. {scorer.failures[0]}")
@@ -187,8 +194,6 @@ class Review(Evaluation):
 
     def save(self, path: str | os.PathLike[str], shortcuts: Sequence[Shortcut] | Shortcut = ()) -> None:
         """Writes a report as one .html file."""
-        from vitdemo.review.report import check_report_name, report_steps
+        from vitdemo.review.report import save_report
 
-        check_report_name(Path(path))
-        *_, page = report_steps(self, [shortcuts] if isinstance(shortcuts, Shortcut) else shortcuts)
-        atomic_write(Path(path).expanduser(), page)
+        save_report(self, Path(path), [shortcuts] if isinstance(shortcuts, Shortcut) else shortcuts)

@@ -3,6 +3,7 @@
 All logits of 10,000 pictures and 21,843 classes would take 870 MB, so they are kept only while they are few.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ import torch
 from torch import Tensor
 
 from vitdemo.data.labelled_pictures import LabelledPicture
+from vitdemo.errors import InputError
 from vitdemo.review.class_matching import Match
 from vitdemo.review.picture_reader import Reader
 from vitdemo.shuffling import shuffled
@@ -27,48 +29,42 @@ class Scores(NamedTuple):
     logits: Tensor | None
 
 
-class Scorer:
+Columns = Sequence[Tensor | None]  # Each tensor has a row for each picture.
+
+
+class Scorer(ABC):
     """Scores the pictures a batch at a time. They are shuffled, so that a partial result is a fair sample."""
 
-    def __init__(self, reader: Reader, pictures: list[LabelledPicture], match: Match) -> None:
-        self.reader, self.pictures, self.match = reader, pictures, match
+    def __init__(self, reader: Reader, pictures: list[LabelledPicture], empty_columns: Columns) -> None:
+        self.reader, self.pictures, self._columns = reader, pictures, empty_columns
         self.failures: list[str] = []  # "name: reason", for each picture that cannot be read
-        count, classes = len(pictures), len(reader.model.labels)
-        self._labels = torch.tensor([match.indices[picture.data_class] for picture in pictures])
-        self._counted_as = torch.tensor(match.counted_as)
-        self._is_scored = torch.zeros(count, dtype=torch.bool)
-        self._scores = Scores(
-            top_classes=torch.empty(count, dtype=torch.int64),
-            confidences=torch.empty(count),
-            true_classes=torch.empty(count, dtype=torch.int64),
-            losses=torch.empty(count),
-            logits=torch.empty(count, classes) if count * classes <= MOST_LOGITS_KEPT else None,
-        )
+        self._is_scored = torch.zeros(len(pictures), dtype=torch.bool)
 
-    @property
-    def has_scores(self) -> bool:
-        return bool(self._is_scored.any())
+    @abstractmethod
+    def _score(self, places: list[int], logits: Tensor) -> Columns:
+        """Returns what is kept of the outputs for the pictures with these indices."""
 
     def steps(self) -> Iterator[int]:
-        """Yields the number of pictures that are done, after each batch."""
+        """Yields the number of pictures that are done, after each batch from the first that could be read."""
         batches, done = self.reader.batches(shuffled(len(self.pictures), 0).tolist()), 0
         for places, scores, failures in self.reader.map(self._score_batch, batches):
-            for column, values in zip(self._scores, scores or (), strict=False):
+            for column, values in zip(self._columns, scores, strict=False):
                 if column is not None and values is not None:
                     column[places] = values
             self._is_scored[places] = True
             self.failures += failures
             done += len(places) + len(failures)
-            yield done
+            if self._is_scored.any():
+                yield done
+        if not self._is_scored.any():
+            raise InputError(f"None of the pictures can be read. {self.failures[-1]}")
 
-    def so_far(self) -> tuple[list[LabelledPicture], Scores]:
-        """Returns the pictures that have been scored, in the data's order, and their scores."""
+    def _scored_so_far(self) -> tuple[list[LabelledPicture], Columns]:
         places = self._is_scored.nonzero()[:, 0]
-        *columns, logits = self._scores
-        scores = Scores._make([*(column[places] for column in columns), None if logits is None else logits[places]])
-        return [self.pictures[place] for place in places.tolist()], scores
+        columns = [None if column is None else column[places] for column in self._columns]
+        return [self.pictures[place] for place in places.tolist()], columns
 
-    def _score_batch(self, batch: Sequence[int]) -> tuple[list[int], Scores | None, list[str]]:
+    def _score_batch(self, batch: Sequence[int]) -> tuple[list[int], Columns, list[str]]:
         """Returns the indices of the pictures that could be read, their scores, and a line for each of the others.
 
         This runs on a worker thread, so that no logits pile up while they wait for the caller.
@@ -76,16 +72,50 @@ class Scorer:
         results = dict(zip(batch, self.reader.logits([self.pictures[place] for place in batch]), strict=True))
         read = {place: result for place, result in results.items() if isinstance(result, Tensor)}
         failures = [f"{self.pictures[place].name}: {results[place]}" for place in batch if place not in read]
-        if not read:
-            return [], None, failures
-        places, logits = list(read), torch.stack(list(read.values()))
+        return list(read), self._score(list(read), torch.stack(list(read.values()))) if read else (), failures
+
+
+class ClassScorer(Scorer):
+    def __init__(self, reader: Reader, pictures: list[LabelledPicture], match: Match) -> None:
+        count, classes = len(pictures), len(reader.model.labels)
+        self.match, self._keeps_logits = match, count * classes <= MOST_LOGITS_KEPT
+        self._labels = torch.tensor([match.indices[picture.data_class] for picture in pictures])
+        self._counted_as = torch.tensor(match.counted_as)
+        empty = Scores(
+            top_classes=torch.empty(count, dtype=torch.int64),
+            confidences=torch.empty(count),
+            true_classes=torch.empty(count, dtype=torch.int64),
+            losses=torch.empty(count),
+            logits=torch.empty(count, classes) if self._keeps_logits else None,
+        )
+        super().__init__(reader, pictures, empty)
+
+    def so_far(self) -> tuple[list[LabelledPicture], Scores]:
+        """Returns the pictures that have been scored, in the data's order, and their scores."""
+        pictures, columns = self._scored_so_far()
+        return pictures, Scores._make(columns)
+
+    def _score(self, places: list[int], logits: Tensor) -> Scores:
         is_true = self._counted_as == self._labels[places, None]  # [pictures, classes]
         true_logits = logits.masked_fill(~is_true, -torch.inf)
-        scores = Scores(
+        return Scores(
             top_classes=logits.argmax(dim=1),
             confidences=self.reader.model.probabilities(logits).amax(dim=1),
             true_classes=true_logits.argmax(dim=1),
             losses=logits.logsumexp(dim=1) - true_logits.logsumexp(dim=1),
-            logits=None if self._scores.logits is None else logits,
+            logits=logits if self._keeps_logits else None,
         )
-        return places, scores, failures
+
+
+class ValueScorer(Scorer):
+    def __init__(self, reader: Reader, pictures: list[LabelledPicture]) -> None:
+        super().__init__(reader, pictures, [torch.empty(len(pictures), len(reader.model.labels))])
+
+    def so_far(self) -> tuple[list[LabelledPicture], Tensor]:
+        """Returns the pictures that have been scored, in the data's order, and their predicted values."""
+        pictures, [values] = self._scored_so_far()
+        assert values is not None
+        return pictures, values
+
+    def _score(self, places: list[int], logits: Tensor) -> Columns:
+        return [logits]

@@ -10,8 +10,11 @@ from vitdemo.figures.colours import levels
 from vitdemo.figures.payload import encode, jpeg
 from vitdemo.model.class_search import numbered_name
 from vitdemo.pictures.edits import marked_patches
-from vitdemo.review.result import Review
+from vitdemo.review.result import Answer, Review
 from vitdemo.review.shortcuts import MeanMap
+from vitdemo.review.value_plots import ValuePlot, value_plots
+from vitdemo.review.value_review import ValueReview
+from vitdemo.text import number_text
 
 MOST_CLASSES = 10  # Further classes share one row and one column of the confusion matrix.
 
@@ -19,15 +22,16 @@ MOST_CLASSES = 10  # Further classes share one row and one column of the confusi
 class ReviewedPicture(TypedDict):
     id: int
     file: str
-    truth: str
-    answer: str
-    probability: float
+    title: str  # a sentence with all of the following
+    lines: list[str]  # These stand under its thumbnail. With `against`, the first is a wrong answer.
     target: int  # Its map shows the evidence for `target`, rather than for `against`.
     against: int | None
-    cell: tuple[int, int]  # its row and column in the confusion matrix
+    cell: tuple[int, int] | None  # its row and column in the confusion matrix
 
 
 class ReviewSummary(TypedDict):
+    """A classifier's review has a confusion matrix, and a regressor's has plots instead."""
+
     title: str
     headline: str
     notes: list[str]
@@ -35,6 +39,7 @@ class ReviewSummary(TypedDict):
     left_out_count: int
     classes: list[str]  # the rows and columns of `confusion`
     confusion: list[list[int]]
+    plots: list[ValuePlot]
     mistakes: int
     true_classes: list[tuple[int, str]]  # the index and name of each class that has pictures, the largest first
     phrases: list[str] | None  # the classes of a model with a text tower
@@ -50,10 +55,49 @@ class EncodedMeanMap(TypedDict):
     region: list[int]  # the patches that stand out
 
 
-def summary(review: Review, most_pictures: int | None = None) -> ReviewSummary:
-    """Returns the review as JSON.
+def summary(review: Review | ValueReview, most_pictures: int | None = None) -> ReviewSummary:
+    """Returns the review as JSON."""
+    common = ReviewSummary(
+        title=review.model.title,
+        headline=review.headline,
+        notes=review.notes,
+        left_out=summarise_left_out(review.left_out),
+        left_out_count=len(review.left_out),
+        classes=[],
+        confusion=[],
+        plots=[],
+        mistakes=len(review.pictures),
+        true_classes=[],
+        phrases=None,
+        pictures=[],
+    )
+    if isinstance(review, ValueReview):
+        return _with_values(common, review, most_pictures)
+    return _with_classes(common, review, most_pictures)
 
-    Its pictures are the mistakes, the most confident first, and then the right answers, the least confident first.
+
+def _with_values(common: ReviewSummary, review: ValueReview, most_pictures: int | None) -> ReviewSummary:
+    """Adds the plots and the pictures, the one with the largest error first."""
+    answers, has_several = review.mistakes(), len(review.model.labels) > 1
+    pictures = [
+        ReviewedPicture(
+            id=review.pictures[each.place].position,
+            file=each.file,
+            title=each.sentence,
+            lines=[each.label] * has_several + [f"said {number_text(each.answer)}", f"true {number_text(each.truth)}"],
+            target=int(each.view.target or 0),
+            against=None,
+            cell=None,
+        )
+        for each in answers[:most_pictures]
+    ]
+    return {**common, "plots": value_plots(review, [each.place for each in answers]), "pictures": pictures}
+
+
+def _with_classes(common: ReviewSummary, review: Review, most_pictures: int | None) -> ReviewSummary:
+    """Adds the confusion matrix and the pictures.
+
+    Those are the mistakes, the most confident first, and then the right answers, the least confident first.
     """
     order = review.confidences.where(review.is_right, -review.confidences).argsort(stable=True).tolist()
     pairs = list(zip(review.labels.tolist(), review.predictions.tolist(), strict=True))
@@ -66,30 +110,28 @@ def summary(review: Review, most_pictures: int | None = None) -> ReviewSummary:
     if review.names_are_assumed:
         for index in {index for data_class, index in review.match.indices.items() if data_class.name == names[index]}:
             names[index] = numbered_name(names[index], index)
+
+    def reviewed(each: Answer) -> ReviewedPicture:
+        truth, answer = (names[index] for index in pairs[each.place])
+        against = None if each.view.against is None else int(each.view.against)
+        return ReviewedPicture(
+            id=review.pictures[each.place].position,
+            file=each.file,
+            title=f"{each.file}: “{truth}”, called “{answer}” at {review.model.task.text(each.probability)}",
+            lines=[truth] if against is None else [answer, truth],
+            target=int(review.scores.top_classes[each.place]),
+            against=against,
+            cell=cells[each.place],
+        )
+
     return {
-        "title": review.model.title,
-        "headline": review.headline,
-        "notes": review.notes,
-        "left_out": summarise_left_out(review.left_out),
-        "left_out_count": len(review.left_out),
+        **common,
         "classes": [names[index] for index in shown] + (["all others"] if has_others else []),
         "confusion": [[counts[row, col] for col in side] for row in side],
         "mistakes": int((~review.is_right).sum()),
         "true_classes": [(index, review.classes[index]) for index, _ in Counter(review.labels.tolist()).most_common()],
         "phrases": list(review.model.labels) if review.model.capabilities.typed_classes else None,
-        "pictures": [
-            {
-                "id": review.pictures[each.place].position,
-                "file": each.file,
-                "truth": names[pairs[each.place][0]],
-                "answer": names[pairs[each.place][1]],
-                "probability": round(each.probability, 4),
-                "target": int(review.scores.top_classes[each.place]),
-                "against": None if each.view.against is None else int(each.view.against),
-                "cell": cells[each.place],
-            }
-            for each in review.answers(order[:most_pictures])
-        ],
+        "pictures": list(map(reviewed, review.answers(order[:most_pictures]))),
     }
 
 

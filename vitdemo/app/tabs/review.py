@@ -29,12 +29,13 @@ from vitdemo.model.config import MAX_PATCHES
 from vitdemo.model.loaded import Model
 from vitdemo.pictures import open_picture
 from vitdemo.pictures.edits import Edits
-from vitdemo.review.evaluating import AllLearned, Reviewer, outputs_of
+from vitdemo.review.evaluating import AllLearned, AnyReview, Reviewer, outputs_of, reviewer_for
 from vitdemo.review.picture_reader import Reader, evaluation_crop
 from vitdemo.review.report import report_steps
 from vitdemo.review.result import Review
 from vitdemo.review.shortcuts import Shortcut, control_region, suspect_region
 from vitdemo.review.summary import EncodedMeanMap, ReviewSummary, encode_mean_map, summary
+from vitdemo.review.value_review import no_shortcuts
 
 SECONDS_BETWEEN_REPLIES = 0.4
 PICTURES_WHILE_SCORING = 60  # Only the last reply lists all pictures.
@@ -83,24 +84,30 @@ class ErasingReply(PartialReply):
     verdict: NotRequired[str]
 
 
-def score(folder: UploadedFolder, review: Review, request: ReviewRequest) -> Iterator[ReviewReply]:
+def score(folder: UploadedFolder, review: AnyReview, request: ReviewRequest) -> Iterator[ReviewReply]:
     yield {**summary(review), "done": 1}
 
 
-def mean_map(folder: UploadedFolder, review: Review, request: MeanMapRequest) -> Iterator[MeanMapReply]:
-    return _mean_map_steps(folder, review, request.target)
+def mean_map(folder: UploadedFolder, review: AnyReview, request: MeanMapRequest) -> Iterator[MeanMapReply]:
+    return _mean_map_steps(folder, _of_a_classifier(review), request.target)
 
 
-def erasing(folder: UploadedFolder, review: Review, request: ErasingRequest) -> Iterator[ErasingReply]:
-    return _erasing_steps(folder, review, request)
+def erasing(folder: UploadedFolder, review: AnyReview, request: ErasingRequest) -> Iterator[ErasingReply]:
+    return _erasing_steps(folder, _of_a_classifier(review), request)
 
 
-def report(folder: UploadedFolder, review: Review, request: ReportRequest) -> Iterator[FileReply | Status]:
+def report(folder: UploadedFolder, review: AnyReview, request: ReportRequest) -> Iterator[FileReply | Status]:
     status = Status(status="Making the report…")
     for erasure in request.erasures:
-        yield from (status for _ in _erasing_steps(folder, review, erasure))
+        yield from (status for _ in _erasing_steps(folder, _of_a_classifier(review), erasure))
     for page in report_steps(review, [folder.shortcuts[erasure.target] for erasure in request.erasures]):
         yield FileReply(file=encode(page)) if page else status
+
+
+def _of_a_classifier(review: AnyReview) -> Review:
+    if not isinstance(review, Review):
+        raise no_shortcuts(review.model)
+    return review
 
 
 def _mean_map_steps(folder: UploadedFolder, review: Review, target: int) -> Iterator[MeanMapReply]:
@@ -145,7 +152,7 @@ def _choosing_steps(reviewer: Reviewer) -> Generator[Reply, None, Reviewer]:
 
 def _reviewing(
     folder: UploadedFolder, model: Model, is_training: bool, table: TableChoices
-) -> Iterator[Reply | Review]:
+) -> Iterator[Reply | AnyReview]:
     """Scores a folder, with a step for each batch of pictures. The last step is the finished review."""
     labelled = folder.splits(table.options(outputs_of(model)))
     reader, splits = Reader(model, on_all_cores=False), labelled.one_by_one()
@@ -155,9 +162,9 @@ def _reviewing(
             f"The server gives {model.title} up to {limits.PHRASES} classes. For more, use the command line."
         )
     try:
-        reviewer = yield from _choosing_steps(Reviewer(reader, splits, "training" if is_training else "unseen"))
+        reviewer = yield from _choosing_steps(reviewer_for(reader, splits, "training" if is_training else "unseen"))
     except AllLearned:  # The review's headline then says that these are training pictures.
-        reviewer = yield from _choosing_steps(Reviewer(reader, splits, "training"))
+        reviewer = yield from _choosing_steps(reviewer_for(reader, splits, "training"))
     last_reply = 0.0
     for done in reviewer.steps():
         reply = _PAUSE
@@ -184,7 +191,7 @@ class FolderQuestion(Question):
         review = folder.review if folder.review_key == key else None
         if review is None:
             async for step in job.queue().stream(_reviewing(folder, *key)):
-                if isinstance(step, Review):
+                if isinstance(step, AnyReview):
                     review = step
                 elif step and self.answer is score:
                     yield step

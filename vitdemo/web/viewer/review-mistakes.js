@@ -1,6 +1,7 @@
-// Shows a review's score, its confusion matrix, and its pictures with the most confident mistakes first.
+// Shows a review's score, its confusion matrix or its plots of values, and its pictures with the worst mistakes first.
 import { confusionTable } from "./confusion-matrix.js";
-import { button, element, press, probabilityText, setText } from "./dom.js";
+import { button, element, press, setText } from "./dom.js";
+import { valuePlot } from "./value-plot.js";
 
 /** @import { ReviewedPicture, ReviewReply } from "../wire.js" */
 
@@ -54,7 +55,9 @@ export class Mistakes {
     setText(this.headline, summary?.headline ?? "");
     this.#drawRemarks();
     this.#matrix.replaceChildren();
-    if (summary) {
+    if (summary?.plots.length) {
+      this.#matrix.append(...summary.plots.map((plot) => valuePlot(plot, (id) => this.#pickDot(id, plot.output))));
+    } else if (summary) {
       const toggle = (/** @type {number[]} */ cell) => this.#filter(String(cell) === String(this.#cell) ? null : cell);
       this.#matrix.append(confusionTable(summary.confusion, summary.classes, toggle));
     } else {
@@ -67,6 +70,17 @@ export class Mistakes {
   mark(id) {
     this.#picked = id;
     for (const [each, tile] of this.#tiles) press(tile, each === id);
+    for (const dot of this.#matrix.querySelectorAll("circle.picked")) dot.classList.remove("picked");
+    for (const dot of this.#matrix.querySelectorAll(`circle[data-id="${id}"]`)) {
+      dot.classList.add("picked");
+      dot.parentNode?.append(dot); // The last dot is drawn on top.
+    }
+  }
+
+  /** @param {number} id @param {number} target The output whose plot has the dot. */
+  #pickDot(id, target) {
+    const picture = this.#summary?.pictures.find((each) => each.id === id);
+    if (picture && this.thumbnailOf(picture)) this.onPick({ ...picture, target });
   }
 
   #drawRemarks() {
@@ -82,11 +96,13 @@ export class Mistakes {
   #filter(cell, count = AT_A_TIME) {
     this.#cell = cell;
     this.#count = count;
-    const { pictures = [], classes = [], mistakes = 0 } = this.#summary ?? {};
+    const { pictures = [], classes = [], plots = [], mistakes = 0 } = this.#summary ?? {};
     const fitting = cell ? pictures.filter((picture) => String(picture.cell) === String(cell)) : pictures;
     for (const each of this.#matrix.querySelectorAll("button")) press(each, each.dataset.cell === String(cell));
     let legend = `Rows are the truth, and columns the answer. Mistakes: ${mistakes}, the surest first. Click one to ask why.`;
     if (!mistakes) legend = "No mistakes. The least sure answers come first.";
+    if (plots.length)
+      legend = "A dot on the dashed line is exact. The largest errors come first. Click one to ask why.";
     if (cell) legend = `“${classes[cell[0]]}” called “${classes[cell[1]]}”. Click the cell again to see all.`;
     setText(this.#legend, this.#summary ? legend : "");
     const tiles = fitting.slice(0, count).map((picture) => this.#tile(picture));
@@ -98,16 +114,14 @@ export class Mistakes {
 
   /** @param {ReviewedPicture} picture */
   #tile(picture) {
-    const { id, file, truth, answer, probability, against } = picture;
+    const { id, file, title, lines, against } = picture;
     let tile = this.#tiles.get(id);
     if (!tile) {
       const src = this.thumbnailOf(picture);
       const content = [
         src ? this.#thumbnail(picture, src) : element("span", {}, file.split("/").at(-1)),
-        against !== null && element("s", {}, answer),
-        element("span", {}, truth),
+        ...lines.map((line, place) => element(against !== null && place === 0 ? "s" : "span", {}, line)),
       ];
-      const title = `${file}: “${truth}”, called “${answer}” at ${probabilityText(probability)}`;
       tile = button(content, () => this.onPick(picture), { title, "aria-label": title, disabled: !src });
       this.#tiles.set(id, tile);
     }

@@ -2,7 +2,7 @@
 import { followScene } from "../core/follow-scene.js";
 import { dismiss, report } from "../core/notices.js";
 import { mergeReplies } from "../core/reply-stream.js";
-import { defaultClassMap } from "../scene/catalogue.js";
+import { defaultClassMap, givesValues } from "../scene/catalogue.js";
 import { UNEDITED } from "../scene/edits.js";
 import { Choices } from "../viewer/choice-buttons.js";
 import { button, bytes, download, element, setAttribute, setText } from "../viewer/dom.js";
@@ -157,6 +157,8 @@ export function folderReview(store, { folder: box, tab }) {
       const isWhole = Boolean(answer) && !isBusy;
       const options = PAGES.map((page) => ({ ...page, disabled: !isWhole && page.value !== "mistakes" }));
       pages.show(options, isWhole ? open : "mistakes");
+      pages.element.hidden = givesValues(store.model); // Shortcuts are looked for class by class.
+      if (pages.element.hidden) open = "mistakes";
       save.hidden = !isWhole;
       mistakes.element.hidden = isWhole && open !== "mistakes";
       shortcuts.show(isWhole ? asked() : null, answer?.true_classes ?? [], mistakes.element.hidden);

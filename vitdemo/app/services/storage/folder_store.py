@@ -22,7 +22,7 @@ from vitdemo.data.table_options import TableOptions
 from vitdemo.errors import InputError
 from vitdemo.model.loaded import Model
 from vitdemo.pictures.folder_search import PassedOver, Picture, Read, find_among, find_pictures
-from vitdemo.review.result import Review
+from vitdemo.review.evaluating import AnyReview
 from vitdemo.review.shortcuts import MeanMap, Shortcut
 
 _Listing = RootModel[Annotated[list[tuple[str, NonNegativeInt]], FailFast()]]  # each file's path and size
@@ -42,7 +42,7 @@ class UploadedFolder:
     passed_over: list[PassedOver] = field(default_factory=list)
     expiry: asyncio.TimerHandle | None = None
     review_key: ReviewKey | None = None
-    review: Review | None = None
+    review: AnyReview | None = None
     means: dict[int, MeanMap] = field(default_factory=dict)
     shortcuts: dict[int, Shortcut] = field(default_factory=dict)
 
@@ -50,7 +50,7 @@ class UploadedFolder:
         """Reads the labels. That waits for a review, since a table's reading depends on the model and the visitor."""
         return read_files(list(self.by_name.values()), self.passed_over, self.title, False, options)
 
-    def keep(self, key: ReviewKey | None, review: Review | None) -> None:
+    def keep(self, key: ReviewKey | None, review: AnyReview | None) -> None:
         """Replaces the review, and drops the results that were computed from the previous one."""
         self.review_key, self.review, self.means, self.shortcuts = key, review, {}, {}
 
