@@ -6,9 +6,11 @@ from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
+from vitdemo.data.table_options import Option, OptionNeeded
 from vitdemo.errors import InputError
 
 Choice = Literal["picture", "second", "model", "beside", "patch"]
+MOST_CHOICES = 200
 
 
 class Busy(InputError):
@@ -33,11 +35,19 @@ class BadChoice(InputError):
         self.choice = choice
 
 
+class TableQuestion(TypedDict):
+    """A table of labels can be read in several ways, and the visitor can choose one."""
+
+    option: Option
+    choices: list[list[str]]  # A choice has several names if it is a set of one-hot columns.
+
+
 class ErrorReply(TypedDict):
     """A refusal, as the page receives it."""
 
     error: str
     about: NotRequired[Choice]
+    question: NotRequired[TableQuestion]
     busy: NotRequired[bool]
     expired: NotRequired[bool]
 
@@ -56,4 +66,7 @@ def errors_about(choice: Choice) -> Iterator[None]:
 def as_reply(error: InputError) -> ErrorReply:
     if isinstance(error, BadChoice):
         return {"error": str(error), "about": error.choice}
+    if isinstance(error, OptionNeeded):
+        choices = [list(names) for names in error.choices[:MOST_CHOICES]]
+        return {"error": error.question, "question": {"option": error.option, "choices": choices}}
     return {"error": str(error), "busy": isinstance(error, Busy), "expired": isinstance(error, UploadExpired)}

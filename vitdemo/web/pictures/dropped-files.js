@@ -2,8 +2,9 @@
 
 /** @typedef {{ path: string, file: File }} Listed */
 
+export const PACKED_FOLDER = "application/x-vitdemo-folder";
 const DEEPEST = 17; // Folders are read this deep, which is enough for the server to refuse them as too deep.
-const NO_PICTURE = /(^|\/)\.|\.(txt|csv|json|xml|md|ya?ml|db|ini)$/i;
+const NO_PICTURE = /(^|\/)\.|\.(txt|[ct]sv|json|xml|md|ya?ml|db|ini)$/i;
 const END_OF_A_ZIP = 8192; // A zip ends with the names of its files. Those of a saved run fit in this many bytes.
 
 /**
@@ -49,6 +50,18 @@ export async function listFiles(entries, most) {
  * @param {string} path
  */
 export const mayBePicture = (path) => !NO_PICTURE.test(path);
+
+/** @param {string} path */
+export const isTable = (path) => /\.[ct]sv$/i.test(path);
+
+/**
+ * Returns a folder as the server takes it: a line of JSON that lists the files, followed by the bytes of each.
+ * @param {Listed[]} files @param {string} title
+ */
+export function packFolder(files, title) {
+  const listing = JSON.stringify(files.map(({ path, file }) => [path, file.size]));
+  return new File([`${listing}\n`, ...files.map(({ file }) => file)], title, { type: PACKED_FOLDER });
+}
 
 /** @param {File} file */
 export const isZip = ({ name }) => /\.zip$/i.test(name);

@@ -1,6 +1,7 @@
 // Uploads a visitor's folder or zip of labelled pictures, and asks the server questions about it.
 import { openReplies } from "../core/reply-stream.js";
 import { Refusal } from "../viewer/errors.js";
+import { packFolder } from "./dropped-files.js";
 import { retryIfExpired, Upload } from "./upload.js";
 
 /** @import { FolderQuestion, FolderRequest, ReplyTo, RequestTo } from "../core/message-types.js" */
@@ -67,8 +68,7 @@ export class LabelledFolder {
   async #send(signal) {
     const { content, store } = this;
     const isZip = content instanceof File;
-    const listing = isZip ? [] : content.map(({ path, file }) => [path, file.size]);
-    const body = isZip ? content : new Blob([`${JSON.stringify(listing)}\n`, ...content.map(({ file }) => file)]);
+    const body = isZip ? content : packFolder(content, this.title);
     const limit = store.setup.training.bytes;
     if (body.size > limit)
       throw new Refusal(`The server takes ${limit / 2 ** 20} MB at a time. For more, use the command line.`);

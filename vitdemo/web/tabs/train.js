@@ -2,7 +2,7 @@
 import { followScene } from "../core/follow-scene.js";
 import { report, showError } from "../core/notices.js";
 import { isExplorable } from "../core/training-runs.js";
-import { entriesWithFolders, isSavedRun, isZip } from "../pictures/dropped-files.js";
+import { entriesWithFolders, isSavedRun, isTable, isZip, listFiles, packFolder } from "../pictures/dropped-files.js";
 import { HELD_OUT_PICTURE, isOwn } from "../scene/scene.js";
 import { same } from "../scene/values.js";
 import { button, download, element, percent, press, setAttribute, setText } from "../viewer/dom.js";
@@ -37,6 +37,7 @@ export function trainTab(page, { store, runs }) {
       page.results.scrollIntoView({ block: "nearest" }); // On a phone the results are below the form.
     } catch (error) {
       report(error);
+      form.tableQuestions.ask(error);
     }
     page.start.disabled = false;
   }
@@ -72,13 +73,21 @@ export function trainTab(page, { store, runs }) {
   };
   page.form.ondrop = async (/** @type {DragEvent} */ event) => {
     const files = [...(event.dataTransfer?.files ?? [])];
-    const hasFolders = Boolean(entriesWithFolders(event.dataTransfer));
-    if (event.defaultPrevented || !(hasFolders || files.some(isZip) || event.target === page.zip)) return;
+    const entries = entriesWithFolders(event.dataTransfer);
+    const hasTable = files.some(({ name }) => isTable(name));
+    if (event.defaultPrevented || !(entries || hasTable || files.some(isZip) || event.target === page.zip)) return;
     event.preventDefault(); // Otherwise the page would review files that were meant for training.
-    if (hasFolders || files.length !== 1 || !isZip(files[0])) {
-      showError(
-        "Drop one zip here, with a folder for each class. Under “Your own classes”, each class also takes a folder.",
+    if (entries) {
+      const title = entries.map(({ name }) => name).join(", ");
+      listFiles(entries, 2 * store.setup.folder_pictures).then(
+        (found) => form.useZip(packFolder(found, title)),
+        report,
       );
+    } else if (hasTable && files.length > 1) {
+      const listed = files.map((file) => ({ path: file.name, file }));
+      form.useZip(packFolder(listed, `${files.length} files`));
+    } else if (files.length !== 1 || !isZip(files[0])) {
+      showError("Drop one zip or folder here, with a folder for each class or a CSV file of labels in it.");
     } else if (await isSavedRun(files[0])) {
       send(() => runs.open(files[0]));
     } else {

@@ -4,10 +4,15 @@
 
 /** The server understood the request and refused it. Asking again would not help. */
 export class Refusal extends Error {
-  /** @param {string} message @param {ErrorReply["about"]} [about] The choice in the scene that is at fault. */
-  constructor(message, about) {
+  /**
+   * @param {string} message
+   * @param {ErrorReply["about"]} [about] The choice in the scene that is at fault.
+   * @param {ErrorReply["question"]} [question] What the visitor must say about their table of labels.
+   */
+  constructor(message, about, question) {
     super(message);
     this.about = about;
+    this.question = question;
   }
 }
 
@@ -28,9 +33,9 @@ export const unreachable = () => new Unavailable("The server cannot be reached."
 export const brokenOff = () => new Unavailable("The server broke off its answer.");
 
 /** Returns the error that the server's reply describes. @param {ErrorReply} reply */
-export function errorFrom({ error, about, busy, expired }) {
+export function errorFrom({ error, about, question, busy, expired }) {
   if (busy) return new Unavailable(error);
-  return expired ? new UploadExpired(error) : new Refusal(error, about);
+  return expired ? new UploadExpired(error) : new Refusal(error, about, question);
 }
 
 /**

@@ -2,7 +2,7 @@
 // is reviewed, and a talk or a saved run is opened.
 
 import { report, showError } from "../core/notices.js";
-import { entriesWithFolders, isSavedRun, isZip, listFiles, mayBePicture } from "../pictures/dropped-files.js";
+import { entriesWithFolders, isSavedRun, isTable, isZip, listFiles, mayBePicture } from "../pictures/dropped-files.js";
 import { LabelledFolder } from "../pictures/labelled-folder.js";
 import { MOST_IN_THE_GALLERY } from "../pictures/pictures.js";
 
@@ -18,10 +18,18 @@ export function acceptFiles({ store, runs, file: chooser }, area, openTalk) {
     const [first] = files;
     if (/\.talk$/i.test(first.name)) return openTalk(first);
     if (files.some(isZip)) {
-      if (files.length > 1) throw new Error("Drop one zip by itself, with a folder for each class in it.");
+      if (files.length > 1)
+        throw new Error("Drop one zip by itself, with a folder for each class or a CSV file of labels in it.");
       return (await isSavedRun(first))
         ? runs.open(first)
         : store.openFolder(new LabelledFolder(store, first.name, first));
+    }
+    const table = files.find(({ name }) => isTable(name));
+    if (table) {
+      if (files.length === 1)
+        throw new Error("Drop the table together with its pictures, or the folder that has both.");
+      const listed = files.map((file) => ({ path: file.name, file }));
+      return store.openFolder(new LabelledFolder(store, table.name, listed));
     }
     const tab = store.scene.tab === "train" ? "explore" : store.scene.tab;
     store.go({ picture: store.pictures.addToGallery(files), tab });
@@ -36,7 +44,8 @@ export function acceptFiles({ store, runs, file: chooser }, area, openTalk) {
     const pictures = found.filter(({ path }) => mayBePicture(path));
     const folders = new Set(pictures.map(({ path }) => path.slice(0, path.lastIndexOf("/") + 1)));
     const isNested = pictures.some(({ path }) => path.split("/").length > 2);
-    if (folders.size > 1 || isNested)
+    const hasTable = pictures.length > 0 && found.some(({ path }) => isTable(path));
+    if (folders.size > 1 || isNested || hasTable)
       store.openFolder(new LabelledFolder(store, entries.map(({ name }) => name).join(", "), found));
     else if (pictures.length) await take(pictures.map(({ file }) => file));
     else showError("That folder has no pictures.");

@@ -10,6 +10,7 @@ import { Refusal } from "../viewer/errors.js";
 import { Mistakes, PAGES } from "../viewer/review-mistakes.js";
 import { shortcutsPage } from "./review-shortcuts.js";
 import { modelList } from "./shared-controls.js";
+import { TableQuestions } from "./table-questions.js";
 
 /** @import { FolderRequest } from "../core/message-types.js" */
 /** @import { LabelledFolder } from "../pictures/labelled-folder.js" */
@@ -23,6 +24,7 @@ export function folderReview(store, { folder: box, tab }) {
   const isTraining = element("input", { type: "checkbox", onchange: markAsTraining });
   const progress = element("progress", { "aria-label": "Pictures scored" });
   const problem = element("p", { class: "note", hidden: true });
+  const questions = new TableQuestions(() => update());
   const mistakes = new Mistakes(thumbnailOf, pick, renewThumbnail);
   const pages = new Choices("What to see", (chosen) => {
     open = chosen;
@@ -41,7 +43,8 @@ export function folderReview(store, { folder: box, tab }) {
   /** @returns {FolderRequest<"review"> | null} */
   function asked() {
     const { folder, foldersOpened, scene } = store;
-    return folder && { opened: foldersOpened, model: scene.model, is_training: trainedOnIt.has(scene.model) };
+    const is_training = trainedOnIt.has(scene.model);
+    return folder && { opened: foldersOpened, model: scene.model, is_training, table: questions.answers };
   }
 
   function markAsTraining() {
@@ -55,6 +58,7 @@ export function folderReview(store, { folder: box, tab }) {
     if (store.folder === shownFolder) return;
     shownFolder = store.folder;
     trainedOnIt.clear();
+    questions.clear();
     open = "mistakes";
     if (store.folder) dismiss("error");
   }
@@ -113,7 +117,16 @@ export function folderReview(store, { folder: box, tab }) {
       modelList(store),
       element("label", {}, isTraining, "Its training pictures"),
     ),
-    ...[mistakes.headline, progress, problem, mistakes.remarks, pages.element, mistakes.element, shortcuts.element],
+    ...[
+      mistakes.headline,
+      progress,
+      problem,
+      questions.element,
+      mistakes.remarks,
+      pages.element,
+      mistakes.element,
+      shortcuts.element,
+    ],
   );
   for (const gesture of ["pointerdown", "keydown"]) {
     tab.addEventListener(gesture, () => {
@@ -153,6 +166,7 @@ export function folderReview(store, { folder: box, tab }) {
       else progress.removeAttribute("value");
       problem.hidden = !(error instanceof Refusal);
       setText(problem, error?.message ?? "");
+      questions.ask(error);
 
       const isWhole = Boolean(answer) && !isBusy;
       const options = PAGES.map((page) => ({ ...page, disabled: !isWhole && page.value !== "mistakes" }));

@@ -13,7 +13,7 @@ const LABELS = {
 };
 
 export class TableQuestions {
-  element = element("div", { class: "fields", hidden: true });
+  element = element("div", { class: "table-questions", hidden: true });
   /** @type {TableChoices} */
   answers = {};
   /** @type {Map<TableQuestion["option"], HTMLElement>} The questions stay on show, so that an answer can be changed. */

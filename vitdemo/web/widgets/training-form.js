@@ -1,8 +1,11 @@
 // Runs the form that starts a training run.
+import { dismiss } from "../core/notices.js";
+import { PACKED_FOLDER } from "../pictures/dropped-files.js";
 import { modelOf } from "../scene/catalogue.js";
 import { Choices } from "../viewer/choice-buttons.js";
 import { element } from "../viewer/dom.js";
 import { fillList, modelOptions } from "./shared-controls.js";
+import { TableQuestions } from "./table-questions.js";
 import { Samples } from "./training-classes.js";
 
 /** @import { Setup, TrainingRequest } from "../wire.js" */
@@ -34,6 +37,7 @@ export class TrainingForm {
   });
   /** @type {Record<string, HTMLInputElement | HTMLSelectElement>} */
   #fields = {};
+  tableQuestions = new TableQuestions(() => dismiss("error"));
 
   /** @param {Setup} setup @param {Record<string, any>} page */
   constructor(setup, page) {
@@ -55,6 +59,8 @@ export class TrainingForm {
     fillList(page.base, bases, models.includes(setup.model) ? setup.model : models[0]);
     page.kinds.append(this.#kinds.element);
     page.samples.append(this.samples.element);
+    page.table.append(this.tableQuestions.element);
+    page.zip.onchange = () => this.tableQuestions.clear();
     page.temporary.hidden = !is_temporary;
     page.recipe.onchange = () => this.#useRecipe();
     page.data.onchange = () => {
@@ -84,16 +90,18 @@ export class TrainingForm {
       changes: this.#changes(),
       model: page.base.value,
       method: page.method.value,
+      table: this.tableQuestions.answers,
     };
     body.append("job", JSON.stringify(job));
     return body;
   }
 
-  /** Makes this zip the data to train on. @param {File} zip */
+  /** Makes this zip or packed folder the data to train on. @param {File} zip */
   useZip(zip) {
     const transfer = new DataTransfer();
     transfer.items.add(zip);
     this.page.zip.files = transfer.files;
+    this.tableQuestions.clear();
     if (this.#data === "zip") return;
     const source = this.#kind === "train" ? this.page.data : this.page.ownData;
     source.value = "zip";
@@ -125,6 +133,7 @@ export class TrainingForm {
     // A hidden invalid field would block the form.
     for (const field of Object.values(this.#fields)) field.disabled = this.#kind !== "train";
     page.zip.parentNode.hidden = this.#data !== "zip";
+    page.table.hidden = this.#data !== "zip";
     page.samples.hidden = this.#data !== "classes";
     page.budget.parentNode.hidden = !this.#hasBudget;
     if (page.samples.hidden) this.samples.film(false);
@@ -151,8 +160,10 @@ export class TrainingForm {
   #files() {
     const body = new FormData();
     if (this.#data === "zip") {
-      if (!this.page.zip.files.length) throw new Error("Choose a zip with a folder of pictures for each class.");
-      body.append("zip", this.page.zip.files[0]);
+      const [file] = this.page.zip.files;
+      if (!file)
+        throw new Error("Choose a zip with a folder of pictures for each class, or with a CSV file of labels.");
+      body.append(file.type === PACKED_FOLDER ? "folder" : "zip", file);
     }
     if (this.#data === "classes") {
       for (const [index, { files }] of this.samples.classes.entries()) {

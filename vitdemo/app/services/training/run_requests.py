@@ -1,6 +1,7 @@
 """Checks a visitor's request for a training run and saves its pictures, before any process starts."""
 
 import shutil
+import zipfile
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -11,9 +12,11 @@ from starlette.datastructures import FormData, UploadFile
 
 from vitdemo.app import limits
 from vitdemo.app.protocol.parsing import Bounded
+from vitdemo.app.protocol.table_choices import TableChoices
 from vitdemo.app.services.served_models import ServedModel, ServedModels
+from vitdemo.app.services.storage.folder_store import listed_files
 from vitdemo.app.services.training.run_limits import check_model, check_training_memory, only_vit
-from vitdemo.data.folders import sort_into_splits
+from vitdemo.data.folders import read_files
 from vitdemo.data.labelled_pictures import classes_of
 from vitdemo.data.sources import NAMES
 from vitdemo.errors import InputError, check_choice
@@ -31,7 +34,7 @@ class TrainingRequest(Bounded):
 
     kind: Literal["train", "finetune", "lesson"]
     title: str = Field(min_length=1, max_length=limits.RUN_TITLE)
-    data: str  # the name of a data set, or else "zip" or "classes" for files that come with the request
+    data: str  # the name of a data set, or else "zip" (or a folder) or "classes" for the request's files
     classes: list[str] = Field([], max_length=limits.RUN_CLASSES)  # The files of class 0 come in the form field "0".
     minutes: float = Field(1, gt=0, le=limits.TRAINING_MINUTES)
     epochs: int | None = Field(None, gt=0, le=1000)  # It replaces `minutes`, but the time limit still holds.
@@ -40,6 +43,7 @@ class TrainingRequest(Bounded):
     changes: dict[str, int | float | str] = Field({}, max_length=len(SETTINGS) + 2)
     model: str = ""
     method: Method = "quick"
+    table: TableChoices = TableChoices()
 
 
 class Plan(NamedTuple):
@@ -63,7 +67,7 @@ def recipe_defaults() -> dict[str, dict[str, int | float | str]]:
 
 def plan(request: TrainingRequest, served_models: ServedModels, device: torch.device) -> Plan:
     """Checks a request against the server's limits, and returns what to run for it."""
-    common = {"title": request.title, "device": str(device)}
+    common = {"title": request.title, "device": str(device), **request.table.model_dump(exclude_none=True)}
     if request.kind == "lesson":
         return Plan(request.kind, common, OTHER_FILES, [])
     if request.kind == "finetune":
@@ -130,9 +134,12 @@ def save_data(request: TrainingRequest, form: FormData, folder: Path) -> str | l
 
     check_choice("data", request.data, (*NAMES, "zip", "classes"))
     if request.data == "zip":
-        path = keep(form.get("zip"), folder / "The upload")
+        path = keep(form.get("zip") or form.get("folder"), folder / "The upload")
+        if not form.get("zip"):
+            _repack_as_zip(Path(path))
         found = find_pictures(Path(path), limits.TRAINING_ZIP_FILES)
-        if len(classes_of(sort_into_splits(*found, Path(path).name, to_train=True).train)) > limits.RUN_CLASSES:
+        splits = read_files(*found, Path(path).name, to_train=True, options=request.table.options())
+        if len(classes_of(splits.train)) > limits.RUN_CLASSES:
             raise InputError(f"The server trains up to {limits.RUN_CLASSES} classes. For more, use the command line.")
         return path
     if request.data != "classes":
@@ -148,6 +155,17 @@ def save_data(request: TrainingRequest, form: FormData, folder: Path) -> str | l
         for index, (name, uploads) in enumerate(files.items())
         for number, upload in enumerate(uploads)
     ]
+
+
+def _repack_as_zip(path: Path) -> None:
+    """Replaces a folder, in the form in which the page sends one, with a zip that the worker can open."""
+    sent = path.rename(path.with_name("The folder"))
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, read in {"/".join(parts): read for parts, read in listed_files(sent)}.items():
+            if not 0 < len(name) <= limits.REQUEST_LETTERS:
+                raise InputError(f"A file’s path may have 1 to {limits.REQUEST_LETTERS:,} letters.")
+            archive.writestr(zipfile.ZipInfo(name), read())
+    sent.unlink()
 
 
 def _file_name(upload: UploadFile | str) -> str:
