@@ -1,4 +1,4 @@
-"""One labelled set gives one score as a folder, a zip, a dict, and each library's data set, joined or split."""
+"""One labelled set gives one score as a folder, a zip, a table, a dict and each library's data set."""
 
 import random
 import shutil
@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import datasets as hugging_face
 import numpy as np
+import pandas as pd
 import pytest
 import timm.data
 import torch
@@ -19,6 +20,8 @@ from torchvision.transforms import v2
 import vitdemo
 from tests.helpers import close
 from tests.helpers.labelled_pictures import MEAN, SIDE, STD, always_answering, blotches, load_tiny, tiny_network
+from vitdemo.data.sources import open_data
+from vitdemo.pictures import open_picture
 
 NAMES = ["ant", "Bee", "cow 2", "cow 10", "猫", "7", "sea_lion"]
 CROP = transforms.Compose([transforms.Resize(40, transforms.InterpolationMode.BICUBIC), transforms.CenterCrop(SIDE)])
@@ -43,6 +46,9 @@ class Pictures(NamedTuple):
 
     def by_class(self):
         return {name: [file for file, label in self.pairs if label == name] for name in self.names}
+
+    def frame(self):
+        return pd.DataFrame(self.pairs, columns=["file", "species"])
 
     def table(self, image="image", label="label", labelled=True):
         columns = {
@@ -129,10 +135,43 @@ def normalised(batch):
     return batch | {"image": [NORMALISE(picture) for picture in batch["image"]]}
 
 
+def kaggle(pictures, one_hot=False, **saving):
+    """Writes train.csv and train/, beside test pictures with the same ids and a sample submission."""
+    folder, ids = pictures.root / "kaggle", [f"{number:03}" for number in range(len(pictures.pairs))]
+    for name, pairs in (("train", pictures.pairs), ("test", pictures.pairs[::-1])):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+        for picture_id, (file, _) in zip(ids, pairs, strict=True):
+            shutil.copy(file, folder / name / f"{picture_id}.png")
+    labels = pictures.frame().set_index(pd.Index(ids, name="id")).species
+    (pd.get_dummies(labels, dtype=float) if one_hot else labels).to_csv(folder / "train.csv", **saving)
+    labels.to_csv(folder / "sample_submission.csv")
+    return folder
+
+
+def with_a_split_column(pictures):
+    frame = pictures.frame()
+    return pd.concat([frame.assign(split="test"), frame[:2].assign(split="train")])
+
+
+def with_plain_labels(pictures):
+    columns = {"photo": [str(file) for file, _ in pictures.pairs], "species": [name for _, name in pictures.pairs]}
+    return hugging_face.Dataset.from_dict(columns)
+
+
 ROADS = {
     "folder": lambda data: data.whole,
     "folder with splits": with_splits,
     "zip": lambda data: shutil.make_archive(data.root / "whole", "zip", data.whole),
+    "Kaggle folder": kaggle,
+    "Kaggle zip": lambda data: shutil.make_archive(data.root / "kaggle", "zip", kaggle(data)),
+    "CSV file": lambda data: kaggle(data, encoding="utf-16", sep="\t") / "train.csv",
+    "one-hot CSV file": lambda data: kaggle(data, one_hot=True, sep=";", decimal=",") / "train.csv",
+    "DataFrame": Pictures.frame,
+    "DataFrame of pictures": lambda data: data.frame().assign(file=[Image.open(file) for file, _ in data.pairs]),
+    "DataFrame with splits": with_a_split_column,
+    "dict of DataFrames": lambda data: {"val": data.frame(), "test": data.frame()[["file"]]},
+    "Hugging Face, paths": with_plain_labels,
+    "Hugging Face, plain labels": lambda data: with_plain_labels(data).cast_column("photo", hugging_face.Image()),
     "dict": Pictures.by_class,
     "dict of dicts": lambda data: {"train": {"other": blotches(1)}, "valid": data.by_class()},
     "list of pairs": lambda data: data.pairs,
@@ -204,6 +243,20 @@ def test_every_road_gives_the_score_of_the_network_itself(tmp_path, seed):
         assert score["accuracy"] == int((logits.argmax(dim=1) == truths).sum()) / len(truths), road
         assert torch.allclose(review.losses.sort().values, losses.sort().values, atol=1e-3), road
         assert not any("numbers" in note for note in review.notes), road
+
+
+def test_every_road_gives_training_the_same_pictures(tmp_path):
+    data = write_pictures(tmp_path, random.Random(0))
+    with_a_test_split = {"folder with splits", "DataFrame with splits"}
+    normalised_inside = {"own wrapper", "own wrapper with indices", "own Subset", "Hugging Face, mapped"}
+    for road, make in ROADS.items():
+        if road in normalised_inside:
+            with pytest.raises(vitdemo.InputError, match="normalised"):
+                open_data(make(data))
+        elif road not in with_a_test_split and not road.startswith(("DatasetDict", "dict of")):
+            pictures = open_data(make(data)).train
+            assert Counter(each.label for each in pictures) == Counter(name for _, name in data.pairs), road
+            assert all(open_picture(each.read()) for each in pictures), road
 
 
 def test_every_library_leaves_out_a_broken_picture(tmp_path):

@@ -3,6 +3,7 @@
 import shutil
 
 import numpy as np
+import pandas as pd
 import timm
 import torch
 from PIL import Image
@@ -56,3 +57,22 @@ def always_answering(index, labels):
     network = tiny_network(labels if is_unnamed else len(labels))
     network.head.bias[index] = 20
     return load_tiny(network, None if is_unnamed else labels)
+
+
+def write_kaggle_folder(folder, other_column=False):
+    """Writes train.csv, its pictures, test pictures and a sample submission. 009 and 010 are mislabelled."""
+    rows = {
+        "007": (PARROT, "lorikeet"),
+        "008": (PAIR, "goldfish"),
+        "009": (DOG, "lorikeet"),
+        "010": (DOG.with_name("car.jpg"), "goldfish"),
+    }
+    for name in ("train_images", "test_images"):
+        (folder / name).mkdir(parents=True)
+    for name, (source, _) in rows.items():
+        shutil.copy(source, folder / "train_images" / f"{name}.jpg")
+        shutil.copy(DOG, folder / "test_images" / f"{name}.jpg")
+    table = pd.DataFrame({"id": list(rows), "species": [label for _, label in rows.values()]})
+    table.assign(species="pug").to_csv(folder / "sample_submission.csv", index=False)
+    (table.assign(site=list("aabb")) if other_column else table).to_csv(folder / "train.csv", index=False)
+    return folder
