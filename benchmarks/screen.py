@@ -1,6 +1,7 @@
 """What the page shows, and whether that is the library's answer for the page's scene."""
 
 import base64
+import re
 from dataclasses import replace
 from functools import cache
 from urllib.parse import parse_qsl, unquote
@@ -168,7 +169,11 @@ def _check_explore(screen, scene, explanation, look):
     assert captions.arithmetic(explanation) in screen["words"]
     if scene.get("panel") == "test":
         *_, curves = view.deletion_steps(explanation)
-        [shown] = [float(words.split("Gap: ")[1].split()[0]) for words in screen["words"] if "Gap: " in words]
+        [shown] = [
+            float(gap[1].replace(",", ""))
+            for words in screen["words"]
+            if (gap := re.search(r"curves is (\S+),", words))
+        ]
         assert abs(shown - curves.gap) < 0.011, (shown, curves.gap)
 
 

@@ -113,7 +113,7 @@ def test_why_trust_and_what_if(visit):
     page.keyboard.press("Enter")
     expect(caption).to_contain_text("“Siamese cat”")
     click(page, "Test this map")
-    expect(page.locator(".test")).to_contain_text("Gap:", timeout=30_000)
+    expect(page.locator(".test")).to_contain_text("The gap between", timeout=30_000)
     whole = drawn(page)
     point(page, 0.8, 0.5, ".test .plot")
     assert drawn(page) != whole and fits(page)
@@ -147,7 +147,7 @@ def test_a_link_reopens_the_scene_and_a_wrong_one_says_so(visit, revisit):
     page.keyboard.press("ArrowRight")
     expect(page).to_have_url(re.compile(r"\?example=car&model=vit-ti16&patch=28&view=classic&layer=4$"))
     page = visit("?model=<b>x</b>&layer=99")
-    expect(page.locator(".notices")).to_contain_text("“<b>x</b>” is not on offer")
+    expect(page.locator(".notices")).to_contain_text("“<b>x</b>” is not available here")
     expect(page.locator(".explore")).to_have_attribute("data-layer", "12")
 
 
@@ -212,7 +212,7 @@ def test_the_value_on_the_deletion_curves_is_of_the_picture_shown(revisit):
     unlikely = explanation.top(3)[-1]
     *_, curves = vitdemo.View("class", target=unlikely.index).deletion_steps(explanation)
     page = revisit(f"?model=vit-ti16&example=dog&patch=32&view=class&class={unlikely.index}&panel=test")
-    expect(page.locator(".test")).to_contain_text("Gap:", timeout=30_000)
+    expect(page.locator(".test")).to_contain_text("The gap between", timeout=30_000)
     plot, value, whole = page.locator(".test .plot"), page.locator(".test .readout"), drawn(page)
     height = plot.bounding_box()["height"]
     heights = plot.locator("polyline").evaluate_all("lines => lines.map((line) => line.getBBox().height)")
@@ -232,7 +232,7 @@ def test_the_value_on_the_deletion_curves_is_of_the_picture_shown(revisit):
     page.keyboard.press("e")
     expect(page).to_have_url(re.compile("example=balloon"))
     settled(page)
-    expect(page.locator(".test")).to_contain_text("Gap:", timeout=30_000)
+    expect(page.locator(".test")).to_contain_text("The gap between", timeout=30_000)
     expect(value).to_be_hidden()
     expect(page.get_by_label("Share of patches erased")).to_have_value("0")
 

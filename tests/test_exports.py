@@ -20,6 +20,7 @@ from vitdemo import Edits, View
 from vitdemo.app.tabs.inside import StepRequest, inside, step_slide
 from vitdemo.figures import fonts
 from vitdemo.figures.animation import footer
+from vitdemo.figures.bidi import in_reading_order
 from vitdemo.figures.class_bars import value_text
 from vitdemo.figures.colours import levels
 from vitdemo.figures.explanation_slide import explanation_slide
@@ -184,3 +185,9 @@ def test_names_that_need_two_fonts_have_no_boxes(monkeypatch):
             explanation.anatomy.figure("lens"),
         ):
             FigureCanvasAgg(figure).draw()
+
+
+def test_each_line_keeps_the_sentences_direction_and_a_quoted_name_keeps_its_own():
+    assert in_reading_order("Why “犬”?") == "Why “犬”?"
+    assert in_reading_order("Why “שמש\n2” now?") == "\u200eWhy “\u202bשמש\u202c\n\u200e\u202b2\u202c\u200e” now?"
+    assert in_reading_order("ViT שמש") == "\u200fViT שמש"

@@ -88,7 +88,7 @@ def test_on_the_page_pointing_needs_no_request_and_finds_the_other_picture(visit
     page = visit("?example=dog", metered=True)
     page.get_by_label("Model").first.select_option("dinov2-s")
     expect(page.get_by_role("button", name="Features")).to_have_attribute("aria-pressed", "true")
-    page.get_by_label("Beside it: spaniels").click()
+    page.get_by_label("Second picture: spaniels").click()
     canvases = page.locator(".explore .stage canvas")
     expect(canvases).to_have_count(2, timeout=30_000)
     page.get_by_role("button", name="Layer 9").click()

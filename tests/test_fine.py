@@ -76,7 +76,7 @@ def test_one_class_rather_than_another():
     assert heat[:, :10].sum() > 0 > heat[:, 10:].sum()
     close(explanation.class_map(GOLDFISH, against=TABBY), -heat, 1e-4)
     assert View("class", target=TABBY, against=GOLDFISH).record(explanation)["against"]["label"] == "goldfish"
-    with pytest.raises(vitdemo.InputError, match="against itself"):
+    with pytest.raises(vitdemo.InputError, match="with itself"):
         explanation.class_map(against=explanation.prediction().index)
 
 

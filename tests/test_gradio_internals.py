@@ -175,6 +175,6 @@ def test_an_input_downloads_no_url(monkeypatch):
     with pytest.raises(EOFError):
         run_async(processing_utils.async_move_files_to_cache(url, component))
     internals.refuse_urls([component])
-    with pytest.raises(gr.Error, match="fetches no URLs"):
+    with pytest.raises(gr.Error, match="does not fetch URLs"):
         run_async(processing_utils.async_move_files_to_cache(url, component))
     assert download.call_count == 1

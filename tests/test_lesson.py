@@ -76,7 +76,9 @@ def test_the_page_shows_the_progress_and_names_the_time_limit(visit, tmp_path, m
     first = {"recipe": "cnn", "per_class": 25, "epochs": 120, "accuracy": 0.8, "pictures": 400}
     listing = {"training": True, "lesson": {"planned": 4, "results": [first], "under_way": under_way}}
     status = page_with_lesson(visit, listing).locator(STATUS)
-    expect(status).to_have_text("Training 2 of 4: the ViT on 25 pictures a class, 42% done.", timeout=60_000)
+    expect(status).to_have_text(
+        "Run 2 of 4 trains the ViT on 25 pictures of each class. It is 42% done.", timeout=60_000
+    )
 
     # Like the real worker, this one stops when its job's file is deleted.
     waiting = [sys.executable, "-c", "import os, sys, time\nwhile os.path.exists(sys.argv[1]): time.sleep(0.02)"]
@@ -93,7 +95,7 @@ def test_one_click_starts_it_and_it_can_be_stopped(visit):
     page = visit()
     open_tab(page, "Train")
     page.get_by_role("button", name="Lesson: a ViT against a CNN").click()
-    expect(page.locator(STATUS)).to_contain_text("Training 1 of 4: the CNN on 25 pictures", timeout=120_000)
+    expect(page.locator(STATUS)).to_contain_text("Run 1 of 4 trains the CNN on 25 pictures", timeout=120_000)
     page.get_by_role("button", name="Stop").click()
     expect(page.locator(STATUS)).to_contain_text("Stopped after", timeout=60_000)
 
@@ -114,6 +116,6 @@ def test_the_finished_plot_bears_out_its_sentence(visit, tmp_path):
     said = page.locator(".lesson p").last.text_content()
     scores = [float(each) for each in re.findall(r"(\d+\.\d)%", said)]
     assert scores == pytest.approx([cnn_little, vit_little, cnn_more, vit_more], abs=0.06)
-    assert "A CNN looks for the same small patterns everywhere; a ViT has to learn to." in said
+    assert "A CNN is built to look for the same small patterns everywhere. A ViT has to learn this" in said
     assert cnn_little > vit_little + 20  # the CNN has it built in
     assert vit_more > max(85, vit_little + 30) and cnn_more - vit_more < 15  # and from more data the ViT learns it

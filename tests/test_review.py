@@ -162,7 +162,7 @@ def test_the_command_and_its_report(tmp_path, browser):
         page.goto((tmp_path / "r.html").as_uri())
         page.get_by_role("button", name="lorikeet/dog <b>.jpg").click()
         page.get_by_text("rather than “lorikeet”?").wait_for()
-        page.get_by_role("button", name="1 of “goldfish” called “lorikeet”").click()
+        page.get_by_role("button", name="answered “lorikeet” for 1 of the pictures of “goldfish”").click()
         assert page.locator(".gallery button").count() == 1
         page.get_by_role("button", name="Shortcuts").click()
         assert "accuracy goes from" in page.locator(".verdict").inner_text() and not asked

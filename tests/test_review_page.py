@@ -51,11 +51,11 @@ def test_from_a_dropped_folder_to_a_mistake_and_a_shortcut(visit, app, client, t
     expect(page.locator(".explore .caption")).to_contain_text("rather than “lorikeet”?")
     scored = float(mistake.get_attribute("title").rpartition(" ")[2][:-1])
     assert float(page.locator(".explore .class .value").first.inner_text()[:-1]) == pytest.approx(scored, abs=1)
-    page.get_by_role("button", name="1 of “goldfish” called “lorikeet”").click()
+    page.get_by_role("button", name="answered “lorikeet” for 1 of the pictures of “goldfish”").click()
     expect(page.locator(".gallery button")).to_have_count(1)
 
     page.get_by_role("button", name="Shortcuts").click()
-    page.get_by_role("button", name="Erase the ringed").click()
+    page.get_by_role("button", name="Erase the marked").click()
     expect(page.locator(".verdict")).to_contain_text("accuracy goes from", timeout=30_000)
     expect(page.locator(".verdict")).to_be_in_viewport(ratio=1)
     verdict = page.locator(".verdict").inner_text()
@@ -68,7 +68,7 @@ def test_from_a_dropped_folder_to_a_mistake_and_a_shortcut(visit, app, client, t
     expect(page.locator(".verdict")).to_have_text(verdict)
 
     page.get_by_role("button", name="Mistakes").click()
-    page.get_by_role("button", name="1 of “goldfish” called “lorikeet”").click()
+    page.get_by_role("button", name="answered “lorikeet” for 1 of the pictures of “goldfish”").click()
     have_the_server_drop_its_folder(app, client)
     thumbnail = page.locator(".gallery img").last
     thumbnail.evaluate("image => { image.src += '&scrolled-into-view' }")

@@ -84,7 +84,7 @@ def test_what_a_grid_or_a_model_cannot_show_comes_back(visit):
     page = visit(f"{TINY}&patch=56&panel=what-if&view=class&class=7")
     page.locator(STAGE).click(position={"x": 5, "y": 5})
     click(page, "32")
-    expect(page.locator(".notices")).to_contain_text("They come back with ViT-Ti/16 at patch size 56.")
+    expect(page.locator(".notices")).to_contain_text("They return when you choose ViT-Ti/16 at patch size 56 again.")
     click(page, "56")
     expect(page).to_have_url(re.compile("erased=0&"))
     expect(page.locator(".notices")).to_be_empty()
@@ -100,7 +100,7 @@ def test_what_a_grid_or_a_model_cannot_show_comes_back(visit):
 def test_a_model_that_fails_is_all_that_is_taken_back(visit):
     page = visit(f"{TINY}&layer=99")
     page.select_option(".explore [aria-label=Model]", "vit-b32")
-    expect(page.locator(".notices")).to_contain_text(re.compile("layer “99” is not on offer.*Downloading"))
+    expect(page.locator(".notices")).to_contain_text(re.compile("layer “99” is not available here.*Downloading"))
     upload(page, DOG.read_bytes())
     expect(page.locator(".explore .class").first).to_contain_text("golden retriever", timeout=20_000)
     expect(page.locator(".explore [aria-label=Model]")).to_have_value("vit-ti16")
@@ -109,11 +109,11 @@ def test_a_model_that_fails_is_all_that_is_taken_back(visit):
 
 def test_the_curves_and_the_filmstrip_follow_the_kept_patch(revisit):
     page = revisit(f"{TINY}&patch=56&panel=test")
-    expect(page.locator(".test")).to_contain_text("Gap:")
+    expect(page.locator(".test")).to_contain_text("The gap between")
     curves = page.inner_html(".test .plot")
     page.locator(STAGE).click(position={"x": 5, "y": 5})
     expect(page.locator(".test")).to_contain_text("Erasing patches")
-    expect(page.locator(".test")).to_contain_text("Gap:")
+    expect(page.locator(".test")).to_contain_text("The gap between")
     assert page.inner_html(".test .plot") != curves
 
     page = revisit(f"{TINY}&patch=8")

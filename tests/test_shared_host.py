@@ -70,7 +70,7 @@ def test_its_files_must_fit_its_model(client, tmp_path):
     not_numbers = {name: tensor * torch.nan for name, tensor in run.tensors("weights").items()}
     endless = run.tensors("watch") | {"mistakes": torch.empty(10**9, 0, 0, 0)}
     assert "larger than its model" in upload(client, tmp_path, weights=bytes(30 * MB)).text
-    assert "model that works" in upload(client, tmp_path, weights=safetensors.torch.save(not_numbers)).text
+    assert "a working model" in upload(client, tmp_path, weights=safetensors.torch.save(not_numbers)).text
     assert "does not fit" in upload(client, tmp_path, watch=safetensors.torch.save(endless)).text
 
 
@@ -138,7 +138,7 @@ def test_a_space_says_that_its_runs_are_temporary(visit, tmp_path, monkeypatch):
     with launched(lambda: vitdemo.create_app([model()])) as url:
         for page, is_said in ((visit(url=url), True), (visit("?model=vit-ti16"), False)):
             open_tab(page, "Train")
-            expect(page.get_by_text("keeps runs only for a while")).to_be_visible(visible=is_said)
+            expect(page.get_by_text("deletes all runs when it restarts")).to_be_visible(visible=is_said)
             page.close()
 
 

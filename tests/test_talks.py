@@ -216,7 +216,7 @@ def test_other_browsers_rehearse_and_export_a_talk(name, app, tmp_path):
         html.write_text(browser.run("return document.getElementById('file').textContent"), "utf-8")
         browser.send("Navigate", url=html.as_uri())
         browser.wait_for(".explore .caption", "outlined patch")
-        browser.wait_for(".explore .test", "Gap:")
+        browser.wait_for(".explore .test", "The gap between")
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,7 @@ def test_two_viewers_beside_an_image(visit):
     with launched(two_viewers, auth=LOGIN) as url:
         page = visit(url=url, before=lambda page: log_in(page, *LOGIN), ready="#second .class", **TALL)
         first, second, said = page.locator("#first"), page.locator("#second"), page.get_by_label("Chosen")
-        expect(first).to_contain_text("No explanation yet")
+        expect(first).to_contain_text("There is no explanation yet")
         page.set_input_files(".image-container [type=file]", DOG)
         expect(first.locator(".class").first).to_contain_text("golden retriever")
         untouched = drawn(page, "#first .stage canvas")

@@ -36,8 +36,8 @@ test("each failure is a refusal or worth another try, and never shows a proxy's 
     [answer('{"error": "Too large."}', 413), Refusal, /Too large/],
     [answer("<html>413</html>", 413), Refusal, /proxy/],
     [answer("<html>Bad Gateway</html>", 502), Unavailable, /502/],
-    [answer("<html>Log in to the wifi</html>\n"), Unavailable, /other than vitdemo/],
-    [answer('{"maps": ['), Unavailable, /broke off/],
+    [answer("<html>Log in to the wifi</html>\n"), Unavailable, /not from vitdemo/],
+    [answer('{"maps": ['), Unavailable, /connection broke/],
     [() => Promise.reject(new TypeError("Failed to fetch")), Unavailable, /cannot be reached/],
   ];
   for (const [response, kind, message] of cases) {

@@ -73,7 +73,7 @@ class Backend:
                 return services
             if earlier is not self:
                 if is_on_page(server, earlier.page):
-                    raise InputError("A server holds one vitdemo app. Mount the other at a path of its own.")
+                    raise InputError("This path already has a vitdemo app. Mount the second app at another path.")
                 earlier.stop()  # `gradio app.py` has replaced the earlier app with this one.
             server.state.vitdemo = self, services
             add_routes(server, [web_route(), route("GET", "/setup", self._setup), *page_routes(services)])

@@ -119,7 +119,7 @@ def refuse_urls(inputs: Sequence[Any]) -> None:
 
     async def uploads_only(path: str) -> str:
         if not Path(path).is_file():  # Gradio has already refused any path outside its upload folder.
-            raise gr.Error("Upload the picture itself: the server fetches no URLs.", print_exception=False)
+            raise gr.Error("Upload the picture itself. The server does not fetch URLs.", print_exception=False)
         return path
 
     for component in inputs:

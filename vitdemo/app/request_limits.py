@@ -94,11 +94,11 @@ class RequestLimits:
 
     def _refusal(self, request: Request, path: str, size: int, limit: int) -> Response | None:
         if _is_from_another_page(request, path):
-            return refusal("This app takes no calls from other sites’ pages.", 403)
+            return refusal("This app does not accept requests from the pages of other sites.", 403)
         if size > limit:
             return refusal(f"The upload is larger than the limit of {limit // limits.MB} MB.", 413)
         if self._api_files and FILE_ROUTES.search(path) and not self._api_files.is_result(path.partition("/file=")[2]):
-            return refusal("This app serves no uploads and fetches no URLs.", 403)
+            return refusal("This app does not serve uploaded files, and does not fetch URLs.", 403)
         return None
 
 
@@ -120,7 +120,7 @@ class _Body:
             async with asyncio.timeout_at(self._deadline):
                 message = await self._receive()
         except TimeoutError:
-            raise HTTPException(408, "The upload stalled, and was dropped.") from None
+            raise HTTPException(408, "The upload stalled, so the server cancelled it.") from None
         self.received += len(message.get("body", b""))
         self._is_complete = not message.get("more_body")
         return message

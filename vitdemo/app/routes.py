@@ -76,4 +76,4 @@ async def _reply_lines(services: Services, name: str, body: bytes) -> AsyncItera
         yield json.dumps(as_reply(error)) + "\n"
     except Exception:  # If the answer only broke off, the page would ask for it again and again.
         logging.getLogger(__name__).exception("The question %s failed.", name)
-        yield json.dumps(ErrorReply(error="The server failed at this. Its log has the details.")) + "\n"
+        yield json.dumps(ErrorReply(error="The server had an internal error. Its log has the details.")) + "\n"

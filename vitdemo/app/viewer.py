@@ -39,7 +39,7 @@ _CACHED_EXAMPLES = LRUCache[Explanation](limits.CACHED_PASSES, bytes_held)
 # Server functions skip Gradio's queue, so they need a limit of their own.
 _CALL_SLOTS = threading.BoundedSemaphore(limits.HEAVY_WAITING)
 _TEMPLATE = '<div class="viewer-box" style="--height: {height}px"><div class="vd viewer standalone" hidden></div></div>'
-_GONE = "The server no longer has this explanation. Make it again."
+_GONE = "The server no longer has this explanation. Compute it again."
 
 
 class ViewerValue(SelfContained):
@@ -79,7 +79,7 @@ class Viewer(gr.HTML, metaclass=ComponentWithoutStub):
         if value is None:
             return None
         explanation, view = value if isinstance(value, tuple) else (value, None)
-        check_type(explanation, Explanation, "A Viewer’s value is what vitdemo.explain gives.")
+        check_type(explanation, Explanation, "A Viewer’s value must be an explanation from vitdemo.explain.")
         name = secrets.token_urlsafe(18)
         _BY_NAME[name] = _LATEST.put(name, explanation)
         with device_lock(explanation.model.device):

@@ -65,11 +65,11 @@ def explain(
     `adapted=False` runs the weights without it. A model with a text tower takes phrases as its `classes`, and puts
     each in the place of {} in `template`.
     """
-    check_type(model, Model, "The model must be one that vitdemo.load gave.")
+    check_type(model, Model, "The model must come from vitdemo.load.")
     size = model.patch_size if patch_size is None else patch_size
     model.check(size, frame)
     if classes is None and template is not None:
-        raise InputError("A template wraps phrases, so it needs classes too.")
+        raise InputError("A template is filled in with each class, so give classes too.")
     with device_lock(model.device):  # A Gradio app may call this from several threads at once.
         to_run = (model if classes is None else model.with_classes(classes, template)).for_patch_size(size, adapted)
 

@@ -190,7 +190,7 @@ class Explanation:
 
     def _comparable(self, other: "Explanation") -> "Explanation":
         """Returns `other`, or raises an `InputError` if its features come from another model."""
-        check_type(other, Explanation, "The other picture is given as its explanation.")
+        check_type(other, Explanation, "Give the other picture as an explanation from vitdemo.explain.")
         self._pass.comparable(other._pass)
         return other
 

@@ -177,7 +177,7 @@ class PicturePass:
         first, second = self._target(target), None if against is None else self._target(against)
         if first is second or (isinstance(first, int) and first == second):
             name = f"“{self.model.labels[first]}”" if isinstance(first, int) else "A picture"
-            raise InputError(f"{name} cannot be set against itself: choose another.")
+            raise InputError(f"{name} cannot be compared with itself. Choose another.")
         return ClassPass(self.unchanged_model, self.pixels, self.grid, first, self.edits.intervention, second)
 
     def _target(self, choice: TargetChoice) -> Target:

@@ -61,7 +61,9 @@ def _from_normalised(model: Model, array: PictureSource, patch_size: int) -> Pre
     """Prepares a tensor that the caller has framed and normalised. It is resized only if the model cannot take it."""
     given, channels = channels_first(array) if isinstance(array, Array) else None, len(model.preprocessing.mean)
     if given is None or not given.is_floating_point() or len(given) != channels:
-        raise InputError(f"With normalised=True, a picture is a tensor of floats, [{channels}, height, width].")
+        raise InputError(
+            f"With normalised=True, a picture must be a tensor of floats with the shape [{channels}, height, width]."
+        )
     if patch_size == model.patch_size:
         given = _without_margin(model, given)
     picture = to_picture((255 * model.preprocessing.undo(given)).round().clamp(0, 255).byte())

@@ -50,14 +50,14 @@ class View:
         given = [field.name for field in fields(self) if getattr(self, field.name) != field.default]
         object.__setattr__(self, "kind", registered_name(self.kind or next(_kinds_implied_by(given), KINDS[0])))
         if self.fine and not self.takes("fine"):
-            raise InputError(f"Rollouts and class maps can be fine. The map “{self.kind}” cannot.")
+            raise InputError(f"Only rollouts and class maps can be fine, and “{self.kind}” is neither.")
         for option in get_args(KindOption):
             if option in given and not self.takes(option):
                 others = ", ".join(kinds_that_take(option))
-                raise InputError(f"The map “{self.kind}” takes no {option}. Those that do are {others}.")
+                raise InputError(f"The map “{self.kind}” takes no {option}. These maps take one: {others}.")
         check_choice("look", self.look, get_args(Look))
         if not 0 <= self.opacity <= 1:
-            raise InputError(f"The opacity must be from 0 to 1; it is {self.opacity}.")
+            raise InputError(f"The opacity must be from 0 to 1, but it is {self.opacity}.")
 
     @staticmethod
     def default(explanation: Explanation) -> "View":

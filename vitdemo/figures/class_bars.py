@@ -1,19 +1,18 @@
 """Draws classes as bars in exported figures. `web/viewer/class-bars.js` draws the same bars on the page."""
 
-import unicodedata
 from collections.abc import Mapping, Sequence
 
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
 
+from vitdemo.figures.bidi import LEFT_TO_RIGHT_MARK, has_right_to_left
 from vitdemo.figures.class_rows import ClassRow
 from vitdemo.figures.colours import ACCENT
 from vitdemo.figures.fonts import text_width
 from vitdemo.figures.text_boxes import POINTS_PER_INCH, Box, write
 
 TRACK_COLOUR = "#e5e7eb"
-LEFT_TO_RIGHT_MARK = "\u200e"
 
 
 def draw_class_bars(
@@ -52,5 +51,4 @@ def label_and_value(row: ClassRow) -> str:
 
     A direction mark follows a label in Arabic or Hebrew. Without it, the digits would move to the label's other side.
     """
-    is_right_to_left = any(unicodedata.bidirectional(letter) in ("R", "AL") for letter in row["label"])
-    return f"{row['label']}{LEFT_TO_RIGHT_MARK if is_right_to_left else ''}  {value_text(row)}"
+    return f"{row['label']}{LEFT_TO_RIGHT_MARK if has_right_to_left(row['label']) else ''}  {value_text(row)}"

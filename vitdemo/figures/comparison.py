@@ -32,8 +32,8 @@ ACCURACY_WITHOUT_ADAPTERS = {
 TRAINED_AT_EACH_SIZE = ("vit-b8", "vit-b16", "vit-b32")
 SIZE_LABEL = "patch size, in pixels"
 SWEEP_NOTE = (
-    "Smaller patches cost more, and see more if the model was trained on them, as B/32, B/16 and B/8 each were. "
-    "One set of weights does best near the size that it learned. The 507 photos are easier than ImageNet’s own test."
+    "Smaller patches cost more. They are more accurate only if the model was trained on them, as B/32, B/16 and B/8 "
+    "were. A model does best near the patch size of its training. The 507 photos are easier than ImageNet’s own test."
 )
 
 
@@ -71,7 +71,7 @@ def sweep_figure(measured: Sequence[Measured]) -> GroupPart:
         if model.task.gives_values:
             charts.insert(0, picture_chart(value_axis(f"Predicted “{label}”", answers), 0, answers))
         else:
-            y_axis = ChartAxis(label=f"Confidence in “{label}”", high=100, unit="%")
+            y_axis = ChartAxis(label=f"Probability of “{label}”", high=100, unit="%")
             charts.insert(0, picture_chart(y_axis, 0, [100 * answer for answer in answers]))
     return column(row(*charts), row(_measured_accuracy(model), _published_accuracy()), words(SWEEP_NOTE))
 
@@ -89,8 +89,8 @@ def _measured_accuracy(model: Model) -> ChartPart:
     name = model.name if model.name in ACCURACY else "vit-s16"
     default = _line(ACCURACY[name], 0)
     without_adapters = _line(ACCURACY[name] | ACCURACY_WITHOUT_ADAPTERS[name], 2, "dashed")
-    default["name"], without_adapters["name"] = "by default", "bare weights"
-    y_axis = ChartAxis(label=f"{CATALOGUE[name].title} on 507 photos, measured:", high=100, unit="%")
+    default["name"], without_adapters["name"] = "by default", "without adapters"
+    y_axis = ChartAxis(label=f"Accuracy of {CATALOGUE[name].title} on 507 photos:", high=100, unit="%")
     return chart(_size_axis(model, list(ACCURACY[name])), y_axis, [default, without_adapters])
 
 
@@ -102,6 +102,6 @@ def _published_accuracy() -> ChartPart:
     ]
     return chart(
         ChartAxis(label=SIZE_LABEL, low=0, high=40, marks=list(entries)),
-        ChartAxis(label="Trained at that size: on ImageNet, as published", low=78, high=88, unit="%"),
+        ChartAxis(label="Published ImageNet accuracy, if trained at that size", low=78, high=88, unit="%"),
         [ChartSeries(points=points, colour=4, style="line")],
     )

@@ -52,7 +52,7 @@ def panel(explanation: Explanation, view: View | None = None) -> Image.Image:
 
 def plot(explanation: Explanation, axes: Axes | None, view: View | None) -> Axes:
     if isinstance(axes, View):
-        raise InputError("The axes come first. Write plot(view=…).")
+        raise InputError("The first argument of plot is the axes. To choose a view, write plot(view=…).")
     if axes is None:
         from matplotlib import pyplot  # It is imported only here, because it picks a backend for the whole process.
 

@@ -9,6 +9,8 @@ from matplotlib.font_manager import FontEntry, FontProperties
 from matplotlib.text import Text
 from PIL import ImageFont
 
+from vitdemo.figures.bidi import in_reading_order
+
 USUAL_FAMILY = "DejaVu Sans"  # This font comes with matplotlib.
 _SMALLEST_SIZE = 4.0
 _MEASURING_SIZE = 100
@@ -26,7 +28,8 @@ def families_for(text: str) -> tuple[str, ...]:
 
 def show_as_given(text: Text) -> None:
     """Makes a matplotlib text show a user's words literally: in any script, and without reading "$" as mathematics."""
-    text.set(parse_math=False, fontfamily=list(families_for(text.get_text())))
+    words = text.get_text()
+    text.set(text=in_reading_order(words), parse_math=False, fontfamily=list(families_for(words)))
 
 
 def text_width(text: str) -> float:

@@ -4,6 +4,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from vitdemo.figures.bidi import in_reading_order
 from vitdemo.figures.fonts import families_for, fit_text
 from vitdemo.text import printable
 
@@ -19,4 +20,5 @@ def write(figure: Figure, text: str, box: Box, size: float, centred: bool = Fals
     lines, size = fit_text(text, width * figure_width, height * figure_height, size)
     x, y = (left + width / 2, bottom + height / 2) if centred else (left, bottom + height)
     style |= {"ha": "center", "va": "center"} if centred else {"va": "top"}
-    figure.text(x, y, lines, fontfamily=list(families_for(text)), fontsize=size, parse_math=False, **style)
+    families = list(families_for(text))
+    figure.text(x, y, in_reading_order(lines), fontfamily=families, fontsize=size, parse_math=False, **style)

@@ -19,9 +19,9 @@ AUGREG = Preprocessing(*HALVES, 0.9, "center", "bicubic")
 
 # The page groups the models by how they learned, and says a sentence about each group.
 GROUPS = {
-    "From labels": "It learned to name ImageNet’s 1,000 classes.",
-    "From pictures alone": "It learned with no labels, by matching crops of one photo, so it has no classes.",
-    "From captions": "It learned to match photos with their captions, so you type its classes.",
+    "Trained on labelled photos": "It was trained to name ImageNet’s 1,000 classes.",
+    "Trained without labels": "It was trained to match parts of the same photo, so it has no classes.",
+    "Trained on captions": "It was trained to match photos with their captions, so you can type any classes.",
 }
 FROM_LABELS, FROM_PICTURES, FROM_CAPTIONS = GROUPS
 

@@ -117,7 +117,8 @@ def _with_classes(common: ReviewSummary, review: Review, most_pictures: int | No
         return ReviewedPicture(
             id=review.pictures[each.place].position,
             file=each.file,
-            title=f"{each.file}: “{truth}”, called “{answer}” at {review.model.task.text(each.probability)}",
+            title=f"{each.file} shows “{truth}”. The model answered “{answer}” with "
+            f"{review.model.task.text(each.probability)}.",
             lines=[truth] if against is None else [answer, truth],
             target=int(review.scores.top_classes[each.place]),
             against=against,

@@ -32,7 +32,7 @@ def check_json_size(json: str | bytes, most_values: int, what: str = "A request"
     content = json.encode(errors="replace") if isinstance(json, str) else json
     for count, value in enumerate(_JSON_VALUE.finditer(content), 1):
         if count > most_values:
-            raise InputError(f"{what} may hold {most_values:,} values. This one has more.")
+            raise InputError(f"{what} may hold at most {most_values:,} values. This one has more.")
         if value.end("bare") - value.start("bare") > _MOST_DIGITS:
             raise InputError(f"{what} must be JSON, with numbers of up to {_MOST_DIGITS} digits.")
         # Every validation error below a key would repeat that key.

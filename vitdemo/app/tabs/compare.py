@@ -71,7 +71,7 @@ def sweep(explanation: Explanation, request: PassRequest) -> Iterator[SweepReply
     model, measured = explanation.model, list[Measured]()
     picture = pass_of(explanation).untouched_image
     sizes = dict.fromkeys([model.patch_size, *reversed(model.patch_sizes)])
-    title = f"{model.title} on the untouched picture, at every patch size. It was trained at {model.patch_size}."
+    title = f"{model.title} reads the unedited picture at every patch size. It was trained at size {model.patch_size}."
     for size in sizes:
         measured.append(measure(explain(model, picture, size, adapted=request.adapted)))
         yield {"title": title, "figure": sweep_figure(measured), "done": len(measured) / len(sizes)}
@@ -93,7 +93,7 @@ async def export_columns(services: Services, request: ColumnsExportRequest) -> A
                 yield reply
             else:
                 panels.append(reply)
-    heading = f"One picture under {len(panels)} set-ups"
+    heading = f"{len(panels)} models read the same picture"
     yield await services.scheduler.heavy.run(partial(_as_file, parts.row(*panels), heading, request.export))
 
 

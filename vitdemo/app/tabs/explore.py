@@ -177,7 +177,7 @@ def _compute_fine_map(explanation: Explanation, view: View) -> Iterator[Status]:
     """Yields after each pass of a fine map, so that other jobs get a turn. The explanation keeps the result."""
     for _, passes, all_passes in view.fine_steps(explanation):
         if passes < all_passes:
-            yield {"status": "Making the map fine…", "fraction": passes / all_passes}
+            yield {"status": "Computing the fine map…", "fraction": passes / all_passes}
 
 
 QUESTIONS = {

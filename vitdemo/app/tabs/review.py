@@ -144,7 +144,7 @@ def _choosing_steps(reviewer: Reviewer) -> Generator[Reply, None, Reviewer]:
     for share in reviewer.choosing_steps():
         if time.monotonic() - last_reply > SECONDS_BETWEEN_REPLIES:
             last_reply = time.monotonic()
-            yield Status(status="Looking for pictures that the model learned from…", fraction=share)
+            yield Status(status="Checking for pictures that were used in training…", fraction=share)
         else:
             yield _PAUSE
     return reviewer
@@ -159,7 +159,7 @@ def _reviewing(
     classes = classes_of([*labelled.train, *labelled.val, *labelled.test])
     if model.capabilities.typed_classes and len(classes) > limits.PHRASES:
         raise InputError(
-            f"The server gives {model.title} up to {limits.PHRASES} classes. For more, use the command line."
+            f"The server lets {model.title} use up to {limits.PHRASES} classes. For more, use the command line."
         )
     try:
         reviewer = yield from _choosing_steps(reviewer_for(reader, splits, "training" if is_training else "unseen"))

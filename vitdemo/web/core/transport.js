@@ -140,7 +140,7 @@ function parseReply(line) {
   try {
     reply = JSON.parse(line);
   } catch {
-    throw new Unavailable("Something other than vitdemo answered.");
+    throw new Unavailable("The reply came from another program, not from vitdemo.");
   }
   if (reply.error) throw errorFrom(reply);
   return reply;
@@ -153,5 +153,5 @@ async function errorOf(response) {
   const reply = await response.json().catch(() => null);
   if (typeof reply?.error === "string") return errorFrom({ ...reply, busy: WORTH_ANOTHER_TRY.includes(status) });
   if (status === 413) return new Refusal("The file is larger than this server, or a proxy in front of it, accepts.");
-  return new Unavailable(`The server does not answer as it should (HTTP status ${status}).`);
+  return new Unavailable(`The server sent an unexpected reply (HTTP status ${status}).`);
 }

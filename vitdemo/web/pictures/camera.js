@@ -84,7 +84,7 @@ export class Camera {
 
   #lose() {
     this.stop();
-    showError("The camera was unplugged, or another program took it.");
+    showError("The camera was unplugged, or another program is using it.");
     this.onLost();
   }
 }

@@ -27,7 +27,8 @@ export async function listFiles(entries, most) {
   /** @param {FileSystemEntry} entry */
   async function visit(entry) {
     const path = entry.fullPath.slice(1);
-    if (found.length > most) throw new Error(`That has more than ${most} files. For so many, use the command line.`);
+    if (found.length > most)
+      throw new Error(`The folder has more than ${most} files. Use the command line for a folder of this size.`);
     if (entry.isFile) {
       const file = await new Promise((resolve, reject) =>
         /** @type {FileSystemFileEntry} */ (entry).file(resolve, reject),

@@ -71,7 +71,7 @@ export class LabelledFolder {
     const body = isZip ? content : packFolder(content, this.title);
     const limit = store.setup.training.bytes;
     if (body.size > limit)
-      throw new Refusal(`The server takes ${limit / 2 ** 20} MB at a time. For more, use the command line.`);
+      throw new Refusal(`The server accepts at most ${limit / 2 ** 20} MB at a time. For more, use the command line.`);
     const created = await store.transport.json(`folders/new${isZip ? "?zip" : ""}`, { method: "POST", body, signal });
     this.name = created.name;
     return created;

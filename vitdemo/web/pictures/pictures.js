@@ -174,7 +174,9 @@ export class Pictures {
           .slice(0, 1)
           .arrayBuffer()
           .then(Boolean, () => false);
-        throw isReadable ? error : new Refusal("The file cannot be read. It may be a folder, or have been moved.");
+        throw isReadable
+          ? error
+          : new Refusal("The file cannot be read. It may be a folder, or it may have been moved.");
       }
     }
 

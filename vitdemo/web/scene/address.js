@@ -91,14 +91,15 @@ export function fromQuery(query, catalogue, isPrivate = false) {
   let scene = firstScene(catalogue);
   const problems = [];
   if (query.has("photo"))
-    problems.push("This link was made with someone’s own photo, which a link does not carry. An example is shown.");
+    problems.push("This link was made with someone’s own photo. Links do not include photos, so an example is shown.");
   for (const [key, path, format] of FIELDS) {
     const text = query.get(key);
     if (text === null || (key === "view" && GRADIOS_VIEWS.includes(text))) continue;
     const next = withValue(scene, path, format, text, catalogue);
     if (next && (isPrivate || ![next.picture, next.second ?? ""].some(isOwn))) scene = next;
-    else if (isPrivate) problems.push(`The ${key} that was shown here is gone, so the default is shown.`);
-    else problems.push(`The link’s ${key} “${text.slice(0, 40)}” is not on offer, so the default is shown.`);
+    else if (isPrivate)
+      problems.push(`The ${key} that was shown here is no longer available, so the default is shown.`);
+    else problems.push(`The link’s ${key} “${text.slice(0, 40)}” is not available here, so the default is shown.`);
   }
   return { scene, problems };
 }

@@ -63,7 +63,7 @@ export class Store {
     const leavesGrid = before.picture === this.scene.picture && !haveSameGrid(before, this.scene, this.catalogue);
     if (leavesGrid && before.edits.erased.length) {
       const setup = `${modelOf(this.catalogue, before.model).title} at patch size ${before.patch_size}`;
-      showNote(`The erased patches do not fit this grid. They come back with ${setup}.`, ERASURES);
+      showNote(`The erased patches do not fit this grid. They return when you choose ${setup} again.`, ERASURES);
     }
   }
 

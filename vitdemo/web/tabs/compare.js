@@ -61,9 +61,11 @@ export function compareTab(page, { store, file }) {
 
   function hint() {
     const { edits, panel } = store.scene;
-    if (!edits.positions) return "Positions are off. A CNN has none to lose.";
-    if (panel === "what-if") return "Drag on any picture to erase patches in all.";
-    return firstOnScreen()?.answer.maps.result.edit_note || "Point or tap to follow one spot in all.";
+    if (!edits.positions) return "The position embeddings are turned off. A CNN has none, so it is not affected.";
+    if (panel === "what-if") return "Drag on one picture to erase patches in all of them.";
+    return (
+      firstOnScreen()?.answer.maps.result.edit_note || "Point at or tap one picture to follow that spot in all of them."
+    );
   }
 
   function draw() {

@@ -94,11 +94,11 @@ export function exploreTab(page, { store, file, player }) {
     if (hasLayers) facts.push(`layer\u00a0${viewer.layer + 1}\u00a0of\u00a0${answer.maps.layers.length}`);
     setText(page.scene, facts.join(" · "));
     setTextWithTerms(page.sizeNote, size_note, ["patch", "patch size"]);
-    setText(page.modelNote, model_note);
+    setTextWithTerms(page.modelNote, model_note, ["patch"]);
     for (const note of [page.sizeNote, page.sceneNote]) note.classList.toggle("plain", !is_size_note_a_warning);
     page.adapter.hidden = !has_adapter;
     setText(page.sceneNote, `${size_note} ${edit_note}`.trim());
-    setText(page.hint, whatIfHint(store, edit_note));
+    setTextWithTerms(page.hint, whatIfHint(store, edit_note), ["patch", "Vision Transformer"]);
     page.tab.dataset.layer = viewer.layer + 1;
   }
 

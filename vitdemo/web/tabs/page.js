@@ -16,7 +16,7 @@ import { setOverlays, setPalettes } from "../viewer/colours.js";
 import { bytes, element, parts, setAttribute, setText } from "../viewer/dom.js";
 import { setGlossary } from "../viewer/glossary.js";
 import { followKeys } from "../viewer/keyboard.js";
-import { explainTermsIn } from "../viewer/terms.js";
+import { explainTermsIn, markTermsIn } from "../viewer/terms.js";
 import { acceptFiles } from "../widgets/file-inputs.js";
 import { creditLine } from "../widgets/photo-credit.js";
 import { TalkMenu } from "../widgets/talk-menu.js";
@@ -82,6 +82,7 @@ export function showPage(root, store, runs, addScene) {
   setPalettes(bytes(setup.palette), bytes(setup.signed_palette));
   setOverlays(setup.overlays);
   setGlossary(setup.glossary);
+  markTermsIn(root);
   explainTermsIn(root);
   document.documentElement.classList.toggle("vitdemo-alone", setup.is_whole_page);
   if (setup.is_whole_page) document.documentElement.lang = "en";

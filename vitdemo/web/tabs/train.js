@@ -6,6 +6,7 @@ import { entriesWithFolders, isSavedRun, isTable, isZip, listFiles, packFolder }
 import { HELD_OUT_PICTURE, isOwn } from "../scene/scene.js";
 import { same } from "../scene/values.js";
 import { button, download, element, percent, press, setAttribute, setText } from "../viewer/dom.js";
+import { setTextWithTerms } from "../viewer/terms.js";
 import { Chart, seriesColour } from "../widgets/chart.js";
 import { heldOutPicture, RunPictures } from "../widgets/run-snapshots.js";
 import { classCount, runStatus } from "../widgets/run-status.js";
@@ -109,7 +110,7 @@ export function trainTab(page, { store, runs }) {
     }
   });
   onClickForRun(page.remove, async ({ name, title }) => {
-    if (!confirm(`Delete “${title}” for good?`)) return;
+    if (!confirm(`Delete the run “${title}”? This cannot be undone.`)) return;
     await transport.request(`runs/${name}`, { method: "DELETE" });
     await runs.refresh();
     store.go({ train: { run: null, moment: null } });
@@ -162,7 +163,7 @@ export function trainTab(page, { store, runs }) {
   /** @param {RunListing} run */
   function drawSummary(run) {
     const isStopping = run.training && (run.stopping || stopped === run.name);
-    setText(page.status, runStatus(run, Boolean(isStopping), runs.error));
+    setTextWithTerms(page.status, runStatus(run, Boolean(isStopping), runs.error), ["training"]);
     page.status.classList.toggle("note", Boolean(run.error || runs.error));
     setText(page.cautions, (run.cautions ?? []).join(" "));
     page.cautions.hidden = !run.cautions?.length;
@@ -198,7 +199,7 @@ export function trainTab(page, { store, runs }) {
     );
 
     const common = { x: { label: "seconds" }, cursor: store.scene.train.moment === null ? null : now?.seconds };
-    loss.draw({ ...common, y: { label: "Loss" }, series: curves(run, "val_loss", "train_loss", 1) });
+    loss.draw({ ...common, y: { label: "Loss (lower is better)" }, series: curves(run, "val_loss", "train_loss", 1) });
     accuracy.draw({
       ...common,
       y: { label: "Accuracy", high: 100, unit: "%" },
@@ -228,7 +229,9 @@ export function trainTab(page, { store, runs }) {
           .map((point) => [point.seconds, factor * Number(point[measure])]),
       });
       const isHidden = store.scene.train.hidden.includes(run.name);
-      return isHidden ? [] : [curve(heldOut, "line", "held out"), curve(training, "dashed", "training")];
+      return isHidden
+        ? []
+        : [curve(heldOut, "line", "held-out pictures"), curve(training, "dashed", "training pictures")];
     });
   }
 

@@ -1,6 +1,7 @@
 // Draws a probability bar for each class, or lists a regressor's values.
 // Rows are reused, so that a camera's next frame does not swallow a click.
-import { directionOf, element, press, setAttribute, setText } from "./dom.js";
+import { directionOf } from "./bidi.js";
+import { element, press, setAttribute, setText } from "./dom.js";
 
 /** @import { ClassRow } from "../wire.js" */
 

@@ -13,14 +13,14 @@ export function confusionTable(confusion, classes, onCell) {
   const rows = confusion.map((counts, i) => {
     const total = counts.reduce((sum, count) => sum + count, 0) || 1;
     const cells = counts.map((count, j) => {
-      const title = `${count} of “${classes[i]}” called “${classes[j]}”`;
+      const title = `The model answered “${classes[j]}” for ${count} of the pictures of “${classes[i]}”.`;
       const style = `--share: ${(100 * count) / total}%`;
       const text = count ? String(count) : "";
       const content =
         onCell && count ? button(text, () => onCell([i, j]), { "aria-label": title, "data-cell": [i, j] }) : text;
       return element("td", { title, style, class: count / total > 0.5 ? "strong" : null }, content);
     });
-    return element("tr", {}, element("th", { title: classes[i] }, `${i + 1} ${classes[i]}`), cells);
+    return element("tr", {}, element("th", { title: classes[i] }, `${i + 1} `, element("bdi", {}, classes[i])), cells);
   });
   const kind = classes.length > MOST_NAMED_CLASSES ? "confusion dense" : "confusion";
   return element("table", { class: kind }, element("tr", {}, element("td", { class: "number corner" }), numbers), rows);

@@ -1,5 +1,6 @@
 // Holds small helpers that build and update elements, decode base 64 and format numbers.
 // Text always goes into the page as text, never as markup.
+import { isolateNames } from "./bidi.js";
 
 /** @typedef {Node | string | null | undefined | false} Child */
 /** @typedef {Child | Child[] | Child[][]} Children */
@@ -18,7 +19,7 @@ function fill(node, attributes, children) {
     else if (value !== false && value !== null && value !== undefined) node.setAttribute(key, value);
   }
   for (const child of children.flat(2)) {
-    if (child) node.append(child);
+    if (child) node.append(typeof child === "string" ? isolateNames(child) : child);
   }
   return node;
 }
@@ -105,20 +106,7 @@ export function setText(node, text, toChildren) {
   if (written.get(node) === text) return;
   written.set(node, text);
   if (toChildren) node.replaceChildren(...toChildren(text));
-  else node.textContent = text;
-}
-
-const RIGHT_TO_LEFT = /[\p{sc=Arabic}\p{sc=Hebrew}\p{sc=Syriac}\p{sc=Thaana}\p{sc=Nko}\p{sc=Adlam}]/u;
-
-/**
- * Returns the direction in which most of a text's words are written, for its `dir` attribute. The browser's own "auto"
- * goes by the first letter, which is wrong for a Persian sentence that begins with "ViT".
- * @param {string} text
- */
-export function directionOf(text) {
-  const words = text.split(/\s+/).filter((word) => /\p{L}/u.test(word));
-  const rightToLeft = words.filter((word) => RIGHT_TO_LEFT.test(word)).length;
-  return rightToLeft > 0 && 2 * rightToLeft >= words.length ? "rtl" : "ltr";
+  else node.textContent = isolateNames(text);
 }
 
 /** @param {Element} node @param {string} name @param {string} value */

@@ -30,7 +30,7 @@ export class LoggedOut extends Unavailable {
 }
 
 export const unreachable = () => new Unavailable("The server cannot be reached.");
-export const brokenOff = () => new Unavailable("The server broke off its answer.");
+export const brokenOff = () => new Unavailable("The connection broke before the server finished its answer.");
 
 /** Returns the error that the server's reply describes. @param {ErrorReply} reply */
 export function errorFrom({ error, about, question, busy, expired }) {

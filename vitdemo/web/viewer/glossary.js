@@ -21,6 +21,9 @@ export function setGlossary(terms) {
   }));
 }
 
+/** @param {string} name */
+export const definitionOf = (name) => entries.find(({ term }) => term.name === name)?.term.definition ?? "";
+
 /**
  * Cuts a text into plain pieces and the first appearances of terms. "Class token" is one term, and hides "token".
  * @param {string} text
@@ -28,10 +31,12 @@ export function setGlossary(terms) {
  * @returns {(string | { text: string, term: Term })[]}
  */
 export function splitAtTerms(text, explained) {
+  // Quotation marks hold names, such as a class called “kitchen sink”, and a name is never a term.
+  const prose = text.replace(/“[^”]*”/g, (name) => " ".repeat(name.length));
   const matches = entries
     .filter(({ context }) => !context || text.search(context) >= 0)
     .flatMap(({ term, pattern }) =>
-      [...text.matchAll(pattern)].map(({ index, 0: word }) => ({ term, start: index, end: index + word.length })),
+      [...prose.matchAll(pattern)].map(({ index, 0: word }) => ({ term, start: index, end: index + word.length })),
     )
     .sort((one, other) => one.start - other.start || other.end - one.end);
 

@@ -21,7 +21,7 @@ import { Standalone } from "./standalone.js";
 /** @param {Gradio} gradio */
 export function start({ element: host, server, props, watch, trigger }) {
   const root = /** @type {HTMLElement} */ (host.querySelector(".viewer"));
-  const empty = element("p", { class: "vd no-explanation" }, "No explanation yet");
+  const empty = element("p", { class: "vd no-explanation" }, "There is no explanation yet.");
   const back = button("", () => chooseClass(null), { hidden: true });
   host.append(empty);
 

@@ -1,8 +1,9 @@
 // Draws a class's mean map over the mean of its pictures, and marks the region that stands out.
-import { bitmap, bytes, element, setText } from "./dom.js";
+import { bitmap, bytes, element } from "./dom.js";
 import { patchAt } from "./grid.js";
 import { PatchCanvas } from "./patch-canvas.js";
 import { followPointer } from "./pointer.js";
+import { setTextWithTerms } from "./terms.js";
 
 /** @import { EncodedMeanMap } from "../wire.js" */
 
@@ -26,8 +27,11 @@ export class MeanMap {
   async show(mean, region = mean.region) {
     if (mean !== this.#shown?.mean) this.#shown = { mean, picture: bitmap(mean.picture) };
     const { grid, label, pictures } = mean;
-    const says = `Where the evidence for “${label}” lies, on average over ${pictures} of its pictures.`;
-    setText(this.#caption, `${says} An object makes a broad blob. A small bright spot may be a shortcut.`);
+    const says = `This map shows the evidence for “${label}”, averaged over ${pictures} of its pictures.`;
+    setTextWithTerms(
+      this.#caption,
+      `${says} An object usually gives a broad bright area. A small bright spot may be a shortcut.`,
+    );
     const picture = await this.#shown.picture;
     if (mean !== this.#shown.mean) return;
     this.#canvas.draw({

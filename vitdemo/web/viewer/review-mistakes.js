@@ -1,6 +1,7 @@
 // Shows a review's score, its confusion matrix or its plots of values, and its pictures with the worst mistakes first.
 import { confusionTable } from "./confusion-matrix.js";
 import { button, element, press, setText } from "./dom.js";
+import { setTextWithTerms } from "./terms.js";
 import { valuePlot } from "./value-plot.js";
 
 /** @import { ReviewedPicture, ReviewReply } from "../wire.js" */
@@ -9,7 +10,11 @@ import { valuePlot } from "./value-plot.js";
 
 export const PAGES = [
   { value: "mistakes", text: "Mistakes" },
-  { value: "shortcuts", text: "Shortcuts", title: "What the model knows a class by, over the whole folder" },
+  {
+    value: "shortcuts",
+    text: "Shortcuts",
+    title: "This shows which part of the pictures the model uses to recognise each class.",
+  },
 ];
 const AT_A_TIME = 48; // The gallery starts with this many pictures.
 
@@ -99,12 +104,13 @@ export class Mistakes {
     const { pictures = [], classes = [], plots = [], mistakes = 0 } = this.#summary ?? {};
     const fitting = cell ? pictures.filter((picture) => String(picture.cell) === String(cell)) : pictures;
     for (const each of this.#matrix.querySelectorAll("button")) press(each, each.dataset.cell === String(cell));
-    let legend = `Rows are the truth, and columns the answer. Mistakes: ${mistakes}, the surest first. Click one to ask why.`;
-    if (!mistakes) legend = "No mistakes. The least sure answers come first.";
+    let legend = `In this confusion matrix, rows are true classes and columns are answers. Mistakes: ${mistakes}. The most confident come first. Choose one to see why.`;
+    if (!mistakes) legend = "The model made no mistakes. Its least confident answers come first.";
     if (plots.length)
-      legend = "A dot on the dashed line is exact. The largest errors come first. Click one to ask why.";
-    if (cell) legend = `“${classes[cell[0]]}” called “${classes[cell[1]]}”. Click the cell again to see all.`;
-    setText(this.#legend, this.#summary ? legend : "");
+      legend = "A dot on the dashed line is an exact answer. The largest errors come first. Choose one to see why.";
+    if (cell)
+      legend = `These pictures show “${classes[cell[0]]}”, and the model answered “${classes[cell[1]]}”. Choose the cell again to see all pictures.`;
+    setTextWithTerms(this.#legend, this.#summary ? legend : "");
     const tiles = fitting.slice(0, count).map((picture) => this.#tile(picture));
     if (tiles.some((tile, place) => tile !== this.#gallery.children[place])) this.#gallery.replaceChildren(...tiles);
     while (this.#gallery.children.length > tiles.length) this.#gallery.lastElementChild?.remove();

@@ -1,7 +1,8 @@
 // Underlines the glossary's terms in a sentence, and shows a term's definition on pointing, a tap or the keyboard's focus.
 // A term is an inline span and not a button, so that a browser translates the sentence around it as a whole.
+import { isolateNames } from "./bidi.js";
 import { clamp, element, setText } from "./dom.js";
-import { splitAtTerms } from "./glossary.js";
+import { definitionOf, splitAtTerms } from "./glossary.js";
 
 const MARGIN = 8; // The definition keeps this many pixels from the edges of the screen.
 
@@ -14,7 +15,7 @@ let shown = null;
  * @param {Set<string>} [explained] Give the same set to all sentences of a passage, so that each term is marked once.
  */
 export function withTerms(text, explained = new Set()) {
-  return splitAtTerms(text, explained).map((piece) =>
+  return splitAtTerms(isolateNames(text), explained).map((piece) =>
     typeof piece === "string" ? piece : termElement(piece.text, piece.term.definition),
   );
 }
@@ -26,6 +27,16 @@ export function withTerms(text, explained = new Set()) {
  */
 export function setTextWithTerms(node, text, known = []) {
   setText(node, text, () => withTerms(text, new Set(known)));
+}
+
+/** Returns a label that shows the definition of a term, which it does not spell out. @param {string} label @param {string} term */
+export const explainedAs = (label, term) => termElement(label, definitionOf(term));
+
+/** Explains the terms in each element of a page's own markup that has the attribute `data-terms`. @param {Element} root */
+export function markTermsIn(root) {
+  const explained = new Set();
+  for (const node of root.querySelectorAll("[data-terms]"))
+    node.replaceChildren(...withTerms(node.textContent, node.matches("p") ? explained : new Set()));
 }
 
 /** @param {string} text @param {string} definition */

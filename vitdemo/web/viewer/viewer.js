@@ -247,7 +247,7 @@ export class Viewer {
     const value = values[layer * maps.patches + patch];
     const rounded = String(Number(value.toPrecision(3))).replace(/^-/, "−");
     return {
-      share: `${(100 * value).toFixed(2)}% in ${owner === null ? "the overall" : "this"} map`,
+      share: `${(100 * value).toFixed(2)}% of ${owner === null ? "the overall" : "this"} map`,
       evidence: `${maps.result.heading} ${value > 0 ? "+" : ""}${rounded}`,
       number: rounded,
     }[maps.result.value_format];

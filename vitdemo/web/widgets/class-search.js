@@ -2,6 +2,7 @@
 import { followScene } from "../core/follow-scene.js";
 import { ask } from "../core/questions.js";
 import { searchRequest } from "../core/requests.js";
+import { directionOf } from "../viewer/bidi.js";
 import { button, element } from "../viewer/dom.js";
 
 /** @import { FoundClass } from "../wire.js" */
@@ -16,7 +17,7 @@ import { button, element } from "../viewer/dom.js";
  *   one.
  */
 export function classSearch(store, { label, placeholder, onChoose, except }) {
-  const input = element("input", { type: "search", maxlength: 200, placeholder, "aria-label": label });
+  const input = element("input", { type: "search", dir: "auto", maxlength: 200, placeholder, "aria-label": label });
   const list = element("div", { class: "found", hidden: true });
   const box = element("div", { class: "search" }, input, list);
   /** @type {FoundClass[] | null} */
@@ -44,8 +45,10 @@ export function classSearch(store, { label, placeholder, onChoose, except }) {
     if (found && found !== listed) {
       const rows = found
         .filter(({ index }) => index !== except?.())
-        .map((row) => button([element("span", {}, row.label), row.text], () => choose(row)));
-      list.replaceChildren(...(rows.length ? rows : [element("p", { class: "quiet" }, "No class has such a name.")]));
+        .map((row) =>
+          button([element("span", { dir: directionOf(row.label) }, row.label), row.text], () => choose(row)),
+        );
+      list.replaceChildren(...(rows.length ? rows : [element("p", { class: "quiet" }, "No class has that name.")]));
       list.scrollIntoView({ block: "nearest" });
     }
     listed = found;

@@ -8,6 +8,7 @@ import { button, element, setAttribute, setText } from "../viewer/dom.js";
 import { Refusal } from "../viewer/errors.js";
 import { patchAt } from "../viewer/grid.js";
 import { sleep } from "../viewer/retry.js";
+import { setTextWithTerms, withTerms } from "../viewer/terms.js";
 import { Viewer } from "../viewer/viewer.js";
 import { fillList, millions, modelList, modelOptions, patchSizeList, sizeOptions } from "./shared-controls.js";
 
@@ -37,7 +38,7 @@ export class ComparePanel {
     this.store = store;
     this.place = place;
     const controls = place === 0 ? [modelList(store), patchSizeList(store)] : this.#controls();
-    const facts = this.#facts.map(({ name, value }) => element("div", {}, element("dt", {}, name), value));
+    const facts = this.#facts.map(({ name, value }) => element("div", {}, element("dt", {}, withTerms(name)), value));
     this.element = element(
       "section",
       { class: "column" },
@@ -123,12 +124,12 @@ export class ComparePanel {
     const detail =
       result.target === null ? `, layer ${layer + 1} of ${layers.length}` : ` for “${result.classes[0].label}”`;
     const terms = [result.heading + detail];
-    if (result.drawing === "signed") terms.push(givesValues(listing) ? "blue lowers it" : "blue is against");
-    if (result.has_adapter && onScreen.request.adapted) terms.push(`adapted from ${trainedAt}`);
-    else if (patch_size !== trainedAt) terms.push(`trained at ${trainedAt}`);
+    if (result.drawing === "signed") terms.push(givesValues(listing) ? "blue lowers it" : "blue is evidence against");
+    if (result.has_adapter && onScreen.request.adapted) terms.push("with an adapter");
+    else if (patch_size !== trainedAt) terms.push(`trained at patch size ${trainedAt}`);
     if (can(listing, "typed_classes")) terms.push("among these phrases only");
-    if (listing.assumptions.length) terms.push("normalisation assumed");
-    setText(this.#label, terms.join(" · "));
+    if (listing.assumptions.length) terms.push("pixel normalisation assumed");
+    setTextWithTerms(this.#label, terms.join(" · "), ["layer", "patch size"]);
     this.#label.title = result.model_note;
   }
 
@@ -152,7 +153,7 @@ export class ComparePanel {
     };
     const model = element("select", { "aria-label": "Model" });
     const size = element("select", { "aria-label": "Patch size" });
-    const remove = button("✕", () => replace(), { "aria-label": "Remove this set-up" });
+    const remove = button("✕", () => replace(), { "aria-label": "Remove this model" });
     model.onchange = () =>
       replace({ model: model.value, patch_size: modelOf(store.catalogue, model.value).patch_size });
     size.onchange = () => replace({ model: model.value, patch_size: Number(size.value) });

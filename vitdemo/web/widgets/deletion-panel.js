@@ -102,8 +102,10 @@ function verdictOn(curves, isBusy, isOfAClassMap) {
   if (!curves) return "Erasing patches and asking the model again…";
   // Attention says which patches matter to a value, but not whether they raise or lower it.
   if (givesValues(curves) && !isOfAClassMap) {
-    return `If the map is right, “${curves.label}” changes soonest when the brightest go first.`;
+    return `If the map is right, erasing the brightest patches first changes “${curves.label}” fastest.`;
   }
-  const expectation = `If the map is right, “${curves.label}” falls soonest when the brightest go first.`;
-  return isBusy ? expectation : `${expectation} Gap: ${numberText(curves.gap, "", 2)} (chance is 0).`;
+  const expectation = `If the map is right, erasing the brightest patches first lowers “${curves.label}” fastest.`;
+  return isBusy
+    ? expectation
+    : `${expectation} The gap between the solid curves is ${numberText(curves.gap, "", 2)}, and a random map gets 0.`;
 }

@@ -1,5 +1,6 @@
 // Shows the question of a talk's scene, and its answer once the student has asked for it.
-import { directionOf, element, setAttribute, setText } from "../viewer/dom.js";
+import { directionOf } from "../viewer/bidi.js";
+import { element, setAttribute, setText } from "../viewer/dom.js";
 import { withTerms } from "../viewer/terms.js";
 
 const LABEL = /^\p{L}{1,12}(: |：)/u; // A first word such as "Predict:" is shown in bold.

@@ -19,7 +19,7 @@ export function acceptFiles({ store, runs, file: chooser }, area, openTalk) {
     if (/\.talk$/i.test(first.name)) return openTalk(first);
     if (files.some(isZip)) {
       if (files.length > 1)
-        throw new Error("Drop one zip by itself, with a folder for each class or a CSV file of labels in it.");
+        throw new Error("Drop only one zip at a time. It must hold a folder for each class, or a CSV file of labels.");
       return (await isSavedRun(first))
         ? runs.open(first)
         : store.openFolder(new LabelledFolder(store, first.name, first));
@@ -33,7 +33,8 @@ export function acceptFiles({ store, runs, file: chooser }, area, openTalk) {
     }
     const tab = store.scene.tab === "train" ? "explore" : store.scene.tab;
     store.go({ picture: store.pictures.addToGallery(files), tab });
-    if (files.length > MOST_IN_THE_GALLERY) showError(`The gallery has room for the first ${MOST_IN_THE_GALLERY}.`);
+    if (files.length > MOST_IN_THE_GALLERY)
+      showError(`The gallery has room for only the first ${MOST_IN_THE_GALLERY} pictures.`);
   }
 
   /** @param {FileSystemEntry[]} entries At least one of them is a folder. */

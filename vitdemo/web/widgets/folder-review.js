@@ -18,9 +18,9 @@ import { TableQuestions } from "./table-questions.js";
 
 /** @param {import("../scene/store.js").Store} store @param {Record<string, any>} page */
 export function folderReview(store, { folder: box, tab }) {
-  const title = element("h2", { class: "picked" });
+  const title = element("h2", { class: "picked", dir: "auto" });
   const close = button("✕", () => store.openFolder(null), { "aria-label": "Close the folder" });
-  const save = button("Report", saveReport, { title: "Save the review as one HTML file" });
+  const save = button("Report", saveReport, { title: "Save the review as one HTML file." });
   const isTraining = element("input", { type: "checkbox", onchange: markAsTraining });
   const progress = element("progress", { "aria-label": "Pictures scored" });
   const problem = element("p", { class: "note", hidden: true });

@@ -73,7 +73,7 @@ function ownButton(store, name, file, place) {
 export function fillGallery(store, box, place = "picture") {
   const examples = store.catalogue.examples.map((name) => {
     const image = exampleImage(`${store.transport.base}${store.pictures.examplePath(name)}&thumbnail`);
-    const label = `${place === "second" ? "Beside it" : "Example"}: ${name.replaceAll("-", " ")}`;
+    const label = `${place === "second" ? "Second picture" : "Example"}: ${name.replaceAll("-", " ")}`;
     const title = store.setup.credits[name]?.text;
     return { name, tile: button(image, () => store.go({ [place]: name }), { "aria-label": label, title }) };
   });

@@ -6,7 +6,6 @@ import { firstScene } from "../scene/scene.js";
 import { same } from "../scene/values.js";
 import { element } from "../viewer/dom.js";
 import { LOOKS } from "../viewer/looks.js";
-import { setTextWithTerms } from "../viewer/terms.js";
 
 /** Returns the names of the folded options that differ from their defaults. @param {import("../scene/store.js").Store} store */
 function optionsInUse(store) {
@@ -27,8 +26,7 @@ function optionsInUse(store) {
 }
 
 /** @param {import("../scene/store.js").Store} store @param {Record<string, any>} page */
-export function moreOptions(store, { more, inUse, aboutSinks }) {
-  setTextWithTerms(aboutSinks, "A ring then marks each attention sink.");
+export function moreOptions(store, { more, inUse }) {
   more.ontoggle = () => more.open && more.scrollIntoView({ block: "nearest" });
   /** @type {string[]} */
   let named = [];

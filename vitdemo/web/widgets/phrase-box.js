@@ -12,6 +12,7 @@ export function phraseBox(store) {
   const box = element("textarea", {
     class: "phrases",
     rows: 2,
+    dir: "auto",
     placeholder,
     "aria-label": "Classes, with commas between them",
   });

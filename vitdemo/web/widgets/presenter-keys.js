@@ -24,7 +24,7 @@ export function presenter(store, page, viewer) {
   /** @type {Record<string, { sentence: string, go: (step: number) => void }>} */
   const steppers = {
     l: {
-      sentence: "The clicker steps through layers.",
+      sentence: "The clicker steps through the layers.",
       go(step) {
         const { depth } = store.model;
         if (!hasLayers()) backToFirstKind();
@@ -32,15 +32,15 @@ export function presenter(store, page, viewer) {
       },
     },
     e: {
-      sentence: "The clicker steps through examples.",
+      sentence: "The clicker steps through the examples.",
       go: (step) => store.go({ picture: after(store.catalogue.examples, store.scene.picture, step) }),
     },
     s: {
-      sentence: "The clicker steps through patch sizes.",
+      sentence: "The clicker steps through the patch sizes.",
       go: (step) => store.go({ patch_size: after(store.model.patch_sizes, store.scene.patch_size, step) }),
     },
     m: {
-      sentence: "The clicker steps through models.",
+      sentence: "The clicker steps through the models.",
       go(step) {
         // No key starts a download in the middle of a talk.
         const ready = readyToExplore(store.catalogue);

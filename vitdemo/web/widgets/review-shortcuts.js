@@ -34,8 +34,12 @@ export function shortcutsPage(store) {
   const map = new MeanMap((patch) =>
     choose(region().includes(patch) ? region().filter((each) => each !== patch) : [...region(), patch], false),
   );
-  const hint = element("p", { class: "quiet" }, "Tap a patch to ring it, or to let it go.");
-  const erase = button("Erase the ringed patches from every picture", () => choose(region(), true), {
+  const hint = element(
+    "p",
+    { class: "quiet" },
+    "Choose a patch to mark it with a ring. Choose it again to remove the ring.",
+  );
+  const erase = button("Erase the marked patches from every picture", () => choose(region(), true), {
     class: "primary",
   });
   const progress = element("progress", { "aria-label": "Pictures done" });

@@ -13,7 +13,7 @@ export function heldOutPicture({ pictures, side }) {
 
 export class RunPictures {
   #canvases = Array.from({ length: 4 }, (_, i) => new PatchCanvas(`Rollout on picture ${i + 1}`));
-  #tiles = element("canvas", { role: "img", "aria-label": "How like each position is to all others" });
+  #tiles = element("canvas", { role: "img", "aria-label": "The similarity of each position embedding to all others" });
   /** @type {unknown[]} */
   #drawnFrom = [];
 
@@ -42,7 +42,8 @@ export class RunPictures {
     this.#drawPositions(snapshots, moment);
 
     const test = tests[moment - (attention.length - tests.length)];
-    const notKept = () => element("p", { class: "quiet" }, "This run did not keep them for this save.");
+    const notKept = () =>
+      element("p", { class: "quiet" }, "The run did not save these results at this point of training.");
     this.page.confusion.replaceChildren(test ? confusionTable(test.confusion, classes) : notKept());
     this.page.mistakes.replaceChildren(...(test ? mistakeFigures(test.mistakes) : [notKept()]));
   }
@@ -61,11 +62,11 @@ export class RunPictures {
 
 /** @param {HeldOutMistake[]} mistakes */
 function mistakeFigures(mistakes) {
-  if (!mistakes.length) return [element("p", { class: "quiet" }, "It got every held-out picture right.")];
+  if (!mistakes.length) return [element("p", { class: "quiet" }, "The model got every held-out picture right.")];
   return mistakes.map(({ picture, truth, answer, probability }) =>
     element(
       "figure",
-      { title: `“${truth}”, called “${answer}” at ${probabilityText(probability)}` },
+      { title: `This is “${truth}”, but the model answered “${answer}” with ${probabilityText(probability)}.` },
       element("img", { src: `data:image/jpeg;base64,${picture}`, alt: "" }),
       element("s", {}, answer),
       element("span", {}, truth),

@@ -1,4 +1,5 @@
 // Describes the state of a training run in words.
+import { directionOf } from "../viewer/bidi.js";
 import { element, percent } from "../viewer/dom.js";
 import { lessonStatus } from "./training-lesson.js";
 
@@ -18,14 +19,15 @@ export function runStatus({ training, error, history, finished, counts, status, 
   if (status) return status;
   if (lesson) return lessonStatus(lesson, training);
   if (!last && training) return counts ? "Learning these classes…" : "Reading the pictures…";
-  if (!last) return "It was interrupted before its first save.";
+  if (!last) return "Training was interrupted before its first save.";
   const score = scoreAt(last);
-  if (training) return `Training, ${Math.round(100 * last.used)}% done. ${score}`;
+  if (training) return `Training is ${Math.round(100 * last.used)}% done. ${score}`;
   return finished ? `Finished. ${score}` : `Stopped. ${score}`;
 }
 
 /** @param {Point} save */
-const scoreAt = (save) => `It gets ${percent(save.val_accuracy)} of ${save.val_pictures} held-out pictures right.`;
+const scoreAt = (save) =>
+  `The model gets ${percent(save.val_accuracy)} of ${save.val_pictures} held-out pictures right.`;
 
 /**
  * Returns a list item with a class's numbers of pictures and, once the run has ended, its score.
@@ -35,7 +37,7 @@ const scoreAt = (save) => `It gets ${percent(save.val_accuracy)} of ${save.val_p
 export function classCount({ name, training, held_out, right }, isAtEnd) {
   const isTested = isAtEnd && right !== null && held_out > 0;
   const text = isTested
-    ? ` ${training} to learn from, ${right} of ${held_out} right`
-    : ` ${training} to learn from, ${held_out} held out`;
-  return element("li", {}, element("b", {}, name), text);
+    ? ` ${training} for training, ${right} of ${held_out} right in the test`
+    : ` ${training} for training, ${held_out} held out`;
+  return element("li", {}, element("b", { dir: directionOf(name) }, name), text);
 }

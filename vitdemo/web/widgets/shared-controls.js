@@ -19,7 +19,7 @@ export function modelFacts({ parameters, accuracy, about }) {
   const size = `This model has ${count} parameters, which are numbers learned from examples.`;
   if (accuracy)
     return `${size} It names ${accuracy.toFixed(1)}% of the photos in a standard test (ImageNet) correctly.`;
-  return about ? `${about} ${size}` : size;
+  return about ? `${size} ${about}` : size;
 }
 
 /** @param {ModelListing[]} models @returns {Option[]} */
@@ -27,7 +27,7 @@ export function modelOptions(models) {
   return models.map(({ name, title, downloaded, megabytes, group }) => ({
     value: name,
     group,
-    text: downloaded === false ? `${title} (↓ ${megabytes} MB)` : title,
+    text: downloaded === false ? `${title} (${megabytes} MB download)` : title,
   }));
 }
 

@@ -3,7 +3,8 @@
 import { dismiss, report, showError } from "../core/notices.js";
 import { same } from "../scene/values.js";
 import { isExercise, sceneOf } from "../talks/talk.js";
-import { directionOf, setAttribute, setText } from "../viewer/dom.js";
+import { directionOf } from "../viewer/bidi.js";
+import { setAttribute, setText } from "../viewer/dom.js";
 import { ExercisePanel } from "./exercise-panel.js";
 
 /** @import { Slide } from "../scene/scene.js" */

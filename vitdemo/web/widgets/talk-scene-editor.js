@@ -1,6 +1,7 @@
 // Makes one row of the Talk menu, in which a speaker writes a scene's title, question and answer, and moves the scene.
 import { isExercise } from "../talks/talk.js";
-import { button, directionOf, element } from "../viewer/dom.js";
+import { directionOf } from "../viewer/bidi.js";
+import { button, element } from "../viewer/dom.js";
 
 /**
  * @typedef {object} Actions

@@ -58,6 +58,7 @@ export class Samples {
       type: "text",
       value: `Class ${number}`,
       maxlength: 80,
+      dir: "auto",
       "aria-label": `Name of class ${number}`,
     });
     /** @type {Sample} */
@@ -117,14 +118,15 @@ export class Samples {
     const zip = files.find(isZip);
     if (zip) {
       throw new Error(
-        `A class takes pictures or a folder, so unpack “${zip.name}” first. If it has a folder for each class, drop it on “Pictures” above.`,
+        `A class needs pictures or a folder, so unpack “${zip.name}” first. If the zip has a folder for each class, drop it on “Pictures” above.`,
       );
     }
     const found = entries
       ? await listFiles(entries, 2 * this.mostFiles)
       : files.map((file) => ({ path: file.name, file }));
     const pictures = found.filter(({ path, file }) => mayBePicture(path) && !isZip(file));
-    if (!pictures.length) throw new Error("A class takes picture files, or a folder of them. There are none in that.");
+    if (!pictures.length)
+      throw new Error("There are no pictures among those files. A class needs picture files, or a folder of them.");
     return pictures.map(({ file }) => file);
   }
 
@@ -134,7 +136,7 @@ export class Samples {
       const frame = this.#camera.frame();
       if (frame) add([frame]);
     };
-    const shutter = button("Snap", snap, { class: "snap", title: "Click for one picture, or hold for many" });
+    const shutter = button("Snap", snap, { class: "snap", title: "Click to take one picture, or hold to take many." });
     let burst = 0;
     shutter.onpointerdown = () => {
       burst = window.setInterval(snap, BURST_MILLISECONDS);

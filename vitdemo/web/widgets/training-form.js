@@ -2,24 +2,30 @@
 import { dismiss } from "../core/notices.js";
 import { PACKED_FOLDER } from "../pictures/dropped-files.js";
 import { modelOf } from "../scene/catalogue.js";
+import { endingLeftToRight } from "../viewer/bidi.js";
 import { Choices } from "../viewer/choice-buttons.js";
 import { element } from "../viewer/dom.js";
+import { explainedAs, withTerms } from "../viewer/terms.js";
 import { fillList, modelOptions } from "./shared-controls.js";
 import { TableQuestions } from "./table-questions.js";
 import { Samples } from "./training-classes.js";
 
 /** @import { Setup, TrainingRequest } from "../wire.js" */
 
-/** @type {Record<string, { label: string, options?: Record<string, string>, bounds?: object }>} */
+/** @type {Record<string, { label: string, term?: string, options?: Record<string, string>, bounds?: object }>} */
 const SETTINGS = {
   patch_size: { label: "Patch size", options: { 2: "2", 4: "4", 8: "8", 16: "16", 32: "32" } },
-  position: { label: "Position", options: { learned: "learned", sincos: "sin-cos", linear: "linear", none: "none" } },
+  position: {
+    label: "Position",
+    term: "position embedding",
+    options: { learned: "learned", sincos: "sin-cos", linear: "linear", none: "none" },
+  },
   depth: { label: "Layers", bounds: { min: 1, max: 24 } },
-  norm: { label: "Norm", options: { layer: "LayerNorm", batch: "BatchNorm" } },
-  width: { label: "Width", bounds: { min: 8, max: 1024 } },
-  norm_place: { label: "Norm stands", options: { pre: "before (pre)", post: "after (post)" } },
-  heads: { label: "Heads", bounds: { min: 1, max: 32 } },
-  pool: { label: "Head reads", options: { class: "class token", mean: "mean token", flatten: "all, flattened" } },
+  norm: { label: "Norm", term: "LayerNorm", options: { layer: "LayerNorm", batch: "BatchNorm" } },
+  width: { label: "Token width", term: "width", bounds: { min: 8, max: 1024 } },
+  norm_place: { label: "Norm position", term: "norm position", options: { pre: "before (pre)", post: "after (post)" } },
+  heads: { label: "Attention heads", bounds: { min: 1, max: 32 } },
+  pool: { label: "Pooling", options: { class: "class token", mean: "mean of tokens", flatten: "all tokens" } },
   dropout: { label: "Dropout", bounds: { min: 0, max: 0.9, step: "any" } },
   drop_path: { label: "DropPath", bounds: { min: 0, max: 0.9, step: "any" } },
   learning_rate: { label: "Learning rate", bounds: { min: 0, max: 1, step: "any" } },
@@ -44,7 +50,7 @@ export class TrainingForm {
     this.setup = setup;
     this.page = page;
     this.samples = new Samples(setup.training.files);
-    for (const [name, { label, options, bounds }] of Object.entries(SETTINGS)) {
+    for (const [name, { label, term, options, bounds }] of Object.entries(SETTINGS)) {
       this.#fields[name] = options
         ? element(
             "select",
@@ -52,7 +58,8 @@ export class TrainingForm {
             Object.entries(options).map(([value, text]) => element("option", { value }, text)),
           )
         : element("input", { type: "number", required: true, ...bounds });
-      page.settings.append(element("label", {}, label, this.#fields[name]));
+      const words = term ? explainedAs(label, term) : withTerms(label);
+      page.settings.append(element("label", {}, element("span", {}, words), this.#fields[name]));
     }
     const { models, is_temporary } = setup.training;
     const bases = modelOptions(models.map((name) => modelOf(setup, name)));
@@ -174,7 +181,7 @@ export class TrainingForm {
     const limits = this.setup.training;
     if (sizes.length > limits.files || sizes.reduce((sum, size) => sum + size, 0) > limits.bytes) {
       throw new Error(
-        `The server takes ${limits.files} files and ${limits.bytes / 2 ** 20} MB at a time. For more, use the command line.`,
+        `The server accepts at most ${limits.files} files and ${limits.bytes / 2 ** 20} MB at a time. For more, use the command line.`,
       );
     }
     return body;
@@ -187,10 +194,10 @@ export class TrainingForm {
     const letters = [...whole];
     const data = letters.length > LONGEST_DATA_NAME ? `${letters.slice(0, LONGEST_DATA_NAME - 1).join("")}…` : whole;
     const learner = this.#kind === "train" ? page.recipe.value : modelOf(this.setup, page.base.value).title;
-    const terms = [`${learner} on ${data}`];
+    const terms = [`${learner} on ${endingLeftToRight(data)}`];
     for (const [name, value] of Object.entries(this.#changes()))
       terms.push(`${SETTINGS[name].label.toLowerCase()} ${value}`);
-    if (this.#kind === "finetune" && this.#hasBudget) terms.push("every weight");
+    if (this.#kind === "finetune" && this.#hasBudget) terms.push("all parameters");
     if (this.#hasBudget && page.budget.value !== USUAL_BUDGET) terms.push(page.budget.value);
     return terms.join(", ");
   }

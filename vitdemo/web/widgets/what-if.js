@@ -48,7 +48,7 @@ export function whatIfControls(store) {
     edit({ shuffle: edits.shuffle === null ? seed : null });
   });
   const positions = button("Positions off", () => edit({ positions: !store.scene.edits.positions }), {
-    title: "Leave out the position embeddings, which tell each patch where it stands",
+    title: "This leaves out the position embeddings, which tell the model where each patch is.",
   });
   const undo = button("Undo", () => store.go(undoing(store.scene)));
   const reset = button("Reset", () => edit(UNEDITED));
@@ -69,12 +69,13 @@ export function whatIfControls(store) {
 /** Returns a sentence on what the edits show, or on what to try. @param {Store} store @param {string} editNote */
 export function whatIfHint({ scene, model }, editNote) {
   const { shuffle, positions } = scene.edits;
-  if (!positions && shuffle === null) return "No patch knows where it stands. Now shuffle them, and watch the answer.";
+  if (!positions && shuffle === null)
+    return "The model is no longer told where each patch is. Now shuffle the patches, and watch the answer.";
   if (!positions && model.is_hybrid)
-    return "Shuffling still matters to a hybrid: its CNN looks across the patches’ edges.";
-  if (!positions) return "With positions off, shuffling changes nothing for a pure ViT: it sees a bag of patches.";
+    return "Shuffling still affects a hybrid, because its CNN combines pixels from neighbouring patches.";
+  if (!positions) return "Without position embeddings, a pure ViT gives the same answer for any order of the patches.";
   if (!editNote) return "Drag on the picture to erase patches.";
-  return model.classes ? `${editNote} ▲▼ show the change.` : editNote;
+  return model.classes ? `${editNote} ▲ and ▼ show how the answer changed.` : editNote;
 }
 
 /**

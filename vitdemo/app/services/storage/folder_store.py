@@ -124,13 +124,13 @@ def listed_files(file: Path) -> list[tuple[list[str], Read]]:
         line = opened.readline(_LONGEST_LISTING)
     if len(line) == _LONGEST_LISTING or line.count(b'["') > limits.FOLDER_FILES:
         raise InputError(
-            f"The server takes a folder of up to {limits.FOLDER_FILES:,} files, whose paths take up to "
+            f"The server accepts a folder of up to {limits.FOLDER_FILES:,} files, whose paths take up to "
             f"{_LONGEST_LISTING // limits.MB} MB. For more, use the command line."
         )
     listing = parse(_Listing, line, most_values=1 + 3 * limits.FOLDER_FILES).root
     *starts, end = accumulate((size for _, size in listing), initial=len(line))
     if end != file.stat().st_size:
-        raise InputError("The folder did not arrive whole. A file may have changed on the way: drop it again.")
+        raise InputError("The folder did not arrive whole, perhaps because a file changed. Drop it again.")
     files = zip(listing, starts, strict=True)
     return [(path.split("/"), partial(_read_part, file, start, size)) for (path, size), start in files]
 

@@ -41,7 +41,7 @@ def find_examples(folder: str | os.PathLike[str] | None) -> dict[str, Path]:
         return {name: EXAMPLES_FOLDER / f"{name}.jpg" for name in EXAMPLE_PHRASES}
     pictures = find_pictures(Path(folder).absolute())[0] if Path(folder).is_dir() else []
     if not 0 < len(pictures) <= limits.EXAMPLES:
-        raise InputError(f"Examples are a folder of 1 to {limits.EXAMPLES} pictures; {folder} has {len(pictures)}.")
+        raise InputError(f"The examples must be 1 to {limits.EXAMPLES} pictures, but {folder} has {len(pictures)}.")
     return {as_unicode("/".join(picture.parts)): Path(str(picture.read())) for picture in pictures}
 
 

@@ -20,7 +20,7 @@ from vitdemo.training.snapshots import check_snapshots
 
 def only_vit(config: object) -> ViTConfig:
     if not isinstance(config, ViTConfig):
-        raise InputError("The Train tab follows ViTs. To see a CNN’s run in Compare, offer it with vitdemo --model.")
+        raise InputError("The Train tab opens only runs of ViTs. To use a CNN’s run, start vitdemo with --model.")
     return config
 
 
@@ -29,7 +29,7 @@ def check_model(config: ViTConfig) -> int:
     most_tokens = (max(config.input_size) // min(config.patch_sizes)) ** 2 + config.prefix
     bounds = {
         "layers": (config.depth, 24),
-        "heads in all": (config.depth * config.heads, 192),
+        "attention heads": (config.depth * config.heads, 192),
         "numbers in a token": (config.width, 1024),
         "units in an MLP": (config.mlp_width, 4096),
         "pixels along a side": (max(config.input_size), 518),
@@ -37,7 +37,7 @@ def check_model(config: ViTConfig) -> int:
         "attention weights": (config.depth * config.heads * most_tokens**2, limits.RUN_ATTENTION),
         "stages in its CNN": (len(config.stem_blocks), 4),
         "blocks in its CNN": (sum(config.stem_blocks), 16),
-        "layers in its head": (len(config.head_layers), 16),
+        "layers in its classifier": (len(config.head_layers), 16),
         "classes": (config.classes, limits.RUN_CLASSES),
     }
     for what, (count, most) in bounds.items():
@@ -51,7 +51,7 @@ def check_model(config: ViTConfig) -> int:
 def check_training_memory(config: ViTConfig, batch_size: int) -> None:
     tokens = config.side**2 + config.prefix
     if batch_size * tokens * config.depth * (config.width + config.heads * tokens / 8) > limits.TRAINING_ACTIVATIONS:
-        raise InputError("That needs more memory than the server lends: choose larger patches, or a smaller model.")
+        raise InputError("This run needs more memory than the server allows. Choose larger patches or a smaller model.")
 
 
 def open_upload(path: Path) -> Run:
@@ -92,9 +92,9 @@ def check_it_works(run: Run) -> None:
     except Exception:  # A config.json that was edited by hand can fail anywhere.
         works = False
     if not works:
-        raise InputError("That run’s settings and files do not make a model that works.")
+        raise InputError("That run’s settings and files do not describe a working model.")
 
 
 def _check_at_most(what: str, count: int, most: int) -> None:
     if count > most:
-        raise InputError(f"That is too large for this server: it has {count:,} {what}, and the limit is {most:,}.")
+        raise InputError(f"This is too large for the server. It has {count:,} {what}, and the limit is {most:,}.")

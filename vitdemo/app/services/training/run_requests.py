@@ -77,7 +77,7 @@ def plan(request: TrainingRequest, served_models: ServedModels, device: torch.de
 
 def _plan_fine_tuning(request: TrainingRequest, served: ServedModel, common: dict[str, str]) -> Plan:
     if not (served.capabilities.fine_tuning and isinstance(served.source, str)):
-        raise InputError("Only a ViT that the server can load by its name can be taught new classes.")
+        raise InputError("Only a ViT that the server can load by its name can be fine-tuned on new classes.")
     config, has_optimiser = only_vit(served.config), request.method == "full"
     parameters = check_model(replace(config, classes=limits.RUN_CLASSES))
     if has_optimiser:
@@ -129,7 +129,7 @@ def save_data(request: TrainingRequest, form: FormData, folder: Path) -> str | l
 
     def keep(upload: UploadFile | str | None, path: Path) -> str:
         if not isinstance(upload, UploadFile):
-            raise InputError("Choose the pictures to learn from.")
+            raise InputError("Choose the training pictures.")
         return str(save_upload(upload, path))
 
     check_choice("data", request.data, (*NAMES, "zip", "classes"))
@@ -146,10 +146,10 @@ def save_data(request: TrainingRequest, form: FormData, folder: Path) -> str | l
         return request.data
     names = [name.strip() for name in request.classes]
     if len(set(names)) < max(2, len(names)) or not all(0 < len(name) <= 80 for name in names):
-        raise InputError("Give two or more classes, each with a name of its own, of 80 letters at most.")
+        raise InputError("Give at least two classes. Each needs a different name, of at most 80 letters.")
     files = {name: form.getlist(str(index)) for index, name in enumerate(names)}
     if few := [name for name, uploads in files.items() if len(uploads) < 2]:
-        raise InputError(f"“{few[0]}” needs at least two pictures; ten or more work better.")
+        raise InputError(f"“{few[0]}” needs at least two pictures. Ten or more work better.")
     return [
         (f"{name}/{_file_name(upload)}", name, keep(upload, folder / f"{index}-{number}"))
         for index, (name, uploads) in enumerate(files.items())

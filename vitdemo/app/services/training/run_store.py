@@ -92,7 +92,7 @@ class RunStore:
     def home(self, visitor: str) -> Path:
         """Returns the folder that holds this visitor's runs."""
         if len(visitor) < 16:
-            raise InputError("Runs belong to a browser, and this request names none.")
+            raise InputError("Runs belong to a browser, but this request does not say which browser sent it.")
         return self.folder / hashlib.sha256(visitor.encode(errors="replace")).hexdigest()[:32]
 
     def _make_room(self, visitor: str, size: int) -> None:
@@ -105,12 +105,13 @@ class RunStore:
         if own and sum(own) + size > share:
             raise InputError(
                 f"A browser may keep {share // limits.MB} MB of runs, or one run of any size. Yours take "
-                f"{sum(own) // limits.MB} MB, and this one needs {size // limits.MB}. Download and delete some first."
+                f"{sum(own) // limits.MB} MB, and this one needs {size // limits.MB} MB. "
+                "Download and delete some first."
             )
         removable = sorted(sizes.keys() - self._reserved.keys(), key=_last_used) if self.is_temporary else []
         excess = sum(sizes.values()) + size - limits.RUNS_DISK
         if excess > sum(sizes[folder] for folder in removable):
-            raise InputError("The server has no room for more runs. Tell its host.")
+            raise InputError("The server has no room for more runs. Tell the person who runs it.")
         for folder in removable:
             if excess > 0:
                 self.delete(folder)

@@ -24,7 +24,7 @@ from vitdemo.model.hardware import usable_cores
 from vitdemo.training import worker
 
 POLL_SECONDS = 0.1
-ENDED_EARLY = "Training ended early: it ran out of time or memory, or failed. Its last save is kept."
+ENDED_EARLY = "Training ended early, because it ran out of time or memory, or failed. Its last save is kept."
 OUT_OF_TIME = f"Training reached this server’s time limit of {limits.TRAINING_MINUTES} minutes, and was stopped."
 
 
@@ -71,7 +71,7 @@ class Trainer:
     def finished_run(self, visitor: str, name: str) -> Path:
         """Returns the folder of one of this visitor's runs, and refuses a run that is still training."""
         if (folder := self._store.use(visitor, name)) in self._under_way:
-            raise InputError("This run is still training. Stop it, or wait, to use it.")
+            raise InputError("This run is still training. To use it, stop it or wait until it ends.")
         return folder
 
     def state(self, folder: Path) -> RunState:
@@ -113,7 +113,7 @@ class Trainer:
     def check_free(self, visitor: str) -> None:
         """Refuses a new run if this visitor has one, or if no slot is free. A run that is downloading takes no slot."""
         if any(folder.parent == self._store.home(visitor) for folder in list(self._under_way)):
-            raise InputError("This browser is training another run. Stop it, or wait.")
+            raise InputError("This browser is training another run. Stop that run, or wait until it ends.")
         if len(self._under_way) >= limits.RUNS_UNDER_WAY or not self._slots.acquire(blocking=False):
             raise InputError(
                 f"The server is busy training another run, for {limits.TRAINING_MINUTES} minutes at most. Try again "
@@ -164,7 +164,7 @@ class Trainer:
 
 def _check_not_stopped(training: Training) -> None:
     if training.is_stopped:
-        raise InputError("It was stopped before training began.")
+        raise InputError("The run was stopped before training began.")
 
 
 def _run_worker(training: Training) -> None:
