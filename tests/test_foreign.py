@@ -3,6 +3,7 @@
 from types import SimpleNamespace
 
 import numpy as np
+import re
 import pytest
 import timm
 import torch
@@ -124,26 +125,21 @@ def test_without_a_class_token_a_map_is_the_mean_of_the_patches():
     close(explanation.rollout(), torch.stack([explanation.rollout(patch=patch) for patch in range(16)]).mean(0))
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "swin_tiny_patch4_window7_224",
-        "vit_base_patch16_rope_mixed_224",
-        "eva02_base_patch16_clip_224",
-        "beit_base_patch16_224",
-    ],
-)
-def test_other_architectures_are_refused_by_name_before_any_download(name, monkeypatch):
-    monkeypatch.setattr(hub, "snapshot", pytest.fail)
-    with pytest.raises(vitdemo.InputError, match=f"cannot run {name} exactly"):
-        vitdemo.load(name)
+def assert_runs_as_it_is(theirs, cause):
+    model = vitdemo.load(theirs, "fp32", device="cpu")
+    assert not model.capabilities.attention and re.search(f"runs as it is.*{cause}", " ".join(model.assumptions))
+    explanation = vitdemo.explain(model, DOG)
+    close(explanation.outputs, theirs.eval()(explanation.pixels[None])[0].detach())
 
 
-def test_changed_arithmetic_is_refused():
+def test_a_vit_with_a_part_that_ours_lacks_runs_as_it_is():
+    assert_runs_as_it_is(random_model("vit_tiny_patch16_224", {"qk_norm": True}), "qk_norm")
+
+
+def test_changed_arithmetic_runs_as_it_is():
     theirs = random_model("vit_tiny_patch16_224", {})
     theirs.blocks[1].attn.scale, theirs.blocks[1].attn.fused_attn = 1.0, False
-    with pytest.raises(vitdemo.InputError, match=r"blocks\.1 gives other numbers"):
-        vitdemo.load(theirs)
+    assert_runs_as_it_is(theirs, r"blocks\.1 gives other numbers")
 
 
 @pytest.mark.parametrize("prefix", ["", "hf-hub:timm/"])
@@ -219,22 +215,28 @@ def test_a_head_gives_its_own_answers_however_it_is_wrapped(name):
     [
         (nn.Sequential(nn.Linear(192, 8), nn.Mish(), nn.Linear(8, 3)), "head has a step that is not linear"),
         (nn.Sequential(nn.Linear(192, 3), nn.Sigmoid(), nn.Linear(3, 3)), "head has more layers after a sigmoid"),
-        (nn.Linear(100, 3), "does not give scores"),
     ],
 )
-def test_any_other_head_is_refused_by_name(head, named):
-    with pytest.raises(vitdemo.InputError, match=named):
-        vitdemo.load(with_head(head))
+def test_any_other_head_runs_as_it_is(head, named):
+    assert_runs_as_it_is(with_head(head), named)
 
 
-def test_a_classifier_outside_the_head_and_a_missing_part_are_refused():
+def test_a_head_that_does_not_fit_is_refused():
+    with pytest.raises(vitdemo.InputError, match="does not give scores"):
+        vitdemo.load(with_head(nn.Linear(100, 3)))
+
+
+def test_a_classifier_outside_the_head_is_refused():
     theirs = with_head(nn.Identity())
     theirs.fc = nn.Linear(192, 3)
     with pytest.raises(vitdemo.InputError, match="extra layers beside the ViT"):
         vitdemo.load(theirs)
+
+
+def test_a_vit_with_a_missing_part_runs_as_it_is():
+    theirs = random_model("vit_tiny_patch16_224", {})
     theirs.blocks[0].mlp = nn.Identity()
-    with pytest.raises(vitdemo.InputError, match="taken out or replaced"):
-        vitdemo.load(theirs)
+    assert_runs_as_it_is(theirs, "taken out or replaced")
 
 
 def test_a_pruned_hooked_half_precision_model_gives_its_own_answers():
@@ -252,8 +254,7 @@ def test_a_pruned_hooked_half_precision_model_gives_its_own_answers():
 def test_a_hook_that_changes_the_answer_and_broken_weights_are_named():
     theirs = random_model("vit_tiny_patch16_224", {})
     theirs.blocks[1].mlp.register_forward_hook(lambda _, __, output: 3 * output)
-    with pytest.raises(vitdemo.InputError, match=r"blocks\.1 gives other numbers"):
-        vitdemo.load(theirs)
+    assert_runs_as_it_is(theirs, r"blocks\.1 gives other numbers")
     theirs.pos_embed[0, 0, 0] = torch.nan
     with pytest.raises(vitdemo.InputError, match="pos_embed holds values that are not numbers"):
         vitdemo.load(theirs)

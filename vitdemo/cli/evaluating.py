@@ -7,7 +7,18 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from vitdemo.cli.options import MODEL_HELP, Device, LabelColumn, PictureColumn, PictureFolder, SplitColumn, Table, Task
+from vitdemo.cli.options import (
+    MODEL_HELP,
+    Architecture,
+    Device,
+    InputSize,
+    LabelColumn,
+    PictureColumn,
+    PictureFolder,
+    SplitColumn,
+    Table,
+    Task,
+)
 from vitdemo.cli.training import Data
 from vitdemo.errors import InputError
 from vitdemo.text import number_text, printable, probability_text
@@ -36,6 +47,8 @@ def evaluate(
         Option(help="Score the pictures that the model has not seen, or those that it was trained on."),
     ] = "unseen",
     precision: Annotated[Literal["auto", "fp32"], Option(help="auto uses bf16 where that is faster.")] = "auto",
+    architecture: Architecture = None,
+    image_size: InputSize = None,
     task: Task = None,
     device: Device = None,
     table: Table = None,
@@ -57,7 +70,7 @@ def evaluate(
     if out:
         check_report_name(out)
     fit_threads()
-    loaded = vitdemo.load(model, precision, task=task, device=device)
+    loaded = vitdemo.load(model, precision, architecture=architecture, image_size=image_size, task=task, device=device)
     if shortcut and loaded.task.gives_values:
         raise no_shortcuts(loaded)
     result = vitdemo.evaluate(

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 from typer import Argument, Option
 
-from vitdemo.cli.options import MODEL_HELP, Device, Task
+from vitdemo.cli.options import MODEL_HELP, Architecture, Device, InputSize, Task
 from vitdemo.errors import InputError, check_range
 from vitdemo.explaining.kinds import KINDS
 from vitdemo.explaining.map_kind import Look
@@ -70,6 +70,8 @@ def explain(
         Option(help="Use the whole picture, or the crop that the model is usually evaluated on."),
     ] = "whole",
     precision: Annotated[Literal["auto", "fp32"], Option(help="auto uses bf16 where that is faster.")] = "auto",
+    architecture: Architecture = None,
+    image_size: InputSize = None,
     task: Task = None,
     device: Device = None,
 ) -> None:
@@ -84,7 +86,7 @@ def explain(
 
     files, passed_over = plan_inputs(images)
     list_left_out(passed_over)
-    loaded = vitdemo.load(model, precision, task=task, device=device)
+    loaded = vitdemo.load(model, precision, architecture=architecture, image_size=image_size, task=task, device=device)
     if classes or template:
         loaded = loaded.with_classes(",".join(classes or ()), template)
     elif loaded.capabilities.typed_classes and not loaded.labels and not out:

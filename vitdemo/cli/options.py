@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 from typer import Option
 
 MODEL_HELP = (
-    "A model’s name in vitdemo’s catalogue, in timm or on the Hub, or the folder of a saved model, run or adapter."
+    "A model’s name in vitdemo’s catalogue, in timm or on the Hub, a checkpoint, "
+    "or the folder of a saved model, run or adapter."
 )
 Task = Annotated[
     Literal["binary", "regression"] | None,
@@ -13,6 +14,13 @@ Task = Annotated[
         help="Use binary if the model has a single output that is the logit of “yes”, "
         "and regression if its outputs are quantities, such as an age."
     ),
+]
+Architecture = Annotated[
+    str | None,
+    Option(help="If the model is a file of weights, name its architecture as timm or torchvision does."),
+]
+InputSize = Annotated[
+    int | None, Option(help="The model was trained on pictures of this many pixels a side. A plain ViT records that.")
 ]
 Device = Annotated[
     str | None,

@@ -2,12 +2,12 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from vitdemo.cli.options import MODEL_HELP, Device, Task
+from vitdemo.cli.options import MODEL_HELP, Architecture, Device, InputSize, Task
 from vitdemo.errors import InputError
 from vitdemo.text import printable
 
@@ -39,20 +39,24 @@ def serve(
         str | None, Option(help="If a proxy serves the app under a path, such as /vit, give that path.")
     ] = None,
     browser: Annotated[bool, Option(help="Open the app in a browser.")] = True,
+    architecture: Architecture = None,
+    image_size: InputSize = None,
     task: Task = None,
     device: Device = None,
 ) -> None:
     """Start the web app."""
+    described: dict[str, Any] = {"architecture": architecture, "image_size": image_size, "task": task}
+    given = [name.replace("_", "-") for name, value in described.items() if value is not None]
     if context.invoked_subcommand:
         has_auth_option = auth and auth != os.environ.get("VITDEMO_AUTH")
-        if any([port, host, model, task, device, examples, talk, has_auth_option, share, root_path]):
+        if any([port, host, model, given, device, examples, talk, has_auth_option, share, root_path]):
             raise InputError(f"Put the options after “{context.invoked_subcommand}”.")
         return
     user, _, password = (auth or "").partition(":")
     if auth is not None and not (user and password):
         raise InputError("--auth takes a name and a password with a colon between them.")
-    if task and not model:
-        raise InputError("--task describes a model of your own, so it needs --model too.")
+    if given and not model:
+        raise InputError(f"--{given[0]} describes a model of your own, so it needs --model too.")
     from vitdemo.app.process_tuning import tune_process
 
     tune_process()  # This must come before torch is imported.
@@ -60,7 +64,9 @@ def serve(
     from vitdemo.loading.catalogue import CATALOGUE
     from vitdemo.loading.load import load
 
-    models = [load(name, task=task, device=device) if task and name not in CATALOGUE else name for name in model or ()]
+    models = [
+        load(name, device=device, **described) if given and name not in CATALOGUE else name for name in model or ()
+    ]
     create_app(models or None, examples, talk=talk, device=device).launch(
         server_name=host,
         server_port=port,

@@ -5,7 +5,16 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from vitdemo.cli.options import MODEL_HELP, Device, LabelColumn, PictureColumn, PictureFolder, SplitColumn, Table
+from vitdemo.cli.options import (
+    MODEL_HELP,
+    Architecture,
+    Device,
+    LabelColumn,
+    PictureColumn,
+    PictureFolder,
+    SplitColumn,
+    Table,
+)
 
 SEED_HELP = "This seeds all of the run’s random choices."
 Data = Annotated[
@@ -87,6 +96,7 @@ def finetune(
     data: Data,
     out: Out,
     model: Annotated[str, Option(help=MODEL_HELP)] = "vit-s16",
+    architecture: Architecture = None,
     method: Annotated[
         Literal["quick", "head", "full"],
         Option(
@@ -110,9 +120,13 @@ def finetune(
     split_column: SplitColumn = None,
     picture_folder: PictureFolder = None,
 ) -> None:
-    """Fine-tune a pretrained ViT on your own classes."""
+    """Fine-tune a pretrained model on your own classes."""
     options = dict(locals())
     import vitdemo
     from vitdemo.cli.terminal_output import follow
 
+    if options.pop("architecture"):
+        from vitdemo.loading.load import load_plain
+
+        options["model"] = load_plain(model, architecture=architecture)
     follow(lambda listener: vitdemo.finetune(**options, listener=listener))

@@ -38,6 +38,7 @@ class Entry:
     preprocessing: Preprocessing = AUGREG
     group: str = FROM_LABELS
     text_parameters: float = 0  # in millions
+    difference: str = ""  # how a network that is not a plain ViT differs from one
 
     @property
     def is_timms(self) -> bool:
@@ -118,6 +119,24 @@ CATALOGUE = {
         FROM_CAPTIONS,
         text_parameters=110.3,
     ),
+    "swin-t": Entry(
+        "Swin-T",
+        "swin_tiny_patch4_window7_224.ms_in1k",
+        28.3,
+        81.4,
+        _as_is("swin_tiny_patch4_window7_224", patch_size=16, gigaflops=8.9811, head="head.fc"),
+        Preprocessing(*IMAGENET, 0.9, "center", "bicubic"),
+        difference="Unlike a ViT, it attends only within small windows, and merges its patches in four stages.",
+    ),
+    "convnext-t": Entry(
+        "ConvNeXt-T",
+        "convnext_tiny.in12k_ft_in1k",
+        28.6,
+        84.2,
+        _as_is("convnext_tiny", patch_size=16, size_step=32, gigaflops=8.9111, head="head.fc"),
+        Preprocessing(*IMAGENET, 0.95, "center", "bicubic"),
+        difference="Its blocks resemble a ViT’s, but a 7 × 7 convolution takes the place of attention.",
+    ),
     "resnet50": Entry(
         "ResNet-50",
         "resnet50.a1_in1k",
@@ -125,5 +144,6 @@ CATALOGUE = {
         80.4,
         _as_is("resnet50", patch_size=32, size_step=32, gigaflops=8.1784, head="fc"),
         Preprocessing(*IMAGENET, 0.95, "center", "bicubic"),
+        difference="Unlike a ViT, it has no patches and no attention: it is a stack of small convolutions.",
     ),
 }

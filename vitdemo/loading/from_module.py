@@ -8,7 +8,7 @@ from torch import nn
 from vitdemo.loading.as_is.opening import open_as_is
 from vitdemo.loading.converting import timm_vits, torchvision_vits, transformers_vits
 from vitdemo.loading.converting.copy_and_verify import convert_model
-from vitdemo.loading.converting.unsupported import UnsupportedPart, refusing_unsupported
+from vitdemo.loading.converting.unsupported import GivesNoScores, UnsupportedPart, refusing_unsupported
 from vitdemo.loading.converting.wrappers import adds_weights, pass_down_timm_record, with_wrappers, wrappers_of
 from vitdemo.model.loaded import Model
 from vitdemo.model.module_copies import cpu_eval_copy
@@ -34,6 +34,8 @@ def from_module(module: nn.Module, name: str | None = None, size: Size | None = 
         if found := _find_vit(theirs):
             try:
                 return _converted(theirs, *found, name)
+            except GivesNoScores:
+                raise
             except UnsupportedPart as error:
                 why_not_ours = str(error)
             except AttributeError as error:

@@ -5,6 +5,7 @@ import json
 import os
 import re
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -12,12 +13,14 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from vitdemo.errors import DownloadError, InputError, check_choice, check_type
+from vitdemo.errors import DownloadError, InputError, check_choice, check_range, check_type
 from vitdemo.files.downloads import Progress
 from vitdemo.loading import hub
 from vitdemo.loading.adapter_folders import is_adapter_folder, read_adapters, shipped_adapters, source_of
+from vitdemo.loading.as_is.opening import at_size
 from vitdemo.loading.as_is.stored_cnns import from_stored_cnn
 from vitdemo.loading.catalogue import CATALOGUE, DEFAULT_MODEL
+from vitdemo.loading.converting.class_names import probe_photos
 from vitdemo.loading.from_module import from_module
 from vitdemo.loading.library_files import checkpoints, timm_files, transformers_files
 from vitdemo.loading.regressors import as_classifier, as_regressor
@@ -25,7 +28,7 @@ from vitdemo.loading.saved_models import is_saved_model, open_model
 from vitdemo.loading.saved_runs import Run
 from vitdemo.loading.single_output import as_binary, has_bare_output
 from vitdemo.model.acceleration import can_pack, pack
-from vitdemo.model.as_is import AsIsConfig, AsIsNetwork
+from vitdemo.model.as_is import LARGEST_SIDE, SMALLEST_SIDE, AsIsConfig, AsIsNetwork
 from vitdemo.model.blueprint import is_timm_name
 from vitdemo.model.cnn import CNNConfig
 from vitdemo.model.families import build, family_of
@@ -36,7 +39,7 @@ from vitdemo.model.loaded import Model, Precision
 from vitdemo.model.positions import LibraryResizing
 from vitdemo.model.provenance import Provenance
 from vitdemo.model.tasks import Task
-from vitdemo.pictures.framing import Preprocessing
+from vitdemo.pictures.framing import Preprocessing, Size
 from vitdemo.text import quoted
 
 ModelSource = str | os.PathLike[str] | nn.Module | Model | Run
@@ -51,15 +54,19 @@ def load(
     labels: Labels | None = None,
     preprocessing: Preprocessing | None = None,
     architecture: str | None = None,
+    image_size: int | Size | None = None,
     task: StatedTask | None = None,
     multi_label: bool = False,
     device: str | torch.device | None = None,
     progress: Progress | None = None,
 ) -> Model:
-    """Loads a model by its name, from a folder or a file, or from a module of timm, Transformers or torchvision.
+    """Loads a model by its name, from a folder or a file, or from any torch module that maps pixels to scores.
+
+    A plain ViT is converted to our own. Any other network runs as it is, on a copy.
 
     Weights are downloaded the first time. `labels` names the classes of a model that you fine-tuned, and
     `preprocessing` gives its normalisation. `architecture` names the architecture of a bare file of weights.
+    `image_size` is the side, or the height and width, that a network which runs as it is was trained on.
     `task="binary"` says that a single output is the logit of a yes, and `task="regression"` that the outputs are
     quantities, such as an age. With `multi_label`, each class has a sigmoid of its own. The precision "auto" runs a
     classifier's matrix products in bf16 on a CPU that supports it, and all others in fp32.
@@ -72,7 +79,7 @@ def load(
         raise InputError("A regressor has values and no classes, so it cannot be multi-label.")
     names = None if labels is None else read_labels(labels)
     device = choose_device(device)
-    model = load_plain(source, progress, architecture)
+    model = load_plain(source, progress, architecture, image_size)
     if task == "regression":
         model = as_regressor(model)
     elif model.task.gives_values and (task or multi_label):  # The caller overrules the model's config.
@@ -116,13 +123,8 @@ def check_unambiguous(model: Model) -> None:
 
 def make_ready(model: Model, precision: Precision, device: torch.device) -> Model:
     """Moves a model to the device, freezes it and accelerates it, in place."""
-    has_bf16 = model.family.has_bf16 and can_pack(device) and cpu_has_bf16()
-    if precision == "bf16" and not has_bf16:
-        raise InputError("bf16 is for ViTs on x86 CPUs that support it in hardware. Choose auto or fp32.")
-    # bf16 keeps two or three digits, which is enough for a probability but not for a price.
-    wants_bf16 = precision == "bf16" or (precision == "auto" and not model.task.gives_values)
-    model.precision = "bf16" if has_bf16 and wants_bf16 else "fp32"
     model.network.to(device).eval().requires_grad_(False)
+    model.precision = _choose_precision(model, precision, device)
     dtype = torch.bfloat16 if model.precision == "bf16" else torch.float32
     if device.type == "cpu":
         model.family.accelerate(model.network, dtype)
@@ -134,8 +136,46 @@ def make_ready(model: Model, precision: Precision, device: torch.device) -> Mode
     return model
 
 
-def load_plain(source: ModelSource, progress: Progress | None = None, architecture: str | None = None) -> Model:
+def _choose_precision(model: Model, wanted: Precision, device: torch.device) -> Precision:
+    has_bf16 = can_pack(device) and cpu_has_bf16() and model.family.has_bf16(model.network)
+    if wanted == "bf16" and not has_bf16:
+        raise InputError(
+            "bf16 is for the linear layers of ViTs and the like, on x86 CPUs that support it in hardware. "
+            "Choose auto or fp32."
+        )
+    if wanted != "auto":
+        return wanted
+    # bf16 keeps two or three digits, which is enough for a probability but not for a price.
+    if not has_bf16 or model.task.gives_values:
+        return "fp32"
+    is_accurate = model.family.is_accurate_in_bf16(model.network, partial(probe_photos, model), model.multi_label)
+    return "bf16" if is_accurate else "fp32"
+
+
+def load_plain(
+    source: ModelSource,
+    progress: Progress | None = None,
+    architecture: str | None = None,
+    image_size: int | Size | None = None,
+) -> Model:
     """Returns the model in fp32 on the CPU, ready to train. A model that is already in memory is copied."""
+    size = _as_size(image_size)
+    model = _open(source, progress, architecture, size)
+    return model if size in (None, model.config.input_size) else at_size(model, size)
+
+
+def _as_size(image_size: int | Size | None) -> Size | None:
+    if image_size is None:
+        return None
+    sides = tuple(image_size) if isinstance(image_size, tuple | list) else (image_size, image_size)
+    if len(sides) != 2:
+        raise InputError("The image size is one number of pixels, or the two numbers (height, width).")
+    for side in sides:
+        check_range("image size of", side, LARGEST_SIDE - SMALLEST_SIDE + 1, first=SMALLEST_SIDE)
+    return sides[0], sides[1]
+
+
+def _open(source: ModelSource, progress: Progress | None, architecture: str | None, size: Size | None) -> Model:
     expected = "A model is a name, a path, a run, a torch module or one from vitdemo.load."
     check_type(source, str | os.PathLike | nn.Module | Model | Run, expected)
     check_type(architecture, str | None, "An architecture is a name of timm’s or torchvision’s.")
@@ -143,7 +183,7 @@ def load_plain(source: ModelSource, progress: Progress | None = None, architectu
     if Path(name).name in hub.WEIGHTS_FILES and not architecture and _library_of(Path(name).with_name("config.json")):
         name = str(Path(name).parent)
     if os.path.isfile(name) and (architecture or name.lower().endswith(checkpoints.SUFFIXES)):  # noqa: PTH113
-        return checkpoints.from_file(name, Path(name), architecture)
+        return checkpoints.from_file(name, Path(name), architecture, size)
     if architecture:
         raise InputError(f"Give an architecture only with a file of weights. {name or 'This model'} is not one.")
     if isinstance(source, Model):
@@ -151,7 +191,7 @@ def load_plain(source: ModelSource, progress: Progress | None = None, architectu
     if isinstance(source, Run):
         return _from_run(Run.open(source.path), str(source.path))
     if isinstance(source, nn.Module):
-        return from_module(source)
+        return from_module(source, size=size)
     if isinstance(source, str) and name in CATALOGUE:
         return _from_catalogue(name, progress)
     if os.path.exists(name):  # noqa: PTH110  (Path.exists raises on a name that is too long)

@@ -26,7 +26,8 @@ from vitdemo.model.text_tower import TextTower
 from vitdemo.pictures.fingerprints import Fingerprints, TrainingFingerprints
 from vitdemo.pictures.framing import Preprocessing
 
-FORMAT = 1
+FORMAT = 2
+_FORMAT_OF_FAMILY = {"vit": 1, "as_is": 2}  # A model gets the oldest format that can hold it.
 RECORD, TENSORS, TEXT = "vitdemo-model.json", "weights.safetensors", "text"
 _TEXT_FILE = re.compile(  # Transformers writes these files for a text tower and its tokenizer.
     r"(config|tokenizer|tokenizer_config|special_tokens_map|added_tokens|vocab)\.json"
@@ -73,14 +74,19 @@ def is_saved_model(folder: Path) -> bool:
 
 
 def save_model(model: Model, folder: Path, overwrite: bool) -> None:
-    if model.family.key == "as_is":
-        raise InputError(f"{model.title} runs as it is, and vitdemo cannot save such a model yet.")
     _check_destination(folder, overwrite)
+    if cause := model.family.why_not_rebuilt(model.network):
+        raise InputError(
+            f"vitdemo saves weights and the name of an architecture, and never code. It cannot save {model.title}, "
+            f"because {cause}. Save its state_dict() with torch.save instead. To open that, build the model with your "
+            "own code, and give it to vitdemo.load."
+        )
     has_adapters = model.adapters.digest == weights_digest(model.network)
     adapters = model.adapters.by_size if has_adapters else {}
     provenance = model.provenance
     resizing = provenance.library_resizing
     record = ModelRecord(
+        format=_FORMAT_OF_FAMILY[model.family.key],
         **{model.family.key: model.config},
         preprocessing=model.preprocessing,
         is_preprocessing_assumed=provenance.is_preprocessing_assumed,

@@ -37,13 +37,15 @@ from vitdemo.errors import InputError
 from vitdemo.files.archives import check_method, open_zip
 from vitdemo.files.disk import is_unfinished, retry_on_permission_error
 from vitdemo.files.saved_folders import check_writable, saving, settled, visible_names
+from vitdemo.model.as_is import AsIsConfig
 from vitdemo.model.cnn import SMALL, CNNConfig
 from vitdemo.model.config import ViTConfig
 from vitdemo.pictures.fingerprints import Fingerprints, TrainingFingerprints
 from vitdemo.pictures.framing import Preprocessing
 from vitdemo.text import as_unicode
 
-FORMAT = 2
+FORMAT = 3
+_FORMAT_WITHOUT_AS_IS = 2  # Only the run of a network that runs as it is needs format 3.
 CONFIG = "config.json"
 ZIP_FILES, ZIP_BYTES = 1000, 16 * 2**30
 RunPart = Literal["weights", "optimiser", "watch", "learned"]
@@ -52,11 +54,16 @@ Text = Annotated[str, BeforeValidator(lambda text: as_unicode(text) if isinstanc
 
 
 def _kind_of(config: Any) -> str:
+    if isinstance(config, AsIsConfig) or (isinstance(config, dict) and "blueprint" in config):
+        return "as_is"
     is_cnn = isinstance(config, CNNConfig) or (isinstance(config, dict) and config.get("architecture") == SMALL)
     return "cnn" if is_cnn else "vit"
 
 
-Architecture = Annotated[Annotated[ViTConfig, Tag("vit")] | Annotated[CNNConfig, Tag("cnn")], Discriminator(_kind_of)]
+Architecture = Annotated[
+    Annotated[ViTConfig, Tag("vit")] | Annotated[CNNConfig, Tag("cnn")] | Annotated[AsIsConfig, Tag("as_is")],
+    Discriminator(_kind_of),
+]
 
 
 class ClassCount(BaseModel):
@@ -91,7 +98,7 @@ class Point(BaseModel):
 class Record(BaseModel):
     """The contents of a run's config.json."""
 
-    format: int = FORMAT
+    format: int = _FORMAT_WITHOUT_AS_IS
     title: Text
     model: Architecture
     preprocessing: Preprocessing
@@ -165,12 +172,13 @@ class Run:
         """Saves the record and these parts. Parts that are not given stay as they are."""
         self.record.parameters = sum(tensor.numel() for tensor in parts["weights"].values())
         files = self.record.files | {part: f"{part}-{secrets.token_hex(4)}.safetensors" for part in parts}
-        record = self.record.model_copy(update={"format": FORMAT, "files": files})
+        version = FORMAT if isinstance(self.record.model, AsIsConfig) else _FORMAT_WITHOUT_AS_IS
+        record = self.record.model_copy(update={"format": version, "files": files})
         with saving(self.path, CONFIG, record.model_dump_json(indent=1).encode()) as staging:
             for part, tensors in parts.items():
                 plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
                 (staging / files[part]).write_bytes(safetensors.torch.save(plain))
-        self.record.format, self.record.files = FORMAT, files
+        self.record.format, self.record.files = version, files
         tidy(self.path)
 
     def copy_to(self, folder: Path) -> None:

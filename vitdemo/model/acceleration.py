@@ -53,9 +53,9 @@ def accelerate(network: TracedViT, dtype: torch.dtype) -> None:
                 pack(linear, dtype)
 
 
-def pack(linear: Any, dtype: torch.dtype) -> None:
-    """Turns an `nn.Linear` into a `PackedLinear` that multiplies in `dtype`."""
-    _change_class(linear, PackedLinear, cache=WeightCache(2), product_dtype=dtype)
+def pack(linear: Any, dtype: torch.dtype, subclass: "type[PackedLinear] | None" = None) -> None:
+    """Turns an `nn.Linear` into a `PackedLinear`, or a subclass of it, that multiplies in `dtype`."""
+    _change_class(linear, subclass or PackedLinear, cache=WeightCache(2), product_dtype=dtype)
     linear.packed()
 
 

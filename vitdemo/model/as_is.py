@@ -19,6 +19,8 @@ from vitdemo.model.module_copies import copy_sharing_weights
 from vitdemo.model.outputs import Ending, LastEnding, vectors_in
 from vitdemo.model.stages import Stages, find_stages
 
+SMALLEST_SIDE, LARGEST_SIDE = 8, 2048  # of a network's input, in pixels
+
 
 @dataclass(frozen=True, kw_only=True)
 class AsIsConfig:
@@ -61,7 +63,6 @@ class AsIsNetwork(nn.Module):
         super().__init__()
         self.config, self.inner = config, inner
         self.new_head = nn.Linear(config.new_head_width, config.classes) if config.new_head_width else None
-        self.uses_bf16 = False
 
     @property
     def stages(self) -> Stages:
@@ -86,7 +87,7 @@ class AsIsNetwork(nn.Module):
         if watch:
             watch(inner)
         ending = LastEnding()
-        with torch.autocast("cpu", torch.bfloat16, self.uses_bf16), ending if config.ending else nullcontext():
+        with ending if config.ending else nullcontext():
             output = inner(pixels.clone())  # The network may change its input in place.
         scores = (ending.logits if config.ending else vectors_in(output)[0]).reshape(len(pixels), -1).float()
         embedding = head_inputs[-1].reshape(len(pixels), -1) if head_inputs else scores
@@ -98,9 +99,7 @@ class AsIsNetwork(nn.Module):
 
 
 def _run_head(head: nn.Module, forward: Callable[..., Any], inputs: list[Tensor], x: Tensor, *args: Any) -> Any:
-    """Runs the classifier's last layer in fp32, and adds its input, averaged over any positions, to `inputs`."""
-    x = x.float()
+    """Runs the classifier's last layer, and adds its input, averaged over any positions, to `inputs`."""
     channels_last = x.movedim(1, -1) if isinstance(head, nn.Conv1d | nn.Conv2d) else x
     inputs.append(channels_last.flatten(1, -2).mean(dim=1) if x.ndim > 2 else x)
-    with torch.autocast("cpu", enabled=False):
-        return forward(x, *args)
+    return forward(x, *args)

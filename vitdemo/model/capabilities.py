@@ -13,7 +13,7 @@ class Capabilities:
     attention: bool = False  # It has attention weights, which rollout and the attention maps need.
     tokens: bool = False  # A pass leaves a trace with every layer's tokens, which Inside needs.
     patch_size: bool = False  # It cuts the picture into patches, whose size can be chosen from `patch_sizes`.
-    fine_tuning: bool = False  # vitdemo can train it on new classes.
+    fine_tuning: bool = False  # vitdemo can train all of its weights, and not only a new classifier.
     classes: bool = False  # It scores classes: its own, or typed ones.
     typed_classes: bool = False  # It has a text tower, so any phrases can be its classes.
 
@@ -31,7 +31,7 @@ REFUSALS: dict[Capability, str] = {
     ),
     "tokens": "{title} is not a plain ViT, so vitdemo cannot follow its tokens through attention step by step.",
     "patch_size": "{title} is not a plain ViT, so it has no patch size that vitdemo can change.",
-    "fine_tuning": "{title} is not a plain ViT, and vitdemo can fine-tune only those.",
+    "fine_tuning": "{title} is not a plain ViT, so vitdemo trains only its classifier. Use the method “head”.",
     "classes": "{title} has no classifier, so it has no classes.",
     "typed_classes": "{title} reads no text, so classes cannot be typed for it. Choose a SigLIP or CLIP model.",
 }

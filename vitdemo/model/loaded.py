@@ -208,6 +208,7 @@ class Model:
     def check(self, patch_size: int, frame: Frame) -> None:
         """Refuses a patch size or a frame that this model cannot run."""
         if patch_size not in self.patch_sizes:
+            self.require("patch_size")
             sizes = ", ".join(map(str, self.patch_sizes))
             raise InputError(f"{self.title} cannot run at patch size {patch_size!r}: choose from {sizes}.")
         check_choice("frame", frame, get_args(Frame))

@@ -1,22 +1,25 @@
-"""`Backbone` is a pretrained ViT without its classifier.
-
-It gives features, and can be tuned briefly on new pictures.
-"""
+"""`Backbone` is a pretrained network without its classifier. It gives the features that a new one is fitted to."""
 
 import math
+from abc import ABC, abstractmethod
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from vitdemo.data.decoding import Decoded
 from vitdemo.data.labelled_pictures import LabelledPicture, classes_in_turn
 from vitdemo.errors import InputError
-from vitdemo.loading.load import make_ready
+from vitdemo.loading.load import load_plain, make_ready
+from vitdemo.loading.saved_runs import RunPart
+from vitdemo.metrics import Evaluation
+from vitdemo.model.as_is import AsIsConfig, AsIsNetwork
+from vitdemo.model.config import ViTConfig
 from vitdemo.model.families import build
 from vitdemo.model.loaded import Model
+from vitdemo.model.tasks import Task
 from vitdemo.model.traced_vit import TracedViT
 from vitdemo.pictures import open_picture
 from vitdemo.shuffling import shuffled
@@ -25,6 +28,7 @@ from vitdemo.training.loop import Listener
 from vitdemo.training.optimiser_step import OptimiserStep
 from vitdemo.training.recipes import Recipe
 from vitdemo.training.ridge_head import Ridge
+from vitdemo.training.snapshots import add_snapshot
 
 FEATURE_BATCH = 8
 # Pictures of at most 48 pixels a side are thumbnails. They get an input of 160 pixels, if that leaves enough patches.
@@ -39,19 +43,83 @@ class Features(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Backbone:
+class Backbone(ABC):
     base: Model  # Its network has no classifier.
 
+    @abstractmethod
+    def config_for(self, classes: int) -> ViTConfig | AsIsConfig:
+        """Returns the config of this network with a new classifier."""
+
+    @abstractmethod
+    def with_head(self, head: Ridge) -> nn.Module:
+        """Returns the network with this classifier."""
+
+    def snapshots(self, network: Any, val: Decoded, result: Evaluation) -> dict[RunPart, dict[str, Tensor]]:
+        """Returns what a run saves for the Train tab. By default that is nothing."""
+        return {}
+
+    def adaptable_to(self, examples: list[LabelledPicture]) -> "ViTBackbone | None":
+        """Returns the backbone to tune briefly on these pictures, or None if it should stay frozen."""
+        return None
+
+    def features(
+        self, pictures: Decoded, order: list[int], processes: Processes, listener: Listener, at_least: int = 0
+    ) -> Features:
+        """Returns the features of the pictures at the indices in `order`.
+
+        If told to stop, it ends once it has `at_least` that many.
+        """
+        frozen = make_ready(load_plain(self.base), "auto", processes.device)
+        grid = frozen.grid_at(frozen.patch_size)
+        parts = [order[first : first + FEATURE_BATCH] for first in range(0, len(order), FEATURE_BATCH)]
+        vectors, labels = [], []
+        for pixels, batch_labels in pictures.batches(parts):
+            output = frozen.run(pictures.preprocessing.normalise(pixels.to(processes.device)), grid)
+            vectors.append(output.embedding.cpu())
+            labels.append(batch_labels)
+            listener.on_step(len(labels) / len(parts))
+            if listener.should_stop() and FEATURE_BATCH * len(labels) >= at_least:
+                break
+        places, back = torch.tensor(order[: sum(map(len, labels))]).sort()
+        return Features(torch.cat(vectors)[back], torch.cat(labels)[back], places)
+
+
+class AsIsBackbone(Backbone):
+    """A network that runs as it is. It stays frozen, and a new classifier reads what its old one read."""
+
     @classmethod
-    def of(cls, model: Model, network: TracedViT | None = None, side: int | None = None) -> "Backbone":
+    def of(cls, model: Model) -> "AsIsBackbone":
+        network: Any = model.network
+        if cause := model.family.why_not_rebuilt(network):
+            raise InputError(
+                f"A run holds weights and the name of an architecture, and never code. {model.title} cannot be "
+                f"fine-tuned into one, because {cause}. Give the library’s network that is inside it."
+            )
+        config = replace(network.config, classes=0, ending=None, has_one_logit=False, new_head_width=None)
+        return cls(replace(model, network=AsIsNetwork(config, network.inner).eval(), labels=(), task=Task.MULTICLASS))
+
+    @torch.no_grad()
+    def config_for(self, classes: int) -> AsIsConfig:
+        config = cast(AsIsConfig, self.base.config)
+        embedding = self.base.network(torch.zeros(1, config.channels, *config.input_size))
+        return replace(config, classes=classes, new_head_width=embedding.shape[1])
+
+    def with_head(self, head: Ridge) -> nn.Module:
+        network: Any = AsIsNetwork(self.config_for(len(head.bias)), cast(AsIsNetwork, self.base.network).inner)
+        network.new_head.load_state_dict({"weight": head.weight, "bias": head.bias})
+        return network
+
+
+class ViTBackbone(Backbone):
+    """One of our ViTs, whose blocks can also be tuned briefly on new pictures."""
+
+    @classmethod
+    def of(cls, model: Model, network: TracedViT | None = None, side: int | None = None) -> "ViTBackbone":
         """Returns the backbone of `model`, or of a `network` trained from it.
 
         With `side`, it takes that many patches a side.
         """
-        model.require("fine_tuning")
         network = network or model.vit
-        if network.config.image_width:
-            raise InputError(f"{model.title} takes pictures that are not square, and vitdemo trains on square ones.")
         config = replace(network.config, classes=0, head_layers=())
         weights = {name: tensor for name, tensor in network.state_dict().items() if not name.startswith("head")}
         if side:
@@ -60,11 +128,11 @@ class Backbone:
         on_cpu = {name: tensor.detach().cpu() for name, tensor in weights.items()}
         return cls(replace(model, network=build(config, on_cpu), text=None))
 
-    @property
-    def adapts_quickly(self) -> bool:
-        return self.base.parameters <= MOST_PARAMETERS and self.base.vit.config.side <= MOST_PATCHES_A_SIDE
+    def adaptable_to(self, examples: list[LabelledPicture]) -> "ViTBackbone | None":
+        is_quick = self.base.parameters <= MOST_PARAMETERS and self.base.vit.config.side <= MOST_PATCHES_A_SIDE
+        return self._suited_to(examples) if is_quick else None
 
-    def suited_to(self, examples: list[LabelledPicture]) -> "Backbone":
+    def _suited_to(self, examples: list[LabelledPicture]) -> "ViTBackbone":
         """Returns a backbone with a smaller input if the pictures are thumbnails, such as CIFAR's.
 
         That halves the cost, and adapting makes up for the loss.
@@ -77,35 +145,21 @@ class Backbone:
             with suppress(InputError):  # Decoding will report it.
                 if max(open_picture(example.read()).size) > THUMBNAIL:
                     return self
-        return Backbone.of(self.base, side=side)
+        return ViTBackbone.of(self.base, side=side)
+
+    def config_for(self, classes: int) -> ViTConfig:
+        return replace(self.base.vit.config, classes=classes)
+
+    def snapshots(self, network: Any, val: Decoded, result: Evaluation) -> dict[RunPart, dict[str, Tensor]]:
+        return {"watch": add_snapshot({}, network, val, result)}
 
     def with_head(self, head: Ridge) -> TracedViT:
-        config = replace(self.base.vit.config, classes=len(head.bias))
+        config = self.config_for(len(head.bias))
         return cast(TracedViT, build(config, self.base.vit.state_dict() | head.as_weights(config.distilled)))
-
-    def features(
-        self, pictures: Decoded, order: list[int], processes: Processes, listener: Listener, at_least: int = 0
-    ) -> Features:
-        """Returns the features of the pictures at the indices in `order`.
-
-        If told to stop, it ends once it has `at_least` that many.
-        """
-        frozen = make_ready(Backbone.of(self.base).base, "auto", processes.device).vit
-        parts = [order[first : first + FEATURE_BATCH] for first in range(0, len(order), FEATURE_BATCH)]
-        vectors, labels = [], []
-        for pixels, batch_labels in pictures.batches(parts):
-            trace = frozen(pictures.preprocessing.normalise(pixels.to(processes.device)))
-            vectors.append(frozen.summarise(trace.states[-1]).cpu())
-            labels.append(batch_labels)
-            listener.on_step(len(labels) / len(parts))
-            if listener.should_stop() and FEATURE_BATCH * len(labels) >= at_least:
-                break
-        places, back = torch.tensor(order[: sum(map(len, labels))]).sort()
-        return Features(torch.cat(vectors)[back], torch.cat(labels)[back], places)
 
     def adapted(
         self, head: Ridge, pictures: Decoded, recipe: Recipe, processes: Processes, listener: Listener
-    ) -> "Backbone":
+    ) -> "ViTBackbone":
         """Returns the backbone after one epoch of training on the attention of all but the first quarter of its blocks.
 
         That does as well as training every weight, and is faster.
@@ -125,7 +179,14 @@ class Backbone:
             listener.on_step((step + 1) / len(parts))
             if processes.total(torch.tensor([float(listener.should_stop())]))[0]:
                 break
-        return Backbone.of(self.base, network)
+        return ViTBackbone.of(self.base, network)
+
+
+def backbone_of(model: Model) -> Backbone:
+    height, width = model.config.input_size
+    if height != width:
+        raise InputError(f"{model.title} takes pictures that are not square, and vitdemo trains on square ones.")
+    return ViTBackbone.of(model) if model.capabilities.tokens else AsIsBackbone.of(model)
 
 
 def fair_order(pictures: Decoded, seed: int) -> list[int]:

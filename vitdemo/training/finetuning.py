@@ -20,7 +20,7 @@ from vitdemo.loading.load import ModelSource, load_plain
 from vitdemo.loading.saved_runs import Point, Record, Run, RunPart, check_free
 from vitdemo.metrics import Evaluation
 from vitdemo.model.hardware import choose_device
-from vitdemo.training.backbone import Backbone, Features, fair_order
+from vitdemo.training.backbone import Backbone, Features, ViTBackbone, backbone_of, fair_order
 from vitdemo.training.distributed import Processes, join_processes
 from vitdemo.training.from_scratch import MINUTES, describe
 from vitdemo.training.loop import Listener, fit
@@ -28,7 +28,6 @@ from vitdemo.training.optimiser_step import OptimiserStep
 from vitdemo.training.randomness import restoring_generators
 from vitdemo.training.recipes import Budget, Recipe
 from vitdemo.training.ridge_head import fit_ridge
-from vitdemo.training.snapshots import add_snapshot
 
 Method = Literal["quick", "head", "full"]
 FULL_BATCH = 16
@@ -60,7 +59,7 @@ def finetune(
 
     The method "head" fits a new classifier to the frozen model, by ridge regression. "quick" does the same, but first
     adapts the model briefly if a classifier alone does badly. "full" begins as "head" does, and then trains every
-    weight for the given minutes or epochs.
+    weight for the given minutes or epochs. A network that is not a plain ViT always stays frozen.
 
     `data` and the options from `table` to `picture_folder` are the same as for `evaluate`.
     """
@@ -72,17 +71,21 @@ def finetune(
     check_free(out, overwrite)
     options = TableOptions(table, picture_column, label_column, split_column, picture_folder)
     device, splits = choose_device(device), open_data(data, progress=listener.on_download, options=options)
-    backbone = Backbone.of(load_plain(model, listener.on_download))
-    may_adapt = method == "quick" and backbone.adapts_quickly and len(splits.train) >= FEWEST_TO_ADAPT
-    backbone = backbone.suited_to(splits.train) if may_adapt else backbone
-    rate = (1.5e-4 if may_adapt else 3e-5) if learning_rate is None else learning_rate
-    recipe = Recipe(backbone.base.vit.config, rate, FULL_BATCH, "adamw", seed=seed)
+    backbone = backbone_of(load_plain(model, listener.on_download))
+    if method == "full":
+        backbone.base.require("fine_tuning")
+    adaptable = (
+        backbone.adaptable_to(splits.train) if method == "quick" and len(splits.train) >= FEWEST_TO_ADAPT else None
+    )
+    backbone = adaptable or backbone
+    rate = (1.5e-4 if adaptable else 3e-5) if learning_rate is None else learning_rate
+    recipe = Recipe(backbone.config_for(0), rate, FULL_BATCH, "adamw", seed=seed)
     preprocessing = replace(backbone.base.preprocessing, crop_fraction=1, crop_mode="squash", interpolation="bilinear")
     earlier = backbone.base.provenance.learned
     train, val = for_training(splits, backbone.base.image_size, preprocessing, seed, earlier.pictures)
     record = Record(
         title=title or out.resolve().name,
-        model=replace(backbone.base.vit.config, classes=len(train.classes)),
+        model=backbone.config_for(len(train.classes)),
         preprocessing=preprocessing,
         classes=train.classes,
         settings=describe(method, recipe, budget, "auto") if method == "full" else {"method": method},
@@ -97,8 +100,8 @@ def finetune(
 
     run = Run(out, record)
     with join_processes(device) as processes, restoring_generators(processes.device):
-        if may_adapt:
-            backbone, features = _adapt_if_needed(backbone, train, recipe, processes, listener)
+        if adaptable:
+            backbone, features = _adapt_if_needed(adaptable, train, recipe, processes, listener)
         else:
             share = _for_stage(listener, 0, 0 if method == "full" else 1)
             features = backbone.features(train, fair_order(train, seed), processes, share, at_least=len(train.classes))
@@ -151,11 +154,11 @@ def _solve_head(
         head = fit_ridge(vectors, labels, len(classes))
         record.remarks.append("After that test, the classifier also learned from the held-out pictures.")
     network = backbone.with_head(head).to(processes.device).eval()
-    return {"weights": network.state_dict(), "watch": add_snapshot({}, network, val, validated)}
+    return {"weights": network.state_dict(), **backbone.snapshots(network, val, validated)}
 
 
 def _adapt_if_needed(
-    backbone: Backbone, train: Decoded, recipe: Recipe, processes: Processes, listener: Listener
+    backbone: ViTBackbone, train: Decoded, recipe: Recipe, processes: Processes, listener: Listener
 ) -> tuple[Backbone, Features]:
     """Adapts the backbone if a head alone does badly. Returns it with its features of `train`.
 

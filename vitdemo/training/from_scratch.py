@@ -78,7 +78,7 @@ def train(
         splits = with_few(splits, chosen.per_class, chosen.seed)
     preprocessing = run.record.preprocessing if run else PREPROCESSING
     pictures, val = for_training(
-        splits, chosen.model.image_size, preprocessing, chosen.seed, learned.pictures, earlier_classes
+        splits, chosen.model.input_size[0], preprocessing, chosen.seed, learned.pictures, earlier_classes
     )
     config = replace(chosen.model, classes=len(pictures.classes))
     if not run:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
 from vitdemo.errors import InputError, check_choice, check_count, check_range, check_type
+from vitdemo.model.as_is import AsIsConfig
 from vitdemo.model.cnn import SMALL, CNNConfig
 from vitdemo.model.config import ViTConfig
 from vitdemo.training.architectures import ARCHITECTURES, Architecture
@@ -15,7 +16,7 @@ from vitdemo.training.architectures import ARCHITECTURES, Architecture
 
 @dataclass(frozen=True)
 class Recipe:
-    model: ViTConfig | CNNConfig
+    model: ViTConfig | CNNConfig | AsIsConfig
     learning_rate: float
     batch_size: int
     optimiser: Literal["muon", "adamw", "adam"] = "muon"

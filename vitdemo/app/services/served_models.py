@@ -11,7 +11,7 @@ from torch import nn
 from typing_extensions import TypedDict
 
 from vitdemo.app import limits
-from vitdemo.errors import InputError, check_choice
+from vitdemo.errors import check_choice
 from vitdemo.explaining.registry import default_kind
 from vitdemo.loading import hub
 from vitdemo.loading.catalogue import CATALOGUE, DEFAULT_MODEL, GROUPS
@@ -26,7 +26,7 @@ ServedSource = str | Model  # what to load, or a model that the host has loaded
 
 
 class ModelListing(TypedDict):
-    """What the page is told about one model. Only a model of the catalogue has the last four keys."""
+    """What the page is told about one model. Only a model of the catalogue has the last five keys."""
 
     name: str
     title: str
@@ -46,6 +46,7 @@ class ModelListing(TypedDict):
     heads: int
     classes: int
     about: NotRequired[str]  # a sentence on its group
+    difference: NotRequired[str]  # a sentence on how it differs from a ViT, or nothing if it is one
     accuracy: NotRequired[float | None]  # top-1 on ImageNet, in percent
     megabytes: NotRequired[int]
     downloaded: NotRequired[bool]
@@ -92,6 +93,7 @@ class ServedModel:
         )
         if entry:
             listing["about"] = GROUPS[entry.group]
+            listing["difference"] = entry.difference
             listing["accuracy"] = entry.accuracy
             listing["megabytes"] = entry.megabytes
             listing["downloaded"] = bool(hub.cached(entry.repository))
@@ -111,7 +113,7 @@ class ServedModels:
         return [served.listing(name) for name, served in self.by_name.items()]
 
     def to_fine_tune(self) -> list[str]:
-        """Returns the models that can be fine-tuned, are small enough, and can be loaded by a training process."""
+        """Returns the ViTs that are small enough for the Train tab, and can be loaded by a training process."""
         return [
             name
             for name, served in self.by_name.items()
@@ -136,10 +138,7 @@ def choose_served_models(sources: Sequence[ModelSource] | None, device: str | No
         while served_models.get(name, served) != served:
             name += "+"
         served_models[name] = served
-    explorable = [name for name, served in served_models.items() if served.capabilities.attention]
-    if not explorable:
-        raise InputError("The app needs at least one ViT among its models.")
-    return ServedModels(served_models, explorable[0] if sources else DEFAULT_MODEL)
+    return ServedModels(served_models, named[0][0] if sources else DEFAULT_MODEL)
 
 
 def _named_model(given: ModelSource, device: str | None) -> tuple[str, ServedModel]:

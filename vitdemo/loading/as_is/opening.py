@@ -1,14 +1,18 @@
 """Turns a module that our ViT cannot reproduce into a model that runs as it is, on a copy."""
 
+import copy
 from dataclasses import replace
 from typing import Any
 
 from torch import Tensor, nn
 
+from vitdemo.errors import InputError
 from vitdemo.loading.as_is.libraries import describe
 from vitdemo.loading.as_is.measuring import first_size_that_runs, input_channels, measured, noise, scores_of
 from vitdemo.loading.converting.foreign_model import check_finite
+from vitdemo.loading.converting.unsupported import refusing_unsupported
 from vitdemo.loading.converting.wrappers import adds_weights, pass_down_timm_record, with_wrappers, wrappers_of
+from vitdemo.model.as_is import AsIsNetwork
 from vitdemo.model.loaded import Model
 from vitdemo.model.module_copies import independent_copy
 from vitdemo.pictures.framing import Size
@@ -41,6 +45,20 @@ def open_as_is(module: nn.Module, name: str | None, size: Size | None, why_not_o
     return source.as_model(name or source.name, network, network.config.ending)
 
 
+def at_size(model: Model, size: Size) -> Model:
+    """Returns the model for another input size than its source records."""
+    network, (height, width) = model.network, model.config.input_size
+    if not isinstance(network, AsIsNetwork):
+        raise InputError(f"{model.title} is a ViT that records its size, {height} × {width}. Leave out the image size.")
+    with refusing_unsupported(model.title):
+        config, has_head = network.config, network.config.head is not None
+        fresh = measured(network.inner, config.channels, size, has_head, config.blueprint).config
+    resized = copy.copy(network)
+    kept = {name: getattr(config, name) for name in ("classes", "ending", "has_one_logit", "new_head_width")}
+    resized.config = replace(fresh, **kept)
+    return replace(model, network=resized)
+
+
 def _only_wraps_timm(wrappers: list[nn.Module]) -> bool:
     """Says whether these are Transformers' own wrapper, which adds nothing, and the network of timm's in it."""
     whole = wrappers[0]
@@ -62,7 +80,7 @@ def _normalises_pixels(whole: nn.Module, library_part: nn.Module | None, pixels:
     # These pixels are smooth, so that resizing them changes neither their mean nor their spread.
     smooth = pixels.new_tensor([0.25, 0.75]).repeat_interleave((pixels.shape[-1] + 1) // 2)[: pixels.shape[-1]]
     smooth = smooth.expand_as(pixels)
-    scores_of(whole, smooth, lambda copy: [copy.get_submodule(path).register_forward_pre_hook(keep) for path in paths])
+    scores_of(whole, smooth, lambda own: [own.get_submodule(path).register_forward_pre_hook(keep) for path in paths])
     if not arrived or arrived[0].ndim != 4 or arrived[0].shape[1] not in (1, 3):
         return False
     return bool((arrived[0].max() - 0.75).abs() > 0.1 or (arrived[0].median() - 0.5).abs() > 0.3)

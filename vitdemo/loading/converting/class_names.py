@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from vitdemo import EXAMPLES
 from vitdemo.errors import InputError
@@ -33,11 +34,14 @@ def answers_as_imagenet(model: Model) -> bool:
     Weights do not record what they were trained on, and other data sets have 1,000 classes too. So the model is shown
     three photos, and must rank ImageNet's class for each near the top.
     """
+    if len(model.labels) != len(imagenet_labels()):
+        return False
+    logits = model.logits(probe_photos(model), model.grid_at(model.patch_size))
+    of_true_class = logits[range(len(logits)), list(_IMAGENET_CLASS_OF.values())]
+    return bool(((logits >= of_true_class[:, None]).sum(dim=1) <= _NEAR_THE_TOP).all())
 
-    def recognises(photo: str, index: int) -> bool:
-        _, pixels, grid = model.prepare(open_picture(EXAMPLES / photo), model.patch_size, "crop")
-        logits = model.logits(pixels[None], grid)[0]
-        return int((logits >= logits[index]).sum()) <= _NEAR_THE_TOP
 
-    has_as_many = len(model.labels) == len(imagenet_labels())
-    return has_as_many and all(recognises(photo, index) for photo, index in _IMAGENET_CLASS_OF.items())
+def probe_photos(model: Model) -> Tensor:
+    """Returns three of the example photos as the model's input, [3, channels, h, w]."""
+    photos = (open_picture(EXAMPLES / name) for name in _IMAGENET_CLASS_OF)
+    return torch.stack([model.prepare(photo, model.patch_size, "crop")[1] for photo in photos])

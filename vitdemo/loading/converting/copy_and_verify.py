@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from vitdemo.loading.converting.foreign_model import scores_in
 from vitdemo.loading.converting.foreign_vit import ForeignViT, Weights
 from vitdemo.loading.converting.head_probing import ENDINGS, Activation, Head, HeadProbe, Linear, ProbesNotRead
-from vitdemo.loading.converting.unsupported import UnsupportedPart
+from vitdemo.loading.converting.unsupported import GivesNoScores, UnsupportedPart
 from vitdemo.model.config import ViTConfig
 from vitdemo.model.families import build
 from vitdemo.model.loaded import Model
@@ -138,7 +138,7 @@ def _as_our_head(config: ViTConfig, head: Head, reads_tokens: bool) -> tuple[ViT
     *hidden, last = layers
     assert isinstance(last, Linear)
     if not hidden and last.changes_nothing:
-        raise UnsupportedPart("it has extra layers beside the ViT, but it returns the ViT’s features and no scores")
+        raise GivesNoScores("it has extra layers beside the ViT, but it returns the ViT’s features and no scores")
     hidden = [each for each in hidden if isinstance(each, Activation) or not each.changes_nothing]
     weights = {"head.weight": last.weight, "head.bias": last.bias}
     for place, each in enumerate(hidden):

@@ -12,6 +12,10 @@ class UnsupportedPart(Exception):
     """A part of the model does something that vitdemo cannot. The message says what, as the end of a sentence."""
 
 
+class GivesNoScores(UnsupportedPart):
+    """The model is no classifier, so running it as it is would not help."""
+
+
 @contextmanager
 def refusing_unsupported(name: str) -> Iterator[None]:
     """Turns an `UnsupportedPart` into an `InputError` that names the model."""

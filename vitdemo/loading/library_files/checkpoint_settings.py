@@ -8,8 +8,9 @@ from typing import Any
 from vitdemo.errors import InputError
 from vitdemo.loading.converting.class_names import recorded_names
 from vitdemo.loading.converting.unsupported import BUILD_IT_YOURSELF
+from vitdemo.model.as_is import LARGEST_SIDE, SMALLEST_SIDE
 from vitdemo.model.blueprint import TIMM_OPTIONS
-from vitdemo.pictures.framing import Preprocessing
+from vitdemo.pictures.framing import Preprocessing, Size
 from vitdemo.text import quoted
 
 _SETTINGS_KEYS = ("config", "hparams", "hyper_parameters", "args")  # Later keys override earlier ones.
@@ -40,6 +41,15 @@ class CheckpointSettings:
     @property
     def class_names(self) -> list[tuple[str, ...]]:
         return list(recorded_names(self.settings.get))
+
+    @property
+    def input_size(self) -> Size | None:
+        """Returns the height and width that it was trained on, if they are recorded."""
+        get: Any = self.settings.get
+        given = get("img_size") or get("val_crop_size") or get("input_size")
+        sides = list(given[-2:]) if isinstance(given, list | tuple) else [given, given]
+        usable = [side for side in sides if isinstance(side, int) and SMALLEST_SIDE <= side <= LARGEST_SIDE]
+        return (usable[0], usable[1]) if len(usable) == 2 else None
 
     @property
     def was_trained_with_sigmoid(self) -> bool:

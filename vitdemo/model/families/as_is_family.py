@@ -1,6 +1,7 @@
 """How networks that run as they are get built, run and measured. They give all that needs no attention matrix."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 
 from vitdemo.errors import InputError
 from vitdemo.intervention import Intervention
+from vitdemo.model import bf16_layers
 from vitdemo.model.as_is import AsIsConfig, AsIsNetwork
 from vitdemo.model.families.family import Family, Layout, Output
 from vitdemo.model.module_copies import independent_copy
@@ -94,8 +96,31 @@ class AsIsFamily(Family[AsIsConfig]):
 
     def plain_copy(self, network: Any) -> nn.Module:
         copy = independent_copy(network)
-        copy.uses_bf16 = False
+        bf16_layers.switch_to_fp32(copy)
         return copy
 
     def accelerate(self, network: Any, dtype: torch.dtype) -> None:
-        network.uses_bf16 = dtype == torch.bfloat16
+        if dtype == torch.bfloat16:
+            bf16_layers.switch_to_bf16(network)
+
+    def has_bf16(self, network: Any) -> bool:
+        return bool(bf16_layers.plain_linear_layers(network))
+
+    def is_accurate_in_bf16(self, network: Any, photos: Callable[[], Tensor], multi_label: bool) -> bool:
+        return bf16_layers.keeps_its_answers(network, photos(), multi_label)
+
+    def why_not_rebuilt(self, network: Any) -> str | None:
+        """Builds the network from its blueprint and its weights, and compares the two on random pixels."""
+        if not (blueprint := self.config.blueprint):
+            return "it is not just one network of timm, torchvision or Transformers"
+        plain = self.plain_copy(network)
+        try:
+            rebuilt = self.build(plain.state_dict())
+        except (RuntimeError, TypeError, ValueError, AssertionError):
+            return f"its layers are not those of {blueprint.architecture}"
+        seed = torch.Generator().manual_seed(0)
+        pixels = torch.randn(1, self.config.channels, *self.config.input_size, generator=seed)
+        with torch.no_grad():
+            expected, got = plain(pixels), rebuilt(pixels)
+        is_same = expected.shape == got.shape and (expected - got).abs().max() <= 1e-4 * expected.abs().max()
+        return None if is_same else f"it gives other numbers than {blueprint.architecture} does with the same weights"

@@ -1,6 +1,7 @@
 """The interface that every family of networks implements: our own ViT, and networks that run as they are."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
@@ -68,7 +69,6 @@ class Family(ABC, Generic[ConfigT]):
     key: ClassVar[str]  # A saved model stores the config under this name.
     step_name: ClassVar[str]  # Captions call each step of its depth this, as in "After layer 3".
     gives: ClassVar[Capabilities] = Capabilities()
-    has_bf16: ClassVar[bool] = False  # `accelerate` can run its matrix products in bf16.
 
     @abstractmethod
     def make(self) -> nn.Module:
@@ -121,6 +121,18 @@ class Family(ABC, Generic[ConfigT]):
         """Says whether every picture is squeezed to the shape of the network's input, as it was in training."""
         height, width = self.config.input_size
         return preprocessing.squeezes_all or height != width or not self.takes_any_grid
+
+    def has_bf16(self, network: nn.Module) -> bool:
+        """Says whether `accelerate` can run the network's matrix products in bf16."""
+        return True
+
+    def is_accurate_in_bf16(self, network: nn.Module, photos: Callable[[], Tensor], multi_label: bool) -> bool:
+        """Says whether bf16 is safe as the default. `photos` returns a few pictures to try it on, [B, 3, h, w]."""
+        return True
+
+    def why_not_rebuilt(self, network: nn.Module) -> str | None:
+        """Returns why `build` would not give this network again from its weights, or None if it would."""
+        return None
 
     def accelerate(self, network: nn.Module, dtype: torch.dtype) -> None:
         """Prepares a frozen network on the CPU for fast passes, in place. By default it is left as it is."""

@@ -24,7 +24,6 @@ class ViTFamily(Family[ViTConfig]):
     key = "vit"
     step_name = "layer"
     gives = Capabilities(attention=True, tokens=True, patch_size=True, fine_tuning=True)
-    has_bf16 = True
 
     def make(self) -> nn.Module:
         return TracedViT(self.config)

@@ -20,7 +20,7 @@ from vitdemo.training.snapshots import check_snapshots
 
 def only_vit(config: object) -> ViTConfig:
     if not isinstance(config, ViTConfig):
-        raise InputError("The Train tab opens only runs of ViTs. To use a CNN’s run, start vitdemo with --model.")
+        raise InputError("The Train tab shows only ViTs. To see another network’s run, offer it with vitdemo --model.")
     return config
 
 
