@@ -1,9 +1,9 @@
 """Bring your own ViT."""
 
+import re
 from types import SimpleNamespace
 
 import numpy as np
-import re
 import pytest
 import timm
 import torch
@@ -16,7 +16,6 @@ from tests.helpers import DOG, PAIR, close, model, write_classes
 from tests.helpers.foreign_models import load, random_model, trained, with_head
 from tests.helpers.questions import COSTLY, answer_every_question
 from tests.helpers.references import METHODS, reference_map, same_map
-from vitdemo.loading import hub
 from vitdemo.loading.load import load_plain
 
 FAMILIES = {
