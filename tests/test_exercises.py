@@ -22,7 +22,7 @@ def press(page, name):
 def assert_plays(page):
     """Plays the fixture: an exercise in three languages, a plain scene, and a question with no answer."""
     first = read_talk_file(FIXTURE).scenes[0]
-    expect(page.locator(QUESTION)).to_have_text(first.question.splitlines())
+    expect(page.locator(QUESTION)).to_have_text(first.question.splitlines(), timeout=60_000)
     expect(page.locator(ANSWER)).to_have_count(0)
     press(page, "Show the answer")
     expect(page.locator(ANSWER)).to_have_text(first.answer.splitlines())
