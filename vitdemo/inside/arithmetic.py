@@ -49,7 +49,7 @@ def dot_product(
     ]
     shown = products[first : first + ENTRIES_SHOWN]
     # The pass may have multiplied in bf16. The hidden products are taken from its result, so they include its rounding.
-    sums = {"shown_sum": shown.sum(), "hidden_sum": result - bias - shown.sum(), "bias": bias}
+    sums = {"shown_sum": float(shown.sum()), "hidden_sum": result - bias - float(shown.sum()), "bias": bias}
     written = {name: digits(value, FINE_PLACES) for name, value in sums.items()}
     sentence = text("sum", shown=len(shown), hidden=len(products) - len(shown), result=digits(result), **written)
     return [token_table(title or text("title"), rows, first=first), words(sentence)]

@@ -79,10 +79,11 @@ def query_key_value(explanation: Explanation, focus: Focus) -> Step:
         rows.append(TokenRow(text("row.rotated_key"), activations.keys[0, focus.head, token]))
     name = names("normalised_token" if config.norm_place == "pre" else "token")
     given = TokenRow(name, activations.inputs[0, token], focus.patch)
-    qkv, factor = block.attn.qkv, 1.0
+    qkv: Any = block.attn.qkv
+    factor = 1.0
     notes = [text("everyone.rotary" if is_rotary else "everyone.plain")]
     if isinstance(qkv, ScaledQueries):
-        qkv, factor = qkv.qkv, qkv.factor
+        factor, qkv = qkv.factor, qkv.qkv
         notes.append(text("scaled", factor=factor))
     first_row = focus.head * len(query)  # One matrix holds the rows of Q of all heads in turn.
     matrix_row, bias = factor * qkv.weight[first_row], factor * bias_of(qkv, first_row)

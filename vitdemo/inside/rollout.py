@@ -38,6 +38,7 @@ def building_the_rollout(explanation: Explanation, focus: Focus) -> Step:
         figure=column(
             row(one_layer, mixture, percent_map(text("figure.rollout"), rollouts[layer]), grow=2),
             row(*small, grow=1.2),
+            words(text("figure.weighting")),
             words(text("figure.note")),
         ),
         source=[rollout, weighted_transitions],

@@ -27,6 +27,8 @@ import { drawPatch, Sequence } from "./sequence.js";
  * @property {(step: number) => void} [onStep] Opens a step.
  */
 
+const MANY_IN_A_ROW = 5; // A phone shows this many parts as a grid, and fewer one below another.
+
 /** @type {FocusedPicture} A figure that shows no picture is given this. */
 export const NO_FOCUS = { patch: 0, layer: 0, head: 0, picture: null, grid: [1, 1] };
 
@@ -45,6 +47,7 @@ function group(events) {
     element: box,
     show({ kind, children }) {
       box.style.flexDirection = kind;
+      box.classList.toggle("many", kind === "row" && children.length >= MANY_IN_A_ROW);
       if (figures.map((figure) => figure.kind).join() !== children.map((child) => child.kind).join()) {
         figures = children.map((child) => new Figure(child.kind, events));
         box.replaceChildren(...figures.map((figure) => figure.element));
