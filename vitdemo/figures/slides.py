@@ -282,8 +282,9 @@ class SlidePainter:
         if stage["prefix_label"]:
             draw_strip(0, stage["prefix_label"], 0)
         for place, patch in enumerate(sorted({0, count // 2 if self.patch is None else self.patch, count - 1})):
-            draw_strip(2 * place + 2, f"patch {patch + 1}", stage["first_patch"] + patch)
-        axes.text(0, 7.3, f"blue −, red +, to {tokens['scale']['high']:.2g}", size=7, color=LINE_COLOUR)
+            draw_strip(2 * place + 2, f"Patch {patch + 1}", stage["first_patch"] + patch)
+        limit = tokens["scale"]["high"]
+        axes.text(0, 7.3, f"Blue is −{limit:.2g}.\nRed is +{limit:.2g}.", size=7, color=LINE_COLOUR)
         axes.set(xlim=(0, levels.shape[1]), ylim=(7.5, -1))
 
 
