@@ -63,9 +63,7 @@ export function compareTab(page, { store, file }) {
     const { edits, panel } = store.scene;
     if (!edits.positions) return "The position embeddings are turned off. A CNN has none, so it is not affected.";
     if (panel === "what-if") return "Drag on one picture to erase patches in all of them.";
-    return (
-      firstOnScreen()?.answer.maps.result.edit_note || "Point at or tap one picture to follow that spot in all of them."
-    );
+    return firstOnScreen()?.answer.maps.result.edit_note || "Point at or tap a spot to follow it in all pictures.";
   }
 
   function draw() {

@@ -143,7 +143,7 @@ export function exploreTab(page, { store, file, player }) {
   page.choose.onclick = () => file.click();
   page.model.append(modelList(store));
   page.sizes.append(patchSizeSlider(store));
-  page.adapter.prepend(bareWeightsBox(store));
+  page.adapter.append(bareWeightsBox(store));
   moreOptions(store, page);
   page.whatIf.append(...whatIfControls(store));
   togglesPanel(store, page.openWhatIf, "what-if");

@@ -39,8 +39,8 @@ export function markTermsIn(root) {
     node.replaceChildren(...withTerms(node.textContent, node.matches("p") ? explained : new Set()));
 }
 
-/** @param {string} text @param {string} definition */
-function termElement(text, definition) {
+/** Returns underlined words that show this definition. @param {string} text @param {string} definition */
+export function termElement(text, definition) {
   const word = element("span", { class: "term", tabindex: 0, "data-definition": definition }, text);
   word.setAttribute("aria-description", definition);
   return word;

@@ -8,7 +8,7 @@ import { button, element, setAttribute, setText } from "../viewer/dom.js";
 import { Refusal } from "../viewer/errors.js";
 import { patchAt } from "../viewer/grid.js";
 import { sleep } from "../viewer/retry.js";
-import { setTextWithTerms, withTerms } from "../viewer/terms.js";
+import { termElement, withTerms } from "../viewer/terms.js";
 import { Viewer } from "../viewer/viewer.js";
 import { fillList, millions, modelList, modelOptions, patchSizeList, sizeOptions } from "./shared-controls.js";
 
@@ -129,8 +129,11 @@ export class ComparePanel {
     else if (patch_size !== trainedAt) terms.push(`trained at patch size ${trainedAt}`);
     if (can(listing, "typed_classes")) terms.push("among these phrases only");
     if (listing.assumptions.length) terms.push("pixel normalisation assumed");
-    setTextWithTerms(this.#label, terms.join(" · "), ["layer", "patch size"]);
-    this.#label.title = result.model_note;
+    const label = terms.join(" · ");
+    setText(this.#label, label + result.model_note, () => [
+      ...withTerms(label, new Set(["layer", "patch size"])),
+      ...(result.model_note ? [" · ", termElement("note", result.model_note)] : []),
+    ]);
   }
 
   /** @param {SceneRequest<"show">} request @param {AbortSignal} signal */

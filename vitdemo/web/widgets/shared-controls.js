@@ -2,6 +2,7 @@
 import { canBeExplored, canGive, givesValues } from "../scene/catalogue.js";
 import { same } from "../scene/values.js";
 import { element, press } from "../viewer/dom.js";
+import { withTerms } from "../viewer/terms.js";
 
 /** @import { Store } from "../scene/store.js" */
 /** @import { Option } from "../viewer/choice-buttons.js" */
@@ -96,7 +97,7 @@ export function bareWeightsBox(store) {
   store.subscribe(() => {
     box.checked = !store.scene.adapted;
   });
-  return element("label", { title: "The model then runs without its adapter." }, box, "Bare weights");
+  return element("label", {}, box, element("span", {}, withTerms("Bare weights (no adapter)")));
 }
 
 /** Makes `opener` open and close a panel. @param {Store} store @param {HTMLElement} opener @param {string} panel */

@@ -23,6 +23,7 @@ export class Samples {
     { class: "stack" },
     this.#camera.video,
     this.#list,
+    element("p", { class: "quiet about-snap" }, "Press Snap to take one picture, or hold it to take many."),
     element(
       "div",
       { class: "row" },
@@ -136,7 +137,7 @@ export class Samples {
       const frame = this.#camera.frame();
       if (frame) add([frame]);
     };
-    const shutter = button("Snap", snap, { class: "snap", title: "Click to take one picture, or hold to take many." });
+    const shutter = button("Snap", snap, { class: "snap" });
     let burst = 0;
     shutter.onpointerdown = () => {
       burst = window.setInterval(snap, BURST_MILLISECONDS);
