@@ -41,6 +41,7 @@ def explanations(folder):
     torch.manual_seed(0)
     yield from (vitdemo.explain(tiny_vit(**choices), DOG) for choices in VARIANTS)
     yield from (vitdemo.explain(tiny_vit(image_size=224), DOG, size) for size in (8, 56))
+    yield vitdemo.explain(vitdemo.load(tiny_vit(head_layers=(8, "relu")), task="regression"), DOG)
     yield vitdemo.explain(model(), DOG, 56)  # It has an adapter.
     for part in tiny_siglip():
         part.save_pretrained(folder)
@@ -58,7 +59,7 @@ def test_every_sentence_is_shown_for_some_model(monkeypatch, tmp_path):
     used, look_up = {"names.picture_to_point_at"}, Wording._template  # That one is read on import.
     monkeypatch.setattr(Wording, "_template", lambda self, key: used.add(f"{self.section}.{key}") or look_up(self, key))
     makers = [STEPS[step].shown(substep, aside) for step, substep, aside in every_screen()]
-    assert all(maker.link for maker in makers if maker not in STEPS)
+    assert all(maker.link and maker.link_for_values for maker in makers if maker not in STEPS)
     for explanation in explanations(tmp_path):
         for maker in makers:
             for layer in {0, explanation.model.config.depth - 1}:

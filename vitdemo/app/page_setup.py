@@ -22,6 +22,7 @@ class LinkedStep(TypedDict):
     """A substep or an aside of Inside."""
 
     name: str
+    name_for_values: str  # It has this name if the model is a regressor.
     depends_on: list[str]
 
 
@@ -79,7 +80,7 @@ class Setup(TypedDict):
 
 
 def _linked(step: StepMaker) -> LinkedStep:
-    return LinkedStep(name=step.link, depends_on=list(step.depends_on))
+    return LinkedStep(name=step.link, name_for_values=step.link_for_values, depends_on=list(step.depends_on))
 
 
 def page_setup(services: Services, is_whole_page: bool) -> Setup:

@@ -48,7 +48,7 @@ def anatomy_figure(anatomy: Anatomy, name: FigureName, layer: int | None, patch:
         case "distance":
             part = distance_chart(anatomy)
         case "lens":
-            part = lens_chart(anatomy, anatomy.logit_lens[-1].argsort(descending=True)[:5].tolist())
+            part = lens_chart(anatomy, model.task.ranking(anatomy.logit_lens[-1])[:5])
     photo = to_picture((255 * model.preprocessing.undo(anatomy.pixels)).round().clamp(0, 255).byte())
     return draw_slide(part, text(f"heading.{name}", layer=(layer or 0) + 1), photo, anatomy.grid, patch)
 

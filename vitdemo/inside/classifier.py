@@ -1,4 +1,7 @@
-"""Step 9: the classifier, and what it would answer after each layer or from a single patch."""
+"""Step 9: the classifier, and what it would answer after each layer or from a single patch.
+
+For a regressor, the steps about probabilities are those of `regressor.py` instead.
+"""
 
 from collections.abc import Iterable
 
@@ -11,6 +14,7 @@ from vitdemo.figures.class_rows import confidence_text, surest_classes
 from vitdemo.figures.part_types import ChartAxis, ChartPart, ChartSeries
 from vitdemo.figures.parts import chart, class_bars, column, heat_map, image, row, shape, table
 from vitdemo.figures.payload import shown_aspect
+from vitdemo.inside import regressor
 from vitdemo.inside.arithmetic import (
     FINE_PLACES,
     beside_picture,
@@ -50,6 +54,8 @@ def _activation(model: Model) -> str:
 
 def lens_chart(anatomy: Anatomy, classes: Iterable[int]) -> ChartPart:
     """Returns the logit lens: the confidence in each of these classes if the classifier read an earlier layer."""
+    if anatomy.model.task.gives_values:
+        return regressor.lens_chart(anatomy, classes)
     model, percents = anatomy.model, 100 * anatomy.logit_lens
     series = [
         ChartSeries(name=model.labels[index], points=by_layer(percents[:, index].tolist()), style="line")
@@ -63,6 +69,8 @@ def classifier(explanation: Explanation, focus: Focus) -> Step:
     anatomy, model, config = explanation.anatomy, explanation.model, explanation.model.vit.config
     if not model.capabilities.classes:
         return _no_classifier(explanation)
+    if model.task.gives_values:
+        return regressor.regression_head(explanation, focus)
     is_usual = config.final_norm and not config.head_layers
     scoring = "phrases" if model.capabilities.typed_classes else "linear" if is_usual else "plain"
     activation = _activation(model)
@@ -86,7 +94,8 @@ def final_norm(explanation: Explanation, focus: Focus) -> Step:
         return _no_classifier(explanation)
     network, tokens = explanation.anatomy.network, explanation.anatomy.trace.states[focus.layer + 1]  # [1, T, D]
     config, vector = network.config, network.summarise(tokens)[0]
-    text = Wording("final_norm", layer=focus.layer + 1, patch=focus.patch + 1, pooled=pooled_name(config))
+    head = names("head.regressor" if explanation.model.task.gives_values else "head.classifier")
+    text = Wording("final_norm", layer=focus.layer + 1, patch=focus.patch + 1, pooled=pooled_name(config), head=head)
     norm = network.fc_norm if config.norm_after_pool else network.norm
     if config.pool in ("class", "class_and_mean"):
         case, given = "class_token", TokenRow(names("class_token"), tokens[0, 0])
@@ -115,10 +124,10 @@ def final_norm(explanation: Explanation, focus: Focus) -> Step:
 
 
 def _logits(explanation: Explanation, focus: Focus) -> tuple[Tensor, dict[int, str]]:
-    """Returns the logits after the selected layer, and the index and the name of the few largest."""
+    """Returns the logits after the selected layer, and the index and the name of the few that are listed first."""
     anatomy, labels = explanation.anatomy, explanation.model.labels
     logits = anatomy.network.classify(anatomy.trace.states[focus.layer + 1])[0].float().cpu()
-    return logits, {index: labels[index] for index in logits.argsort(descending=True)[:CLASSES_SHOWN].tolist()}
+    return logits, {index: labels[index] for index in explanation.model.task.ranking(logits)[:CLASSES_SHOWN]}
 
 
 def logit(explanation: Explanation, focus: Focus) -> Step:
@@ -127,7 +136,7 @@ def logit(explanation: Explanation, focus: Focus) -> Step:
         return _no_classifier(explanation)
     logits, largest = _logits(explanation, focus)
     best, config = next(iter(largest)), network.config
-    text = Wording("logit", classes=len(logits), label=largest[best])
+    text = Wording("value" if model.task.gives_values else "logit", classes=len(logits), label=largest[best])
     summary = network.summarise(explanation.anatomy.trace.states[focus.layer + 1])
     vector = TokenRow(text("row.vector"), network.head_layers(summary)[0])
     # DeiT averages two classifiers, which is the same as one with their rows joined and halved.
@@ -157,6 +166,8 @@ def probability(explanation: Explanation, focus: Focus) -> Step:
     model = explanation.model
     if not model.capabilities.classes:
         return _no_classifier(explanation)
+    if model.task.gives_values:
+        return regressor.no_softmax(explanation, focus)
     (logits, largest), activation = _logits(explanation, focus), _activation(model)
     confidence = explanation.anatomy.logit_lens[focus.layer]
     classes = surest_classes(model, confidence, CLASSES_SHOWN)
@@ -181,6 +192,8 @@ def patch_answers(explanation: Explanation, focus: Focus) -> Step:
     anatomy, model = explanation.anatomy, explanation.model
     if not model.capabilities.classes:
         return _no_classifier(explanation)
+    if model.task.gives_values:
+        return regressor.patch_values(explanation, focus)
     lens, top = anatomy.patch_lens(focus.layer), explanation.prediction()  # The lens is [rows, cols, classes].
     text = Wording("patch_answers", layer=focus.layer + 1)
     confidences, classes = lens.flatten(0, 1).max(dim=1)

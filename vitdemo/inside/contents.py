@@ -23,6 +23,12 @@ class StepMaker(NamedTuple):
         """The label of the link to an aside or a substep. Its section in `wording.toml` has its function's name."""
         return Wording(self.make.__name__)("link")
 
+    @property
+    def link_for_values(self) -> str:
+        """The label of that link if the model is a regressor."""
+        text = Wording(self.make.__name__)
+        return text("link_for_values" if "link_for_values" in text else "link")
+
     def shown(self, substep: int = 0, aside: bool = False) -> "StepMaker":
         """Returns the aside if it is wanted and there is one, and otherwise a substep. Substep 0 is the step itself."""
         return (aside and self.aside) or (self, *self.substeps)[substep]

@@ -155,11 +155,12 @@ def class_token(explanation: Explanation, focus: Focus) -> Step:
     tables = [token_table(text("figure.before" if added else "figure.unchanged"), before)]
     if added:
         tables.append(token_table(text("figure.after"), [*added[:MOST_PREFIX_TOKENS_SHOWN], *before], marked=0))
+    answers = "values" if explanation.model.task.gives_values else "classes" if config.classes else "no_classes"
     return Step(
         title=text("title"),
         formula=text("formula.present" if config.class_token else "formula.absent"),
         shapes=text("shapes", prefix_shape=shape(prefix), patches_shape=shape(embedded), tokens_shape=shape(tokens)),
-        sentences=[*sentences, text("answer.classes" if config.classes else "answer.no_classes")],
+        sentences=[*sentences, text(f"answer.{answers}")],
         figure=beside_picture(explanation, *tables),
         source=[ViT.embed if config.follows_the_paper else TracedViT.prepend_tokens],
     )

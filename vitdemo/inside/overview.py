@@ -91,10 +91,8 @@ def _answer_stage(anatomy: Anatomy, text: Wording) -> AnswerStage:
     if not model.capabilities.classes:
         title, note, classes = text("no_classes.title"), text("no_classes.note"), []
     else:
-        title, note = (
-            text("answer.title"),
-            text("answer.note.phrases" if model.capabilities.typed_classes else "answer.note.classes"),
-        )
+        answers = "values" if model.task.gives_values else "phrases" if model.capabilities.typed_classes else "classes"
+        title, note = text("answer.title"), text(f"answer.note.{answers}")
         with torch.no_grad():
             classes = surest_classes(model, model.confidence(anatomy.trace.logits[0]), 3)
     return AnswerStage(kind="answer", step=9, title=title, note=note, classes=classes)

@@ -19,6 +19,9 @@ class Wording:
         """Returns the text under a key such as "figure.table". `values` add to those of the section."""
         return self._template(key).format(**self.values | values)
 
+    def __contains__(self, key: str) -> bool:
+        return key in SECTIONS[self.section]
+
     def cells(self, key: str) -> list[str]:
         """Returns the list of texts under a key, such as the headings of a table."""
         return [template.format(**self.values) for template in self._template(key)]

@@ -20,7 +20,7 @@ def block_shares(class_pass: ClassPass) -> Tensor:
     """
     network, (rows, cols) = cast(AsIsNetwork, class_pass.model.network), class_pass.grid
     stages = network.stages
-    with LinearisedPass():
+    with LinearisedPass(class_pass.model.task.gives_values):
         answer = run_blocks(network, class_pass.pixels[None], stages, stages.blocks[len(stages.blocks) // 3 :])
     gradients = grad(class_pass.score_with_lead(answer), [block.tensor for block in answer.blocks])
     shares = []

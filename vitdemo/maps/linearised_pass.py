@@ -77,7 +77,17 @@ _RULES: dict[Any, Callable[..., Any]] = {
 
 
 class LinearisedPass(TorchFunctionMode):
-    """A context in which the rules replace PyTorch's functions. It affects only its own thread, and not the model."""
+    """A context in which the rules replace PyTorch's functions. It affects only its own thread, and not the model.
+
+    A regressor's value may itself come from a sigmoid, or from a softmax over bins. With `gives_values`, those keep
+    their gradients when they act on one vector for each picture.
+    """
+
+    def __init__(self, gives_values: bool = False) -> None:
+        super().__init__()
+        self._gives_values = gives_values
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if self._gives_values and func in _FACTORS and args[0].ndim <= 2:
+            return func(*args, **kwargs or {})
         return _RULES.get(func, func)(*args, **kwargs or {})

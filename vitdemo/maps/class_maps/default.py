@@ -25,7 +25,7 @@ def shares_of_the_score(class_pass: ClassPass) -> Tensor:
     attention pooling, the last half of the layers count, and so do the tokens that are pooled. An attention sink's
     share is about the whole picture and not its patch, so it is replaced by the median.
     """
-    with LinearisedPass():
+    with LinearisedPass(class_pass.model.task.gives_values):
         trace = class_pass.trace(keep="attention")
     score = class_pass.score_with_lead(trace)
     depth = len(trace.layers)

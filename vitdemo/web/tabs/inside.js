@@ -2,7 +2,7 @@
 import { followScene, markBusy } from "../core/follow-scene.js";
 import { askAndCache } from "../core/questions.js";
 import { dependenciesOf, layerOfStep, stepRequest } from "../core/requests.js";
-import { haveSameGrid } from "../scene/catalogue.js";
+import { givesValues, haveSameGrid } from "../scene/catalogue.js";
 import { change } from "../scene/change.js";
 import { same } from "../scene/values.js";
 import { button, clamp, element, press, setText } from "../viewer/dom.js";
@@ -93,9 +93,12 @@ export function insideTab(page, { store, file }) {
   function drawSubsteps() {
     const { step, substep, aside } = store.scene.inside;
     const { substeps } = steps[step];
-    if (page.substeps.dataset.of !== String(step)) {
-      const labels = ["Overview", ...substeps.map(({ name }) => name)];
-      page.substeps.dataset.of = step;
+    const labels = [
+      "Overview",
+      ...substeps.map((each) => (givesValues(store.model) ? each.name_for_values : each.name)),
+    ];
+    if (page.substeps.dataset.of !== String([step, labels])) {
+      page.substeps.dataset.of = String([step, labels]);
       page.substeps.hidden = !substeps.length;
       page.substeps.replaceChildren(
         ...labels.map((label, i) => button(`${step}.${i + 1} ${label}`, () => goTo(step, i))),
