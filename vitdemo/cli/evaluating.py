@@ -64,15 +64,15 @@ def evaluate(
     import vitdemo
     from vitdemo.cli.terminal_output import list_left_out
     from vitdemo.model.hardware import fit_threads
+    from vitdemo.review import value_review
     from vitdemo.review.report import check_report_name, save_report
-    from vitdemo.review.value_review import no_shortcuts
 
     if out:
         check_report_name(out)
     fit_threads()
     loaded = vitdemo.load(model, precision, architecture=architecture, image_size=image_size, task=task, device=device)
     if shortcut and loaded.task.gives_values:
-        raise no_shortcuts(loaded)
+        raise value_review.no_shortcuts(loaded)
     result = vitdemo.evaluate(
         loaded,
         data,
@@ -86,7 +86,10 @@ def evaluate(
     )
     list_left_out(result.left_out)
     if not as_json:
-        lines = _class_lines(result, mistakes) if isinstance(result, Review) else _value_lines(result, mistakes)
+        if isinstance(result, value_review.ValueReview):
+            lines = _value_lines(result, mistakes)
+        else:
+            lines = _class_lines(result, mistakes)
         typer.echo("\n".join(map(printable, [*lines, "", result.headline, *result.notes])))
     try:
         shortcuts = [result.shortcut(name) for name in shortcut or ()]

@@ -172,8 +172,8 @@ class PicturePass:
     def _class_pass(self, target: TargetChoice, against: TargetChoice) -> ClassPass:
         if against is not None and isinstance(target, PicturePass) != isinstance(against, PicturePass):
             raise InputError("A class can be set only against another class, and a picture against another picture.")
-        if isinstance(against, int | str) and self.model.task.gives_values:
-            raise InputError(f"{self.model.title} is a regressor, so it has no classes to set against each other.")
+        if isinstance(against, int | str):
+            self.model.require_rival_classes()
         first, second = self._target(target), None if against is None else self._target(against)
         if first is second or (isinstance(first, int) and first == second):
             name = f"“{self.model.labels[first]}”" if isinstance(first, int) else "A picture"

@@ -71,6 +71,8 @@ class View:
         Without a kind, it prefers one that the model can show.
         """
         given = {name: value for name, value in options.items() if value is not None}
+        if "against" in given:
+            model.require_rival_classes()
         implied = list(_kinds_implied_by([name for name, value in given.items() if value is not False]))
         possible = [name for name in implied if can_show(model.capabilities, name)]
         return View(kind or [*possible, *implied, default_kind(model.capabilities)][0], **given)

@@ -137,6 +137,10 @@ def make_ready(model: Model, precision: Precision, device: torch.device) -> Mode
 
 
 def _choose_precision(model: Model, wanted: Precision, device: torch.device) -> Precision:
+    if model.task.gives_values:  # bf16 keeps two or three digits, which is enough for a probability but not a price.
+        if wanted == "bf16":
+            raise InputError(f"{model.title} is a regressor, and bf16 would change its values. Choose auto or fp32.")
+        return "fp32"
     has_bf16 = can_pack(device) and cpu_has_bf16() and model.family.has_bf16(model.network)
     if wanted == "bf16" and not has_bf16:
         raise InputError(
@@ -145,8 +149,7 @@ def _choose_precision(model: Model, wanted: Precision, device: torch.device) -> 
         )
     if wanted != "auto":
         return wanted
-    # bf16 keeps two or three digits, which is enough for a probability but not for a price.
-    if not has_bf16 or model.task.gives_values:
+    if not has_bf16:
         return "fp32"
     is_accurate = model.family.is_accurate_in_bf16(model.network, partial(probe_photos, model), model.multi_label)
     return "bf16" if is_accurate else "fp32"

@@ -109,6 +109,11 @@ class Model:
                 f"{self.title} has no classes until you give it phrases, as in classes=[“a dog”, “a cat”]."
             )
 
+    def require_rival_classes(self) -> None:
+        """Raises an `InputError` if the model is a regressor, for code that sets one class against another."""
+        if self.task.gives_values:
+            raise InputError(f"{self.title} is a regressor, so it has no classes to set against each other.")
+
     @property
     def vit(self) -> TracedViT:
         """Returns the network, for code that reads the parts of a ViT. A model without tokens refuses."""
