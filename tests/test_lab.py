@@ -145,7 +145,7 @@ CHECKS = {
     "Patches": (patches, r"\b49\b"),
     "Tokens": (tokens, r"3,?072"),
     "Position embeddings": (position_embeddings, r"\n4\. "),
-    "A bag of patches": (bag_of_patches, "changes nothing|does not change|makes no difference"),
+    "A bag of patches": (bag_of_patches, "the same answer for any order"),
     "How far attention reaches": (attention_distance, r"\n8\. How far"),
     "Where attention goes": (attention_sinks, "mean of all"),
     "The residual connection": (residual_connection, r"\n7\. "),
