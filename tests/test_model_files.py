@@ -200,7 +200,7 @@ def test_saving_replaces_nothing_unasked(tmp_path):
     assert sorted(file.name for file in tmp_path.iterdir()) == ["a", "notes.txt"]
 
     record = tmp_path / "a/vitdemo-model.json"
-    record.write_text(json.dumps(json.loads(record.read_text()) | {"format": 2}))
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"format": 99}))
     with pytest.raises(vitdemo.InputError, match="newer vitdemo"):
         load(tmp_path / "a")
 

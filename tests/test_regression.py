@@ -1,6 +1,7 @@
 """Regressors: their values, maps and reviews, in Python, on the command line, over HTTP and on the page."""
 
 import json
+from pathlib import Path
 
 import pytest
 import timm
@@ -121,6 +122,24 @@ def test_what_has_no_meaning_for_a_regressor_is_refused():
         regressor(tiny("vit", 2, nn.Softmax(dim=1)))
     with pytest.raises(vitdemo.InputError, match="one label for each output"):
         regressor(model, ["age"])
+
+
+def test_a_saved_regressor_keeps_its_task_in_a_format_that_older_releases_refuse(tmp_path):
+    for name, theirs in {
+        "vit": tiny("vit", 1, nn.Sigmoid()),
+        "cnn": timm.create_model("test_resnet", num_classes=1),
+    }.items():
+        (model := regressor(theirs, ["age"])).save(tmp_path / name)
+        assert json.loads((tmp_path / name / "vitdemo-model.json").read_text())["format"] == 3
+        assert vitdemo.explain(vitdemo.load(tmp_path / name), DOG).top() == vitdemo.explain(model, DOG).top()
+    vitdemo.load(tiny("vit", 2)).save(tmp_path / "classifier")
+    assert json.loads((tmp_path / "classifier/vitdemo-model.json").read_text())["format"] == 1
+
+
+def test_format_3_opens():
+    model = vitdemo.load(Path(__file__).parent / "fixtures/model-format-3")
+    assert (model.task, model.labels) == ("regression", ("age", "price"))
+    assert vitdemo.explain(model, DOG).outputs.tolist() == pytest.approx([44.99, 389_487], rel=1e-3)
 
 
 def test_the_review_measures_each_output_in_its_own_unit(tmp_path):

@@ -26,8 +26,9 @@ from vitdemo.model.text_tower import TextTower
 from vitdemo.pictures.fingerprints import Fingerprints, TrainingFingerprints
 from vitdemo.pictures.framing import Preprocessing
 
-FORMAT = 2
+FORMAT = 3
 _FORMAT_OF_FAMILY = {"vit": 1, "as_is": 2}  # A model gets the oldest format that can hold it.
+_FORMAT_OF_REGRESSORS = 3  # A release that knows only older formats would take the values for logits.
 RECORD, TENSORS, TEXT = "vitdemo-model.json", "weights.safetensors", "text"
 _TEXT_FILE = re.compile(  # Transformers writes these files for a text tower and its tokenizer.
     r"(config|tokenizer|tokenizer_config|special_tokens_map|added_tokens|vocab)\.json"
@@ -61,12 +62,19 @@ class ModelRecord(_ConfigRecord):
     labels: tuple[Text, ...]
     multi_label: bool
     has_one_logit: bool
+    is_regressor: bool = False
     remarks: tuple[Text, ...]
     is_run: bool
     remembers_all: bool  # The tensors "learned/…" cover every picture that vitdemo trained it on.
     adapter_sizes: list[int]
     text: TextRecord | None
     library_resizing: ResizingRecord | None = None
+
+    @property
+    def task(self) -> Task:
+        if self.is_regressor:
+            return Task.REGRESSION
+        return Task.BINARY if self.has_one_logit else Task.MULTI_LABEL if self.multi_label else Task.MULTICLASS
 
 
 def is_saved_model(folder: Path) -> bool:
@@ -86,13 +94,14 @@ def save_model(model: Model, folder: Path, overwrite: bool) -> None:
     provenance = model.provenance
     resizing = provenance.library_resizing
     record = ModelRecord(
-        format=_FORMAT_OF_FAMILY[model.family.key],
+        format=_FORMAT_OF_REGRESSORS if model.task.gives_values else _FORMAT_OF_FAMILY[model.family.key],
         **{model.family.key: model.config},
         preprocessing=model.preprocessing,
         is_preprocessing_assumed=provenance.is_preprocessing_assumed,
         labels=model.labels,
-        multi_label=model.task == "multi_label",
-        has_one_logit=model.task == "binary",
+        multi_label=model.multi_label,
+        has_one_logit=model.task is Task.BINARY,
+        is_regressor=model.task.gives_values,
         remarks=provenance.remarks,
         is_run=provenance.is_run,
         remembers_all=provenance.learned.is_complete,
@@ -182,7 +191,7 @@ def _model_of(record: ModelRecord, name: str, folder: Path) -> Model:
         network,
         record.preprocessing,
         record.labels,
-        task=Task.BINARY if record.has_one_logit else Task.MULTI_LABEL if record.multi_label else Task.MULTICLASS,
+        task=record.task,
         provenance=provenance,
         adapters=Adapters(weights_digest(network), by_size),
         text=_text_tower(record.text, saved_path(folder, RECORD, TEXT)) if record.text else None,
