@@ -25,7 +25,7 @@ def test_the_page_asks_which_column_holds_the_labels(visit, tmp_path):
     )
 
     open_tab(page, "Train")
-    drop_files(page, folder, on=page.get_by_role("button", name="Train", exact=True).last)
+    drop_files(page, folder, on=page.get_by_role("button", name="From scratch"))
     page.locator(".train form .primary").click()
     page.locator(".train").get_by_label("Column of labels").select_option(label="species")
     page.locator(".train form .primary").click()
