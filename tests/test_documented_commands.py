@@ -22,6 +22,7 @@ from benchmarks.common import VITDEMO
 from benchmarks.harness import ROOT, ask, free_port, http, server
 from tests.fresh_process.sitecustomize import shrunk
 from tests.helpers import DOG, PAIR, PARROT, write_classes
+from tests.helpers.labelled_pictures import write_kaggle_folder
 from tests.helpers.stand_ins import checksums, cifar10_archive, file_host, hub_host, push_real_weights
 from tests.helpers.tiny_models import files_of, tiny_classifier, tiny_siglip
 from vitdemo.cli import app
@@ -106,6 +107,7 @@ def folder(tmp_path):
         shutil.copy(photo, folder / "photos" / name)
     shutil.copytree(folder / "photos", folder / "PHOTOS", dirs_exist_ok=True)
     write_classes(folder / "my-photos")
+    write_kaggle_folder(folder / "kaggle")
     shutil.copy(PAIR, folder / "cat.jpg")
     shutil.copy(ROOT / "app.py", folder)
     shutil.copy(ROOT / "tests/fixtures/talk-format-1.talk", folder / "my.talk")
@@ -137,6 +139,9 @@ def run(words, folder, variables):
 @pytest.mark.parametrize("page", [page for page in PAGES if any(words[0] in PROGRAMS for words in PAGES[page])])
 def test_the_commands_of_a_page_run_in_order(page, folder, environment, tmp_path):
     for words in PAGES[page]:
+        if "swin.pth" in words:
+            swin = timm.create_model("swin_tiny_patch4_window7_224", num_classes=2)
+            torch.save({"model": swin.state_dict(), "classes": ["goldfish", "lorikeet"]}, folder / "swin.pth")
         if words[0] in PROGRAMS:
             run(words, folder, environment(tmp_path / "caches"))
             shutil.rmtree(tmp_path / "caches", ignore_errors=True)

@@ -9,6 +9,7 @@ import sys
 import datasets as hugging_face
 import pandas as pd
 import pytest
+import timm
 import torch
 from PIL import Image
 from torch.utils.data import Subset, TensorDataset
@@ -16,7 +17,8 @@ from torchvision import transforms
 from torchvision.datasets import ImageFolder
 
 import vitdemo
-from tests.helpers.labelled_pictures import MEAN, STD, always_answering, blotches
+from benchmarks.common import VITDEMO
+from tests.helpers.labelled_pictures import MEAN, STD, always_answering, blotches, write_kaggle_folder
 from vitdemo.data.folders import read_files
 from vitdemo.data.sources import open_data, open_splits
 from vitdemo.data.table_options import OptionNeeded, TableLimits, TableOptions
@@ -293,3 +295,15 @@ def test_help_and_explain_do_not_import_pandas(tmp_path):
         command = [sys.executable, "-X", "importtime", "-m", "vitdemo", *arguments]
         imports = subprocess.run(command, capture_output=True, text=True, check=True, cwd=tmp_path).stderr
         assert "vitdemo.cli" in imports and " pandas\n" not in imports
+
+
+@pytest.mark.slow
+def test_one_command_goes_from_a_kaggle_folder_and_a_swin_checkpoint_to_a_report(tmp_path):
+    swin = "swin_tiny_patch4_window7_224"
+    torch.save(timm.create_model(f"{swin}.ms_in1k", pretrained=True).state_dict(), tmp_path / "swin.pth")
+    write_kaggle_folder(tmp_path / "kaggle")
+    command = [*VITDEMO, "evaluate", "swin.pth", "kaggle/", "--architecture", swin, "--out", "report.html"]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True, cwd=tmp_path).stdout
+    assert "train_images/009.jpg: “golden retriever”, not “lorikeet”" in printed and "007.jpg" not in printed
+    report = (tmp_path / "report.html").read_text("utf-8")
+    assert "train_images/009.jpg" in report and "test_images" not in report

@@ -46,6 +46,7 @@ export class TableQuestions {
     this.#fields.set(option, field);
     this.element.append(field);
     this.element.hidden = false;
+    field.scrollIntoView({ block: "nearest" }); // On a phone, it may be below the picture.
   }
 
   clear() {
