@@ -268,6 +268,18 @@ def test_a_model_trained_on_class_numbers_is_scored_by_them(tmp_path):
     assert review.to_dict()["counts"] == {"2": 1, "10": 2}
 
 
+def test_a_run_is_scored_without_the_normalisation_that_its_training_set_aside(tmp_path):
+    for number, picture in enumerate(blotches(8)):
+        (folder := tmp_path / "data" / ("train", "test")[number // 6] / "ab"[number % 2]).mkdir(
+            parents=True, exist_ok=True
+        )
+        picture.save(folder / f"{number}.png")
+    normalise = transforms.Compose([transforms.ToTensor(), transforms.Normalize(MEAN, STD)])
+    data = {name: ImageFolder(tmp_path / "data" / name, normalise) for name in ("train", "test")}
+    model = vitdemo.load(vitdemo.train(data, tmp_path / "run", epochs=1, depth=1, width=8, heads=1), "fp32")
+    assert torch.equal(vitdemo.evaluate(model, data).losses, vitdemo.evaluate(model, tmp_path / "data").losses)
+
+
 def test_training_takes_data_sets_and_gets_their_plain_pictures(tmp_path):
     for number, picture in enumerate(blotches(4)):
         (tmp_path / "ab"[number % 2]).mkdir(exist_ok=True)

@@ -160,16 +160,13 @@ class Items:
         resizes = any(name.startswith("Resize") or name.endswith("Crop") for name in steps)
         return Transform(resizes, bool(is_model_input or steps & {"Normalize", "ImageClassification"}))
 
-    def for_training(self, places: list[int]) -> "Items":
-        """Returns the items with pixels that are neither random nor normalised, since training does both itself."""
+    def with_plain_pixels(self, places: list[int]) -> "Items | None":
+        """Returns the items with pixels that are neither random nor normalised, or None if that cannot be done."""
         for items in (self, self._without_transform()):
             with suppress(RandomTransform):
                 if not items.probe_transform(places).normalises:
                     return items
-        raise InputError(
-            "The data set’s pictures are normalised or changed at random, and training does both itself. Give the "
-            "data set no transform, or one that only crops and resizes."
-        )
+        return None
 
     def _without_transform(self) -> "Items":
         if self.wrapped is not None:

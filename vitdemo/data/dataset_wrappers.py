@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from torch import Tensor
@@ -27,6 +27,8 @@ from vitdemo.errors import InputError
 
 DEEPEST_WRAPPER = 4  # Two data sets may refer to each other, so the search needs a limit.
 FIRST_COMPARED = 16  # This many of a wrapper's labels are compared first, before all are read.
+# A run is a model that vitdemo has trained. It is scored on pictures that are prepared as in its training.
+Purpose = Literal["train", "score", "score a run"]
 
 
 class _Part(NamedTuple):
@@ -76,7 +78,7 @@ def dataset_and_places(data: Any) -> tuple[Any, Sequence[int]]:
     return dataset, range(len(dataset))
 
 
-def read_dataset(dataset: Any, places: Sequence[int], options: TableOptions, to_train: bool) -> LabelledSet:
+def read_dataset(dataset: Any, places: Sequence[int], options: TableOptions, purpose: Purpose) -> LabelledSet:
     parts = _parts_of(dataset, places, options)
     entries = _entries_of(parts, depth=0)
     class_lists = {tuple(classes.values()) for classes in {id(each.classes): each.classes for each in entries}.values()}
@@ -90,8 +92,8 @@ def read_dataset(dataset: Any, places: Sequence[int], options: TableOptions, to_
     by_name = {each.name: each for each in classes}
     pictures, left_out, notes = [], [], set()
     for given, part_places, positions in parts:
-        if (items := given.for_training(part_places) if to_train else given) is not given:
-            notes.add("The data set’s transform was not used, since training normalises and augments pictures itself.")
+        if (items := _items_for(purpose, given, part_places)) is not given:
+            notes.add("The data set’s transform was not used, since vitdemo prepares the pictures for its own runs.")
         is_resized, is_normalised = items.probe_transform(part_places)
         for place, position in zip(part_places, positions, strict=True):
             label, numbered, file, problem = entries[position]
@@ -117,6 +119,17 @@ def read_dataset(dataset: Any, places: Sequence[int], options: TableOptions, to_
             )
     pictures.sort(key=lambda picture: picture.position)
     return LabelledSet(tuple(in_order(classes)), pictures, left_out, tuple(notes))
+
+
+def _items_for(purpose: Purpose, items: Items, places: list[int]) -> Items:
+    if purpose == "score":
+        return items
+    if (plain := items.with_plain_pixels(places)) is None and purpose == "train":
+        raise InputError(
+            "The data set’s pictures are normalised or changed at random, and training does both itself. Give the "
+            "data set no transform, or one that only crops and resizes."
+        )
+    return plain or items
 
 
 def _loader_inside(data: Any) -> Any:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from vitdemo.data.dataset_items import only_names_its_pictures
-from vitdemo.data.dataset_wrappers import dataset_and_places, holds_labelled_items, is_dataset, read_dataset
+from vitdemo.data.dataset_wrappers import Purpose, dataset_and_places, holds_labelled_items, is_dataset, read_dataset
 from vitdemo.data.folder_layout import split_of
 from vitdemo.data.folders import read_folder
 from vitdemo.data.generated_shapes import shapes
@@ -47,7 +47,7 @@ def open_data(
         return read_table(from_frame(source), options, to_train)
     if only_names_its_pictures(source):
         return read_table(as_table(source), options, to_train)
-    if (lazy_splits := _open_lazily(source, options, to_train)) is not None:
+    if (lazy_splits := _open_lazily(source, options, "train")) is not None:
         return _read_for_training(lazy_splits)
     expected = (
         "Data is a folder, a zip, a CSV file, a set’s name, a DataFrame, a data set, or a dict from class names to "
@@ -68,11 +68,14 @@ def open_data(
 
 
 def open_splits(
-    data: DataSource, progress: Progress | None = None, options: TableOptions | None = None
+    data: DataSource, progress: Progress | None = None, options: TableOptions | None = None, is_for_a_run: bool = False
 ) -> list[LazySplit]:
     """Opens data for evaluation, which reads only the split that it scores."""
     options = options or TableOptions()
-    return _open_lazily(data, options, to_train=False) or open_data(data, False, progress, options).one_by_one()
+    return (
+        _open_lazily(data, options, "score a run" if is_for_a_run else "score")
+        or open_data(data, False, progress, options).one_by_one()
+    )
 
 
 def _open_path(path: Path, options: TableOptions, to_train: bool) -> Splits:
@@ -85,12 +88,12 @@ def _open_path(path: Path, options: TableOptions, to_train: bool) -> Splits:
     return read_csv_file(path, options, to_train) if is_table else read_folder(path, to_train, options)
 
 
-def _open_lazily(data: Any, options: TableOptions, to_train: bool) -> list[LazySplit] | None:
+def _open_lazily(data: Any, options: TableOptions, purpose: Purpose) -> list[LazySplit] | None:
     """Opens a data set or a dict of splits. Returns None for other data."""
     if isinstance(data, Mapping) and any(map(_is_split, data.values())):
-        return [_open_split(name, kind, split, options, to_train) for name, kind, split in _named_splits(data)]
+        return [_open_split(name, kind, split, options, purpose) for name, kind, split in _named_splits(data)]
     if is_dataset(data) and not only_names_its_pictures(data):
-        return [_open_split("train", "train", data, options, to_train)]
+        return [_open_split("train", "train", data, options, purpose)]
     return None
 
 
@@ -127,12 +130,12 @@ def _named_splits(data: Mapping[Any, Any]) -> list[tuple[str, str | None, Any]]:
     return [(str(name), kinds[str(name)], value) for name, value in data.items()]
 
 
-def _open_split(name: str, kind: str | None, data: Any, options: TableOptions, to_train: bool) -> LazySplit:
+def _open_split(name: str, kind: str | None, data: Any, options: TableOptions, purpose: Purpose) -> LazySplit:
     if is_frame(data) or only_names_its_pictures(data):
-        return LazySplit(name, kind, len(data), partial(_read_table_of_one_split, data, kind, options, to_train))
+        return LazySplit(name, kind, len(data), partial(_read_table_of_one_split, data, kind, options, purpose))
     if is_dataset(data):
         dataset, places = dataset_and_places(data)
-        return LazySplit(name, kind, len(places), partial(read_dataset, dataset, places, options, to_train))
+        return LazySplit(name, kind, len(places), partial(read_dataset, dataset, places, options, purpose))
     if not isinstance(data, Mapping):
         raise InputError(
             f"The split {quoted([name])} must be a data set, a DataFrame, or a dict from class names to pictures."
@@ -141,10 +144,10 @@ def _open_split(name: str, kind: str | None, data: Any, options: TableOptions, t
     return everything._replace(name=name, kind=kind)
 
 
-def _read_table_of_one_split(data: Any, kind: str | None, options: TableOptions, to_train: bool) -> LabelledSet:
+def _read_table_of_one_split(data: Any, kind: str | None, options: TableOptions, purpose: Purpose) -> LabelledSet:
     table = from_frame(data) if is_frame(data) else as_table(data)
     try:
-        splits = read_table(table, replace(options, split_column=NONE), to_train, kind=kind)
+        splits = read_table(table, replace(options, split_column=NONE), purpose == "train", kind=kind)
     except NoLabels as error:  # A competition's test split has none, and is then passed over.
         return LabelledSet((), [], [str(error)])
     return splits.one_by_one()[0].read()

@@ -62,7 +62,9 @@ def evaluate(
     """
     check_type(model, Model, "The model must come from vitdemo.load.")
     options = TableOptions(table, picture_column, label_column, split_column, picture_folder, outputs_of(model))
-    reviewer = reviewer_for(Reader(model, normalised), open_splits(data, on_download, options), on)
+    reviewer = reviewer_for(
+        Reader(model, normalised), open_splits(data, on_download, options, model.provenance.is_run), on
+    )
     for _ in reviewer.choosing_steps():
         pass
     with tqdm(total=reviewer.total, unit="picture", disable=None if progress else True, leave=False) as bar:

@@ -14,7 +14,7 @@ def as_table(dataset: Any) -> Table:
     frame = dataset.with_format(None).select_columns(names).to_pandas()
     for name in (each for each in names if kinds[each] == "ClassLabel"):
         frame[name] = frame[name].map(dict(enumerate(dataset.features[name].names)))
-    return from_frame(frame, "The data set")
+    return from_frame(frame, "the data set")
 
 
 def labels_in_columns(dataset: Any, picture_column: str, options: TableOptions) -> list[Truth | None]:

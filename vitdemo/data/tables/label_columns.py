@@ -71,7 +71,7 @@ def choose_reading(
         )
     if not (readings := possible_readings(table, picture_column, options.outputs)):
         kind = "numbers, which a regressor needs" if options.outputs else "labels"
-        raise NoLabels(f"{table.name} has no column of {kind}. {table.list_columns()}")
+        raise NoLabels(f"{table.title} has no column of {kind}. {table.list_columns()}")
     withheld = [each for each in readings if not set(each) <= set(given_for_test)] or readings
     likeliest = [each for each in withheld if len(each) > 1 or is_label_name(each[0])] or withheld
     if not options.outputs:
@@ -201,7 +201,7 @@ def _refuse_several_labels(table: Table, column: str) -> None:
         words = set(_BETWEEN_LABELS.split(name))
         if len(words) > 1 and (words <= names or "|" in name) and not looks_numeric(name):
             raise OptionNeeded(
-                f"{table.name} seems to give a picture several labels, as in {quoted([name])}, and vitdemo takes one. "
+                f"{table.title} seems to give a picture several labels, as in {quoted([name])}, and vitdemo takes one. "
                 "To make each combination a class of its own, name the column.",
                 "label_column",
                 [column],

@@ -45,7 +45,7 @@ def splits_of_tables(tables: list[tuple[TableOfPictures, Reading]], options: Tab
             getattr(splits, kind).append(LabelledPicture(name, truth.data_class, picture.read, values=truth.values))
     _drop_placeholders(splits)
     if not (splits.train or splits.val or splits.test):
-        raise NoLabels(f"{tables[0][0].table.name} has no row with a picture and a label. {splits.left_out[0]}")
+        raise NoLabels(f"{tables[0][0].table.title} has no row with a picture and a label. {splits.left_out[0]}")
     if to_train:
         _check_spelling(splits)
     return splits

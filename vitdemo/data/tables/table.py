@@ -42,12 +42,17 @@ class Table:
     separator: str = ""
     notes: tuple[str, ...] = ()
 
+    @property
+    def title(self) -> str:
+        """Returns the name as it begins a sentence. A file's name is left as it is."""
+        return self.name if self.separator else self.name[:1].upper() + self.name[1:]
+
     def column(self, name: str) -> str:
         """Returns the name of the column that the user means, in whatever case they wrote it."""
         every = [*self.pictures, *self.columns]
         found = [name] if name in every else [each for each in every if each.casefold() == name.strip().casefold()]
         if len(found) != 1:
-            raise InputError(f"{self.name} has no column {quoted([name])}. {self.list_columns()}")
+            raise InputError(f"{self.title} has no column {quoted([name])}. {self.list_columns()}")
         return found[0]
 
     def list_columns(self) -> str:
@@ -107,7 +112,7 @@ def is_frame(data: Any) -> bool:
     return hasattr(data, "iloc") and hasattr(data, "columns")
 
 
-def from_frame(frame: Any, name: str = "The DataFrame") -> Table:
+def from_frame(frame: Any, name: str = "the DataFrame") -> Table:
     """Reads a DataFrame. Its index counts as a column if it has a name or holds text."""
     if any(frame.index.names) or frame.index.inferred_type == "string":
         frame = frame.reset_index(drop=frame.index.name in frame.columns)
