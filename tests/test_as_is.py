@@ -1,6 +1,7 @@
 """Networks that run as they are: opening them, their frames, threads, precision, saving and fine-tuning."""
 
 import json
+import random
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -17,6 +18,7 @@ from torch import nn
 from typer.testing import CliRunner
 
 import vitdemo
+from benchmarks import families
 from vitdemo.cli import app
 from vitdemo.errors import InputError
 from vitdemo.loading.catalogue import CATALOGUE
@@ -142,7 +144,12 @@ def test_what_is_no_classifier_is_refused_with_the_cause(make, cause):
 
 def test_what_needs_attention_says_why_it_is_off():
     model = load(tiny_swin())
-    for ask in (vitdemo.explain(model, DOG).rollout, partial(vitdemo.explain, model, DOG, 8)):
+    explanation, no_positions = vitdemo.explain(model, DOG), vitdemo.Edits(positions=False)
+    for ask in (
+        explanation.rollout,
+        partial(explanation.edited, no_positions),
+        partial(vitdemo.explain, model, DOG, 8),
+    ):
         with pytest.raises(InputError, match="is not a plain ViT"):
             ask()
 
@@ -321,3 +328,10 @@ def test_the_catalogue_has_what_is_measured_and_gives_timms_answers(name):
         torch.testing.assert_close(explanation.outputs, expected, atol=1e-3, rtol=0)
         change = vitdemo.explain(quick, photo, frame="crop").probabilities - explanation.probabilities
         assert change.abs().max() <= bf16_layers.MOST_CHANGE
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", random.Random(0).sample(sorted(families.makers()), 12))
+def test_a_sample_of_all_families_gives_its_own_outputs_and_a_map(name):
+    verdict, details = families.outcome(families.makers()[name])
+    assert verdict == "passed", details

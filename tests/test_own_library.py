@@ -7,6 +7,7 @@ things that vitdemo cannot run, and those say which words the refusal must have.
 import argparse
 import json
 import random
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -38,12 +39,13 @@ class Case:
     labels: tuple[str, ...] = NUMBERS
     options: dict = field(default_factory=dict)
     causes: list[str] = field(default_factory=list)  # a refusal must match one of these
+    as_is: list[str] = field(default_factory=list)  # it runs as it is, and must say one of these
     logits_at_any_size: Callable | None = None
     other_size: tuple[int, int] = (0, 0)
 
 
 def draw(rng, usable, refused=(), risk=0.12):
-    """Returns a usable choice and no causes, or now and then a choice that is refused and its cause."""
+    """Returns a usable choice and no causes, or now and then a choice that our ViT lacks, and its cause."""
     if refused and rng.random() < risk:
         choice, cause = rng.choice(refused)
         return choice, [cause]
@@ -78,7 +80,7 @@ def wrapped(rng, case):
     inner, kind = case.source, rng.choice(["none", "parallel", "sequence", "temperature"])
     if rng.random() < 0.08:
         case.source = nn.Sequential(torchvision.transforms.Normalize([0.4], [0.2]), inner)
-        case.causes.append("Normalize")
+        case.causes.append("normalises the pixels itself")
     elif rng.random() < 0.08:
         name, weight = rng.choice(
             [each for each in inner.named_parameters() if "fc1" in each[0] or "mlp.0" in each[0]]
@@ -100,7 +102,7 @@ def with_own_head(rng, case, backbone, reads, width):
     labels = rng.choice([NUMBERS, NAMES[::-1]])
     if labels != NUMBERS:
         own.class_to_idx = {name: index for index, name in enumerate(labels)}
-    return Case(own, lambda pixels: own(pixels)["logits"], case.transform, case.size, labels, causes=case.causes)
+    return Case(own, lambda pixels: own(pixels)["logits"], case.transform, case.size, labels, as_is=case.as_is)
 
 
 TIMM_OPTIONS = [
@@ -109,7 +111,7 @@ TIMM_OPTIONS = [
     {"final_norm": False}, {"qkv_bias": False}, {"proj_bias": False}, {"init_values": 0.5}, {"pos_embed": "none"},
     {"act_layer": "gelu_tanh"}, {"act_layer": "quick_gelu"}, {"fc_norm": True}, {"drop_path_rate": 0.2},
 ]  # fmt: skip
-TIMM_REFUSED = [
+TIMM_AS_IS = [
     ({"qk_norm": True}, "qk_norm|q_norm|k_norm"),
     ({"scale_mlp_norm": True}, "scale_mlp_norm"),
     ({"scale_attn_norm": True}, "scale_attn_norm"),
@@ -122,13 +124,13 @@ TIMM_REFUSED = [
 
 
 def timm_case(rng, folder):
-    options, causes = draw(rng, TIMM_OPTIONS, TIMM_REFUSED)
+    options, causes = draw(rng, TIMM_OPTIONS, TIMM_AS_IS)
     size = rng.choice([(48, 48), (48, 48), (32, 64), (54, 54)])
     options = {"depth": 2, "img_size": size, "dynamic_img_size": False, **options}
     theirs = stirred(timm.create_model(ARCHITECTURE, num_classes=3, **options))
     data = {"mean": (0.2, 0.3, 0.4), "std": (0.3, 0.2, 0.1), "crop_pct": rng.choice([0.8, 0.875, 1.0])}
     data |= {"crop_mode": rng.choice(["center", "squash"]), "interpolation": rng.choice(["bilinear", "bicubic"])}
-    case = Case(theirs, theirs, timm.data.create_transform((3, *size), **data), size, NAMES, causes=causes)
+    case = Case(theirs, theirs, timm.data.create_transform((3, *size), **data), size, NAMES, as_is=causes)
     if size != (54, 54):
         case.logits_at_any_size = timm.create_model(ARCHITECTURE, num_classes=3, **options | {"dynamic_img_size": True})
         case.logits_at_any_size.eval().load_state_dict(theirs.state_dict())
@@ -238,7 +240,7 @@ def transformers_case(rng, folder):
         setattr(config, key, value)
     labels = NUMBERS if record == {"num_labels": 3} else NAMES
     theirs = stirred((rng.choice([OwnClassifier, ViTWithOwnLayer]) if road == "subclass" else kind)(config))
-    case = Case(theirs, lambda pixels: logits_of(theirs(pixels)), None, (side, side), labels, causes=causes)
+    case = Case(theirs, lambda pixels: logits_of(theirs(pixels)), None, (side, side), labels, as_is=causes)
     if road == "subclass":
         return wrapped(rng, case)
     if road == "own head":
@@ -247,7 +249,7 @@ def transformers_case(rng, folder):
         if name.startswith(("CLIP", "Siglip", "Dinov2")):
             reads.append(lambda vit, pixels: vit(pixels).pooler_output)
         if name.startswith("DeiT"):
-            case.causes.append("distillation token")
+            case.as_is.append("distillation token")
         return with_own_head(rng, case, tower, reads, 16)
 
     case.logits_at_any_size = lambda pixels: theirs(pixels, interpolate_pos_encoding=True).logits
@@ -269,6 +271,10 @@ def transformers_case(rng, folder):
         )
         (folder / "preprocessor_config.json").write_text(json.dumps(saved))
     case.source, case.logits, case.causes = folder, case.logits_at_any_size, case.causes + causes
+    if case.as_is:
+        case.size = tuple(processor(PHOTO, return_tensors="pt").pixel_values.shape[2:])
+        if case.size != (side, side) and not name.startswith("Dinov2"):  # Their own code takes only their own size.
+            case.causes.append("does not give scores for a picture of")
     case.transform = lambda picture: processor(picture, return_tensors="pt").pixel_values[0]
     return case
 
@@ -289,7 +295,9 @@ def torchvision_case(rng, folder):
         torchvision.models.vision_transformer.interpolate_embeddings(other, 16, theirs.state_dict())
     )
     labels = rng.choice([NAMES, {"cow": 2, "ant": 0, "bee": 1}, {"1": "bee", "0": "ant", "2": "cow"}])
-    return wrapped(rng, Case(theirs, theirs, None, (48, 48), NAMES, {"labels": labels}, [], resized, (other, other)))
+    return wrapped(
+        rng, Case(theirs, theirs, None, (48, 48), NAMES, {"labels": labels}, [], [], resized, (other, other))
+    )
 
 
 def check(case, rng, folder):
@@ -298,7 +306,10 @@ def check(case, rng, folder):
             load(case.source, **case.options)
         return
     ours = load(case.source, **case.options)
-    if rng.random() < 0.3:
+    assert ours.capabilities.attention != bool(case.as_is) and re.search(
+        "|".join(case.as_is), " ".join(ours.assumptions)
+    )
+    if rng.random() < 0.3 and not case.as_is:
         ours.save(folder / "saved")
         ours = load(folder / "saved")
     assert ours.labels == case.labels and ours.has_class_names == (case.labels != NUMBERS)
@@ -308,7 +319,7 @@ def check(case, rng, folder):
 
     pixels = torch.randn(1, 3, *case.size)
     assert_answer(vitdemo.explain(ours, pixels[0], normalised=True), case.logits(pixels))
-    if case.logits_at_any_size:
+    if case.logits_at_any_size and not case.as_is:
         pixels = torch.randn(1, 3, *case.other_size)
         assert_answer(vitdemo.explain(ours, pixels[0], normalised=True), case.logits_at_any_size(pixels))
     for shape in [(rng.randint(120, 200), 101), (87, rng.randint(100, 200))] if case.transform else []:

@@ -75,7 +75,7 @@ def test_killed_at_any_step_of_a_save_it_opens_and_resumes(tmp_path, monkeypatch
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"format": 3}, "newer"),
+        ({"format": 99}, "newer"),
         ({"files": {"weights": "../../secret"}}, "files.weights"),
         ({"classes": ["one"]}, "1 classes"),
         ({"files": {}}, "missing"),

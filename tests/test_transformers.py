@@ -143,8 +143,8 @@ def test_a_backbone_inside_a_class_of_ones_own(read):
 
 
 def test_what_cannot_be_run_is_named(tmp_path):
-    (tmp_path / "config.json").write_text('{"model_type": "swin"}')
-    with pytest.raises(vitdemo.InputError, match="it is a “swin”"):
+    (tmp_path / "config.json").write_text('{"model_type": "bert"}')
+    with pytest.raises(vitdemo.InputError, match="is a “bert”"):
         load(tmp_path)
     small_model().vit.save_pretrained(tmp_path)
     config = json.loads((tmp_path / "config.json").read_text()) | {"architectures": ["ViTForImageClassification"]}
@@ -153,8 +153,7 @@ def test_what_cannot_be_run_is_named(tmp_path):
         load(tmp_path)
     theirs = small_model()
     theirs.vit.layers[1].mlp.register_forward_hook(lambda _, __, output: 2 * output)
-    with pytest.raises(vitdemo.InputError, match=r"vit\.layers\.1 gives other numbers"):
-        load(theirs)
+    assert "vit.layers.1 gives other numbers" in " ".join(load(theirs).assumptions)
 
 
 def test_clips_classifier_reads_the_patches_without_the_final_norm():

@@ -52,7 +52,7 @@ def compare(
     picture = open_picture(image)
     pairs = [(setup, None) if isinstance(setup, Model) else setup for setup in setups]
     untouched = [explain(model, picture, patch_size, adapted=adapted) for model, patch_size in pairs]
-    first = untouched[0].edited(edits) if edits and edits != Edits() else untouched[0]
+    first = explanation_of(pass_of(untouched[0]).edited(edits)) if edits and edits != Edits() else untouched[0]
     return [measure(first), *(measure(with_edits_of(first, other)) for other in untouched[1:])]
 
 

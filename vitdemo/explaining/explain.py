@@ -68,6 +68,7 @@ def explain(
     check_type(model, Model, "The model must come from vitdemo.load.")
     size = model.patch_size if patch_size is None else patch_size
     model.check(size, frame)
+    model.check_intervention((edits or Edits()).intervention)
     if classes is None and template is not None:
         raise InputError("A template is filled in with each class, so give classes too.")
     with device_lock(model.device):  # A Gradio app may call this from several threads at once.

@@ -209,6 +209,7 @@ class Explanation:
 
     def edited(self, edits: Edits) -> "Explanation":
         """Explains the untouched picture again, with these edits."""
+        self.model.check_intervention(edits.intervention)
         return explanation_of(self._pass.edited(edits))
 
     def save(self, path: str | os.PathLike[str], view: "View | None" = None) -> None:

@@ -114,7 +114,8 @@ def edit_note(explanation: Explanation) -> str:
     if edits.shuffle is not None:
         notes.append("The patches are shuffled.")
     if not edits.positions:
-        notes.append("The position embeddings are turned off.")
+        is_ours = explanation.model.capabilities.tokens
+        notes.append("The position embeddings are turned off." if is_ours else "This model keeps its positions.")
     return " ".join(notes)
 
 

@@ -119,6 +119,15 @@ CATALOGUE = {
         FROM_CAPTIONS,
         text_parameters=110.3,
     ),
+    "resnet50": Entry(
+        "ResNet-50",
+        "resnet50.a1_in1k",
+        25.6,
+        80.4,
+        _as_is("resnet50", patch_size=32, size_step=32, gigaflops=8.1784, head="fc"),
+        Preprocessing(*IMAGENET, 0.95, "center", "bicubic"),
+        difference="Unlike a ViT, it has no patches and no attention: it is a stack of small convolutions.",
+    ),
     "swin-t": Entry(
         "Swin-T",
         "swin_tiny_patch4_window7_224.ms_in1k",
@@ -136,14 +145,5 @@ CATALOGUE = {
         _as_is("convnext_tiny", patch_size=16, size_step=32, gigaflops=8.9111, head="head.fc"),
         Preprocessing(*IMAGENET, 0.95, "center", "bicubic"),
         difference="Its blocks resemble a ViT’s, but a 7 × 7 convolution takes the place of attention.",
-    ),
-    "resnet50": Entry(
-        "ResNet-50",
-        "resnet50.a1_in1k",
-        25.6,
-        80.4,
-        _as_is("resnet50", patch_size=32, size_step=32, gigaflops=8.1784, head="fc"),
-        Preprocessing(*IMAGENET, 0.95, "center", "bicubic"),
-        difference="Unlike a ViT, it has no patches and no attention: it is a stack of small convolutions.",
     ),
 }

@@ -218,6 +218,11 @@ class Model:
             raise InputError(f"{self.title} cannot run at patch size {patch_size!r}: choose from {sizes}.")
         check_choice("frame", frame, get_args(Frame))
 
+    def check_intervention(self, intervention: Intervention) -> None:
+        """Refuses a change inside the network, unless it is our own ViT, which can make it."""
+        if intervention != NO_INTERVENTION and not self.capabilities.tokens:
+            raise InputError(f"{self.title} is not a plain ViT, so vitdemo cannot turn off its position embeddings.")
+
     def prepare(self, picture: Image.Image, patch_size: int, frame: Frame) -> tuple[Image.Image, Tensor, Grid]:
         """Returns the part of the picture that the grid covers, its normalised pixels [3, h, w], and the grid.
 

@@ -41,7 +41,7 @@ def describe(whole: nn.Module, channels: int) -> tuple[nn.Module, ForeignNetwork
             continue
         if transformers_vits.transformers_class(part):
             return part, _of_transformers(part, channels)
-        if isinstance(getattr(part, "pretrained_cfg", None), dict) and "architecture" in vars(part)["pretrained_cfg"]:
+        if "architecture" in (vars(part).get("pretrained_cfg") or {}):
             return part, _of_timm(part, channels)
         if _torchvision_names(part):
             return part, _of_torchvision(part, channels)

@@ -43,13 +43,13 @@ _SAFE_CLASSES: list[Any] = [
 def from_file(name: str, file: Path, architecture: str | None, size: Size | None) -> Model:
     saved = _read(file)
     settings = CheckpointSettings.of(saved)
-    if not find_weights(saved, lambda tensors: [""] if any(each.ndim > 1 for each in tensors.values()) else [], ""):
-        raise InputError(f"{file.name} has no weights of a network.")
     if find_weights(saved, _prefixes_of_transformers, file.name):
         raise InputError(
             f"{file.name} holds the weights of a Transformers model, without its config.json. Build that model, load "
             "these weights with load_state_dict, and give it to vitdemo.load. Or give its save_pretrained folder."
         )
+    if not find_weights(saved, lambda tensors: [""] if any(each.ndim > 1 for each in tensors.values()) else [], ""):
+        raise InputError(f"{file.name} has no weights of a network.")
     architecture, size = _architecture(architecture, settings, file.name), size or settings.input_size
     if vit_checkpoints.is_plain_vit(architecture):
         network, remarks = vit_checkpoints.vit_from(saved, architecture, file.name)

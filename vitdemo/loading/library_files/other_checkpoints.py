@@ -37,7 +37,7 @@ def network_from(saved: Any, architecture: str, size: Size | None, file_name: st
                 return built
         except InputError as error:
             refusals.append(error)
-    raise [*refusals, InputError(f"{file_name} has no weights with the names that {architecture} has.")][0]
+    raise [*refusals, InputError(f"{file_name} does not fit {architecture}: its weights have other names.")][0]
 
 
 def _from_library(saved: Any, library: Library, architecture: str, size: Size | None, file_name: str) -> Built | None:

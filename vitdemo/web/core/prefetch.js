@@ -1,5 +1,5 @@
 // Prefetches the maps that a visitor is likely to click next, while they look at the Explore tab.
-import { canBeExplored, canGive, defaultClassMap, isClassMap, shownKind } from "../scene/catalogue.js";
+import { can, canGive, defaultClassMap, isClassMap, shownKind } from "../scene/catalogue.js";
 import { UNEDITED } from "../scene/edits.js";
 import { same } from "../scene/values.js";
 import { retry } from "../viewer/retry.js";
@@ -54,7 +54,7 @@ function likelyClicks({ scene, model, catalogue }) {
     ...pictures.map((picture) => ({ picture })),
     ...[...model.patch_sizes].reverse().map((patch_size) => ({ patch_size })),
     ...(asksWhy ? [{ view: { kind: classMap } }] : []),
-    ...models.filter((each) => canBeExplored(each) && each.downloaded).map(({ name }) => ({ model: name })),
+    ...models.filter((each) => can(each, "attention") && each.downloaded).map(({ name }) => ({ model: name })),
   ];
 }
 

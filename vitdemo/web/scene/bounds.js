@@ -27,7 +27,11 @@ export function withinBounds(scene, catalogue) {
   const target = asIndex(view.target, classes);
   const kind = canGive(model, view.kind, catalogue) ? view.kind : model.default_kind;
   const isInCompare = compareFamilies(catalogue).some(({ name }) => name === compare.kind);
-  const hasPanel = PANELS[tab].includes(scene.panel) && (scene.panel !== "test" || canBeTested(model, kind, catalogue));
+  /** @type {Record<string, boolean | undefined>} */
+  const isPossible = { test: Boolean(canBeTested(model, kind, catalogue)), sweep: can(model, "patch_size") };
+  const hasPanel = PANELS[tab].includes(scene.panel) && isPossible[scene.panel ?? ""] !== false;
+  const firstInCompare =
+    compareFamilies(catalogue).find(({ name }) => canGive(model, name, catalogue))?.name ?? usual.compare.kind;
   return merged(scene, {
     tab,
     phrases,
@@ -40,6 +44,7 @@ export function withinBounds(scene, catalogue) {
       layer: asIndex(view.layer, depth),
       patch: asIndex(view.patch),
       head: asIndex(view.head, heads),
+      sinks: view.sinks && can(model, "attention"),
       target,
       against: target === null || view.against === target || givesValues(model) ? null : asIndex(view.against, classes),
       look: LOOKS.some(({ look }) => look === view.look) ? view.look : usual.view.look,
@@ -50,7 +55,7 @@ export function withinBounds(scene, catalogue) {
     edits: boundedEdits(scene.edits, model),
     compare: {
       setups: offeredSetups(scene, catalogue),
-      kind: isInCompare && canGive(model, compare.kind, catalogue) ? compare.kind : usual.compare.kind,
+      kind: isInCompare && canGive(model, compare.kind, catalogue) ? compare.kind : firstInCompare,
       depth: isFraction(compare.depth) ? compare.depth : usual.compare.depth,
       spot: compare.spot?.length === 2 && compare.spot.every(isFraction) ? compare.spot : null,
     },

@@ -26,15 +26,6 @@ export const can = (model, ...needs) => needs.every((need) => model.capabilities
 /** Returns whether the outputs are quantities and not classes. @param {{ task: ModelListing["task"] }} model */
 export const givesValues = ({ task }) => task === "regression";
 
-/**
- * Returns whether a model can be the scene's own. Any other can only be added in Compare.
- * @param {ModelListing} model
- */
-export const canBeExplored = (model) => can(model, "attention");
-
-/** @param {Catalogue} catalogue */
-export const readyToExplore = (catalogue) => readyModels(catalogue).filter(canBeExplored);
-
 /** @param {Catalogue} catalogue @param {string} name */
 export const findKind = (catalogue, name) => catalogue.kinds.find((kind) => kind.name === name);
 
@@ -82,7 +73,8 @@ export const compareFamilies = ({ families }) => families.filter(({ in_compare }
 export function gridKey({ picture, model, patch_size }, catalogue) {
   const found = findModel(catalogue, model);
   const sides = found?.input_size.map((side) => Math.floor(side / patch_size));
-  return JSON.stringify([picture, sides, found?.has_fixed_grid]);
+  const ownRule = found && !can(found, "patch_size") ? model : null; // Such a model takes only some shapes.
+  return JSON.stringify([picture, sides, found?.has_fixed_grid, ownRule]);
 }
 
 /**

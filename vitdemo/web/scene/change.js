@@ -1,6 +1,6 @@
 // Makes the next scene from the current one and a visitor's changes. It touches neither the page nor the server.
 import { withinBounds } from "./bounds.js";
-import { can, canBeExplored, findModel, haveSameClasses, haveSameGrid, modelOf } from "./catalogue.js";
+import { can, findModel, haveSameClasses, haveSameGrid, modelOf } from "./catalogue.js";
 import { UNEDITED, withoutPatchEdits } from "./edits.js";
 import { isOwn, merged } from "./scene.js";
 import { phrasesOf } from "./typed-classes.js";
@@ -18,8 +18,7 @@ const NO_CLASSES = { target: null, against: null };
  */
 export function change(scene, changes, catalogue) {
   const wanted = merged(scene, changes);
-  const named = modelOf(catalogue, wanted.model);
-  const model = canBeExplored(named) ? named : modelOf(catalogue, catalogue.model);
+  const model = modelOf(catalogue, wanted.model);
   const picture = isOwn(wanted.picture) || catalogue.examples.includes(wanted.picture) ? wanted.picture : scene.picture;
   const choice = { picture, model: model.name, patch_size: patchSizeFor(model, scene, changes, catalogue) };
 

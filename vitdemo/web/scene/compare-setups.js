@@ -1,5 +1,5 @@
 // Chooses the set-ups that the Compare tab shows side by side. A set-up is a model with a patch size.
-import { can, canBeExplored, findModel, modelOf, readyModels } from "./catalogue.js";
+import { can, findModel, modelOf, readyModels } from "./catalogue.js";
 import { same } from "./values.js";
 
 /** @import { ModelListing } from "../wire.js" */
@@ -8,8 +8,8 @@ import { same } from "./values.js";
 
 export const MOST_SETUPS = 3; // This does not count the scene's own set-up.
 
-/** Returns whether a model is offered only for comparison. @param {ModelListing} model */
-const isBaseline = (model) => !canBeExplored(model);
+/** Returns whether a model is not a plain ViT, and so a baseline for one. @param {ModelListing} model */
+const isBaseline = (model) => !can(model, "attention");
 
 /** Returns all of Compare's set-ups, with the scene's own first. @param {Scene} scene @returns {ModelSetup[]} */
 export const allSetups = ({ model, patch_size, compare }) => [{ model, patch_size }, ...compare.setups];
@@ -24,8 +24,8 @@ export function suggestSetup(shown, catalogue) {
   const sizes = [...modelOf(catalogue, model).patch_sizes].sort((a, b) => Math.abs(a - 32) - Math.abs(b - 32));
   const otherSizes = sizes.map((size) => ({ model, patch_size: size }));
   const ready = readyModels(catalogue);
-  const baselinesFirst = [...ready.filter(isBaseline), ...ready];
-  const otherModels = baselinesFirst.map(({ name, patch_size }) => ({ model: name, patch_size }));
+  const ofAnotherSort = ready.filter((each) => isBaseline(each) !== isBaseline(modelOf(catalogue, model)));
+  const otherModels = [...ofAnotherSort, ...ready].map(({ name, patch_size }) => ({ model: name, patch_size }));
   const supervised = can(modelOf(catalogue, model), "classes")
     ? []
     : otherModels.filter((idea) => idea.model === catalogue.model);
@@ -45,8 +45,9 @@ export function offeredSetups(scene, catalogue) {
   if (scene.tab === "compare" && !setups.length) {
     const [own] = allSetups(scene);
     setups.push(suggestSetup([own], catalogue));
-    const hasBaseline = readyModels(catalogue).some(isBaseline);
-    if (hasBaseline) setups.push(suggestSetup([own, ...setups], catalogue));
+    const second = suggestSetup([own, ...setups], catalogue);
+    const isNew = ![own, ...setups].some((setup) => same(setup, second));
+    if (isNew && readyModels(catalogue).some(isBaseline)) setups.push(second);
   }
   return setups;
 }

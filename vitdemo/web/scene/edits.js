@@ -1,5 +1,6 @@
 // Declares the edits that a visitor can make to the picture or to the forward pass, and implements Undo.
 import { listOf, NUMBER, SWITCH } from "./address-formats.js";
+import { can } from "./catalogue.js";
 import { asIndex, same } from "./values.js";
 
 /** @import { Edits as WireEdits, ModelListing } from "../wire.js" */
@@ -35,7 +36,7 @@ export const EDITS = {
     namesPatches: true,
   },
   shuffle: { unedited: null, format: NUMBER, bounded: (seed) => asIndex(seed) },
-  positions: { unedited: true, format: SWITCH, bounded: Boolean },
+  positions: { unedited: true, format: SWITCH, bounded: (areOn, model) => Boolean(areOn) || !can(model, "tokens") },
 };
 
 const MOST_UNDOS = 100;

@@ -1,5 +1,5 @@
 // Finds a scene to fall back to when the server refuses one. Only the choice at fault is taken back.
-import { haveSameClasses, haveSameGrid, readyToExplore } from "./catalogue.js";
+import { haveSameClasses, haveSameGrid, readyModels } from "./catalogue.js";
 import { change, withoutPatches } from "./change.js";
 
 /** @import { ErrorReply } from "../wire.js" */
@@ -38,7 +38,7 @@ export class Recovery {
     if (about === "second") return change(scene, { second: null }, catalogue);
     if (about !== "picture" && about !== "model") return scene;
     this.#refused.add(scene[about]);
-    const ready = readyToExplore(catalogue);
+    const ready = readyModels(catalogue);
     const others = about === "picture" ? catalogue.examples : [catalogue.model, ...ready.map(({ name }) => name)];
     const good = this.#lastGood;
     const instead = [...(good ? [good[about]] : []), ...others].find((name) => !this.#refused.has(name));

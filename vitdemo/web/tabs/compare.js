@@ -1,7 +1,7 @@
 // Runs the Compare tab, which shows the picture under two to four set-ups. The first set-up is the scene's own.
 import { markBusy } from "../core/follow-scene.js";
 import { columnsExportRequest } from "../core/requests.js";
-import { compareFamilies, findKind, modelOf } from "../scene/catalogue.js";
+import { can, compareFamilies, findKind, modelOf } from "../scene/catalogue.js";
 import { allSetups, MOST_SETUPS, suggestSetup } from "../scene/compare-setups.js";
 import { Choices } from "../viewer/choice-buttons.js";
 import { clamp, setText } from "../viewer/dom.js";
@@ -61,7 +61,7 @@ export function compareTab(page, { store, file }) {
 
   function hint() {
     const { edits, panel } = store.scene;
-    if (!edits.positions) return "The position embeddings are turned off. A CNN has none, so it is not affected.";
+    if (!edits.positions) return "The position embeddings are turned off, but only in the plain ViTs.";
     if (panel === "what-if") return "Drag on one picture to erase patches in all of them.";
     return firstOnScreen()?.answer.maps.result.edit_note || "Point at or tap a spot to follow it in all pictures.";
   }
@@ -81,6 +81,7 @@ export function compareTab(page, { store, file }) {
     const hasLayers = findKind(store.catalogue, compare.kind)?.options.includes("layer");
     Object.assign(page.depth, { max: mostLayers(), value: layer(), disabled: !hasLayers });
     page.add.disabled = compare.setups.length >= MOST_SETUPS;
+    page.openSweep.disabled = !can(store.model, "patch_size");
     page.adapter.hidden = !panels.some((panel) => panel.hasAdapter);
     page.tab.classList.toggle("erasing", open === "what-if");
     page.panels.dataset.count = compare.setups.length + 1;

@@ -10,6 +10,7 @@ import {
   haveSameClasses,
   haveSameGrid,
   isClassMap,
+  modelOf,
   shownKind,
   takes,
 } from "../scene/catalogue.js";
@@ -30,7 +31,7 @@ import { moreOptions } from "../widgets/more-options.js";
 import { patchSizeSlider } from "../widgets/patch-size-slider.js";
 import { phraseBox } from "../widgets/phrase-box.js";
 import { presenter } from "../widgets/presenter-keys.js";
-import { bareWeightsBox, modelFacts, modelList, togglesPanel } from "../widgets/shared-controls.js";
+import { bareWeightsBox, modelFacts, modelList, togglesPanel, whyOff } from "../widgets/shared-controls.js";
 import { eraser, holesNow, whatIfControls, whatIfHint } from "../widgets/what-if.js";
 
 /** @param {Record<string, any>} page @param {import("./page.js").App} app @returns {import("./page.js").KeyHandler} */
@@ -64,7 +65,10 @@ export function exploreTab(page, { store, file, player }) {
 
   function drawControls() {
     const { tab, picture, panel, edits, view } = store.scene;
-    setText(page.facts, modelFacts(store.model));
+    setText(page.facts, `${store.model.difference ?? ""} ${modelFacts(store.model)}`.trim());
+    page.whyOff.hidden = can(store.model, "patch_size");
+    page.sizes.hidden = page.sizesHeading.hidden = !page.whyOff.hidden;
+    setText(page.whyOff, page.whyOff.hidden ? "" : whyOff(store.model, "Rollout, patch sizes and Inside are off"));
     const showsContributions = shownKind(store).family === store.catalogue.families[0].name && view.look !== "photo";
     page.welcomeToRollout.hidden = !showsContributions || view.patch !== null || !can(store.model, "classes");
     page.welcome.hidden = !page.welcomeToRollout.hidden;
@@ -90,7 +94,8 @@ export function exploreTab(page, { store, file, player }) {
     viewer.show(answer, { ...view, patch }, holesNow(store, onScreen), fine);
 
     const hasLayers = findKind(store.catalogue, kind)?.options.includes("layer");
-    const facts = [title, `patch size ${request.patch_size}`];
+    const hasPatchSize = can(modelOf(store.catalogue, request.model), "patch_size");
+    const facts = hasPatchSize ? [title, `patch size ${request.patch_size}`] : [title];
     if (hasLayers) facts.push(`layer\u00a0${viewer.layer + 1}\u00a0of\u00a0${answer.maps.layers.length}`);
     setText(page.scene, facts.join(" · "));
     setTextWithTerms(page.sizeNote, size_note, ["patch", "patch size"]);

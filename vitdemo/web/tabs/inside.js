@@ -2,7 +2,7 @@
 import { followScene, markBusy } from "../core/follow-scene.js";
 import { askAndCache } from "../core/questions.js";
 import { dependenciesOf, layerOfStep, stepRequest } from "../core/requests.js";
-import { givesValues, haveSameGrid } from "../scene/catalogue.js";
+import { can, givesValues, haveSameGrid } from "../scene/catalogue.js";
 import { change } from "../scene/change.js";
 import { same } from "../scene/values.js";
 import { button, clamp, element, press, setText } from "../viewer/dom.js";
@@ -11,7 +11,7 @@ import { withTerms } from "../viewer/terms.js";
 import { exportMenu, SLIDES } from "../widgets/export-menu.js";
 import { Figure } from "../widgets/figures.js";
 import { pictureRow } from "../widgets/gallery.js";
-import { modelList, patchSizeList, togglesPanel } from "../widgets/shared-controls.js";
+import { modelList, patchSizeList, togglesPanel, whyOff } from "../widgets/shared-controls.js";
 
 /** @import { SceneRequest } from "../core/message-types.js" */
 /** @import { Changes, Scene } from "../scene/scene.js" */
@@ -48,6 +48,7 @@ export function insideTab(page, { store, file }) {
   const newFigure = () => new Figure("column", { onPoint, onKeep, onStep: goTo });
   let figure = newFigure();
 
+  const isOn = () => can(store.model, "tokens");
   const dependsOn = (/** @type {string} */ what) => dependenciesOf(store).includes(what);
   const isGridCurrent = () => onScreen !== null && haveSameGrid(onScreen.request, store.scene, store.catalogue);
 
@@ -170,10 +171,17 @@ export function insideTab(page, { store, file }) {
   }
 
   const { update } = followScene(store, {
-    request: () => (store.scene.tab === "inside" ? stepRequest(shown()) : null),
+    request: () => (store.scene.tab === "inside" && isOn() ? stepRequest(shown()) : null),
     load: async (request) => ({ step: await stepFor(request), picture: await store.pictures.image(request.picture) }),
     draw(query) {
       if (store.scene.tab !== "inside") return;
+      page.whyOff.hidden = isOn();
+      page.tab.classList.toggle("off", !isOn());
+      if (!isOn()) {
+        setText(page.whyOff, `${whyOff(store.model, "Inside is off")} Choose a ViT from the list of models.`);
+        markBusy(page.tab, false);
+        return;
+      }
       drawControls();
       if (query.answer && query.latest && query.latest !== onScreen) drawStep(query.latest);
       drawFocus();

@@ -112,7 +112,7 @@ export class ComparePanel {
 
     const { tokens, parameters, gigaflops, milliseconds } = onScreen.answer.result;
     const values = [
-      tokens ?? "none",
+      tokens ?? "–",
       millions(parameters / 1e6),
       gigaflops.toPrecision(3),
       `${milliseconds.toFixed(milliseconds < 10 ? 1 : 0)} ms`,
@@ -128,7 +128,8 @@ export class ComparePanel {
     if (result.has_adapter && onScreen.request.adapted) terms.push("with an adapter");
     else if (patch_size !== trainedAt) terms.push(`trained at patch size ${trainedAt}`);
     if (can(listing, "typed_classes")) terms.push("among these phrases only");
-    if (listing.assumptions.length) terms.push("pixel normalisation assumed");
+    if (listing.assumptions.some((sentence) => sentence.includes("normalisation")))
+      terms.push("pixel normalisation assumed");
     const label = terms.join(" · ");
     setText(this.#label, label + result.model_note, () => [
       ...withTerms(label, new Set(["layer", "patch size"])),

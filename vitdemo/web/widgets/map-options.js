@@ -1,5 +1,5 @@
 // Runs the buttons that choose a kind of map, and shows the controls for the options that the chosen kind declares.
-import { givesValues, shownKind, takes } from "../scene/catalogue.js";
+import { can, givesValues, shownKind, takes } from "../scene/catalogue.js";
 import { Choices } from "../viewer/choice-buttons.js";
 import { button, setText } from "../viewer/dom.js";
 import { setTextWithTerms } from "../viewer/terms.js";
@@ -61,7 +61,7 @@ export function mapOptions(store, page, resultOnScreen) {
     page.fusion.value = view.fusion;
     page.discard.value = view.discard;
     setText(page.discarded, `${Math.round(100 * view.discard)}%`);
-    page.sinks.checked = view.sinks;
+    Object.assign(page.sinks, { checked: view.sinks, disabled: !can(model, "attention") });
     searches[0].hidden = givesValues(model) && model.classes <= (resultOnScreen()?.classes.length ?? 0);
     searches[1].hidden = givesValues(model);
     clearAgainst.hidden = view.against === null;

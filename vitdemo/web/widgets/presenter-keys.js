@@ -1,5 +1,5 @@
 // Handles the keys that step through layers, examples, patch sizes and models in Explore, also from a clicker.
-import { readyToExplore, shownKind, takes } from "../scene/catalogue.js";
+import { can, readyModels, shownKind, takes } from "../scene/catalogue.js";
 import { setText } from "../viewer/dom.js";
 
 /**
@@ -43,7 +43,7 @@ export function presenter(store, page, viewer) {
       sentence: "The clicker steps through the models.",
       go(step) {
         // No key starts a download in the middle of a talk.
-        const ready = readyToExplore(store.catalogue);
+        const ready = readyModels(store.catalogue);
         if (ready.length) store.go({ model: after(ready, store.model, step).name });
       },
     },
@@ -54,7 +54,7 @@ export function presenter(store, page, viewer) {
   page.help.onclick = () => page.keys.showModal();
   store.subscribe(() => {
     page.tab.classList.toggle("presenting", store.scene.presenting);
-    page.toRollout.hidden = hasLayers();
+    page.toRollout.hidden = hasLayers() || !can(store.model, "attention");
   });
   setText(page.clicker, clicker.sentence);
 

@@ -1,5 +1,5 @@
 // Makes the controls that several tabs share, such as the list of models and the choice of patch size.
-import { canBeExplored, canGive, givesValues } from "../scene/catalogue.js";
+import { can, canGive, givesValues } from "../scene/catalogue.js";
 import { same } from "../scene/values.js";
 import { element, press } from "../viewer/dom.js";
 import { withTerms } from "../viewer/terms.js";
@@ -21,6 +21,14 @@ export function modelFacts({ parameters, accuracy, about }) {
   if (accuracy)
     return `${size} It names ${accuracy.toFixed(1)}% of the photos in a standard test (ImageNet) correctly.`;
   return about ? `${size} ${about}` : size;
+}
+
+/**
+ * Returns a sentence on why some features are off for a model that is not a plain ViT.
+ * @param {ModelListing} model @param {string} areOff Which they are, as in "Inside is off".
+ */
+export function whyOff({ title }, areOff) {
+  return `${areOff}, because ${title} is not a plain ViT: vitdemo cannot read attention between all of its patches.`;
 }
 
 /** @param {ModelListing[]} models @returns {Option[]} */
@@ -77,7 +85,7 @@ export function modelList(store) {
   const select = element("select", { "aria-label": "Model" });
   select.onchange = () => store.go({ model: select.value });
   store.subscribe(() => {
-    fillList(select, modelOptions(store.catalogue.models.filter(canBeExplored)), store.scene.model);
+    fillList(select, modelOptions(store.catalogue.models), store.scene.model);
   });
   return select;
 }
@@ -86,7 +94,10 @@ export function modelList(store) {
 export function patchSizeList(store) {
   const select = element("select", { "aria-label": "Patch size" });
   select.onchange = () => store.go({ patch_size: Number(select.value) });
-  store.subscribe(() => fillList(select, sizeOptions(store.model), store.scene.patch_size));
+  store.subscribe(() => {
+    fillList(select, sizeOptions(store.model), store.scene.patch_size);
+    select.hidden = !can(store.model, "patch_size");
+  });
   return select;
 }
 

@@ -1,6 +1,6 @@
 // Makes the What if controls, which erase, shift and shuffle patches, and turn the position embeddings off. Explore
 // and Compare share one set of edits and one Undo.
-import { haveSameGrid } from "../scene/catalogue.js";
+import { can, haveSameGrid } from "../scene/catalogue.js";
 import { editing, UNEDITED, undoing } from "../scene/edits.js";
 import { same } from "../scene/values.js";
 import { button, element, press } from "../viewer/dom.js";
@@ -56,6 +56,7 @@ export function whatIfControls(store) {
     const { edits, earlier_edits } = store.scene;
     press(shuffle, edits.shuffle !== null);
     press(positions, !edits.positions);
+    positions.disabled = !can(store.model, "tokens");
     undo.disabled = !earlier_edits.length;
     reset.disabled = same(edits, UNEDITED);
   });
