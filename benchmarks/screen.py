@@ -227,7 +227,7 @@ def _check_viewer(viewer, explanation, view, maps):
     rows = class_rows(explanation, view)
     assert viewer["classes"] == [row["label"] for row in rows], (viewer["classes"], viewer["values"], rows)
     for shown, row in zip(viewer["values"], rows, strict=True):
-        assert abs(float(shown[:-1]) - 100 * row["probability"]) < 0.11, (shown, row)
+        assert abs(float(shown.strip("<>%")) - 100 * row["probability"]) < 0.11, (shown, row)
     picture = fitted_picture(explanation, viewer["side"])
     for place, (canvas, levels) in enumerate(zip(viewer["canvases"], maps, strict=True)):
         look = "heat" if place and view.look == "photo" else view.look  # the filmstrip always has its maps

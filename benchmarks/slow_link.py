@@ -72,7 +72,7 @@ def large_photos(browser, url, photos):
                 apps[0].page.locator(f".explore .class .{part}").first.inner_text() for part in ("name", "value")
             )
             answer = next(each for each in vitdemo.explain(model, photo).top(5) if each.label == label)
-            differences.append(abs(float(value[:-1]) / 100 - answer.probability))
+            differences.append(abs(float(value.strip("<>%")) / 100 - answer.probability))
         for app in apps:
             app.page.close()
     ours, theirs = median(lap[0] for lap in laps), median(lap[1] for lap in laps[:3])

@@ -159,7 +159,7 @@ def test_presenting_by_keys_alone(revisit):
     expect(page).to_have_url(re.compile("example=dog"))
     assert page.locator(STAGE).bounding_box()["height"] > 540
     page.keyboard.press("?")
-    expect(page.get_by_role("dialog", name="Keys")).to_be_visible()
+    expect(page.get_by_role("dialog", name="Keyboard shortcuts")).to_be_visible()
     page.keyboard.press("Escape")
 
 

@@ -124,7 +124,8 @@ def test_nothing_covers_a_colour_scale_on_a_wide_photo(step):
 def test_a_gif_names_both_classes_and_the_head():
     explanation = vitdemo.explain(model(), PAIR, 56)
     said = words_of(footer(explanation, View("class", target="goldfish", against="tabby"), 0, 480))
-    assert re.search(r"goldfish [\d.]+% against tabby cat [\d.]+%", said) and "blue ones for the second" in said
+    assert re.search(r"goldfish <?[\d.]+% against tabby cat <?[\d.]+%", said)
+    assert "blue patches for the second" in said
     said = words_of(footer(explanation, View("attention", head=2), 4, 480))
     assert "patch size 56 · layer 5 of 12" in said and "This is attention head 3." in said
 

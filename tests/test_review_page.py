@@ -49,8 +49,9 @@ def test_from_a_dropped_folder_to_a_mistake_and_a_shortcut(visit, app, client, t
     mistake = page.get_by_role("button", name="dog <b>.jpg")
     mistake.click()
     expect(page.locator(".explore .caption")).to_contain_text("rather than “lorikeet”?")
-    scored = float(mistake.get_attribute("title").rpartition(" ")[2].removesuffix("%."))
-    assert float(page.locator(".explore .class .value").first.inner_text()[:-1]) == pytest.approx(scored, abs=1)
+    scored = float(mistake.get_attribute("title").rpartition(" ")[2].strip("<>%."))
+    shown = page.locator(".explore .class .value").first.inner_text()
+    assert float(shown.strip("<>%")) == pytest.approx(scored, abs=1)
     page.get_by_role("button", name="answered “lorikeet” for 1 of the pictures of “goldfish”").click()
     expect(page.locator(".gallery button")).to_have_count(1)
 
