@@ -273,7 +273,7 @@ def transformers_case(rng, folder):
     case.source, case.logits, case.causes = folder, case.logits_at_any_size, case.causes + causes
     if case.as_is:
         case.size = tuple(processor(PHOTO, return_tensors="pt").pixel_values.shape[2:])
-        if case.size != (side, side) and not name.startswith("Dinov2"):  # Their own code takes only their own size.
+        if case.size != (side, side) and not name.startswith("Dinov2"):  # Their code takes only their size.
             case.causes.append("does not give scores for a picture of")
     case.transform = lambda picture: processor(picture, return_tensors="pt").pixel_values[0]
     return case

@@ -24,10 +24,9 @@ _LAYERS = nn.Linear | nn.Conv1d | nn.Conv2d
 
 
 def input_channels(network: nn.Module) -> int:
-    """Returns 1 for a network that has a convolution for grey pictures and none for colour, and otherwise 3."""
-    taken = {part.weight.shape[1] for part in network.modules() if isinstance(part, nn.Conv2d) and part.groups == 1}
+    """Returns 1 for a network whose first convolution takes grey pictures, and otherwise 3."""
     first = next((part for part in network.modules() if isinstance(part, nn.Conv2d)), None)
-    return 1 if first is not None and 1 in taken and first.in_channels != 3 else 3
+    return 1 if first is not None and first.in_channels == 1 else 3
 
 
 def noise(channels: int, size: Size, count: int = 1) -> Tensor:
