@@ -54,6 +54,7 @@ class ViewerPayload(EncodedMaps):
 
     kind: str
     heading: str  # Compare writes this word above the map, as in "Rollout" or "Evidence".
+    step_name: str  # The page calls each of the maps this: "layer" or "stage".
     drawing: Drawing
     value_format: ValueFormat
     scale_ends: tuple[str, str]  # These words stand at the two ends of the colour scale.
@@ -168,6 +169,7 @@ def viewer_payload(explanation: Explanation, view: View) -> ViewerPayload:
         **encode_maps(maps, explanation, plain),
         "kind": view.kind,
         "heading": kind.heading(explanation, view) if kind.heading else kind.family.label,
+        "step_name": explanation.model.family.step_name,
         "drawing": plain.drawing(explanation),
         "value_format": kind.value_format,
         "scale_ends": plain.scale_ends(explanation),

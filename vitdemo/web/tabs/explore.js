@@ -96,7 +96,8 @@ export function exploreTab(page, { store, file, player }) {
     const hasLayers = findKind(store.catalogue, kind)?.options.includes("layer");
     const hasPatchSize = can(modelOf(store.catalogue, request.model), "patch_size");
     const facts = hasPatchSize ? [title, `patch size ${request.patch_size}`] : [title];
-    if (hasLayers) facts.push(`layer\u00a0${viewer.layer + 1}\u00a0of\u00a0${answer.maps.layers.length}`);
+    const step = [answer.maps.result.step_name, viewer.layer + 1, "of", answer.maps.layers.length];
+    if (hasLayers) facts.push(step.join("\u00a0"));
     setText(page.scene, facts.join(" · "));
     setTextWithTerms(page.sizeNote, size_note, ["patch", "patch size"]);
     setTextWithTerms(page.modelNote, model_note, ["patch"]);

@@ -121,8 +121,8 @@ export class ComparePanel {
     const { model, patch_size } = onScreen.request.beside ?? onScreen.request;
     const listing = modelOf(this.store.catalogue, model);
     const trainedAt = listing.patch_size;
-    const detail =
-      result.target === null ? `, layer ${layer + 1} of ${layers.length}` : ` for “${result.classes[0].label}”`;
+    const step = `${result.step_name} ${layer + 1} of ${layers.length}`;
+    const detail = result.target === null ? `, ${step}` : ` for “${result.classes[0].label}”`;
     const terms = [result.heading + detail];
     if (result.drawing === "signed") terms.push(givesValues(listing) ? "blue lowers it" : "blue is evidence against");
     if (result.has_adapter && onScreen.request.adapted) terms.push("with an adapter");
