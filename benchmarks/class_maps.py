@@ -9,6 +9,7 @@ import tempfile
 from functools import partial
 from statistics import fmean
 
+import torch
 from PIL import Image
 
 import vitdemo
@@ -20,11 +21,23 @@ from vitdemo.maps.class_maps.legrad import legrad
 from vitdemo.maps.class_pass import ClassPass
 from vitdemo.maps.deletion import deletion_steps
 from vitdemo.maps.fine import on_patch_grid
+from vitdemo.maps.linearised_pass import LinearisedPass
 from vitdemo.model.hardware import map_over_cores
+
+
+def libra_fullgrad_plus(class_pass):
+    """Libra FullGrad+ (Mehri et al., 2025) without its bias terms: gradient × token, summed over all layers."""
+    with LinearisedPass():
+        trace = class_pass.trace(keep="attention")
+    states = trace.states[:-1]  # what enters each layer
+    gradients = torch.autograd.grad(class_pass.score(trace), states)
+    return trace.on_grid(sum((x * g)[0].sum(dim=-1) for x, g in zip(states, gradients, strict=True)))
+
 
 # LeGrad runs at its authors' default, the last two layers, and on all layers. Ratios are against the best peer.
 METHODS = {name: class_map_method(name).compute for name in ("vitdemo", "chefer", "gradcam", "legrad")}
 METHODS["legrad, all layers"] = partial(legrad, layers=99)
+METHODS["libra fullgrad+"] = libra_fullgrad_plus
 
 
 def heat_of(explanation, index, method):
