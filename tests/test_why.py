@@ -74,7 +74,8 @@ def test_grad_cam():
     )
     network.layer4.register_forward_hook(lambda _, __, output: kept.append(output))
     [gradient] = torch.autograd.grad(network(explanation.pixels[None])[0, TABBY], kept)
-    same_map(explanation.class_map(TABBY), (gradient.mean((2, 3), keepdim=True) * kept[0]).sum(1)[0].relu())
+    expected = (gradient.mean((2, 3), keepdim=True) * kept[0]).sum(1)[0].relu()
+    same_map(explanation.class_map(TABBY, "gradcam"), expected)
 
 
 @pytest.mark.parametrize("name", ["vit-s16", "resnet50"])

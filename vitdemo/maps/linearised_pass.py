@@ -19,6 +19,8 @@ from torch.overrides import TorchFunctionMode
 
 from vitdemo.model.variant_layers import swiglu
 
+GATE_WIDTH = 0.2  # A soft ReLU opens over about this share of the standard deviation of its input.
+
 
 def _constant(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
     """Returns the rule for a function whose result is only ever a factor: a weight, a gate or the scale of a norm."""
@@ -87,7 +89,25 @@ class LinearisedPass(TorchFunctionMode):
         super().__init__()
         self._gives_values = gives_values
 
+    rules = _RULES
+
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if self._gives_values and func in _FACTORS and args[0].ndim <= 2:
             return func(*args, **kwargs or {})
-        return _RULES.get(func, func)(*args, **kwargs or {})
+        return self.rules.get(func, func)(*args, **kwargs or {})
+
+
+def _soft_relu(x: Tensor, inplace: bool = False) -> Tensor:
+    """Returns ReLU's own output, with the gradient of a smooth gate such as GELU has."""
+    if not x.requires_grad or x.ndim < 3:  # The classifier's own layers keep their exact gradient.
+        return F.relu(x, inplace)
+    constant = x.detach()
+    gate = (constant / (GATE_WIDTH * constant.std()).clamp_min(1e-30)).sigmoid_()
+    output = constant.relu().addcmul_(x - constant, gate)
+    return x.copy_(output) if inplace else output
+
+
+class SoftGatedPass(LinearisedPass):
+    """A linearised pass in which ReLU opens gradually. A hard gate makes the gradient of a deep CNN noisy."""
+
+    rules = _RULES | dict.fromkeys((F.relu, torch.relu, Tensor.relu), _soft_relu)
