@@ -43,36 +43,38 @@ class Peer(torch.nn.Module):
         return F.adaptive_avg_pool2d(torch.from_numpy(heat), explanation.grid)[0]
 
 
-def gaps(model, peer, photos):
-    def of_photo(path):
-        explanation = vitdemo.explain(model, path, frame="crop")
-        index = explanation.prediction().index
-        steps = (
-            deletion_steps(model, explanation.pixels, explanation.grid, heat, index, orders=("most", "least"))
-            for heat in (explanation.class_map(index), peer.class_map(explanation, index))
-        )
-        return [list(curves)[-1].gap for curves in steps]
-
-    ours, theirs = zip(*(of_photo(path) for path, _ in photos), strict=True)
-    lead = mean_and_error([own - other for own, other in zip(ours, theirs, strict=True)])
-    ratio = f"{fmean(ours) / fmean(theirs):.2f}x; difference {lead}"
-    row(model.name, "deletion gap", mean_and_error(ours), mean_and_error(theirs), ratio)
+def gaps_of(model, peer, path):
+    """The deletion gaps of our map and of the peer's, for the most probable class."""
+    explanation = vitdemo.explain(model, path, frame="crop")
+    index = explanation.prediction().index
+    steps = (
+        deletion_steps(model, explanation.pixels, explanation.grid, heat, index, orders=("most", "least"))
+        for heat in (explanation.class_map(index), peer.class_map(explanation, index))
+    )
+    return [list(curves)[-1].gap for curves in steps]
 
 
-def halves(model, peer, photos):
-    hits = []
-    for pair in zip(photos[::2], photos[1::2], strict=False):
-        if pair[0][1] == pair[1][1]:
-            continue
-        both = Image.new("RGB", (598, 299))
-        for side, (path, _) in enumerate(pair):
-            both.paste(Image.open(path).resize((299, 299)), (299 * side, 0))
-        explanation = vitdemo.explain(model, both)
-        cols = explanation.grid[1]
-        for side, (_, label) in enumerate(pair):
-            heats = explanation.class_map(label), peer.class_map(explanation, label)
-            hits.append([float((int(heat.argmax()) % cols >= cols / 2) == side) for heat in heats])
-    row(model.name, "peaks in its own half", *map(mean_and_error, zip(*hits, strict=True)), f"{len(hits)} maps")
+def hits_of(model, peer, pair):
+    """For each of two photos side by side, whether our map and the peer's have their peak in its half."""
+    both = Image.new("RGB", (598, 299))
+    for side, (path, _) in enumerate(pair):
+        both.paste(Image.open(path).resize((299, 299)), (299 * side, 0))
+    explanation = vitdemo.explain(model, both)
+    cols = explanation.grid[1]
+    for side, (_, label) in enumerate(pair):
+        heats = explanation.class_map(label), peer.class_map(explanation, label)
+        yield [float((int(heat.argmax()) % cols >= cols / 2) == side) for heat in heats]
+
+
+def maps(name, photos):
+    model, peer = vitdemo.load(name), Peer(name)
+    gaps = [gaps_of(model, peer, path) for path, _ in photos]
+    ours, theirs = zip(*gaps, strict=True)
+    ratio = f"{fmean(ours) / fmean(theirs):.2f}x; difference {mean_and_error([own - other for own, other in gaps])}"
+    row(name, "deletion gap", mean_and_error(ours), mean_and_error(theirs), ratio)
+    pairs = [pair for pair in zip(photos[::2], photos[1::2], strict=False) if pair[0][1] != pair[1][1]]
+    hits = [hit for pair in pairs for hit in hits_of(model, peer, pair)]
+    row(name, "peaks in its own half", *map(mean_and_error, zip(*hits, strict=True)), f"{len(hits)} maps")
 
 
 def times(name, photos):
@@ -94,12 +96,7 @@ def main(part, folder, count=None, *names):
     photos = labelled_photos(folder)[: int(count or (10 if part == "times" else 50))]
     row("model", "measure", "vitdemo", "pytorch-grad-cam", "ratio")
     for name in names or LAYERS:
-        if part == "times":
-            times(name, photos)
-            continue
-        model, peer = vitdemo.load(name), Peer(name)
-        gaps(model, peer, photos)
-        halves(model, peer, photos)
+        {"maps": maps, "times": times}[part](name, photos)
 
 
 if __name__ == "__main__":
