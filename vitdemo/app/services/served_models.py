@@ -138,7 +138,8 @@ def choose_served_models(sources: Sequence[ModelSource] | None, device: str | No
         while served_models.get(name, served) != served:
             name += "+"
         served_models[name] = served
-    return ServedModels(served_models, named[0][0] if sources else DEFAULT_MODEL)
+    vits = [name for name, served in served_models.items() if served.capabilities.attention]
+    return ServedModels(served_models, [*vits, *served_models][0] if sources else DEFAULT_MODEL)
 
 
 def _named_model(given: ModelSource, device: str | None) -> tuple[str, ServedModel]:
