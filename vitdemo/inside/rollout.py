@@ -15,7 +15,13 @@ from vitdemo.maps.rollout import CLASS_TOKEN_KEEPS, PATCH_KEEPS, rollout, transi
 def building_the_rollout(explanation: Explanation, focus: Focus) -> Step:
     trace, layer = pass_of(explanation).trace, focus.layer
     matrices, rollouts = list(transitions(trace)), explanation.rollout()
-    text = Wording("rollout", layer=layer + 1, patch_keeps=PATCH_KEEPS, class_token_keeps=CLASS_TOKEN_KEEPS)
+    text = Wording(
+        "rollout",
+        layer=layer + 1,
+        patch_keeps=PATCH_KEEPS,
+        patch_takes=1 - PATCH_KEEPS,
+        class_token_keeps=CLASS_TOKEN_KEEPS,
+    )
     reader = "class_token" if trace.reads_class_token else "pooled"
 
     def percent_map(title: str, shares: Tensor) -> FigurePart:

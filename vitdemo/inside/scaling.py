@@ -80,7 +80,12 @@ def model_sizes(explanation: Explanation, focus: Focus) -> Step:
     return Step(
         title=text("title"),
         formula=text("formula", factor=matrices_per_layer),
-        sentences=[text("idea"), text("cost"), text("evidence", large_accuracy=LAION_LARGE_ACCURACY)],
+        sentences=[
+            text("idea"),
+            text("count", factor=matrices_per_layer, in_mlp=matrices_per_layer - 4),
+            text("cost"),
+            text("evidence", large_accuracy=LAION_LARGE_ACCURACY),
+        ],
         figure=column(
             table("", [["", *text.cells("table.columns")], *others, own], marked=len(others) + 1),
             chart(ChartAxis(label=text("chart.x_axis")), y_axis, series),
