@@ -163,6 +163,13 @@ def test_the_review_measures_each_output_in_its_own_unit(tmp_path):
             refused()
 
 
+@pytest.mark.parametrize("column", OUTPUTS)
+def test_training_on_measured_values_is_refused_even_if_they_are_whole_numbers(column, tmp_path):
+    write_discs(tmp_path / "discs", 24)
+    with pytest.raises(vitdemo.InputError, match="does not train regressors"):
+        vitdemo.train(tmp_path / "discs", tmp_path / "run", label_column=column)
+
+
 def test_the_commands_print_values(tmp_path):
     write_discs(tmp_path / "discs", 3)
     theirs = timm.create_model("test_vit", num_classes=1)
@@ -196,7 +203,7 @@ def test_a_real_regressor_is_reviewed_in_a_report(measurer, browser, tmp_path):
         page, [worst] = visits.open(ready=".viewer .class"), review.mistakes(1)
         expect(page.locator(".gallery button").first).to_have_attribute("title", worst.sentence)
         expect(page.locator(".caption")).to_contain_text(f"raise “{worst.label}”")
-        expect(page.locator(".value-plot circle")).to_have_count(2 * 12)
+        expect(page.locator(".value-plot circle")).to_have_count(12)
         assert "%" not in page.locator("main").inner_text()
 
 
@@ -221,8 +228,10 @@ def test_a_real_regressor_on_the_page_and_over_http(measurer, browser, tmp_path)
         harness.drop_files(page, tmp_path / "discs")
         page.wait_for_selector('.folder[aria-busy="false"] .gallery button')
         expect(page.locator(".folder .headline")).to_contain_text("Mean absolute error")
-        page.locator(".value-plot").last.locator("circle").last.click()
-        expect(page.locator(".explore .caption")).to_contain_text("raise “price”")
+        for label in OUTPUTS:
+            page.get_by_label("Output to plot").get_by_role("button", name=label).click()
+            page.locator(".value-plot circle").last.click()
+            expect(page.locator(".explore .caption")).to_contain_text(f"raise “{label}”")
 
         open_link(page, "?tab=inside&step=9")
         expect(page.get_by_role("button", name="No softmax")).to_be_visible()

@@ -5,13 +5,16 @@ import hashlib
 import torch
 
 from vitdemo.data.decoding import Decoded, decode, with_classes
-from vitdemo.data.labelled_pictures import LabelledPicture, Splits, classes_of, hold_out
+from vitdemo.data.labelled_pictures import LabelledPicture, Splits, classes_of, hold_out, measured_values_refusal
 from vitdemo.errors import InputError
 from vitdemo.loading.saved_runs import ClassCount
 from vitdemo.pictures.fingerprints import Fingerprints
 from vitdemo.pictures.framing import Preprocessing
 from vitdemo.shuffling import shuffled
 from vitdemo.text import quoted
+
+# Labels that are whole numbers, such as prices, are no classes if there are this many and they hardly ever repeat.
+MANY_LABELS, DISTINCT_SHARE = 20, 0.8
 
 
 def for_training(
@@ -33,6 +36,9 @@ def for_training(
     if len(classes) < 2:
         found = f"There is only {quoted(classes)}." if classes else "There is none."
         raise InputError(" ".join(["Training needs two or more classes with pictures.", found, *left_out[:1]]))
+    hardly_repeat = len(classes) > max(MANY_LABELS, DISTINCT_SHARE * len(splits.train))
+    if hardly_repeat and not splits.val and all(name.removeprefix("-").isdecimal() for name in classes):
+        raise measured_values_refusal("Nearly every picture has a different number as its label. The data")
     train = decode(splits.train, classes, size, preprocessing, left_out)
     _check_no_class_is_lost(train, splits)
     val = decode(with_classes(splits.val, classes, left_out), classes, size, preprocessing, left_out)

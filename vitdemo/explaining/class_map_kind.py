@@ -64,7 +64,7 @@ def _caption(explanation: Explanation, view: "View", layer: int, from_patch: boo
     method = _method(explanation, view)
     cells = "patches" if model.capabilities.patch_size else "cells"
     if model.task.gives_values and method.shares:
-        return f"Orange {cells} raise “{label}”, and blue {cells} lower it."
+        return f"Orange or lit {cells} raise “{label}”, and blue {cells} lower it."
     if model.task.gives_values:
         return f"Brighter {cells} raise “{label}” more. {method.label} does not show what lowers it."
     sentence = method.caption.format(label=label, cells=cells)

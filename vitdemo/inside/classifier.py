@@ -143,7 +143,8 @@ def logit(explanation: Explanation, focus: Focus) -> Step:
     heads = [network.head, network.head_dist] if config.distilled else [network.head]
     class_row = torch.cat([head.weight[best] for head in heads]) / len(heads)
     bias = sum(bias_of(head, best) for head in heads) / len(heads)
-    rows = [["", text("column")], *([label, digits(logits[index])] for index, label in largest.items())]
+    write = model.task.text if model.task.gives_values else digits
+    rows = [["", text("column")], *([label, write(float(logits[index]))] for index, label in largest.items())]
     return Step(
         title=text("title"),
         formula=text("formula"),

@@ -1,4 +1,5 @@
 // Shows a review's score, its confusion matrix or its plots of values, and its pictures with the worst mistakes first.
+import { Choices } from "./choice-buttons.js";
 import { confusionTable } from "./confusion-matrix.js";
 import { button, element, press, setText } from "./dom.js";
 import { setTextWithTerms } from "./terms.js";
@@ -35,6 +36,8 @@ export class Mistakes {
   /** @type {number[] | null} */
   #cell = null;
   #count = AT_A_TIME;
+  #output = 0; // A regressor's plot is of this output.
+  #outputs = new Choices("Output to plot", (output) => this.#showPlot(output));
   /** @type {number | null} */
   #picked = null;
   /** @type {Map<number, HTMLElement>} Tiles are reused, so that their pictures are not fetched or drawn again. */
@@ -61,7 +64,7 @@ export class Mistakes {
     this.#drawRemarks();
     this.#matrix.replaceChildren();
     if (summary?.plots.length) {
-      this.#matrix.append(...summary.plots.map((plot) => valuePlot(plot, (id) => this.#pickDot(id, plot.output))));
+      this.#showPlot(this.#output < summary.plots.length ? this.#output : 0);
     } else if (summary) {
       const toggle = (/** @type {number[]} */ cell) => this.#filter(String(cell) === String(this.#cell) ? null : cell);
       this.#matrix.append(confusionTable(summary.confusion, summary.classes, toggle));
@@ -80,6 +83,19 @@ export class Mistakes {
       dot.classList.add("picked");
       dot.parentNode?.append(dot); // The last dot is drawn on top.
     }
+  }
+
+  /** @param {number} output */
+  #showPlot(output) {
+    const plots = this.#summary?.plots ?? [];
+    const options = plots.map(({ label }, value) => ({ value, text: label }));
+    this.#output = output;
+    this.#outputs.show(options, output);
+    this.#outputs.element.hidden = plots.length < 2;
+    const plot = valuePlot(plots[output], (id) => this.#pickDot(id, output));
+    if (this.#outputs.element.parentNode) this.#matrix.lastElementChild?.replaceWith(plot);
+    else this.#matrix.append(this.#outputs.element, plot);
+    this.mark(this.#picked);
   }
 
   /** @param {number} id @param {number} target The output whose plot has the dot. */
@@ -103,7 +119,9 @@ export class Mistakes {
     this.#count = count;
     const { pictures = [], classes = [], plots = [], mistakes = 0 } = this.#summary ?? {};
     const fitting = cell ? pictures.filter((picture) => String(picture.cell) === String(cell)) : pictures;
-    for (const each of this.#matrix.querySelectorAll("button")) press(each, each.dataset.cell === String(cell));
+    for (const table of this.#matrix.querySelectorAll("table")) {
+      for (const each of table.querySelectorAll("button")) press(each, each.dataset.cell === String(cell));
+    }
     let legend = `In this confusion matrix, rows are true classes and columns are answers. Mistakes: ${mistakes}. The most confident come first. Choose one to see why.`;
     if (!mistakes) legend = "The model made no mistakes. Its least confident answers come first.";
     if (plots.length)
@@ -122,7 +140,7 @@ export class Mistakes {
   #tile(picture) {
     const { id, file, title, lines, against } = picture;
     let tile = this.#tiles.get(id);
-    if (!tile) {
+    if (tile?.title !== title) {
       const src = this.thumbnailOf(picture);
       const content = [
         src ? this.#thumbnail(picture, src) : element("span", {}, file.split("/").at(-1)),

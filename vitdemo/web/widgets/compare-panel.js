@@ -122,7 +122,8 @@ export class ComparePanel {
     const listing = modelOf(this.store.catalogue, model);
     const trainedAt = listing.patch_size;
     const step = `${result.step_name} ${layer + 1} of ${layers.length}`;
-    const detail = result.target === null ? `, ${step}` : ` for “${result.classes[0].label}”`;
+    const about = givesValues(listing) ? "on" : "for";
+    const detail = result.target === null ? `, ${step}` : ` ${about} “${result.classes[0].label}”`;
     const terms = [result.heading + detail];
     if (result.drawing === "signed") terms.push(givesValues(listing) ? "blue lowers it" : "blue is evidence against");
     if (result.has_adapter && onScreen.request.adapted) terms.push("with an adapter");

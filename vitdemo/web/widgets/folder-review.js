@@ -175,7 +175,11 @@ export function folderReview(store, { folder: box, tab }) {
       if (pages.element.hidden) open = "mistakes";
       save.hidden = !isWhole;
       mistakes.element.hidden = isWhole && open !== "mistakes";
-      shortcuts.show(isWhole ? asked() : null, answer?.true_classes ?? [], mistakes.element.hidden);
+      shortcuts.show(
+        isWhole && !pages.element.hidden ? asked() : null,
+        answer?.true_classes ?? [],
+        mistakes.element.hidden,
+      );
       if (answer && store.scene.tab === "explore" && (isWhole ? autoPicks > 0 : autoPicks === 2 && answer.mistakes)) {
         autoPicks = isWhole ? 0 : 1;
         queueMicrotask(() => pick(answer.pictures[0]));

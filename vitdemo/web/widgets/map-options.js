@@ -6,6 +6,8 @@ import { setTextWithTerms } from "../viewer/terms.js";
 import { classSearch } from "./class-search.js";
 import { fillList, kindOptions } from "./shared-controls.js";
 
+const VALUES_LISTED = 8; // Explore lists this many of a regressor's outputs, so only more need a search.
+
 /**
  * @param {import("../scene/store.js").Store} store
  * @param {Record<string, any>} page
@@ -62,7 +64,7 @@ export function mapOptions(store, page, resultOnScreen) {
     page.discard.value = view.discard;
     setText(page.discarded, `${Math.round(100 * view.discard)}%`);
     Object.assign(page.sinks, { checked: view.sinks, disabled: !can(model, "attention") });
-    searches[0].hidden = givesValues(model) && model.classes <= (resultOnScreen()?.classes.length ?? 0);
+    searches[0].hidden = givesValues(model) && model.classes <= VALUES_LISTED;
     searches[1].hidden = givesValues(model);
     clearAgainst.hidden = view.against === null;
   });
