@@ -97,6 +97,8 @@ def explain(
     loaded.check(patch_size, frame)
     is_asked = fine or (kind, target, against, layer, head, patch) != (None,) * 6
     view = replace(_view(loaded, kind, target, against, layer, head, patch=patch, fine=fine or None), look=look)
+    if kind:
+        loaded.require(*view.declaration.needs)
     outputs = plan_outputs(files, out, f"-{view.kind}.{file_format}") if out else {}
 
     def describe(file: Path, explanation: vitdemo.Explanation) -> str:

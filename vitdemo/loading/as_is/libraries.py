@@ -64,13 +64,14 @@ def _of_timm(theirs: Any, channels: int) -> ForeignNetwork:
     options |= {} if size == usual_size else {"img_size": size}
     if isinstance(pool := getattr(theirs, "global_pool", None), str) and timm_vits.is_plain_vit(theirs):
         options["global_pool"] = pool
+    preprocessing, fault = timm_vits.preprocessing_of(theirs, channels)
     return ForeignNetwork(
         name=published["architecture"],
         size=size,
         has_head=outputs > 0,
         blueprint=Blueprint.of("timm", published["architecture"], **options),
-        preprocessing=timm_vits.preprocessing_of(theirs, channels),
-        provenance=Provenance(is_preprocessing_assumed=not is_as_published),
+        preprocessing=preprocessing,
+        provenance=Provenance(is_preprocessing_assumed=not is_as_published, preprocessing_fault=fault),
         names=timm_vits.class_names(published, outputs),
     )
 

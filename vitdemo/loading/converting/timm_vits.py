@@ -59,6 +59,7 @@ def describe(theirs: Any) -> ForeignViT:
     _, margin = whole_patches(theirs.patch_embed.img_size, config.patch_size)
     spreads_angles = getattr(getattr(theirs, "rope", None), "ref_feat_shape", None) is not None
     resizing = LibraryResizing("antialiased", rotary="stretch" if spreads_angles else "extend")
+    preprocessing, fault = preprocessing_of(theirs, config.channels)
     return ForeignViT(
         config,
         partial(_weights, theirs, config),
@@ -66,21 +67,23 @@ def describe(theirs: Any) -> ForeignViT:
         list(theirs.blocks),
         list(filter(_is_present, final_parts)),
         has_head,
-        preprocessing=replace(preprocessing_of(theirs, config.channels), margin=margin),
-        provenance=Provenance(library_resizing=resizing, is_preprocessing_assumed=not is_as_published),
+        preprocessing=replace(preprocessing, margin=margin),
+        provenance=Provenance(
+            library_resizing=resizing, is_preprocessing_assumed=not is_as_published, preprocessing_fault=fault
+        ),
         names=class_names(published, outputs),
     )
 
 
-def preprocessing_of(theirs: nn.Module, channels: int) -> Preprocessing:
-    """Returns the preprocessing that timm records for any of its networks."""
+def preprocessing_of(theirs: nn.Module, channels: int) -> tuple[Preprocessing, str | None]:
+    """Returns the preprocessing that timm records for any of its networks, and why ours differs, if it does."""
     import timm.data  # It takes seconds, so it is imported only when needed.
 
     data = timm.data.resolve_model_data_config(theirs)
-    if data["crop_mode"] not in ("center", "squash"):
-        raise UnsupportedPart(f"its pictures are cropped in an unsupported way, “{data['crop_mode']}”")
+    mode = data["crop_mode"] if data["crop_mode"] in ("center", "squash") else "squash"
+    fault = None if mode == data["crop_mode"] else f"it frames its pictures in timm’s mode “{data['crop_mode']}”"
     mean, std = ((*data[key], *data[key], *data[key])[:channels] for key in ("mean", "std"))
-    return Preprocessing(mean, std, data["crop_pct"], data["crop_mode"], data["interpolation"])
+    return Preprocessing(mean, std, data["crop_pct"], mode, data["interpolation"]), fault
 
 
 def _is_present(part: nn.Module | None) -> bool:
