@@ -67,7 +67,7 @@ def test_train_stop_reload_download_and_explore(visit, tmp_path):
     open_tab(other, "Train")
     expect(other.locator(".train .empty")).to_be_visible()
     other.set_input_files(".train [data-part=file]", download.value.path())
-    expect(other.locator(".runs button")).to_have_text("1. vit on shapes, heads 4, 1 min")
+    expect(other.locator(".runs button")).to_have_text("1. vit on shapes, attention heads 4, 1 min")
 
 
 @pytest.mark.slow  # it starts a second training process
