@@ -20,6 +20,7 @@ from vitdemo.pictures.framing import Size
 
 USUAL_SIDES = (224, 32, 28, 64, 96, 128, 256, 299, 384, 48, 150, 160, 192, 227, 320, 448, 512)
 USUAL_STRIDE = 32  # Most networks halve the picture five times, and may drop its edge unless its sides are multiples.
+MOST_GIGAFLOPS = 350  # for one pass. Finding the stages of a network above this has taken over 14 GB.
 _LAYERS = nn.Linear | nn.Conv1d | nn.Conv2d
 
 
@@ -85,12 +86,18 @@ def measured(
             if isinstance(part, _LAYERS):
                 part.register_forward_hook(lambda part, *_, path=path: layers.append((path, part)))
 
+    with FlopCounterMode(display=False) as counter:
+        alone = scores_of(inner, pixels[:1])
+    gigaflops = round(counter.get_total_flops() / 1e9, 4)
+    if gigaflops > MOST_GIGAFLOPS:
+        raise UnsupportedPart(
+            f"one pass costs {gigaflops:,.0f} GFLOPs, and vitdemo runs such a network only up to {MOST_GIGAFLOPS}, "
+            "because its gradients would fill the memory. If it takes smaller pictures, load it with image_size="
+        )
     with LastEnding() as last:
         scores = scores_of(inner, pixels, list_layers)
     if not scores.isfinite().all():
         raise UnsupportedPart("it returns values that are not numbers (NaN or infinity)")
-    with FlopCounterMode(display=False) as counter:
-        alone = scores_of(inner, pixels[:1])
     if alone.shape != scores[:1].shape or (alone - scores[:1]).abs().max() > 1e-3 * scores.abs().max() + 1e-6:
         raise UnsupportedPart(
             "its scores for a picture change from one pass to the next, or with the other pictures in the batch. "
@@ -102,7 +109,7 @@ def measured(
         channels=channels,
         patch_size=cell_size or _cell_size(size),
         classes=scores.shape[1] if has_head else 0,
-        gigaflops=round(counter.get_total_flops() / 1e9, 4),
+        gigaflops=gigaflops,
         head=_head_among(layers, scores.shape[1]) if has_head else None,
         ending=_ending_of(last, scores) if has_head else None,
     )

@@ -24,7 +24,10 @@ export function suggestSetup(shown, catalogue) {
   const sizes = [...modelOf(catalogue, model).patch_sizes].sort((a, b) => Math.abs(a - 32) - Math.abs(b - 32));
   const otherSizes = sizes.map((size) => ({ model, patch_size: size }));
   const ready = readyModels(catalogue);
-  const ofAnotherSort = ready.filter((each) => isBaseline(each) !== isBaseline(modelOf(catalogue, model)));
+  const isOfAnotherSort = (/** @type {ModelListing} */ each) =>
+    isBaseline(each) !== isBaseline(modelOf(catalogue, model));
+  const hasAnotherSort = shown.some((setup) => isOfAnotherSort(modelOf(catalogue, setup.model)));
+  const ofAnotherSort = hasAnotherSort ? [] : ready.filter(isOfAnotherSort);
   const otherModels = [...ofAnotherSort, ...ready].map(({ name, patch_size }) => ({ model: name, patch_size }));
   const supervised = can(modelOf(catalogue, model), "classes")
     ? []
