@@ -20,6 +20,7 @@ import transformers
 from torch import nn
 
 import vitdemo
+from vitdemo.pictures import open_picture
 
 CLASSES, TOLERANCE = 10, 1e-3
 PHOTO = vitdemo.EXAMPLES / "dog.jpg"
@@ -110,7 +111,7 @@ def as_if_trained(network: Any) -> nn.Module:
         for norm in norms:
             norm.train().momentum = 1.0
         size = getattr(network, "pretrained_cfg", {}).get("input_size", (3, 224, 224))
-        photos = [vitdemo.pictures.open_picture(path) for path in sorted(vitdemo.EXAMPLES.glob("*.jpg"))[2:5]]
+        photos = [open_picture(path) for path in sorted(vitdemo.EXAMPLES.glob("*.jpg"))[2:5]]
         pixels = [torchvision.transforms.functional.to_tensor(photo.resize(size[:0:-1])) for photo in photos]
         network(4 * torch.stack(pixels) - 2)
     return network.eval()

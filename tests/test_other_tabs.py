@@ -16,7 +16,7 @@ def test_compare(visit):
     page.get_by_role("button", name="Add a model").click()
     settled(page, "compare")
     expect(page.locator(".columns .column .facts div:first-child dd")).to_have_text(["197", "50", "–", "197"])
-    expect(page.locator(".columns .column .layer").nth(2)).to_contain_text("Grad-CAM")
+    expect(page.locator(".columns .column .layer").nth(2)).to_contain_text("Evidence for")
     assert fits(page)
     second = ".columns .column:nth-child(2) canvas"
     before = drawn(page, second)
