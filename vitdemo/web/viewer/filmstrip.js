@@ -11,6 +11,7 @@ export class Filmstrip {
   #frames = [];
   #layer = 0;
   #timer = 0;
+  #stepName = "";
   #about = element("span");
   #row = element("div", { class: "frames" });
   #play = button("▶", () => this.play(), {
@@ -23,7 +24,7 @@ export class Filmstrip {
   constructor(box, onLayer) {
     this.box = box;
     this.onLayer = onLayer;
-    const advice = element("span", {}, " Choose a layer to see the map at that step.");
+    const advice = element("span", {}, " Choose one to see the map at that step.");
     box.append(element("p", { class: "quiet about-layers" }, this.#about, advice), this.#play, this.#row);
     followPointer(this.#row, {
       onTap: () => {},
@@ -35,9 +36,11 @@ export class Filmstrip {
     });
   }
 
-  /** @param {import("./patch-canvas.js").Drawing[]} drawings */
-  draw(drawings) {
-    if (drawings.length !== this.#frames.length) this.#makeFrames(drawings.length);
+  /** @param {import("./patch-canvas.js").Drawing[]} drawings @param {string} stepName "layer" or "stage" */
+  draw(drawings, stepName) {
+    const isOutdated = drawings.length !== this.#frames.length || stepName !== this.#stepName;
+    this.#stepName = stepName;
+    if (isOutdated) this.#makeFrames(drawings.length);
     for (const [layer, drawing] of drawings.entries()) this.#frames[layer].canvas.draw(drawing);
   }
 
@@ -63,7 +66,7 @@ export class Filmstrip {
       return { canvas, frame: button(content, () => this.onLayer(layer), { "aria-label": `Layer ${layer + 1}` }) };
     });
     this.#row.replaceChildren(...this.#frames.map(({ frame }) => frame));
-    setTextWithTerms(this.#about, `The model works in ${count} steps, called layers.`);
+    setTextWithTerms(this.#about, `The model works in ${count} steps, called ${this.#stepName}s.`);
     this.box.hidden = count < 2;
     if (count < 2) this.play(false);
   }

@@ -270,6 +270,7 @@ export class Viewer {
       const common = { picture, grid, aspect, blank, look, opacity, isSigned: drawing === "signed", holes: [holes] };
       this.filmstrip.draw(
         ofPatch.map((levels, layer) => ({ ...common, levels: levels ?? this.#levels(maps, layer, null) })),
+        maps.result.step_name,
       );
       this.filmstrip.box.classList.toggle("waiting", lacksMaps);
       this.#stripInputs = inputs;
