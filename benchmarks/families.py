@@ -34,7 +34,7 @@ TRANSFORMERS: dict[str, dict[str, Any]] = {  # Each model type has its default c
     "convnextv2": {"hidden_sizes": [40, 80, 160, 320], "depths": [2, 2, 2, 2]},
     "cvt": {"depth": [1, 2, 3]},
     "focalnet": {"embed_dim": 32, "hidden_sizes": [64, 128, 256, 256]},
-    "levit": {},
+    "levit": {"architectures": ["LevitForImageClassification"]},
     "mobilenet_v2": {},
     "mobilevit": {},
     "resnet": {"depths": [1, 1, 1, 1]},
