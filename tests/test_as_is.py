@@ -108,6 +108,49 @@ def test_a_final_softmax_or_sigmoid_is_not_applied_twice(ending):
     assert model.multi_label == isinstance(ending, nn.Sigmoid) and explanation.class_map().std() > 0
 
 
+class Mine(nn.Module):
+    """A small CNN that returns what `finish` makes of its logits and its features."""
+
+    def __init__(self, finish, outputs=5):
+        super().__init__()
+        self.body, self.head, self.finish = own_cnn()[:-1], nn.Linear(8, outputs), finish
+
+    def forward(self, x):
+        features = self.body(x)
+        return self.finish(self.head(features), features)
+
+
+@pytest.mark.parametrize(
+    "finish", [lambda z, f: (z, f), lambda z, f: {"embedding": f, "pred": z}, lambda z, f: (z.argmax(1), z)]
+)
+def test_the_scores_are_found_among_other_outputs(finish):
+    model = load(theirs := Mine(finish))
+    theirs.finish = lambda z, f: z
+    assert_same_answer(model, theirs)
+
+
+@pytest.mark.parametrize(
+    ("finish", "outputs"),
+    [
+        (lambda z, f: (z.softmax(1) + (3 * z).softmax(1)) / 2, 5),
+        (lambda z, f: z.exp() / z.exp().sum(1, keepdim=True), 5),
+        (lambda z, f: torch.softmax(input=z, dim=1), 5),
+        (lambda z, f: (z.sigmoid() + (3 * z).sigmoid()) / 2, 5),
+        (lambda z, f: (z.sigmoid() + (3 * z).sigmoid()).squeeze() / 2, 1),
+    ],
+)
+def test_probabilities_are_kept_however_they_were_computed(finish, outputs):
+    model = load(theirs := Mine(finish, outputs).eval(), image_size=32)
+    pixels, explanation = outputs_of(model)
+    torch.testing.assert_close(explanation.probabilities[-outputs:], theirs(pixels).flatten())
+    assert explanation.class_map().std() > 0
+
+
+def test_a_network_whose_activations_are_sigmoids_has_a_class_map():
+    layers = [nn.Sigmoid() if isinstance(layer, nn.ReLU | nn.Dropout) else layer for layer in own_cnn()]
+    assert outputs_of(load(nn.Sequential(*layers), image_size=32))[1].class_map().std() > 0
+
+
 def test_one_output_needs_its_task():
     theirs = own_cnn(1).eval()
     with pytest.raises(InputError, match="single output"):
@@ -135,6 +178,8 @@ class Noisy(nn.Module):
         (lambda: own_cnn(5, Noisy()), "change from one pass to the next"),
         (lambda: nn.Sequential(nn.Conv2d(3, 2, 3), nn.Flatten(), nn.Linear(7, 2)), "load it with image_size"),
         (nn.Flatten, "has no weights"),
+        (lambda: own_cnn(5, nn.LazyLinear(2)), "lazy layer"),
+        (lambda: Mine(lambda z, f: (z, -z)), "2 outputs that could be its scores"),
     ],
 )
 def test_what_is_no_classifier_is_refused_with_the_cause(make, cause):

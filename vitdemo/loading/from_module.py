@@ -24,6 +24,8 @@ def from_module(module: nn.Module, name: str | None = None, size: Size | None = 
     `size` is the height and width of its input, for a network that does not record them.
     """
     with refusing_unsupported(name or type(module).__name__), torch.autocast("cpu", enabled=False):
+        if any(map(nn.parameter.is_lazy, module.parameters())):
+            raise UnsupportedPart("it has a lazy layer with no weights yet. Run it once, or load its weights")
         if any(weight.is_meta for weight in module.parameters()):
             raise UnsupportedPart("it is on the meta device, and has no weights")
         if any(isinstance(part, torch.jit.ScriptModule) for part in module.modules()):

@@ -92,9 +92,12 @@ class LinearisedPass(TorchFunctionMode):
     rules = _RULES
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = dict(kwargs or {})
+        if func in self.rules and "input" in kwargs:  # The rules take the input by its position.
+            args = (kwargs.pop("input"),)
         if self._gives_values and func in _FACTORS and args[0].ndim <= 2:
-            return func(*args, **kwargs or {})
-        return self.rules.get(func, func)(*args, **kwargs or {})
+            return func(*args, **kwargs)
+        return self.rules.get(func, func)(*args, **kwargs)
 
 
 def _soft_relu(x: Tensor, inplace: bool = False) -> Tensor:

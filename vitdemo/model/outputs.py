@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Literal, get_args
 
+import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
@@ -27,8 +28,15 @@ class LastEnding(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name: Any = getattr(func, "__name__", "").removesuffix("_")
-        if name not in get_args(Ending) or not args:
+        if name not in get_args(Ending):
             return func(*args, **kwargs or {})
-        logits = args[0].clone()  # `sigmoid_` would overwrite them.
+        logits = (args[0] if args else kwargs["input"]).clone()  # `sigmoid_` would overwrite them.
         self.name, self.logits, self.result = name, logits, func(*args, **kwargs or {})
         return self.result
+
+    def gives(self, scores: Tensor) -> bool:
+        """Says whether the scores are its result, or the logarithm of a softmax's."""
+        if not self.name or self.result.numel() != scores.numel():
+            return False
+        result = self.result.reshape(scores.shape)
+        return torch.equal(result, scores) or (self.name == "softmax" and torch.equal(result.log(), scores))

@@ -93,7 +93,8 @@ class AsIsBackbone(Backbone):
         if cause := model.family.why_not_rebuilt(network):
             raise InputError(
                 f"A run holds weights and the name of an architecture, and never code. {model.title} cannot be "
-                f"fine-tuned into one, because {cause}. Give the library’s network that is inside it."
+                f"fine-tuned into one, because {cause}. Give a network as its library builds it, with a classifier "
+                "of the library’s own, and copy your weights into it."
             )
         config = replace(network.config, classes=0, ending=None, has_one_logit=False, new_head_width=None)
         return cls(replace(model, network=AsIsNetwork(config, network.inner).eval(), labels=(), task=Task.MULTICLASS))

@@ -14,11 +14,10 @@ from vitdemo.model.as_is import AsIsConfig, AsIsNetwork
 from vitdemo.model.blueprint import Blueprint
 from vitdemo.model.families.as_is_family import MOST_OBLONG, AsIsFamily
 from vitdemo.model.module_copies import copy_sharing_weights
-from vitdemo.model.outputs import Ending, LastEnding
+from vitdemo.model.outputs import LastEnding
 from vitdemo.model.stages import find_stages
 from vitdemo.pictures.framing import Size
 
-USUAL_SIDES = (224, 32, 28, 64, 96, 128, 256, 299, 384, 48, 150, 160, 192, 227, 320, 448, 512)
 USUAL_STRIDE = 32  # Most networks halve the picture five times, and may drop its edge unless its sides are multiples.
 MOST_GIGAFLOPS = 350  # for one pass. Finding the stages of a network above this has taken over 14 GB.
 _LAYERS = nn.Linear | nn.Conv1d | nn.Conv2d
@@ -34,18 +33,23 @@ def noise(channels: int, size: Size, count: int = 1) -> Tensor:
     return torch.randn(count, channels, *size, generator=torch.Generator().manual_seed(0))
 
 
-def scores_of(network: nn.Module, pixels: Tensor, watch: Callable[[Any], object] | None = None) -> Tensor:
-    """Returns what a copy of the network gives for these pixels, [B, outputs]. `watch` can add hooks to the copy."""
+def output_of(network: nn.Module, pixels: Tensor, watch: Callable[[Any], object] | None = None) -> Any:
+    """Returns what a copy of the network gives for these pixels. `watch` can add hooks to the copy."""
     copy = copy_sharing_weights(network)
     if watch:
         watch(copy)
     try:
         with torch.no_grad():
-            output = copy(pixels.clone())
+            return copy(pixels.clone())
     except Exception as error:  # This is the user's own code, which can fail in any way.
         shape = " × ".join(map(str, pixels.shape[2:]))
         cause = f"{type(error).__name__}: {str(error)[:300]}"
         raise UnsupportedPart(f"it does not give scores for a picture of {shape} pixels ({cause})") from error
+
+
+def scores_of(network: nn.Module, pixels: Tensor, watch: Callable[[Any], object] | None = None) -> Tensor:
+    """Returns the scores in `output_of`, as [B, outputs]."""
+    output = output_of(network, pixels, watch)
     scores = scores_in(output)
     if scores is None or not scores.is_floating_point():
         shown = f"a tensor of the shape {list(output.shape)}" if isinstance(output, Tensor) else "no tensor of floats"
@@ -53,19 +57,6 @@ def scores_of(network: nn.Module, pixels: Tensor, watch: Callable[[Any], object]
     if len(pixels) > 1 and (scores.ndim == 0 or len(scores) != len(pixels)):
         raise UnsupportedPart(f"for {len(pixels)} pictures it returns scores of the shape {list(scores.shape)}")
     return scores.reshape(len(pixels), -1)
-
-
-def first_size_that_runs(network: nn.Module, channels: int) -> Size:
-    """Returns the first of the usual input sizes at which the network gives scores."""
-    failures = []
-    for side in USUAL_SIDES:
-        try:
-            scores_of(network, noise(channels, (side, side), count=2))
-        except UnsupportedPart as error:
-            failures.append(error)
-        else:
-            return side, side
-    raise UnsupportedPart(f"{failures[0]}. If it takes another size, load it with image_size=(height, width)")
 
 
 def measured(
@@ -111,7 +102,7 @@ def measured(
         classes=scores.shape[1] if has_head else 0,
         gigaflops=gigaflops,
         head=_head_among(layers, scores.shape[1]) if has_head else None,
-        ending=_ending_of(last, scores) if has_head else None,
+        ending=last.name if has_head and last.gives(scores) else None,
     )
     network = AsIsNetwork(config, inner).eval()
     stages = _count_stages(network, (channels, *size))
@@ -135,15 +126,6 @@ def _head_among(layers: list[tuple[str, Any]], outputs: int) -> str | None:
     """Returns the path of the last layer that has one output for each score, or else of the very last layer."""
     fitting = [path for path, layer in layers if len(layer.weight) == outputs]
     return fitting[-1] if fitting else layers[-1][0] if layers else None
-
-
-def _ending_of(last: LastEnding, scores: Tensor) -> Ending | None:
-    """Returns the name of the softmax or sigmoid whose result the scores are, if there is one."""
-    if not last.name or last.result.numel() != scores.numel():
-        return None
-    result = last.result.reshape(scores.shape)
-    is_its_result = torch.equal(result, scores) or (last.name == "softmax" and torch.equal(result.log(), scores))
-    return last.name if is_its_result else None
 
 
 def _size_step(inner: nn.Module, config: AsIsConfig, outputs: int) -> int | None:
