@@ -91,6 +91,11 @@ def test_a_network_with_one_input_size_gets_it_and_any_other_keeps_the_shape_of_
     assert vitdemo.explain(free, wide.resize((3000, 10))).pixels.shape == (3, 128, 384)
 
 
+def test_a_deep_network_with_a_small_input_reads_the_whole_of_a_wide_picture():
+    explanation = vitdemo.explain(load(tiny_convnext(), image_size=64), Image.open(DOG).resize((600, 300)))
+    assert explanation.pixels.shape == (3, 64, 64)
+
+
 @pytest.mark.parametrize("size", [(67, 67), (40, 72)])
 def test_a_size_that_is_not_whole_cells_or_not_square_is_kept(size):
     model = load(theirs := own_cnn(), image_size=size)

@@ -15,11 +15,12 @@ from vitdemo.model.blueprint import Blueprint
 from vitdemo.model.families.as_is_family import MOST_OBLONG, AsIsFamily
 from vitdemo.model.module_copies import copy_sharing_weights
 from vitdemo.model.outputs import LastEnding
-from vitdemo.model.stages import find_stages
+from vitdemo.model.stages import Stages, find_stages
 from vitdemo.pictures.framing import Size
 
 USUAL_STRIDE = 32  # Most networks halve the picture five times, and may drop its edge unless its sides are multiples.
 MOST_GIGAFLOPS = 350  # for one pass. Finding the stages of a network above this has taken over 14 GB.
+FEWEST_ROWS = 4  # A last stage with fewer would lose much of an oblong picture, so the picture is squeezed instead.
 _LAYERS = nn.Linear | nn.Conv1d | nn.Conv2d
 
 
@@ -105,14 +106,16 @@ def measured(
         ending=last.name if has_head and last.gives(scores) else None,
     )
     network = AsIsNetwork(config, inner).eval()
-    stages = _count_stages(network, (channels, *size))
-    network.config = replace(config, stages=stages, size_step=_size_step(inner, config, scores.shape[1]))
+    stages = _stages_of(network, (channels, *size))
+    has_room = min(stages.ends[-1].grid) >= FEWEST_ROWS
+    size_step = _size_step(inner, config, scores.shape[1]) if has_room else None
+    network.config = replace(config, stages=stages.count, size_step=size_step)
     return network
 
 
-def _count_stages(network: AsIsNetwork, shape: tuple[int, int, int]) -> int:
+def _stages_of(network: AsIsNetwork, shape: tuple[int, int, int]) -> Stages:
     try:
-        return find_stages(network, shape).count
+        return find_stages(network, shape)
     except RuntimeError as error:
         raise UnsupportedPart(f"a class map needs gradients, and it fails with them on ({str(error)[:300]})") from error
 
