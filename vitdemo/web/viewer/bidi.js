@@ -13,6 +13,12 @@ export function directionOf(text) {
   return rightToLeft > 0 && 2 * rightToLeft >= words.length ? "rtl" : "ltr";
 }
 
+/** Gives a name that has right-to-left letters its own direction, whatever text surrounds it. @param {string} name */
+export function isolated(name) {
+  if (!RIGHT_TO_LEFT.test(name)) return name;
+  return `${directionOf(name) === "rtl" ? "\u2067" : "\u2066"}${name}\u2069`;
+}
+
 /**
  * Isolates each name in quotation marks that has right-to-left letters. Otherwise the browser would reorder the name's
  * digits and punctuation together with those of the sentence around it.
@@ -20,9 +26,7 @@ export function directionOf(text) {
  */
 export function isolateNames(text) {
   if (!RIGHT_TO_LEFT.test(text)) return text;
-  return text.replace(/“([^“”\u2066-\u2069]*)”/g, (quoted, name) =>
-    RIGHT_TO_LEFT.test(name) ? `“${directionOf(name) === "rtl" ? "\u2067" : "\u2066"}${name}\u2069”` : quoted,
-  );
+  return text.replace(/“([^“”\u2066-\u2069]*)”/g, (_, name) => `“${isolated(name)}”`);
 }
 
 /** Ends a right-to-left name with an invisible mark, so that a number after it stays after it. @param {string} name */

@@ -1,7 +1,9 @@
 // Draws a chart of lines and dots as SVG.
 import { same } from "../scene/values.js";
+import { isolated } from "../viewer/bidi.js";
 import { clamp, element, setText, svg } from "../viewer/dom.js";
 import { followPointer } from "../viewer/pointer.js";
+import { layOutAxis } from "./chart-axis.js";
 import { numberText } from "./scales.js";
 
 /** @import { ChartAxis, ChartSeries } from "../wire.js" */
@@ -24,31 +26,6 @@ const LABEL_GAP = 8; // pixels
 
 /** @param {number} number */
 export const seriesColour = (number) => COLOURS[number % COLOURS.length];
-
-/** Returns about four round numbers between the ends of an axis. @param {number} low @param {number} high */
-function roundMarks(low, high) {
-  const rough = (high - low) / 4;
-  const power = 10 ** Math.floor(Math.log10(rough));
-  const step = power * ([1, 2, 2.5, 5].find((multiple) => multiple * power >= rough) ?? 10);
-  const first = Math.ceil(low / step - 1e-9);
-  const count = Math.floor(high / step + 1e-9) - first + 1;
-  return Array.from({ length: count }, (_, i) => Number(((first + i) * step).toPrecision(6)));
-}
-
-/**
- * Lays an axis between two pixel positions. Returns its tick marks, and the conversions between values and pixels.
- * @param {ChartAxis} axis @param {number[]} values @param {number} from @param {number} to
- */
-function layOutAxis(axis, values, from, to) {
-  const low = axis.low ?? Math.min(0, ...values);
-  const high = axis.high ?? Math.max(low + 1e-6, ...values) * 1.04;
-  return {
-    marks: axis.marks ?? roundMarks(low, high),
-    unit: axis.unit ?? "",
-    pixel: (/** @type {number} */ value) => from + ((Math.min(value, high) - low) / (high - low)) * (to - from),
-    value: (/** @type {number} */ pixel) => low + clamp((pixel - from) / (to - from), 0, 1) * (high - low),
-  };
-}
 
 /**
  * Returns where to write each label of the x axis. Two that would touch move apart, and one that has no room is null.
@@ -137,7 +114,7 @@ export class Chart {
     this.#plot = plot;
     const entries = plot.series.flatMap(({ name, style, colour }, i) => {
       const sample = element("i", { class: style, style: `color: ${seriesColour(colour ?? i)}` });
-      return name ? [element("span", {}, sample, name)] : [];
+      return name ? [element("span", {}, sample, isolated(name))] : [];
     });
     this.#key.replaceChildren(element("b", {}, plot.y.label), ...entries);
     this.#drawArea();
@@ -170,7 +147,7 @@ export class Chart {
       points.map(([across, up, ownName = name]) => ({
         x: x.pixel(across),
         y: y.pixel(up),
-        text: (ownName ? `${ownName}: ` : "") + numberText(up, y.unit),
+        text: (ownName ? `${isolated(ownName)}: ` : "") + numberText(up, y.unit),
       })),
     );
 
@@ -199,7 +176,7 @@ export class Chart {
       if (style !== "dots") drawing.append(svg("polyline", { points: pixels.join(" "), stroke: paint, class: style }));
       for (const [j, [cx, cy]] of pixels.entries()) {
         const name = points[j][2];
-        if (name) drawing.append(text(name, cx + 5, cy + 14, cx > right - 40 ? "end" : "start"));
+        if (name) drawing.append(text(isolated(name), cx + 5, cy + 14, cx > right - 40 ? "end" : "start"));
         if (hasDots) drawing.append(svg("circle", { cx, cy, r: style === "dots" ? 4 : 2.5, fill: paint }));
       }
     }

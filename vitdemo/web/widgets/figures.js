@@ -1,4 +1,5 @@
 // Draws the tree of figure parts that Python sends. figures/part_types.py defines the parts.
+import { isolated } from "../viewer/bidi.js";
 import { ClassBars } from "../viewer/class-bars.js";
 import { bytes, element, setText } from "../viewer/dom.js";
 import { patchAt } from "../viewer/grid.js";
@@ -89,7 +90,7 @@ function table() {
             ? `background: rgb(${shade > 0 ? "214 96 77" : "67 147 195"} / ${0.5 * Math.abs(shade)})`
             : null;
           const isHeading = text !== "" && (i === 0 || j === 0);
-          return element(isHeading ? "th" : "td", { style }, text);
+          return element(isHeading ? "th" : "td", { style }, isolated(text));
         });
         const patch = patches[i] ?? null;
         if (patch !== null) {
