@@ -24,3 +24,8 @@ test("only whole words are marked, and an everyday word only in its technical se
   );
   assert.equal(marked("A query meets a key."), "A query meets a <key>.");
 });
+
+test("a term is marked where a letter of another script touches it", () => {
+  assert.equal(marked("每个token有多少个数字"), "每个<token>有多少个数字");
+  assert.equal(marked("ה-token الـlayer"), "ה-<token> الـ<layer>");
+});

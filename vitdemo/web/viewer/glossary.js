@@ -5,11 +5,15 @@
 /** @type {{ term: Term, pattern: RegExp, context: RegExp | null }[]} */
 let entries = [];
 
-/** Returns a pattern for any of these whole words, also with a plural s. @param {string[]} words */
+/**
+ * Returns a pattern for any of these whole words, also with a plural s. A letter of another script may touch the word,
+ * because Chinese has no spaces, and Arabic and Hebrew join their articles to it.
+ * @param {string[]} words
+ */
 function anyOf(words) {
   const longestFirst = [...words].sort((one, other) => other.length - one.length);
   const choices = longestFirst.map((word) => word.replace(/[[\]().*+?^$|\\{}]/g, "\\$&")).join("|");
-  return new RegExp(`(?<![\\p{L}\\d-])(?:${choices})s?(?![\\p{L}\\d-])`, "giu");
+  return new RegExp(`(?<![\\p{sc=Latin}\\d]-?)(?:${choices})s?(?![\\p{sc=Latin}\\d-])`, "giu");
 }
 
 /** @param {Term[]} terms */
