@@ -58,7 +58,9 @@ def test_an_exercise_is_written_tried_and_found_again_in_the_history(visit, tmp_
     assert read_talk_file(saved(page, "Save", tmp_path / "plain.talk")).vitdemo_talk == 1
     page.get_by_text("Add a question").click()
     page.get_by_label("Question of scene 1").fill("What does a shuffle do?")
+    page.evaluate("() => { new BroadcastChannel('talk').onmessage = ({ data }) => (window.kept = data.scenes[0]); }")
     page.get_by_label("Answer of scene 1").fill("It moves the patches.")
+    page.wait_for_function("window.kept?.answer === 'It moves the patches.'")  # The field still has the focus.
     talk = json.loads(saved(page, "Save", tmp_path / "my.talk").read_bytes())
     assert (talk["vitdemo_talk"], talk["scenes"][0]["answer"]) == (2, "It moves the patches.")
 

@@ -3,13 +3,15 @@ import { isExercise } from "../talks/talk.js";
 import { directionOf } from "../viewer/bidi.js";
 import { button, element } from "../viewer/dom.js";
 
+const PAUSE = 300; // Text counts as typed this many milliseconds after the last key.
+
 /**
  * @typedef {object} Actions
  * @property {() => void} onPlay
  * @property {(step: -1 | 1) => void} onMove
  * @property {() => void} onRemove
  * @property {() => void} onType It is called after each key, when the scene already has the new text.
- * @property {() => void} onTyped It is called when the speaker leaves a field that they changed.
+ * @property {() => void} onTyped It is called when the speaker pauses, or leaves a field that they changed.
  */
 
 /**
@@ -28,11 +30,14 @@ export function sceneEditor(scene, number, count, limits, { onPlay, onMove, onRe
     const box = element(tag, attributes);
     box.value = scene[key] ?? "";
     box.dir = directionOf(box.value);
+    let timer = 0;
     box.oninput = () => {
       if (box.value || key === "title") scene[key] = box.value;
       else delete scene[key];
       box.dir = directionOf(box.value);
       onType();
+      clearTimeout(timer);
+      timer = window.setTimeout(onTyped, PAUSE);
     };
     box.onchange = onTyped;
     return box;
