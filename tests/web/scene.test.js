@@ -5,6 +5,7 @@ import { modelOf } from "../../vitdemo/web/scene/catalogue.js";
 import { change } from "../../vitdemo/web/scene/change.js";
 import { editing, UNEDITED, undoing } from "../../vitdemo/web/scene/edits.js";
 import { Recovery } from "../../vitdemo/web/scene/refusal-recovery.js";
+import { stepNumber } from "../../vitdemo/web/scene/scene.js";
 import { phrasesOf } from "../../vitdemo/web/scene/typed-classes.js";
 import { after, catalogue, randomScenes } from "./catalogue.js";
 
@@ -91,4 +92,10 @@ test("a new kind of map is offered and asked for by its declaration alone", () =
   assert.deepEqual([scene.panel, isFine({ scene, catalogue: extended })], [null, false]);
   const withoutClasses = { model: "hf-hub:owner/a,b*c@main", view: { kind: "norms" } };
   assert.equal(change(scene, withoutClasses, extended).view.kind, "features");
+});
+
+test("a substep has its own number in the names of exports and scenes", () => {
+  const screens = [{ substep: 0 }, { substep: 2 }, { substep: 2, aside: true }];
+  const numbers = screens.map((screen) => stepNumber({ step: 6, ...screen }));
+  assert.deepEqual(numbers, ["6", "6.3", "6"]);
 });

@@ -123,3 +123,6 @@ export function merged(scene, changes) {
   const groups = GROUPS.map((name) => [name, changes[name] ? { ...scene[name], ...changes[name] } : scene[name]]);
   return { ...scene, ...changes, ...Object.fromEntries(groups) };
 }
+
+/** Returns the number of the step that Inside shows, such as "6", or "6.3" for a substep. @param {Scene["inside"]} inside */
+export const stepNumber = ({ step, substep, aside }) => (substep && !aside ? `${step}.${substep + 1}` : String(step));

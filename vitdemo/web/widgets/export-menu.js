@@ -1,7 +1,7 @@
 // Fills an Export menu, whose buttons save the scene as a file, as it was at the click.
 import { dismiss, report, showProgress } from "../core/notices.js";
 import { ask } from "../core/questions.js";
-import { isOwn } from "../scene/scene.js";
+import { isOwn, stepNumber } from "../scene/scene.js";
 import { button, bytes, closesOutside, download } from "../viewer/dom.js";
 
 /** @import { PictureQuestion, RequestTo, SceneRequest } from "../core/message-types.js" */
@@ -21,7 +21,7 @@ export function exportMenu(store, menu, question, formats, request) {
   /** @param {string} format */
   async function save(format) {
     const { picture, view, tab, inside, panel } = store.scene;
-    const what = { explore: view.kind, inside: `step-${inside.step}` }[tab] ?? (panel === "sweep" ? panel : tab);
+    const what = { explore: view.kind, inside: `step-${stepNumber(inside)}` }[tab] ?? (panel === "sweep" ? panel : tab);
     const subject = {};
     menu.open = false;
     showProgress(subject, `Making the ${format.toUpperCase()}…`);

@@ -2,6 +2,7 @@
 import { saveTalk } from "../core/browser-storage.js";
 import { dismiss, report, showError, showProgress } from "../core/notices.js";
 import { shownKind } from "../scene/catalogue.js";
+import { stepNumber } from "../scene/scene.js";
 import { same } from "../scene/values.js";
 import { talkAsHtml } from "../talks/html-export.js";
 import { TalkPreparation } from "../talks/precomputation.js";
@@ -125,7 +126,7 @@ export class TalkMenu {
 
   #titleFor() {
     const { scene, model } = this.store;
-    const shown = { explore: shownKind(this.store).family, inside: `step ${scene.inside.step}` }[scene.tab];
+    const shown = { explore: shownKind(this.store).family, inside: `step ${stepNumber(scene.inside)}` }[scene.tab];
     return `${model.title}: ${shown ?? scene.tab}`.slice(-this.store.setup.talks.letters);
   }
 
