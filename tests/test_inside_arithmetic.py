@@ -193,3 +193,8 @@ def test_step_11_says_that_its_constant_is_an_assumption():
     parts = list(leaves(next(inside(vitdemo.explain(model(), DOG, 56), request))["figure"]))
     assert not any("%" in part["title"] for part in parts)
     assert re.search(r"we assume that .* 85% .* not measured", parts[-1]["text"])
+
+
+def test_a_hybrid_does_not_call_the_output_of_its_cnn_a_normalised_patch():
+    screen = Screen(vitdemo.explain(model("hybrid-ti"), DOG, 16), "2.1")
+    assert "Patch after the CNN" in screen.tables[0]

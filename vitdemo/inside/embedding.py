@@ -98,19 +98,20 @@ def projection(explanation: Explanation, focus: Focus) -> Step:
     else:
         size_case = "adapted" if explanation.adapted else "larger"
     text = Wording("projection", length=len(flat), width=len(token))
-    given = TokenRow(text("row.patch"), flat, focus.patch)
+    stem_case = "plain" if config.stem == "none" else "hybrid"
+    given = TokenRow(text(f"row.patch.{stem_case}"), flat, focus.patch)
     return Step(
         title=text("title"),
         formula=text("formula"),
         shapes=f"[{len(token)}, {len(flat)}] · {shape(flat)} → {shape(token)}",
         sentences=[
-            text("product.plain" if config.stem == "none" else "product.hybrid"),
+            text(f"product.{stem_case}"),
             text("learned"),
             text(f"size.{size_case}", size=size, trained_size=trained_size),
         ],
         figure=beside_picture(
             explanation,
-            numbers(text("figure.patch"), flat, width_share=len(flat) / longest),
+            numbers(text(f"figure.patch.{stem_case}"), flat, width_share=len(flat) / longest),
             *dot_product(given, "E", first_row, bias_of(embedding.proj), float(token[0])),
             token_table("", [TokenRow(names("token"), token)], marked=0),
             numbers(text("figure.token"), token, width_share=len(token) / longest),
