@@ -177,7 +177,7 @@ def test_a_refused_panel_offers_no_bare_weights(revisit):
     page = revisit(f"{TINY}&tab=compare&beside=vit-ti16*32")
     bare_weights = page.locator(".compare").get_by_label("Bare weights")
     expect(bare_weights).to_be_visible()
-    page.locator(".columns .column").nth(1).get_by_label("Model").select_option("vit-b32")
+    page.locator(".columns .column").nth(1).get_by_label("Model", exact=True).select_option("vit-b32")
     expect(page.locator(".columns .column").nth(1)).to_contain_text("No space left")
     expect(bare_weights).to_be_hidden()
 
@@ -203,7 +203,7 @@ def test_a_link_that_names_a_run_waits_until_the_runs_are_known(visit):
     page.route(f"**{API}/runs", lambda route: route.fulfill(json=[run]))
     page.route(f"**{API}/runs", lambda route: route.abort(), times=2)
     page.goto(urljoin(page.url, f"{TINY}&tab=compare&beside=run-1*16"))
-    expect(page.locator(".columns .column").nth(1).get_by_label("Model")).to_have_value("run-1")
+    expect(page.locator(".columns .column").nth(1).get_by_label("Model", exact=True)).to_have_value("run-1")
 
 
 def test_an_export_is_named_after_the_scene_of_its_click(revisit):

@@ -52,7 +52,7 @@ def with_model(**changes):
         (lambda config: config.update(classes=["a"] * 50_000) or with_model(classes=50_000)(config), "50,000 classes"),
         (lambda config: config.update(classes=["a" * 10**5, "b"]), "letters"),
         (lambda config: config.update(history=config["history"] * 1000), "saves"),
-        (lambda config: config.update(history=[]), "works"),
+        (lambda config: config.update(history=[]), "a working model"),
         (lambda config: config["preprocessing"].update(std=[0, 0, 0]), "standard deviations"),
         (lambda config: config["preprocessing"].update(interpolation="x"), "interpolation"),
         (lambda config: config["files"].pop("watch"), "missing"),

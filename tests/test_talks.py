@@ -230,9 +230,9 @@ def test_other_browsers_rehearse_and_export_a_talk(name, app, tmp_path):
         ({"scenes": [{"title": "", "query": ""}], "photos": {"own:1": "AAAA"}}, "Photo 1 of the talk is damaged"),
         ({"exact_photos": {"own:1": b64encode(DOG.read_bytes()).decode()}}, "must be a PNG"),
         ({"photos": {f"own:{number}": "" for number in range(limits.TALK_PHOTOS + 1)}}, "at most 50"),
-        ({"photos": dict.fromkeys(range(20_000), 0)}, "may hold 10,000 values"),
+        ({"photos": dict.fromkeys(range(20_000), 0)}, "may hold at most 10,000 values"),
         ({"photos": {"own:" + "a" * 2000: ""}}, "keys of up to 1,000 bytes"),
-        ({"notes": [[]] * 20_000}, "may hold 10,000 values"),
+        ({"notes": [[]] * 20_000}, "may hold at most 10,000 values"),
     ],
 )
 def test_refusals(changes, message):

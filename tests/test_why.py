@@ -58,12 +58,17 @@ def test_in_the_linearised_pass_the_shares_add_up_to_the_score(choice):
     for name, weight in network.requires_grad_(False).named_parameters():
         weight.copy_(torch.randn_like(weight) * (0 if name.endswith("bias") else 0.5))  # a bias has a share of its own
     pixels = torch.randn(1, 3, 32, 32, requires_grad=True)
-    with LinearisedPass():
+    is_regressor = "sigmoid" in choice.get("head_layers", ())  # Only a regressor's head has this step.
+    with LinearisedPass(gives_values=is_regressor):
         trace = network(pixels, keep="attention")
     close(trace.logits, network(pixels).logits, 1e-4)
-    for state in trace.states:
-        [gradient] = torch.autograd.grad(trace.logits[0, 1], state, retain_graph=True)
-        close((gradient * state).sum(), trace.logits[0, 1], 1e-3)
+    gradients = torch.autograd.grad(trace.logits[0, 1], trace.states)
+    totals = [(gradient * state).sum() for gradient, state in zip(gradients, trace.states, strict=True)]
+    # A sigmoid is not zero at zero, so part of a regressor's value belongs to no token. The rest is still conserved.
+    score = totals[-1] if is_regressor else trace.logits[0, 1]
+    assert score.abs() > 1e-3
+    for total in totals:
+        close(total, score, 1e-3)
 
 
 def test_grad_cam():
