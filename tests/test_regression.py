@@ -136,6 +136,13 @@ def test_a_saved_regressor_keeps_its_task_in_a_format_that_older_releases_refuse
     assert json.loads((tmp_path / "classifier/vitdemo-model.json").read_text())["format"] == 1
 
 
+@pytest.mark.parametrize("kind", ["vit", "cnn"])
+def test_a_regressors_sigmoid_is_never_applied_twice(kind):
+    with pytest.raises(vitdemo.InputError, match="ends in a sigmoid"):
+        vitdemo.load(regressor(tiny(kind, 1, nn.Sigmoid())), task="binary")
+    assert vitdemo.load(regressor(tiny(kind, 1)), task="binary").task == "binary"
+
+
 def test_format_3_opens():
     model = vitdemo.load(Path(__file__).parent / "fixtures/model-format-3")
     assert (model.task, model.labels) == ("regression", ("age", "price"))

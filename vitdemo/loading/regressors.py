@@ -2,9 +2,12 @@
 
 from dataclasses import replace
 
+import torch
+
 from vitdemo.errors import InputError
 from vitdemo.model.labels import numbered_labels, output_names
 from vitdemo.model.loaded import Model
+from vitdemo.model.outputs import LastEnding
 from vitdemo.model.tasks import Task
 
 
@@ -31,6 +34,18 @@ def _with_its_sigmoid(model: Model) -> Model:
 
 def as_classifier(model: Model) -> Model:
     """Returns the model with outputs that are logits, for one whose config wrongly says that it is a regressor."""
+    if _ends_in_a_sigmoid(model):
+        raise InputError(
+            f"{model.title} is recorded as a regressor and ends in a sigmoid, so its outputs are not logits. "
+            "Leave out the task to see them as values, or load the original with its config’s problem_type set to None."
+        )
     count = len(model.labels)
     has_names = model.labels != output_names(None, count)
     return replace(model, task=Task.MULTICLASS, labels=model.labels if has_names else numbered_labels(count))
+
+
+def _ends_in_a_sigmoid(model: Model) -> bool:
+    pixels = torch.zeros(1, len(model.preprocessing.mean), *model.config.input_size)
+    with torch.no_grad(), LastEnding() as last:
+        outputs = model.run(pixels, model.grid_at(model.patch_size)).logits
+    return last.name == "sigmoid" and last.gives(outputs)
