@@ -216,6 +216,14 @@ def test_a_table_that_cannot_be_used_says_why(table, options, cause):
         uploaded(FLAT, {"train.csv": table, **SUBMISSION}, **options)
 
 
+@pytest.mark.parametrize(
+    ("table", "is_told"),
+    [("id,age\n1,1\n2,2\n3,3\n", True), ("id,target\n1,25\n2,31\n3,40\n", True), ("id,label\n1,0\n2,1\n3,2\n", False)],
+)
+def test_training_says_when_quantities_may_have_become_classes(table, is_told):
+    assert ("taken as the names of classes" in " ".join(uploaded(FLAT[:3], {"train.csv": table}).notes)) == is_told
+
+
 def test_a_regressor_gets_values():
     table = {"train.csv": "id;weight;Age\n1;1.234,5;2,5\n2;7;40\n3;8;n/a\n"}
     splits = uploaded(FLAT[:3], table, outputs=("age", "weight"))

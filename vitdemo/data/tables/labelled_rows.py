@@ -1,11 +1,13 @@
 """Joins the pictures and the labels of a table's rows into splits, and says why any row is left out."""
 
+import re
 from collections import defaultdict
 from typing import NamedTuple
 
 from vitdemo.data.folder_layout import is_plainly_a_split, split_of
 from vitdemo.data.labelled_pictures import LabelledPicture, Splits
 from vitdemo.data.table_options import NONE, TableOptions
+from vitdemo.data.tables.column_names import is_label_name
 from vitdemo.data.tables.label_columns import NoLabels, Reading, Truth, read_labels
 from vitdemo.data.tables.picture_column import Missing, TableOfPictures
 from vitdemo.errors import InputError
@@ -48,6 +50,7 @@ def splits_of_tables(tables: list[tuple[TableOfPictures, Reading]], options: Tab
         raise NoLabels(f"{tables[0][0].table.title} has no row with a picture and a label. {splits.left_out[0]}")
     if to_train:
         _check_spelling(splits)
+        splits.notes += _note_on_quantities(splits, tables[0][1])
     return splits
 
 
@@ -75,6 +78,19 @@ def _drop_placeholders(splits: Splits) -> None:
         reason = "Every test picture has the same label, so that is taken to be a placeholder."
         splits.left_out += [f"{picture.name}: {reason}" for picture in splits.test]
         splits.test = []
+
+
+def _note_on_quantities(splits: Splits, reading: Reading) -> list[str]:
+    """Returns a note if the classes are whole numbers that could be quantities, such as ages."""
+    labels = {picture.label for picture in splits.train}
+    if len(reading) > 1 or len(labels) < 3 or not all(re.fullmatch(r"-?[0-9]{1,18}", label) for label in labels):
+        return []
+    if is_label_name(reading[0]) and max(map(int, labels)) <= len(labels):  # These count the classes from 0 or 1.
+        return []
+    return [
+        f"The {len(labels):,} different numbers in {quoted(reading)} were taken as the names of classes, so a near "
+        "miss counts as wrong. vitdemo does not train regressors."
+    ]
 
 
 def _check_spelling(splits: Splits) -> None:
