@@ -171,6 +171,11 @@ def test_a_module_that_normalises_by_itself_is_not_normalised_twice():
     assert_same_answer(load(theirs, image_size=32, preprocessing=vitdemo.Preprocessing(0, 1)), theirs)
 
 
+class WithMirrorImage(nn.Sequential):
+    def forward(self, x):
+        return self[0](x) + self[0](x.flip(3))
+
+
 class Noisy(nn.Module):
     def forward(self, x):
         return nn.functional.dropout(x, 0.5)
@@ -183,6 +188,7 @@ class Noisy(nn.Module):
         (lambda: own_cnn(5, Noisy()), "change from one pass to the next"),
         (lambda: nn.Sequential(nn.Conv2d(3, 2, 3), nn.Flatten(), nn.Linear(7, 2)), "load it with image_size"),
         (nn.Flatten, "has no weights"),
+        (lambda: WithMirrorImage(own_cnn()), "several views"),
         (lambda: own_cnn(5, nn.LazyLinear(2)), "lazy layer"),
         (lambda: Mine(lambda z, f: (z, -z)), "2 outputs that could be its scores"),
     ],

@@ -40,6 +40,8 @@ def open_as_is(module: nn.Module, name: str | None, size: Size | None, why_not_o
         )
     has_head = source.has_head or adds_weights(wrappers)
     blueprint, pixels = source.blueprint if inner is part else None, noise(channels, size, count=2)
+    if not blueprint:
+        _check_one_view(inner, pixels)
     tidied = inner if blueprint else with_plain_ending(with_scores_alone(inner, pixels), pixels)
     network = measured(tidied, channels, size, has_head, blueprint)
     source.provenance = replace(source.provenance, remarks=tuple(remarks))
@@ -75,6 +77,23 @@ def _first_size_that_runs(network: nn.Module, channels: int) -> Size:
         else:
             return side, side
     raise UnsupportedPart(f"{failures[0]}. If it takes another size, load it with image_size=(height, width)")
+
+
+def _check_one_view(network: nn.Module, pixels: Tensor) -> None:
+    """Refuses a network that reads several views of a picture. The map of a mirrored view would itself be mirrored."""
+    calls: list[nn.Module] = []
+
+    def watch(copy: nn.Module) -> None:
+        for part in copy.modules():
+            if isinstance(part, nn.Conv2d):
+                part.register_forward_pre_hook(lambda part, _: calls.append(part))
+
+    output_of(network, pixels, watch)
+    if calls and calls.count(calls[0]) > 1:
+        raise UnsupportedPart(
+            "it reads several views of each picture, as test-time augmentation does, and a map can show only one. "
+            "Give the network that is inside it"
+        )
 
 
 def _only_wraps_timm(wrappers: list[nn.Module]) -> bool:
