@@ -46,7 +46,7 @@ READ = """() => {
     canvases: all(".stage canvas, .frames canvas", root).map(pixels),
     side: all(".stage canvas", root).map((canvas) => Math.max(canvas.width, canvas.height))[0],
   });
-  const words = ".arithmetic, .caption, .layer, .problem, .test p, h3, .shapes, figcaption, .says, "
+  const words = ".arithmetic, .caption, .layer, .problem, .test p, h3, [data-part=shapes], figcaption, .says, "
     + "[role=status], .confusion, .mistakes";
   return {
     tab: tab.ariaLabel.toLowerCase(),
