@@ -188,9 +188,7 @@ def _check_compare(screen, scene, first, look, explained):
             if setup
             else first
         )
-        view = vitdemo.View(
-            scene.get("compare", "rollout") if explanation.model.capabilities.attention else "class", **look
-        )
+        view = vitdemo.View(scene.get("compare", "rollout"), **look).suited_to(explanation.model)
         if "spot" in scene and not view.is_class_map:
             (x, y), (rows, cols) = map(float, scene["spot"].split(",")), explanation.grid
             view = replace(view, patch=min(int(y * rows), rows - 1) * cols + min(int(x * cols), cols - 1))

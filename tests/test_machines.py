@@ -45,7 +45,7 @@ def test_a_cpu_without_bf16_never_computes_in_it(tmp_path):
     capped = {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2", "VITDEMO_DEVICE": "cpu"}
     command = [sys.executable, "-c", WITHOUT_BF16, write_classes(tmp_path / "data"), tmp_path / "run"]
     said = subprocess.check_output(command, cwd=ROOT, env=os.environ | capped, text=True)
-    assert said.startswith("fp32\nbf16 is for ViTs on x86 CPUs that support it")
+    assert said.startswith("fp32\nbf16 is for the linear layers of ViTs and the like, on x86 CPUs that support it")
 
 
 def test_our_muon_takes_the_steps_of_torchs():

@@ -24,6 +24,7 @@ from torch import nn
 import vitdemo
 from tests.helpers import PAIR, close
 from tests.helpers.foreign_models import ARCHITECTURE, load, stirred
+from vitdemo.model import blueprint
 
 NAMES = ("ant", "bee", "cow")
 NUMBERS = ("class 0", "class 1", "class 2")
@@ -143,6 +144,8 @@ def timm_case(rng, folder):
         args = argparse.Namespace(model=ARCHITECTURE, model_kwargs=options, gp=None, **data)
         saved = {"arch": ARCHITECTURE, "args": args, "state_dict": last, "state_dict_ema": theirs.state_dict()}
         torch.save(saved | {"class_names": list(NAMES)}, case.source)
+        # A file may set only the options on our list. The others are refused by name.
+        case.causes = [name for name in options if name not in blueprint.TIMM_OPTIONS and name != "drop_path_rate"]
         return case
     theirs.pretrained_cfg |= data | {"input_size": (3, *size)}
     if road == "folder":

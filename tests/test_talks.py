@@ -404,6 +404,7 @@ def test_they_show_one_answer_for_every_key(visit, tmp_path):
         "example=dog&model=vit-ti16&patch=56&beside=dinov2-s*28&compare=class&depth=0.5&spot=0.5,0.5&tab=compare",
         f"example={pictures[1]}&model=siglip-b16&patch=32&classes=a car,a road&view=class&class=1",
         f"example={pictures[2]}&model=hybrid-ti&tab=compare&beside=resnet50*32&panel=sweep",
+        f"example={pictures[2]}&model=vit-ti16&patch=56&step=6&substep=3&tab=inside",
         f"model={runs[0]}&run={runs[0]}&save=1&hide={runs[1]}&tab=train",
         *(random_query(seed, pictures[seed % 3]) for seed in range(3, 19)),
     ]
