@@ -36,7 +36,6 @@ READ = """() => {
   const pixels = (canvas) => {
     const pen = Object.assign(document.createElement("canvas"), { width: 48, height: 48 }).getContext("2d");
     pen.imageSmoothingQuality = "high";
-    pen.fillRect(0, 0, 48, 48); // A nearly transparent pixel can have any colour, though nobody sees it.
     pen.drawImage(canvas, 0, 0, 48, 48);
     return btoa(String.fromCharCode(...pen.getImageData(0, 0, 48, 48).data));
   };
@@ -170,7 +169,7 @@ def _check_explore(screen, scene, explanation, look):
     if scene.get("panel") == "test":
         *_, curves = view.deletion_steps(explanation)
         [shown] = [
-            float(gap[1].replace(",", ""))
+            float(gap[1].replace(",", "").replace("−", "-"))
             for words in screen["words"]
             if (gap := re.search(r"curves is (\S+),", words))
         ]
