@@ -93,6 +93,7 @@ def test_they_go_with_the_weights_and_not_with_the_name():
     assert not vitdemo.explain(vitdemo.load(source), DOG, 56).adapted
 
 
+@pytest.mark.slow
 def test_adapt_makes_a_folder_that_opens_as_a_model(tmp_path):
     done = adapt("hybrid-ti", EXAMPLES_FOLDER, "--out", tmp_path / "mine", "--steps", 12)
     assert done.exit_code == 0 and "CREDITS.md" in done.stderr

@@ -15,7 +15,7 @@ def two_threads():
     torch.set_num_threads(before)
 
 
-@pytest.mark.parametrize("name", ["vit-ti16", "resnet50"])
+@pytest.mark.parametrize("name", ["vit-ti16", pytest.param("resnet50", marks=pytest.mark.slow)])
 def test_pictures_that_share_a_pass_get_their_own_answers_in_order(name):
     dog = Image.open(DOG).convert("RGB")
     images = [PAIR, dog, b"%PDF", *(dog.rotate(turn) for turn in range(20, 200, 20))]

@@ -163,6 +163,7 @@ def test_presenting_by_keys_alone(revisit):
     page.keyboard.press("Escape")
 
 
+@pytest.mark.slow
 def test_the_live_camera(visit):
     page = visit("?model=vit-ti16")
     page.get_by_role("button", name="Live camera").click()

@@ -80,6 +80,7 @@ def test_one_class_rather_than_another():
         explanation.class_map(against=explanation.prediction().index)
 
 
+@pytest.mark.slow
 def test_a_cnn_can_be_fine_and_set_against():
     heat = vitdemo.explain(model("resnet50"), PAIR).class_map(TABBY, fine=True, against=GOLDFISH)
     assert heat.shape == (20, 40) and heat[:, :20].sum() > heat[:, 20:].sum()

@@ -51,3 +51,8 @@ def test_a_phone_shows_the_introduction_and_the_way_to_the_tour(visit):
 def test_a_probability_is_never_rounded_to_certainty():
     values = (0, 0.00049, 0.00099, 0.001, 0.5, 0.999, 0.9991, 1)
     assert list(map(probability_text, values)) == [*["<0.1%"] * 3, "0.1%", "50.0%", "99.9%", *[">99.9%"] * 2]
+
+
+def test_the_page_has_its_whole_width_as_soon_as_it_shows(visit):
+    page = visit("?model=vit-ti16&patch=56")
+    assert page.eval_on_selector(".html-container", "box => getComputedStyle(box).paddingLeft") == "0px"

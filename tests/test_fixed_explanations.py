@@ -102,6 +102,7 @@ def test_a_hook_that_only_watches_changes_no_rollout(precision):
         close(vitdemo.explain(watched, PAIR).rollout(), plain, 1e-6)
 
 
+@pytest.mark.slow
 def test_a_long_list_gives_the_same_answers_and_holds_few_traces():
     def traces_alive():
         gc.collect()

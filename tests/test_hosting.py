@@ -148,6 +148,7 @@ def test_no_upload_is_read_back_through_gradios_file_workers(request):
         assert client.get(f"/gradio_api/file={path}").status_code == 403
 
 
+@pytest.mark.slow
 def test_the_manuals_content_security_policy_is_enough_and_one_without_blob_is_named(visit, app):
     manual = re.search(r'Content-Security-Policy "(.*)"', (ROOT / "docs/hosting.md").read_text("utf-8"))[1]
 

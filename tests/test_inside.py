@@ -59,6 +59,7 @@ def test_a_class_name_in_a_chart_is_no_formula():
 
 
 @pytest.mark.parametrize("screen", SCREENS)
+@pytest.mark.slow
 def test_no_step_is_cut_off_or_has_a_serious_fault_of_accessibility(revisit, screen):
     page = revisit("?tab=inside&model=vit-ti16&example=cat-and-goldfish", **SCREENS[screen])
     page.add_script_tag(path=ROOT / "node_modules/axe-core/axe.min.js")

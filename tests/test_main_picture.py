@@ -33,6 +33,7 @@ def test_looks_and_values_need_no_request(visit):
     assert not requests
 
 
+@pytest.mark.slow
 def test_fine_follows_the_plain_map_and_can_be_abandoned(revisit):
     page, held = revisit(PAIR_AT_32), []
     plain = drawn(page)

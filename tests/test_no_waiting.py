@@ -29,6 +29,7 @@ def test_scripts_and_replies_are_compressed_and_scripts_are_kept(client):
     assert "immutable" in bundle.headers["cache-control"]
 
 
+@pytest.mark.slow
 def test_after_a_pause_the_likely_clicks_need_no_request_but_a_metered_link_is_spared(visit):
     metered, asked = visit("?model=vit-ti16", metered=True), []
     metered.on("request", lambda request: "/ask/" in request.url and asked.append(request))

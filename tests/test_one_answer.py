@@ -32,11 +32,16 @@ EXPORT_LABELS = {"png": "PNG figure", "svg": "SVG figure", "pdf": "PDF figure", 
 
 
 def cases(quick, slow):
-    """Each case is a shape of photo and the seeds of its scenes."""
+    """Each case is a shape of photo and the seeds of its scenes. The quick tests take the first seeds of one shape."""
     count = len(SHAPES)
     return [
-        pytest.param(shape, range(first + place, last, count), marks=marks, id=f"{shape}-from-{first}")
-        for first, last, marks in ((0, quick, ()), (quick, slow, pytest.mark.slow))
+        pytest.param(
+            shape,
+            range(first + place, last, count),
+            marks=[pytest.mark.slow] * (first > 0 or shape != "tall"),
+            id=f"{shape}-from-{first}",
+        )
+        for first, last in ((0, quick), (quick, slow))
         for place, shape in enumerate(SHAPES)
     ]
 

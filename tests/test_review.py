@@ -41,6 +41,7 @@ def crop(rng, is_marked):
     return picture
 
 
+@pytest.mark.slow
 def test_a_planted_watermark_is_found_and_proved(tmp_path):
     """Both classes are crops of the same photos, so only the watermark tells them apart."""
     rng = random.Random(0)

@@ -201,6 +201,7 @@ class Trial:
 
 
 @pytest.mark.parametrize("is_first", [False, True], ids=["over an old save", "the first save"])
+@pytest.mark.slow
 def test_a_kill_at_any_step_leaves_the_old_or_the_new(way, is_first, tmp_path):
     trial, copies, being_written = Trial(way, tmp_path, is_first), [], []
     folder = trial.start

@@ -131,6 +131,7 @@ def test_half_written_files_are_swept_and_no_others(store):
     assert sorted(os.listdir(folder)) == sorted(os.listdir(FORMAT_1))  # noqa: PTH208
 
 
+@pytest.mark.slow
 def test_a_space_says_that_its_runs_are_temporary(visit, tmp_path, monkeypatch):
     monkeypatch.setattr(platformdirs, "user_data_path", lambda _: tmp_path)
     monkeypatch.setenv("SPACE_ID", "owner/name")

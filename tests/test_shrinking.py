@@ -91,6 +91,7 @@ def assert_photos_agree(sent_for, within):
         assert sent_for(content) == content
 
 
+@pytest.mark.slow
 def test_chromium(visit, app):
     def sent_for(content):
         upload(page, content)

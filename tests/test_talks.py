@@ -122,6 +122,7 @@ def test_talks_of_earlier_releases_open_whole_and_play_with_no_request(visit, tm
     assert read_talk_file(FIXTURE).digest == "3663799ba47beef6"
 
 
+@pytest.mark.slow
 def test_the_tour_follows_back_and_forward_and_a_reload(visit):
     page, scenes = visit(metered=True), read_talk_file(TOUR).scenes
     page.get_by_role("button", name="Take the tour").click()
@@ -365,6 +366,7 @@ def assert_one_answer(visit, page, queries, folder):
     return read_talk_file(talk), exported
 
 
+@pytest.mark.slow
 def test_the_page_a_saved_talk_and_its_html_show_one_answer(visit, tmp_path):
     page = visit("?model=vit-ti16&patch=56")
     pictures = own_photos(page)

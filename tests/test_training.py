@@ -72,6 +72,7 @@ def test_impossible_settings_are_refused_before_the_data_is_read(tmp_path, chang
         vitdemo.train("no such data", tmp_path / "run", **change)
 
 
+@pytest.mark.slow
 def test_shapes_needs_positions(tmp_path):
     data = few_shapes(400)
     runs = [

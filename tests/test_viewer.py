@@ -64,6 +64,7 @@ def test_two_viewers_beside_an_image(visit):
         page.close()
 
 
+@pytest.mark.slow
 def test_a_cached_example_is_drawn_and_answers_even_after_a_restart(visit, monkeypatch):
     calls = []
 
