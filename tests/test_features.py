@@ -84,6 +84,7 @@ def test_a_pair_exports(file_format):
         assert width > 1.3 * height
 
 
+@pytest.mark.slow
 def test_on_the_page_pointing_needs_no_request_and_finds_the_other_picture(visit):
     page = visit("?example=dog", metered=True)
     page.get_by_label("Model").first.select_option("dinov2-s")

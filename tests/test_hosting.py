@@ -92,6 +92,7 @@ def test_share_and_auth_on_the_command_line():
         assert ask(client, "show", model="vit-ti16")["classes"][0]["label"] == "golden retriever"
 
 
+@pytest.mark.slow
 def test_mounted_under_a_path_behind_a_login(visit, tmp_path, monkeypatch):
     monkeypatch.setenv("VITDEMO_RUNS", str(tmp_path / "runs"))
     monkeypatch.setenv("GRADIO_TEMP_DIR", str(tmp_path))

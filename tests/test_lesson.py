@@ -71,6 +71,7 @@ def page_with_lesson(visit, listing):
     return page
 
 
+@pytest.mark.slow
 def test_the_page_shows_the_progress_and_names_the_time_limit(visit, tmp_path, monkeypatch):
     under_way = {"recipe": "vit", "per_class": 25, "epochs": 120, "percent": 42}
     first = {"recipe": "cnn", "per_class": 25, "epochs": 120, "accuracy": 0.8, "pictures": 400}

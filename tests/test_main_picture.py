@@ -20,6 +20,7 @@ def assert_right(page):
     assert fits(page)
 
 
+@pytest.mark.slow
 def test_looks_and_values_need_no_request(visit):
     page, requests = visit(PAIR_AT_32, metered=True), []
     read_screen(page)

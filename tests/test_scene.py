@@ -3,6 +3,7 @@
 import re
 from urllib.parse import urljoin
 
+import pytest
 from playwright.sync_api import expect
 
 from benchmarks.harness import API, explore_control, open_tab, settled
@@ -17,6 +18,7 @@ SAVED_PHOTOS = """async () => {
 }"""
 
 
+@pytest.mark.slow
 def test_a_gesture_on_the_old_grid_is_dropped(visit):
     page = visit(f"{TINY}&panel=what-if", metered=True)
     page.route("**/ask/show", lambda route: route.abort())
@@ -56,6 +58,7 @@ def test_back_forward_and_what_must_not_be_lost(visit):
     expect(page.locator(".explore [aria-label=Model]")).to_have_value("hybrid-ti")
 
 
+@pytest.mark.slow
 def test_own_photos_survive_a_reload_and_stay_out_of_the_link_and_of_other_tabs(visit):
     page = visit(TINY)
     files = [(DOG.name, DOG.read_bytes()), (PAIR.name, PAIR.read_bytes()), ("never shown.jpg", PARROT.read_bytes())]
@@ -97,6 +100,7 @@ def test_what_a_grid_or_a_model_cannot_show_comes_back(visit):
     expect(page).not_to_have_url(re.compile("erased"))
 
 
+@pytest.mark.slow
 def test_a_model_that_fails_is_all_that_is_taken_back(visit):
     page = visit(f"{TINY}&layer=99")
     page.select_option(".explore [aria-label=Model]", "vit-b32")
@@ -150,6 +154,7 @@ def test_searching_for_a_class(revisit):
     expect(page.locator(".explore .caption")).to_contain_text("“tabby cat”")
 
 
+@pytest.mark.slow
 def test_the_camera_starts_afresh_takes_clicks_and_notices_when_it_is_unplugged(visit):
     page = visit(f"{TINY}&class=5&keep=190&erased=195&shuffle=1")
     page.evaluate("""() => {
@@ -192,6 +197,7 @@ def test_a_photo_from_the_camera_does_not_take_its_colours_from_the_film(visit):
         page.get_by_role("button", name="Take this photo").click()
 
 
+@pytest.mark.slow
 def test_a_link_that_names_a_run_waits_until_the_runs_are_known(visit):
     page = visit(TINY)
     [model] = [

@@ -141,6 +141,7 @@ def test_fine_tuning_can_tell_left_from_right(tmp_path, method):
     ] == ["left", "right"]
 
 
+@pytest.mark.slow
 def test_the_quick_method_adapts_the_model_only_if_a_head_does_badly(tmp_path, monkeypatch):
     monkeypatch.setattr("vitdemo.training.finetuning.FEWEST_TO_ADAPT", 40)
     noise = [Image.effect_noise((32, 32), 5 + number).convert("RGB") for number in range(40)]
