@@ -55,4 +55,5 @@ def test_a_probability_is_never_rounded_to_certainty():
 
 def test_the_page_has_its_whole_width_as_soon_as_it_shows(visit):
     page = visit("?model=vit-ti16&patch=56")
-    assert page.eval_on_selector(".html-container", "box => getComputedStyle(box).paddingLeft") == "0px"
+    expect(page.locator(".html-container")).to_have_css("padding-left", "0px")
+    expect(page.locator(".html-container")).to_have_css("transition-duration", "0s")
