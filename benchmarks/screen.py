@@ -124,6 +124,9 @@ def assert_librarys_answer(page, screen, runs, default_model):
         scene.get("positions") != "off",
     )
     explanation = explained(example)
+    if screen["tab"] == "inside" and not explanation.model.capabilities.attention:
+        assert "not a plain ViT" in page.inner_text(".inside") and not screen["viewers"][0]["canvases"]
+        return None
     if screen["tab"] == "inside":
         return _check_inside(screen, scene, explanation)
     look = {"opacity": float(scene.get("opacity", 0.6)), "look": scene.get("look", "heat")}
