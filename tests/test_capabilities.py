@@ -9,7 +9,7 @@ import vitdemo
 from vitdemo.app.services.served_models import choose_served_models
 from vitdemo.model.capabilities import REFUSALS, Capabilities, Capability
 
-OF_EVERY_VIT = ["attention", "tokens", "patch_size", "fine_tuning"]
+OF_EVERY_VIT = ["attention", "tokens", "switches", "patch_size", "fine_tuning"]
 
 
 def test_every_capability_has_a_field_and_a_refusal():

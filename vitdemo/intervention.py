@@ -12,6 +12,9 @@ class Intervention:
     """
 
     positions: bool = True  # whether the tokens get their position embeddings
+    heads: tuple[tuple[int, int], ...] = ()  # (layer, head) of each attention head whose result is set to zero
+    layers: tuple[int, ...] = ()  # the layers that are skipped, so that the tokens pass them unchanged
+    neurons: tuple[tuple[int, int], ...] = ()  # (layer, neuron) of each MLP neuron whose activation is set to zero
 
     @property
     def needs_full_precision(self) -> bool:

@@ -6,6 +6,7 @@ MB = 2**20
 PICTURE_FILE = 200 * MB
 REQUEST_BODY = 1 * MB  # for any request that is not a file
 REQUEST_VALUES = 10_000  # numbers, strings, keys and lists in a request's JSON
+SWITCHES = 1000  # heads, layers and neurons that one request may switch off
 REQUEST_LETTERS = 1000  # in any one string of a request
 SESSION_LETTERS = 100  # in the name that a client gives its session of the HTTP API
 SEARCH_LETTERS = 200

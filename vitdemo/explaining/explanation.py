@@ -164,6 +164,21 @@ class Explanation:
         *_, last = self._pass.fine_class_map_steps(first, method, second)
         return last.maps
 
+    def head_effects(self, target: int | str | None = None, exact: bool = False) -> Tensor:
+        """Returns what a class's log-odds, or a regressor's value, lose without each attention head: [layers, heads].
+
+        By default this is an estimate from one pass. With `exact`, each head is switched off in turn.
+        For a head that is already off, it is what the class would gain with the head on again.
+        """
+        steps = self._pass.effect_steps(target, with_layers=False)
+        return (list(steps)[-1] if exact else next(steps)).heads.clone()
+
+    def neuron(self, layer: int, index: int) -> Tensor:
+        """Returns the activation of one neuron of a layer's MLP on each patch: [rows, cols]."""
+        hidden = self.anatomy.mlp_steps(layer).hidden
+        check_range("neuron", index, hidden.shape[1])
+        return self.anatomy.trace.on_grid(hidden[:, index]).clone()
+
     def features(self, layer: int | None = None) -> Tensor:
         """Returns the features after a layer or stage, by default the last: [rows, cols, D].
 

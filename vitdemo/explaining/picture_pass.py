@@ -16,6 +16,7 @@ from vitdemo.maps.class_maps import class_map_method
 from vitdemo.maps.class_pass import ClassPass, Target
 from vitdemo.maps.deletion import DeletionCurves, deletion_steps
 from vitdemo.maps.fine import FineStep, fine_class_steps, fine_steps
+from vitdemo.maps.head_effects import Effects, estimated_effects, exact_steps
 from vitdemo.maps.rollout import Fusion, rollout, transitions
 from vitdemo.maps.sinks import sinks
 from vitdemo.model.families.family import Output
@@ -168,6 +169,13 @@ class PicturePass:
         """Yields the fine class map after each of its passes."""
         class_pass, chosen = self._class_pass(target, against), class_map_method(method).for_model(self.model)
         return self._cached_steps((chosen, class_pass.target, class_pass.against), fine_class_steps(class_pass, chosen))
+
+    def effect_steps(self, target: ClassChoice, with_layers: bool = True) -> Iterator[Effects]:
+        """Yields an estimate of the effects of all heads and layers, and then one more layer's exact ones each time."""
+        self.model.require("switches")
+        class_pass = self._class_pass(target, None)
+        yield (estimate := estimated_effects(class_pass))
+        yield from exact_steps(class_pass, estimate, with_layers)
 
     def _class_pass(self, target: TargetChoice, against: TargetChoice) -> ClassPass:
         if against is not None and isinstance(target, PicturePass) != isinstance(against, PicturePass):

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from vitdemo.errors import check_choice, check_range
 from vitdemo.maps.features import similarities
+from vitdemo.model.gates import gated
 from vitdemo.model.loaded import Model
 from vitdemo.model.positions import sincos_positions
 from vitdemo.model.trace import Trace
@@ -132,7 +133,8 @@ class MlpSteps:
     before: Tensor  # [T, D]: the tokens after attention
     normalised: Tensor  # [T, D]: the MLP's input
     widened: Tensor  # [T, 4·D]: the hidden layer before the activation. A gated MLP's is twice as wide
-    hidden: Tensor  # [T, 4·D]: the hidden layer after the activation
+    activations: Tensor  # [T, 4·D]: how strongly each neuron fires, even if it is switched off
+    hidden: Tensor  # [T, 4·D]: the hidden layer after the activation, with 0 for each neuron that is switched off
     output: Tensor  # [T, D]: the MLP's result
     added: Tensor  # [T, D]: what is added to the tokens, which is the result after any LayerScale
     after: Tensor  # [T, D]: the tokens that leave the layer
@@ -140,14 +142,16 @@ class MlpSteps:
 
 def mlp_steps(network: TracedViT, trace: Trace, layer: int) -> MlpSteps:
     """Runs one layer's MLP again, since no trace records its hidden layer. The trace must keep everything."""
-    x = after_attention(network, trace, layer)
+    x, gates = after_attention(network, trace, layer), trace.layers[layer].gates
     block: Any = network.blocks[layer]
-    if network.config.norm_place == "pre":
-        given = block.norm2(x)
-    else:
-        given = x = block.norm1(x)
-    widened, output = block.mlp.fc1(given), block.mlp(given)
-    parts = x, given, widened, block.mlp.act(widened), output, block.scaled(output, block.ls2), trace.states[layer + 1]
+    given = block.norm2(x) if block.norms_come_first else block.norm1(x)
+    x = x if block.norms_come_first or gates.skipped else given
+    widened, output = block.mlp.fc1(given), block.mlp(given, gate=gates.neurons)
+    activations = block.mlp.act(widened)
+    hidden = gated(activations, gates.neurons)
+    if gates.skipped:
+        hidden, output = torch.zeros_like(hidden), torch.zeros_like(output)
+    parts = x, given, widened, activations, hidden, output, block.scaled(output, block.ls2), trace.states[layer + 1]
     return MlpSteps(*(part[0].float().cpu() for part in parts))
 
 

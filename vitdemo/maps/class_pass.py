@@ -49,15 +49,24 @@ class ClassPass:
         return _score_of(self.target, answer) - (0 if self.against is None else _score_of(self.against, answer))
 
     def score_with_lead(self, answer: Answer) -> Tensor:
-        """Returns the score, plus the class's log-odds if it competes with all other classes.
-
-        The log-odds are the class's logit minus the log-sum-exp of the other logits.
-        """
-        logits, index = answer.logits[0], self.target
-        has_rivals = self.against is None and self.model.task.has_rivals and len(logits) > 1
-        if isinstance(index, Tensor) or not has_rivals:
+        """Returns the score, plus the class's log-odds if it competes with all other classes."""
+        if isinstance(self.target, Tensor) or self.against is not None or not self._has_rivals:
             return self.score(answer)
-        return self.score(answer) + (logits[index] - torch.cat([logits[:index], logits[index + 1 :]]).logsumexp(dim=0))
+        return self.score(answer) + self.log_odds(answer.logits)[0]
+
+    def log_odds(self, logits: Tensor) -> Tensor:
+        """Returns the class's log-odds [B]: its logit minus the log-sum-exp of the other logits [B, classes].
+
+        A class without rivals has a sigmoid, so its logit is its log-odds. A regressor gives its value.
+        """
+        index = int(self.target)
+        if not self._has_rivals:
+            return logits[:, index]
+        return logits[:, index] - torch.cat([logits[:, :index], logits[:, index + 1 :]], dim=1).logsumexp(dim=1)
+
+    @property
+    def _has_rivals(self) -> bool:
+        return self.model.task.has_rivals and len(self.model.labels) > 1
 
     def trace(self, keep: Keep) -> Trace:
         """Runs the pass, and returns a trace whose tensors can be differentiated."""

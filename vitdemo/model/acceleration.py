@@ -24,7 +24,7 @@ from vitdemo.model.hardware import keep_freed_memory
 from vitdemo.model.positions import PositionFitter
 from vitdemo.model.traced_vit import TracedViT
 from vitdemo.model.value_norms import value_gains
-from vitdemo.model.vit import MLP
+from vitdemo.model.variant_layers import SwitchableMLP
 from vitdemo.model.weight_cache import WeightCache
 from vitdemo.pictures.framing import Grid
 
@@ -47,7 +47,7 @@ def accelerate(network: TracedViT, dtype: torch.dtype) -> None:
     for block in blocks:
         value_gains(block.attn.proj, block.attn.heads, dtype)
         if can_pack(block.attn.qkv.weight.device):
-            if isinstance(block.mlp, MLP):
+            if isinstance(block.mlp, SwitchableMLP):
                 _change_class(block.mlp, FusedMLP)
             for linear in (block.attn.qkv, block.attn.proj, block.mlp.fc1, block.mlp.fc2):
                 pack(linear, dtype)
@@ -109,16 +109,16 @@ class CachedPatchEmbedding(FlexiblePatchEmbedding):
         return self.cache.get([weight], size, compute)
 
 
-class FusedMLP(MLP):
+class FusedMLP(SwitchableMLP):
     """Computes the first linear layer and the GELU in one step, unless a hook or a gradient needs them apart."""
 
-    def forward(self, x: Tensor) -> Tensor:
+    def activations(self, x: Tensor) -> Tensor:
         first, act = self.fc1, self.act
         is_plain_gelu = type(act) is nn.GELU and act.approximate == "none"
         is_hooked = any(part._forward_hooks or part._forward_pre_hooks for part in (first, act))
         if isinstance(first, PackedLinear) and is_plain_gelu and not is_hooked and not x.requires_grad:
-            return self.fc2(first.forward(x, then_gelu=True))
-        return super().forward(x)
+            return first.forward(x, then_gelu=True)
+        return super().activations(x)
 
 
 class PackedLinear(nn.Linear):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-Capability = Literal["attention", "tokens", "patch_size", "fine_tuning", "classes", "typed_classes"]
+Capability = Literal["attention", "tokens", "switches", "patch_size", "fine_tuning", "classes", "typed_classes"]
 
 
 @dataclass(frozen=True)
@@ -12,6 +12,7 @@ class Capabilities:
 
     attention: bool = False  # It has attention weights, which rollout and the attention maps need.
     tokens: bool = False  # A pass leaves a trace with every layer's tokens, which Inside needs.
+    switches: bool = False  # Its position embeddings, heads, layers and neurons can be switched off.
     patch_size: bool = False  # It cuts the picture into patches, whose size can be chosen from `patch_sizes`.
     fine_tuning: bool = False  # vitdemo can train all of its weights, and not only a new classifier.
     classes: bool = False  # It scores classes: its own, or typed ones.
@@ -30,6 +31,9 @@ REFUSALS: dict[Capability, str] = {
         "Use a class map instead."
     ),
     "tokens": "{title} is not a plain ViT, so vitdemo cannot follow its tokens through attention step by step.",
+    "switches": (
+        "{title} is not a plain ViT, so vitdemo cannot turn off its position embeddings, heads, layers or neurons."
+    ),
     "patch_size": "{title} is not a plain ViT, so it has no patch size that vitdemo can change.",
     "fine_tuning": "{title} is not a plain ViT, so vitdemo trains only its classifier. Use the method “head”.",
     "classes": "{title} has no classifier, so it has no classes.",

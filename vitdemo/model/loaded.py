@@ -18,6 +18,7 @@ from vitdemo.model.capabilities import REFUSALS, Capabilities, Capability
 from vitdemo.model.class_search import classes_meant_by, find_classes, numbered_name
 from vitdemo.model.families import family_of
 from vitdemo.model.families.family import Family, NetworkConfig, Output
+from vitdemo.model.gates import gates_of
 from vitdemo.model.labels import numbered_labels
 from vitdemo.model.positions import PositionFitter
 from vitdemo.model.provenance import Provenance
@@ -219,9 +220,10 @@ class Model:
         check_choice("frame", frame, get_args(Frame))
 
     def check_intervention(self, intervention: Intervention) -> None:
-        """Refuses a change inside the network, unless it is our own ViT, which can make it."""
-        if intervention != NO_INTERVENTION and not self.capabilities.tokens:
-            raise InputError(f"{self.title} is not a plain ViT, so vitdemo cannot turn off its position embeddings.")
+        """Refuses a change inside the network, unless it is our own ViT and has the parts that are named."""
+        if intervention != NO_INTERVENTION:
+            self.require("switches")
+            gates_of(intervention, self.vit.config, self.device)
 
     def prepare(self, picture: Image.Image, patch_size: int, frame: Frame) -> tuple[Image.Image, Tensor, Grid]:
         """Returns the part of the picture that the grid covers, its normalised pixels [3, h, w], and the grid.

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from vitdemo.errors import check_range
 from vitdemo.model.config import ViTConfig
+from vitdemo.model.gates import ALL_ON, Gates
 from vitdemo.model.value_norms import has_hooks, head_gains, value_norms
 from vitdemo.pictures.framing import Grid
 
@@ -33,6 +34,14 @@ class LayerTrace:
     attention: Tensor  # [B, H, T, T]: row i holds the weights that token i gives to all tokens, and sums to 1
     value_norms: Tensor  # [B, H, T]: the length of the vector that each token sends through each head
     kept_activations: AttentionActivations | None = None
+    gates: Gates = ALL_ON
+
+    @property
+    def heads_on(self) -> list[int]:
+        """The heads whose results reach the tokens. A head that is off still has weights, but they carry nothing."""
+        if self.gates.heads is None and not self.gates.skipped:
+            return list(range(self.attention.shape[1]))
+        return [] if self.gates.skipped or self.gates.heads is None else self.gates.heads.nonzero()[:, 0].tolist()
 
     @property
     def activations(self) -> AttentionActivations:
@@ -58,7 +67,7 @@ class Trace:
     def of_picture(self, row: int) -> "Trace":
         """Returns one picture's part of a batch's trace, without its queries, keys and values."""
         one = slice(row, row + 1)
-        layers = [LayerTrace(layer.attention[one], layer.value_norms[one]) for layer in self.layers]
+        layers = [LayerTrace(layer.attention[one], layer.value_norms[one], None, layer.gates) for layer in self.layers]
         states, pooling = [state[one] for state in self.states], None if self.pooling is None else self.pooling[one]
         logits, embedding = self.logits[one], self.embedding[one]
         return replace(self, logits=logits, embedding=embedding, states=states, layers=layers, pooling=pooling)
@@ -90,13 +99,11 @@ class Recorder:
 
     def tokens_needed(self, last_block: Any) -> int | None:
         """Returns how many of the tokens that leave the last block will be read, or None if all will be."""
-        if has_hooks(last_block.attn):
-            return None
         # A model without classes is used for its tokens, so an explanation of it needs them all.
         wants_only_logits = self._keep == "nothing" or (self._keep == "attention" and self._config.classes)
-        return self._config.prefix if self._config.pool == "class" and wants_only_logits else None
+        return tokens_read(self._config, last_block) if wants_only_logits else None
 
-    def add(self, block: Any, tokens: Tensor, activations: AttentionActivations) -> None:
+    def add(self, block: Any, tokens: Tensor, activations: AttentionActivations, gates: Gates) -> None:
         """Records the tokens that leave a block, and as much of its attention as is to be kept."""
         self._states.append(tokens)
         if self._keep in ("attention", "everything"):
@@ -104,11 +111,16 @@ class Recorder:
             norms = value_norms(block.attn.proj, values)
             if output is not None and has_hooks(block.attn):
                 norms *= head_gains(block.attn.proj, weights @ values, output)[..., None]
-            self._layers.append(LayerTrace(weights, norms, activations if self._keep == "everything" else None))
+            self._layers.append(LayerTrace(weights, norms, activations if self._keep == "everything" else None, gates))
 
     def finish(self, logits: Tensor, embedding: Tensor, pooling: Tensor | None) -> Trace:
         prefix, reads_class_token = self._config.prefix, self._config.pool in ("class", "class_and_mean")
         return Trace(logits, embedding, self._states, self._layers, self._grid, prefix, reads_class_token, pooling)
+
+
+def tokens_read(config: ViTConfig, last_block: Any) -> int | None:
+    """Returns how many of the last block's tokens the classifier reads, or None if it or a hook may read them all."""
+    return config.prefix if config.pool == "class" and not has_hooks(last_block.attn) else None
 
 
 def logits_of(output: Trace | Tensor) -> Tensor:

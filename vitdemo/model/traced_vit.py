@@ -11,13 +11,17 @@ the same logits. It differs in four ways:
 A saved run numbers its optimiser's state by the order of the parameters, so the constructors must keep their order.
 """
 
+from typing import Any
+
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from vitdemo.intervention import NO_INTERVENTION, Intervention
 from vitdemo.model.attention_pool import AttentionPool
 from vitdemo.model.config import ViTConfig
 from vitdemo.model.flexible_patches import FlexiblePatchEmbedding
+from vitdemo.model.gates import ALL_ON, Gates, gated, gates_of
 from vitdemo.model.positions import PositionFitter, sincos_positions
 from vitdemo.model.rotary import rotary_angles, rotate
 from vitdemo.model.trace import AttentionActivations, Keep, Recorder, Trace
@@ -43,15 +47,29 @@ class TracedAttention(Attention):
             self.qkv.register_parameter("bias", None)
 
     def forward(  # type: ignore[override]
-        self, x: Tensor, *, outputs: int | None = None, angles: Tensor | None = None
+        self,
+        x: Tensor,
+        *,
+        outputs: int | None = None,
+        angles: Tensor | None = None,
+        gates: Gates = ALL_ON,
+        keeps_weights: bool = True,
     ) -> tuple[Tensor, AttentionActivations]:
-        """Weighs all tokens, but returns only the first `outputs` of them. `angles` are rotary positions."""
+        """Weighs all tokens, but returns only the first `outputs` of them. `angles` are rotary positions.
+
+        Without `keeps_weights`, PyTorch's fused attention runs. It is faster, and it leaves the weights empty.
+        """
         queries, keys, values = self.project_qkv(x)
         if angles is not None:
             queries, keys = rotate(queries, angles), rotate(keys, angles)
-        scores = (queries * queries.shape[-1] ** -0.5) @ keys.mT  # the queries are fewer numbers to divide by √d
-        weights = scores.softmax(dim=-1)  # [B, H, T, T]
-        mixed = _first(weights, outputs) @ values
+        if keeps_weights:
+            scores = (queries * queries.shape[-1] ** -0.5) @ keys.mT  # the queries are fewer numbers to divide by √d
+            weights = scores.softmax(dim=-1)  # [B, H, T, T]
+            mixed = _first(weights, outputs) @ values
+        else:
+            weights, mixed = x.new_empty(0), F.scaled_dot_product_attention(_first(queries, outputs), keys, values)
+        if gates.heads is not None:
+            mixed = gated(mixed, gates.heads[..., None, None])
         return self.merge_heads(mixed), AttentionActivations(x, queries, keys, values, weights)
 
 
@@ -71,17 +89,20 @@ class TracedBlock(nn.Module):
         self.drop = nn.Sequential(nn.Dropout(config.dropout), DropPath(rate)) if config.dropout or rate else None
 
     def forward(
-        self, x: Tensor, *, outputs: int | None = None, angles: Tensor | None = None
+        self, x: Tensor, *, outputs: int | None = None, gates: Gates = ALL_ON, **options: Any
     ) -> tuple[Tensor, AttentionActivations]:
         """Returns the first `outputs` tokens, or by default all, and what the attention computed."""
-        if self.norms_come_first:
-            update, activations = self.attn(self.norm1(x), outputs=outputs, angles=angles)
-            x = _first(x, outputs) + self.scaled(update, self.ls1)
-            x = x + self.scaled(self.mlp(self.norm2(x)), self.ls2)
+        given = self.norm1(x) if self.norms_come_first else x
+        update, activations = self.attn(given, outputs=outputs, gates=gates, **options)
+        x = _first(x, outputs)
+        if gates.skipped:  # the attention ran only to be looked at
+            update = torch.zeros_like(update)
+        elif self.norms_come_first:
+            x = x + self.scaled(update, self.ls1)
+            x = x + self.scaled(self.mlp(self.norm2(x), gate=gates.neurons), self.ls2)
         else:  # the order of the first Transformer
-            update, activations = self.attn(x, outputs=outputs, angles=angles)
-            x = self.norm1(_first(x, outputs) + self.scaled(update, self.ls1))
-            x = self.norm2(x + self.scaled(self.mlp(x), self.ls2))
+            x = self.norm1(x + self.scaled(update, self.ls1))
+            x = self.norm2(x + self.scaled(self.mlp(x, gate=gates.neurons), self.ls2))
         return x, activations._replace(output=update)
 
     def scaled(self, branch: Tensor, layer_scale: LayerScale | None) -> Tensor:
@@ -136,13 +157,11 @@ class TracedViT(nn.Module):
         """Returns the trace of pixels [B, 3, height, width]: the logits, the tokens, and what `keep` asks for."""
         config, grid = self.config, grid or self.config.grid
         x = self.embed(pixels, grid, intervention)
-        has_angles = intervention.positions and config.rotary != "none"
-        angles = rotary_angles(config, grid, self.fit_positions.library).to(x.device) if has_angles else None
-        recorder = Recorder(config, grid, keep, x)
-        for layer, block in enumerate(self.blocks):
+        angles, recorder = self.angles(grid, intervention), Recorder(config, grid, keep, x)
+        for layer, (block, gates) in enumerate(zip(self.blocks, gates_of(intervention, config, x.device), strict=True)):
             outputs = recorder.tokens_needed(block) if layer == config.depth - 1 else None
-            x, activations = block(x, outputs=outputs, angles=angles)
-            recorder.add(block, x, activations)
+            x, activations = block(x, outputs=outputs, angles=angles, gates=gates)
+            recorder.add(block, x, activations, gates)
         summary, pooling_weights = self.pool(x)
         embedding = self.head_layers(summary)  # most models have no such layers
         return recorder.finish(self.apply_head(embedding), embedding, pooling_weights)
@@ -172,6 +191,12 @@ class TracedViT(nn.Module):
         else:
             table = torch.zeros(config.patches, config.width, device=device)
         return self.fit_positions(table[None], grid)
+
+    def angles(self, grid: Grid, intervention: Intervention) -> Tensor | None:
+        """Returns the rotary positions on this grid, or None if the pass has none."""
+        if not intervention.positions or self.config.rotary == "none":
+            return None
+        return rotary_angles(self.config, grid, self.fit_positions.library).to(self.patch_embed.proj.weight.device)
 
     def pool(self, tokens: Tensor) -> tuple[Tensor, Tensor | None]:
         """Reduces the tokens [B, T, D] to one vector for each picture. Attention pooling also gives its weights."""

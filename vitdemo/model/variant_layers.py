@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.overrides import wrap_torch_function
 
 from vitdemo.model.config import ViTConfig
+from vitdemo.model.gates import gated
 from vitdemo.model.vit import MLP
 
 
@@ -63,6 +64,16 @@ class SwiGLU(nn.Module):
         return swiglu(*x.chunk(2, dim=-1))
 
 
+class SwitchableMLP(MLP):
+    """The MLP of vit.py, in which single neurons can be switched off."""
+
+    def activations(self, x: Tensor) -> Tensor:
+        return self.act(self.fc1(x))  # [B, T, D] -> [B, T, 4·D]
+
+    def forward(self, x: Tensor, gate: Tensor | None = None) -> Tensor:
+        return self.fc2(gated(self.activations(x), gate))
+
+
 class GatedMLP(nn.Module):
     """The MLP of EVA-02 and of the larger DINO models, with SwiGLU for GELU. EVA-02 may add a norm inside it."""
 
@@ -74,8 +85,8 @@ class GatedMLP(nn.Module):
         self.norm = nn.LayerNorm(config.mlp_width, config.norm_eps) if has_norm else nn.Identity()
         self.fc2 = nn.Linear(config.mlp_width, config.width)
 
-    def forward(self, x: Tensor) -> Tensor:
-        return self.fc2(self.norm(self.act(self.fc1(x)).float()))
+    def forward(self, x: Tensor, gate: Tensor | None = None) -> Tensor:
+        return self.fc2(self.norm(gated(self.act(self.fc1(x)), gate).float()))
 
 
 class UnitLength(nn.Module):
@@ -111,7 +122,7 @@ def make_norm(config: ViTConfig) -> nn.Module:
 
 def make_mlp(config: ViTConfig) -> MLP:
     """Returns the MLP of vit.py, with the activation function that the config names."""
-    mlp = MLP(config)
+    mlp = SwitchableMLP(config)
     mlp.act = _ACTIVATIONS[config.activation]()
     return mlp
 

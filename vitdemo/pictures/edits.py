@@ -1,13 +1,14 @@
-"""Defines `Edits`, the what-if experiments: shifting a picture, erasing or shuffling patches, and hiding positions."""
+"""Defines `Edits`, the what-if experiments: changing a picture, and switching parts of the model off."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from operator import index
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from vitdemo.errors import check_range
+from vitdemo.errors import InputError, check_range
 from vitdemo.intervention import Intervention
 from vitdemo.pictures.framing import Grid
 from vitdemo.shuffling import shuffled
@@ -25,24 +26,45 @@ class Edits:
     """Changes to make before a picture is explained.
 
     The picture is shifted first, then patches are erased, and then all patches are shuffled. An erased patch therefore
-    moves in the shuffle.
+    moves in the shuffle. Layers, heads and neurons count from 0.
     """
 
     shift: tuple[int, int] = (0, 0)  # (right, down) in the model's pixels. The picture wraps around at its edges
     shuffle: int | None = None  # the seed by which the patches are shuffled
     erased: tuple[int, ...] = ()  # the patches to erase, numbered in reading order from 0
     positions: bool = True  # whether the model gets its position embeddings
+    heads: tuple[tuple[int, int], ...] = ()  # (layer, head) of each attention head to switch off
+    layers: tuple[int, ...] = ()  # the layers to skip
+    neurons: tuple[tuple[int, int], ...] = ()  # (layer, neuron) of each neuron of an MLP to switch off
 
     def __post_init__(self) -> None:
         if self.shuffle is not None:
             check_range("seed to shuffle by", self.shuffle, 2**32)
         for pixels in self.shift:
             check_range("shift of", pixels, 2 * 10**6 + 1, first=-(10**6))
+        try:  # The switches are sorted, so that the same ones make an equal value in any order.
+            heads, neurons = ({(index(a), index(b)) for a, b in pairs} for pairs in (self.heads, self.neurons))
+            switches = {"heads": heads, "layers": set(map(index, self.layers)), "neurons": neurons}
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                "Give heads and neurons as pairs of a layer and an index, and layers as whole numbers, "
+                "as in heads=[(10, 2)], layers=[9], neurons=[(6, 700)]."
+            ) from error
+        for name, parts in switches.items():
+            object.__setattr__(self, name, tuple(sorted(parts)))
 
     @property
     def intervention(self) -> Intervention:
         """The edits that act inside the network, and not on the pixels."""
-        return Intervention(positions=self.positions)
+        return Intervention(self.positions, self.heads, self.layers, self.neurons)
+
+    @property
+    def has_switches(self) -> bool:
+        """Whether any head, layer or neuron is switched off. Those edits make sense for one model only."""
+        return bool(self.heads or self.layers or self.neurons)
+
+    def without_switches(self) -> "Edits":
+        return replace(self, heads=(), layers=(), neurons=())
 
     @property
     def changes_pixels(self) -> bool:

@@ -20,13 +20,15 @@ from vitdemo.pictures.edits import Edits
 PHRASES_PER_PASS = 8  # Encoding this many phrases costs about as much as one forward pass.
 
 
-def _check_erased(edits: Edits) -> Edits:
+def _check_counts(edits: Edits) -> Edits:
     if len(edits.erased) > MAX_PATCHES:
         raise ValueError(f"at most {MAX_PATCHES:,} patches can be erased")
+    if len(edits.heads) + len(edits.layers) + len(edits.neurons) > limits.SWITCHES:
+        raise ValueError(f"at most {limits.SWITCHES:,} heads, layers and neurons can be switched off")
     return edits
 
 
-BoundedEdits = Annotated[Edits, AfterValidator(_check_erased)]
+BoundedEdits = Annotated[Edits, AfterValidator(_check_counts)]
 Phrase = Annotated[str, Field(max_length=limits.PHRASE_LETTERS)]
 Phrases = Annotated[tuple[Phrase, ...], Field(max_length=limits.PHRASES)]
 SearchWords = Annotated[str, Field(max_length=limits.SEARCH_LETTERS)]

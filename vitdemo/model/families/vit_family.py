@@ -1,6 +1,6 @@
 """How ViTs are built, run and measured. They give everything that vitdemo can show."""
 
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -23,7 +23,7 @@ from vitdemo.pictures.framing import Grid
 class ViTFamily(Family[ViTConfig]):
     key = "vit"
     step_name = "layer"
-    gives = Capabilities(attention=True, tokens=True, patch_size=True, fine_tuning=True)
+    gives = Capabilities(attention=True, tokens=True, switches=True, patch_size=True, fine_tuning=True)
 
     def make(self) -> nn.Module:
         return TracedViT(self.config)
@@ -83,6 +83,11 @@ class ViTFamily(Family[ViTConfig]):
         accelerate(network, dtype)
 
 
+def precision_for(intervention: Intervention) -> AbstractContextManager[None]:
+    """Returns the context in which the blocks of a pass with this intervention must run."""
+    return full_precision() if intervention.needs_full_precision else nullcontext()
+
+
 def _trace(network: nn.Module, pixels: Tensor, grid: Grid, intervention: Intervention, keep: Keep) -> Trace:
-    with full_precision() if intervention.needs_full_precision else nullcontext():
+    with precision_for(intervention):
         return network(pixels, grid, intervention, keep)
