@@ -2,6 +2,7 @@
 import { change } from "../../vitdemo/web/scene/change.js";
 import { editing, undoing } from "../../vitdemo/web/scene/edits.js";
 import { firstScene, TABS } from "../../vitdemo/web/scene/scene.js";
+import { toggling } from "../../vitdemo/web/scene/switches.js";
 import { LOOKS } from "../../vitdemo/web/viewer/looks.js";
 
 const vit = {
@@ -14,6 +15,7 @@ const vit = {
   patch_size: 16,
   depth: 12,
   heads: 3,
+  neurons: 100,
   classes: 1000,
 };
 
@@ -62,6 +64,7 @@ export const catalogue = {
       patch_size: 32,
       depth: 0,
       heads: 0,
+      neurons: 0,
       capabilities: ["classes"],
       downloaded: true,
     },
@@ -120,6 +123,8 @@ export function* randomScenes(count, seed = 1) {
     () => ({ inside: { substep: pick([0, 1, 2]) } }),
     () => ({ inside: { aside: pick([false, true]) } }),
     (scene) => editing(scene, { positions: pick([false, true]) }),
+    (scene) => toggling(scene, pick(["heads", "neurons"]), [number(), number()]),
+    (scene) => toggling(scene, "layers", number()),
     undoing,
     () => ({
       compare: {

@@ -1,4 +1,5 @@
 // Converts single values to and from the text that they have in the page's address.
+import { inOrder } from "./values.js";
 
 /** @typedef {{ write: (value: any) => string, read: (text: string) => unknown }} Format */
 
@@ -10,6 +11,12 @@ export const NUMBER = { write: String, read: (text) => (text.trim() ? Number(tex
 
 /** @type {Format} An index counts from 0 in the scene, and from 1 in the address, as it does on the page. */
 export const FROM_ONE = { write: (value) => String(value + 1), read: (text) => Number(text) - 1 };
+
+/** @type {Format} The third head or neuron of layer 11 is [10, 2] in the scene, and 11.3 in the address. */
+export const IN_LAYER = {
+  write: (pair) => pair.map(FROM_ONE.write).join("."),
+  read: (text) => text.split(".").map(FROM_ONE.read),
+};
 
 /** @type {Format} */
 export const SWITCH = {
@@ -33,4 +40,10 @@ export const PHRASE = { write: (phrase) => phrase.replaceAll(",", "\n"), read: (
 export const listOf = (format) => ({
   write: (list) => list.map(format.write).join(),
   read: (text) => text.split(",").map(format.read),
+});
+
+/** Returns the format of a list of indices whose order does not matter. @param {Format} format @returns {Format} */
+export const setOf = (format) => ({
+  write: listOf(format).write,
+  read: (text) => inOrder(/** @type {number[]} */ (listOf(format).read(text))),
 });

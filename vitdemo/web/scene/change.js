@@ -1,7 +1,7 @@
 // Makes the next scene from the current one and a visitor's changes. It touches neither the page nor the server.
 import { withinBounds } from "./bounds.js";
 import { can, findModel, haveSameClasses, haveSameGrid, modelOf } from "./catalogue.js";
-import { UNEDITED, withoutPatchEdits } from "./edits.js";
+import { UNEDITED, withoutPatchEdits, withoutRepeats, withoutSwitches } from "./edits.js";
 import { isOwn, merged } from "./scene.js";
 import { phrasesOf } from "./typed-classes.js";
 import { asIndex } from "./values.js";
@@ -27,6 +27,7 @@ export function change(scene, changes, catalogue) {
     kept = merged(kept, { live: false, frame: 0, edits: UNEDITED, view: NO_CLASSES, compare: { spot: null } });
   }
   if (!haveSameGrid(scene, choice, catalogue)) kept = withoutPatches(kept);
+  if (model.name !== scene.model) kept = forAnotherModel(kept);
   if (!haveSameClasses(scene.model, model.name, catalogue)) kept = merged(kept, { view: NO_CLASSES });
   // The first kind of map suits most models. A model that is best seen in another kind always opens on that.
   const kind = model.default_kind;
@@ -45,6 +46,12 @@ export function change(scene, changes, catalogue) {
 export function withoutPatches(scene) {
   const edits = withoutPatchEdits(scene.edits);
   return merged(scene, { view: { patch: null }, inside: { patch: null }, edits, earlier_edits: [] });
+}
+
+/** Returns the scene without any switched-off part, in its edits or in its Undo list. @param {Scene} scene */
+export function forAnotherModel(scene) {
+  const edits = withoutSwitches(scene.edits);
+  return merged(scene, { edits, earlier_edits: withoutRepeats(scene.earlier_edits.map(withoutSwitches), edits) });
 }
 
 /**

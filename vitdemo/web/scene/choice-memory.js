@@ -1,10 +1,10 @@
 // Remembers the choices that a model or a grid could not show, and brings each one back when the visitor returns to
 // a model or a grid that can.
 import { can, findModel, gridKey, modelOf } from "./catalogue.js";
-import { change } from "./change.js";
-import { withoutPatchEdits } from "./edits.js";
+import { change, forAnotherModel } from "./change.js";
+import { editing, withoutPatchEdits, withoutRepeats } from "./edits.js";
 import { merged, valueAt, withValueAt } from "./scene.js";
-import { same } from "./values.js";
+import { switchesOf } from "./switches.js";
 
 /** @import { Catalogue } from "./catalogue.js" */
 /** @import { Edits } from "./edits.js" */
@@ -31,15 +31,17 @@ export class ChoiceMemory {
   #byGrid = new Map();
   /** @type {Map<string, Scene>} The latest scene with each set of classes, on the present picture. */
   #byClasses = new Map();
+  /** @type {Map<string, Scene>} The latest scene with each model, on the present picture. */
+  #byModel = new Map();
   #picture = "";
 
   /** Call this with every scene that is shown. @param {Scene} scene @param {Catalogue} catalogue */
   note(scene, catalogue) {
     if (scene.picture !== this.#picture) {
       this.#picture = scene.picture;
-      this.#byGrid.clear();
-      this.#byClasses.clear();
+      for (const scenes of [this.#byGrid, this.#byClasses, this.#byModel]) scenes.clear();
     }
+    this.#byModel.set(scene.model, scene);
     this.#byGrid.set(gridKey(scene, catalogue), scene);
     this.#byClasses.set(classesKey(scene, catalogue), scene);
   }
@@ -55,8 +57,13 @@ export class ChoiceMemory {
     let next = change(chosen, patch_size ? { patch_size, ...changes } : changes, catalogue);
     if (next.picture !== scene.picture) return next;
     if (gridKey(next, catalogue) !== gridKey(scene, catalogue)) {
-      next = change(next, patchesOn(this.#byGrid.get(gridKey(next, catalogue)), scene), catalogue);
+      /** @param {Scene} other */
+      const fitted = (other) => (other.model === next.model ? other : forAnotherModel(other));
+      const onGrid = this.#byGrid.get(gridKey(next, catalogue));
+      next = change(next, patchesOn(onGrid && fitted(onGrid), fitted(scene)), catalogue);
     }
+    const withModel = isAnotherModel && this.#byModel.get(next.model);
+    if (withModel) next = change(next, editing(next, switchesOf(withModel.edits)), catalogue);
     const earlier = isAnotherModel && this.#byClasses.get(classesKey(next, catalogue));
     if (!earlier) return next;
     return change(next, { view: { target: earlier.view.target, against: earlier.view.against } }, catalogue);
@@ -127,11 +134,11 @@ function classesKey({ model, phrases }, catalogue) {
 function patchesOn(earlier, left) {
   const edits = { ...left.edits, erased: earlier?.edits.erased ?? [] };
   const hasErasures = earlier && [earlier.edits, ...earlier.earlier_edits].some(({ erased }) => erased.length);
-  /** @type {Edits[]} Shifts and shuffles fit every grid, so they can still be undone on a new one. */
+  /** @type {Edits[]} The other edits fit every grid, so they can still be undone on a new one. */
   const steps = hasErasures ? [...earlier.earlier_edits, earlier.edits] : left.earlier_edits.map(withoutPatchEdits);
   return {
     edits,
-    earlier_edits: steps.filter((step, place) => !same(step, steps[place + 1] ?? edits)),
+    earlier_edits: withoutRepeats(steps, edits),
     view: { patch: earlier?.view.patch ?? null },
     inside: { patch: earlier?.inside.patch ?? null },
   };

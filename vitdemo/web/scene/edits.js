@@ -1,7 +1,7 @@
 // Declares the edits that a visitor can make to the picture or to the forward pass, and implements Undo.
-import { listOf, NUMBER, SWITCH } from "./address-formats.js";
+import { FROM_ONE, IN_LAYER, listOf, NUMBER, SWITCH, setOf } from "./address-formats.js";
 import { can } from "./catalogue.js";
-import { asIndex, same } from "./values.js";
+import { asIndex, inOrder, same } from "./values.js";
 
 /** @import { Edits as WireEdits, ModelListing } from "../wire.js" */
 /** @import { Format } from "./address-formats.js" */
@@ -13,10 +13,12 @@ import { asIndex, same } from "./values.js";
  * @template Value
  * @typedef {object} EditRule
  * @property {Value} unedited The value that leaves everything as it is.
- * @property {Format} format How the value is written in the address, where its key is the edit's name.
+ * @property {Format} format How the value is written in the address.
+ * @property {string} [key] Its key in the address, if that is not the edit's name.
  * @property {(value: Value, model: ModelListing) => Value} bounded Returns the part of the value that this model can
  *   take.
  * @property {boolean} [namesPatches] Whether it holds patch indices, which mean nothing on another grid or picture.
+ * @property {boolean} [namesParts] Whether it names heads, layers or neurons, which mean nothing in another model.
  */
 
 /**
@@ -37,6 +39,9 @@ export const EDITS = {
   },
   shuffle: { unedited: null, format: NUMBER, bounded: (seed) => asIndex(seed) },
   positions: { unedited: true, format: SWITCH, bounded: (areOn, model) => Boolean(areOn) || !can(model, "tokens") },
+  heads: switchRule("heads-off", IN_LAYER, (head, model) => isInLayer(head, model, model.heads)),
+  layers: switchRule("layers-off", FROM_ONE, (layer, model) => asIndex(layer, model.depth) !== null),
+  neurons: switchRule("neurons-off", IN_LAYER, (neuron, model) => isInLayer(neuron, model, model.neurons)),
 };
 
 const MOST_UNDOS = 100;
@@ -48,6 +53,15 @@ export const boundedEdits = (edits, model) => mapEdits((rule, name) => rule.boun
 
 /** Returns the edits that still apply on another grid. @param {Edits} edits */
 export const withoutPatchEdits = (edits) => mapEdits((rule, name) => (rule.namesPatches ? rule.unedited : edits[name]));
+
+/** Returns the edits that still apply to another model. @param {Edits} edits */
+export const withoutSwitches = (edits) => mapEdits((rule, name) => (rule.namesParts ? rule.unedited : edits[name]));
+
+/**
+ * Returns the Undo list without the steps that would change nothing.
+ * @param {Edits[]} steps @param {Edits} edits The edits that follow the last step.
+ */
+export const withoutRepeats = (steps, edits) => steps.filter((step, place) => !same(step, steps[place + 1] ?? edits));
 
 /**
  * Returns the changes that make an edit and let Undo take it back. All edits of one drag are undone together.
@@ -67,6 +81,27 @@ export function undoing({ edits, earlier_edits }) {
 function mapEdits(valueFor) {
   const names = /** @type {(keyof Edits)[]} */ (Object.keys(EDITS));
   return /** @type {Edits} */ (Object.fromEntries(names.map((name) => [name, valueFor(EDITS[name], name)])));
+}
+
+/**
+ * Returns the rule for a list of parts that are switched off. Only a plain ViT has such parts.
+ * @template {number | number[]} Part
+ * @param {string} key @param {Format} format @param {(part: Part, model: ModelListing) => boolean} exists
+ * @returns {EditRule<Part[]>}
+ */
+function switchRule(key, format, exists) {
+  return {
+    unedited: [],
+    key,
+    format: setOf(format),
+    bounded: (parts, model) => (can(model, "tokens") ? inOrder(parts.filter((part) => exists(part, model))) : []),
+    namesParts: true,
+  };
+}
+
+/** @param {number[]} pair @param {ModelListing} model @param {number} count How many such parts a layer has. */
+function isInLayer(pair, model, count) {
+  return pair.length === 2 && asIndex(pair[0], model.depth) !== null && asIndex(pair[1], count) !== null;
 }
 
 /** @param {number} pixels */

@@ -1,6 +1,6 @@
 // Finds a scene to fall back to when the server refuses one. Only the choice at fault is taken back.
 import { haveSameClasses, haveSameGrid, readyModels } from "./catalogue.js";
-import { change, withoutPatches } from "./change.js";
+import { change, forAnotherModel, withoutPatches } from "./change.js";
 
 /** @import { ErrorReply } from "../wire.js" */
 /** @import { Catalogue } from "./catalogue.js" */
@@ -49,7 +49,7 @@ export class Recovery {
     if (!good || !haveSameGrid(good, next, catalogue) || haveSameGrid(scene, next, catalogue)) return next;
     // The fallback has the grid of the last good scene, so the choices that were made on that grid come back too.
     const { target, against } = haveSameClasses(good.model, next.model, catalogue) ? good.view : next.view;
-    const { edits, earlier_edits, view, inside } = good;
+    const { edits, earlier_edits, view, inside } = good.model === next.model ? good : forAnotherModel(good);
     return change(
       next,
       { edits, earlier_edits, view: { patch: view.patch, target, against }, inside: { patch: inside.patch } },

@@ -8,13 +8,16 @@ import { change, withoutPatches } from "./change.js";
 import { ChoiceMemory } from "./choice-memory.js";
 import { Recovery } from "./refusal-recovery.js";
 import { firstScene } from "./scene.js";
+import { hasSwitches } from "./switches.js";
 import { same } from "./values.js";
 
 /** @import { ModelListing, Setup } from "../wire.js" */
 /** @import { Catalogue } from "./catalogue.js" */
 /** @import { Changes, Scene } from "./scene.js" */
 
-const ERASURES = "erasures"; // This is the subject of a notice.
+// These are the subjects of two notices.
+const ERASURES = "erasures";
+const SWITCHES = "switches";
 
 export class Store {
   /** @type {(() => void)[]} */
@@ -64,6 +67,10 @@ export class Store {
     if (leavesGrid && before.edits.erased.length) {
       const setup = `${modelOf(this.catalogue, before.model).title} at patch size ${before.patch_size}`;
       showNote(`The erased patches do not fit this grid. They return when you choose ${setup} again.`, ERASURES);
+    }
+    if (before.picture === this.scene.picture && before.model !== this.scene.model && hasSwitches(before.edits)) {
+      const { title } = modelOf(this.catalogue, before.model);
+      showNote(`The parts that you switched off belong to ${title}. They are off again when you choose it.`, SWITCHES);
     }
   }
 
@@ -157,6 +164,7 @@ export class Store {
   /** @param {Scene} scene */
   #set(scene) {
     if (!haveSameGrid(this.scene, scene, this.catalogue)) dismiss(ERASURES);
+    if (this.scene.model !== scene.model || this.scene.picture !== scene.picture) dismiss(SWITCHES);
     this.scene = scene;
     this.#memory.note(scene, this.catalogue);
     for (const listener of this.#listeners) listener();
