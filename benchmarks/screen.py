@@ -122,6 +122,9 @@ def assert_librarys_answer(page, screen, runs, default_model):
         _number(scene, "shuffle"),
         _numbers(scene.get("erased", "")),
         scene.get("positions") != "off",
+        heads=_parts(scene.get("heads-off", "")),
+        layers=tuple(layer - 1 for layer in _numbers(scene.get("layers-off", ""))),
+        neurons=_parts(scene.get("neurons-off", "")),
     )
     explanation = explained(example)
     if screen["tab"] == "inside" and not explanation.model.capabilities.attention:
@@ -248,6 +251,11 @@ def _difference(first, second):
 
 def _number(scene, key, offset=0):
     return int(scene[key]) + offset if key in scene else None
+
+
+def _parts(text):
+    """Reads heads or neurons as the address has them: "11.3" is (10, 2)."""
+    return tuple(tuple(int(number) - 1 for number in part.split(".")) for part in text.split(",") if part)
 
 
 def _numbers(text):

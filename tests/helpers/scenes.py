@@ -69,6 +69,9 @@ class Scene:
             **{name: choices[name] for name in ("against", "fine", "look", "fusion", "discard", "sinks", "opacity")},
             **{name: None if choices[name] is None else choices[name] + 1 for name in ("layer", "head")},
             **{"shift": edits.shift, "erased": edits.erased, "shuffle": edits.shuffle},
+            "heads-off": tuple(f"{layer + 1}.{head + 1}" for layer, head in edits.heads),
+            "layers-off": tuple(layer + 1 for layer in edits.layers),
+            "neurons-off": tuple(f"{layer + 1}.{index + 1}" for layer, index in edits.neurons),
             **{key: False for key, is_on in on_by_default.items() if not is_on},
             **{"compare": self.compare_kind, "depth": self.depth, "spot": self.spot},
             "beside": tuple(f"{name}*{size}" for name, size in self.beside),
@@ -115,6 +118,12 @@ def random_scene(seed):
         "shuffle": sometimes(rng.randrange(100)),
         "erased": sometimes(tuple(rng.sample(range(PATCHES), 3)), ()),
         "positions": rng.random() < 0.8,
+    }
+    parts = random.Random(-seed - 1)
+    edits |= {
+        "heads": tuple((parts.randrange(12), parts.randrange(3)) for _ in range(parts.choice([0, 1, 3]))),
+        "layers": tuple(parts.sample(range(12), parts.choice([0, 0, 1]))),
+        "neurons": tuple((parts.randrange(12), parts.randrange(768)) for _ in range(parts.choice([0, 2]))),
     }
     assert edits.keys() == {field.name for field in fields(vitdemo.Edits)}
     return Scene(

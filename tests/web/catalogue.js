@@ -6,7 +6,7 @@ import { toggling } from "../../vitdemo/web/scene/switches.js";
 import { LOOKS } from "../../vitdemo/web/viewer/looks.js";
 
 const vit = {
-  capabilities: ["attention", "tokens", "patch_size", "classes"],
+  capabilities: ["attention", "tokens", "switches", "patch_size", "classes"],
   default_kind: "rollout",
   class_set: "ImageNet",
   input_size: [224, 224],
@@ -36,7 +36,7 @@ export const catalogue = {
       classes: 0,
       class_set: "none",
       default_kind: "features",
-      capabilities: ["attention", "tokens"],
+      capabilities: ["attention", "tokens", "switches"],
     },
     {
       ...vit,

@@ -31,7 +31,13 @@ test("a link counts parts from 1, in any order", () => {
 });
 
 test("a link that names a part which the model lacks says so", () => {
-  for (const link of ["heads-off=1.4", "heads-off=13.1", "heads-off=1", "neurons-off=1.101", "model=cnn&layers-off=1"]) {
+  for (const link of [
+    "heads-off=1.4",
+    "heads-off=13.1",
+    "heads-off=1",
+    "neurons-off=1.101",
+    "model=cnn&layers-off=1",
+  ]) {
     const { scene, problems } = read(link);
     assert.deepEqual([scene.edits, problems.length], [UNEDITED, 1], link);
   }

@@ -44,6 +44,7 @@ class ModelListing(TypedDict):
     patch_size: int  # the size that it was trained at
     depth: int
     heads: int
+    neurons: int  # in the MLP of one layer
     classes: int
     about: NotRequired[str]  # a sentence on its group
     difference: NotRequired[str]  # a sentence on how it differs from a ViT, or nothing if it is one
@@ -89,6 +90,7 @@ class ServedModel:
             patch_size=config.patch_size,
             depth=layout.depth,
             heads=layout.heads,
+            neurons=layout.neurons,
             classes=config.classes,
         )
         if entry:

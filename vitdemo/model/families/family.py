@@ -53,6 +53,7 @@ class Layout(NamedTuple):
 
     depth: int = 0  # the number of layers, or of stages
     heads: int = 0  # It is zero for a network without attention.
+    neurons: int = 0  # in the MLP of one layer
     is_hybrid: bool = False
 
 

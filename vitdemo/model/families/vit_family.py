@@ -54,7 +54,7 @@ class ViTFamily(Family[ViTConfig]):
 
     @property
     def layout(self) -> Layout:
-        return Layout(self.config.depth, self.config.heads, is_hybrid=self.config.stem != "none")
+        return Layout(self.config.depth, self.config.heads, self.config.mlp_width, is_hybrid=self.config.stem != "none")
 
     @property
     def takes_any_grid(self) -> bool:

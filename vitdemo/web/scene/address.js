@@ -33,7 +33,9 @@ const FIELDS = [
   ["sinks", "view.sinks", SWITCH],
   ["opacity", "view.opacity", NUMBER],
   ["grid", "view.grid_lines", SWITCH],
-  ...Object.entries(EDITS).map(([name, { key, format }]) => /** @type {Field} */ ([key ?? name, `edits.${name}`, format])),
+  ...Object.entries(EDITS).map(
+    ([name, { key, format }]) => /** @type {Field} */ ([key ?? name, `edits.${name}`, format]),
+  ),
   ["beside", "compare.setups", listOf(SETUP)],
   ["compare", "compare.kind", TEXT],
   ["depth", "compare.depth", NUMBER],

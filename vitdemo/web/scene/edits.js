@@ -94,7 +94,7 @@ function switchRule(key, format, exists) {
     unedited: [],
     key,
     format: setOf(format),
-    bounded: (parts, model) => (can(model, "tokens") ? inOrder(parts.filter((part) => exists(part, model))) : []),
+    bounded: (parts, model) => (can(model, "switches") ? inOrder(parts.filter((part) => exists(part, model))) : []),
     namesParts: true,
   };
 }
