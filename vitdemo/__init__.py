@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from vitdemo.explaining.explain import explain
     from vitdemo.explaining.explanation import Explanation
     from vitdemo.explaining.view import View
+    from vitdemo.figures.map_grid import plot_grid
     from vitdemo.loading.load import load
     from vitdemo.loading.saved_runs import Run
     from vitdemo.model.loaded import Model
@@ -34,7 +35,8 @@ EXAMPLES = _PACKAGE / "examples" if (_PACKAGE / "examples").is_dir() else _PACKA
 
 __all__ = [
     "EXAMPLES", "Anatomy", "DownloadError", "Edits", "Explanation", "InputError", "Listener", "Model", "Preprocessing",
-    "Run", "View", "Viewer", "compare", "create_app", "evaluate", "explain", "finetune", "load", "sweep", "train",
+    "Run", "View", "Viewer", "compare", "create_app", "evaluate", "explain", "finetune", "load", "plot_grid", "sweep",
+    "train",
 ]  # fmt: skip
 
 # Imported on first use: torch takes seconds, and `vitdemo --help` should not.
@@ -54,6 +56,7 @@ _HOMES = {
     "explain": "explaining.explain",
     "finetune": "training.finetuning",
     "load": "loading.load",
+    "plot_grid": "figures.map_grid",
     "sweep": "explaining.comparison",
     "train": "training.from_scratch",
 }

@@ -3,13 +3,14 @@
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from PIL import Image
 from torch import Tensor
 
 from vitdemo.errors import check_range, check_type
 from vitdemo.explaining.anatomy import Anatomy
+from vitdemo.explaining.map_kind import PanelOptions
 from vitdemo.explaining.picture_group import PictureGroup
 from vitdemo.explaining.picture_pass import PicturePass, TargetChoice
 from vitdemo.maps.deletion import DeletionCurves
@@ -22,8 +23,11 @@ from vitdemo.pictures.framing import Grid
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from numpy.typing import ArrayLike
 
     from vitdemo.explaining.view import View
+
+    ViewOrArray = View | Tensor | ArrayLike
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -233,17 +237,29 @@ class Explanation:
 
         save(self, path, view)
 
-    def overlay(self, view: "View | None" = None) -> Image.Image:
-        """Returns the map drawn over the picture, without classes or a caption."""
-        from vitdemo.figures.export import panel
+    def overlay(
+        self, view: "ViewOrArray | None" = None, *, colour_bar: bool = False, **options: Unpack[PanelOptions]
+    ) -> Image.Image:
+        """Returns a view's map, or any [rows, cols] tensor or array, drawn over the picture.
 
-        return panel(self, view)
+        An array with negative values gets the signed colours, and the photo stays bare where a value is not finite.
+        """
+        from vitdemo.figures.export import overlay
 
-    def plot(self, ax: "Axes | None" = None, view: "View | None" = None) -> "Axes":
+        return overlay(self, view, colour_bar, **options)
+
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        view: "ViewOrArray | None" = None,
+        *,
+        colour_bar: bool = False,
+        **options: Unpack[PanelOptions],
+    ) -> "Axes":
         """Draws the overlay on matplotlib axes, by default the current ones, and returns them."""
         from vitdemo.figures.export import plot
 
-        return plot(self, ax, view)
+        return plot(self, ax, view, colour_bar, **options)
 
     def to_dict(self) -> dict[str, Any]:
         """Returns the object that the command line prints and the HTTP API returns."""

@@ -5,7 +5,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, TypedDict
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -27,6 +27,17 @@ Look = Literal["heat", "spotlight", "photo"]
 Drawing = Literal["scale", "signed", "similarity", "colours"]
 # The page writes the value of the patch under the pointer as a percentage, as signed evidence, or as it is.
 ValueFormat = Literal["share", "evidence", "number"]
+
+
+class PanelOptions(TypedDict, total=False):
+    """How `overlay`, `plot` and `plot_grid` draw a map. The last four options replace those of a `View`."""
+
+    limits: tuple[float, float] | None  # The colour scale runs between these values.
+    signed: bool | None  # The scale has zero in its middle. By default it does if a value or a limit is negative.
+    look: Look
+    opacity: float
+    grid_lines: bool
+    sinks: bool
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ SIGNED_SCALE = "RdBu_r"  # It is blue below zero, white at zero and red above ze
 # Evidence against a class is blue, and evidence for it is orange. Colour-blind readers can tell these two apart.
 EVIDENCE_COLOURS = ("#c7e6ff", "#3d9bff", "#1450b4", "#000004", "#a8350a", "#f7941e", "#fff3b0")
 OUTLIERS = 0.02  # This share of a map's cells may lie beyond the end of its scale.
+_SHORTEST_SCALE = 1e-30
 ACCENT = "#4f46e5"  # Class bars and formulas have this colour, as on the page.
 MARK = "#22d3ee"  # Outlines have a colour that is not on the scale.
 
@@ -55,18 +56,42 @@ def levels(maps: Tensor, own: Tensor | None = None, holes: Tensor | None = None,
     A patch's own cell dominates its map and would leave all others dark, so the cells that are true in `own` do not
     count towards the top of the scale. Erased cells, which are true in `holes`, count towards neither end.
     """
-    flat = maps.flatten(-2).float() if is_signed else maps.flatten(-2).float().clamp_min(0)
-    if holes is not None and holes.any():
-        is_hidden = _mask_on_cells(holes, maps)
-        lowest_shown = flat.masked_fill(is_hidden, flat.amax()).amin(dim=-1, keepdim=True)
-        flat = torch.where(is_hidden, 0 if is_signed else lowest_shown, flat)
-    if not is_signed:
-        flat = flat - flat.amin(dim=-1, keepdim=True)
-    sizes = flat.abs() if own is None else flat.masked_fill(_mask_on_cells(own, maps, margin=2), 0)
-    largest = sizes.topk(1 + round(OUTLIERS * sizes.shape[-1])).values
-    top = torch.where(largest[..., -1:] > 0, largest[..., -1:], largest[..., :1]).clamp_min(1e-30)
+    flat, _, top = _measured_from_scale_start(maps, own, holes, is_signed)
     scaled = flat * (127 / top) + 128 if is_signed else flat * (255 / top)
     return scaled.add_(0.5).clamp_(0, 255).byte().view_as(maps).cpu()
+
+
+def scale_limits(values: Tensor, own: Tensor | None, holes: Tensor | None, is_signed: bool) -> tuple[float, float]:
+    """Returns the values at the two ends of the scale that `levels` gives one map."""
+    _, start, top = _measured_from_scale_start(values, own, holes, is_signed)
+    length = float(top) if top > _SHORTEST_SCALE else 0
+    return (-length, length) if is_signed else (float(start), float(start) + length)
+
+
+def levels_between(values: Tensor, low: float, high: float, is_signed: bool) -> Tensor:
+    """Returns values as levels on a scale with the given ends. A signed scale has zero at level 128."""
+    marks = {low: 1, high: 255, 0: 128} if is_signed else {high: 255, low: 0}
+    ends = sorted(marks)
+    return torch.from_numpy(np.interp(values.nan_to_num(0), ends, [marks[end] for end in ends])).round().byte()
+
+
+def _measured_from_scale_start(
+    maps: Tensor, own: Tensor | None, holes: Tensor | None, is_signed: bool
+) -> tuple[Tensor, Tensor | int, Tensor]:
+    """Returns the flattened maps less the start of each one's scale, that start, and the length of the scale."""
+    flat = maps.flatten(-2).float() if is_signed else maps.flatten(-2).float().clamp_min(0)
+    if holes is not None and holes.any():
+        is_hidden = mask_on_cells(holes, maps)
+        lowest_shown = flat.masked_fill(is_hidden, flat.nan_to_num(0, 0, 0).amax()).amin(dim=-1, keepdim=True)
+        flat = torch.where(is_hidden, 0 if is_signed else lowest_shown, flat)
+    start: Tensor | int = 0
+    if not is_signed:
+        start = flat.amin(dim=-1, keepdim=True)
+        flat = flat - start
+    sizes = flat.abs() if own is None else flat.masked_fill(mask_on_cells(own, maps, margin=2), 0)
+    largest = sizes.topk(1 + round(OUTLIERS * sizes.shape[-1])).values
+    top = torch.where(largest[..., -1:] > 0, largest[..., -1:], largest[..., :1]).clamp_min(_SHORTEST_SCALE)
+    return flat, start, top
 
 
 def similarity_levels(cosines: Tensor) -> Tensor:
@@ -90,7 +115,7 @@ def own_patches(grid: tuple[int, int]) -> Tensor:
     return torch.eye(grid[0] * grid[1], dtype=torch.bool).unflatten(1, grid)
 
 
-def _mask_on_cells(marked: Tensor, maps: Tensor, margin: int = 0) -> Tensor:
+def mask_on_cells(marked: Tensor, maps: Tensor, margin: int = 0) -> Tensor:
     """Resamples a boolean mask [..., rows, cols] to the maps' cells, and flattens it.
 
     A resampled mask grows by `margin` cells, because a fine map spreads a patch over half of each neighbour.

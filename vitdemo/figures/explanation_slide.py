@@ -12,8 +12,8 @@ from vitdemo.explaining.view import View
 from vitdemo.figures import captions
 from vitdemo.figures.class_bars import draw_class_bars
 from vitdemo.figures.class_rows import class_rows
-from vitdemo.figures.colours import overlay_colours
 from vitdemo.figures.overlay import fitted_picture, main_panel, overlay
+from vitdemo.figures.panels import Panel
 from vitdemo.figures.payload import view_levels
 from vitdemo.figures.text_boxes import SLIDE_INCHES, Box, write
 
@@ -30,8 +30,9 @@ def explanation_slide(explanation: Explanation, view: View) -> Figure:
     _show(figure.add_axes((0.03, bottom, 0.56, 0.91 - bottom)), main_panel(explanation, view, levels, layer, 1000))
 
     _draw_classes(figure, explanation, view, (0.63, 0.56, 0.34, 0.38))
-    if view.look != "photo" and view.drawing(explanation) != "colours":
-        _draw_scale(figure.add_axes((0.63, 0.52, 0.34, 0.02)), explanation, view)
+    legend = Panel(explanation, view, None, view.is_signed(explanation), view.scale_ends(explanation))
+    if legend.has_scale:
+        legend.draw_colour_bar(figure.add_axes((0.63, 0.52, 0.34, 0.02)))
     write(figure, captions.with_notes(explanation, view, layer), (0.63, bottom, 0.34, 0.46 - bottom), 11)
 
     if len(levels) > 1:
@@ -49,12 +50,6 @@ def _draw_filmstrip(figure: Figure, explanation: Explanation, view: View, levels
         axes = figure.add_subplot(strip[layer])
         _show(axes, overlay(explanation, unmarked, thumbnail, layer_levels))
         axes.set_xlabel(str(layer + 1), weight="bold" if layer == view.shown_layer(levels) else "normal")
-
-
-def _draw_scale(axes: Axes, explanation: Explanation, view: View) -> None:
-    axes.imshow(overlay_colours(view.look, view.is_signed(explanation))[None], aspect="auto")
-    axes.set_yticks([])
-    axes.set_xticks([12, 243], view.scale_ends(explanation))
 
 
 def _show(axes: Axes, picture: Image.Image) -> None:

@@ -5,23 +5,27 @@ import io
 import os
 import secrets
 from pathlib import Path
+from typing import Any, Unpack
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL import Image
 
-from vitdemo.errors import InputError, check_choice
+from vitdemo.errors import check_choice, check_type
 from vitdemo.explaining.explanation import Explanation
+from vitdemo.explaining.map_kind import PanelOptions
 from vitdemo.explaining.view import View
 from vitdemo.figures import FORMATS
 from vitdemo.figures.animation import animation
 from vitdemo.figures.explanation_slide import explanation_slide
 from vitdemo.figures.html_export import as_script_json, html_page
-from vitdemo.figures.overlay import main_panel
-from vitdemo.figures.payload import INLINE_BYTES, encode, view_levels
+from vitdemo.figures.panels import panel_of
+from vitdemo.figures.payload import INLINE_BYTES, encode
 from vitdemo.files.disk import atomic_write
 
+FIGURE_FORMATS = ("png", "svg", "pdf")
 PANEL_SIDE = 896  # pixels
+BAR_PIXELS, BAR_DPI = 200, 160  # The colour bar of `overlay` takes this width, with its numbers.
 
 
 def render(explanation: Explanation, file_format: str, view: View | None = None, dpi: int = 160) -> bytes:
@@ -36,29 +40,40 @@ def render(explanation: Explanation, file_format: str, view: View | None = None,
 
 
 def figure_bytes(figure: Figure, file_format: str, dpi: int = 160) -> bytes:
-    check_choice("export format", file_format, ("png", "svg", "pdf"))
+    check_choice("export format", file_format, FIGURE_FORMATS)
     file = io.BytesIO()
     options = {"pil_kwargs": {"compress_level": 3}} if file_format == "png" else {}
     figure.savefig(file, format=file_format, dpi=dpi, **options)  # type: ignore[arg-type]
     return file.getvalue()
 
 
-def panel(explanation: Explanation, view: View | None = None) -> Image.Image:
-    """Returns the map over its picture, with no text around it."""
-    view = view or View.default(explanation)
-    levels = view_levels(explanation, view)
-    return main_panel(explanation, view, levels, view.shown_layer(levels), PANEL_SIDE)
+def overlay(explanation: Explanation, shown: Any, colour_bar: bool, **options: Unpack[PanelOptions]) -> Image.Image:
+    """Returns a view's map or an array over its picture. A colour bar widens the image on the right."""
+    panel = panel_of(explanation, shown, **options)
+    picture = panel.picture(PANEL_SIDE)
+    if not (colour_bar and panel.has_scale):
+        return picture
+    legend = Figure(figsize=(BAR_PIXELS / BAR_DPI, picture.height / BAR_DPI))
+    panel.draw_colour_bar(legend.add_axes((0.08, 0.08, 0.12, 0.84)), upright=True)
+    both = Image.new("RGB", (picture.width + BAR_PIXELS, picture.height), "white")
+    both.paste(picture)
+    both.paste(Image.open(io.BytesIO(figure_bytes(legend, "png", BAR_DPI))), (picture.width, 0))
+    return both
 
 
-def plot(explanation: Explanation, axes: Axes | None, view: View | None) -> Axes:
-    if isinstance(axes, View):
-        raise InputError("The first argument of plot is the axes. To choose a view, write plot(view=…).")
+def plot(
+    explanation: Explanation, axes: Axes | None, shown: Any, colour_bar: bool, **options: Unpack[PanelOptions]
+) -> Axes:
+    check_type(axes, Axes | None, "The first argument of plot is the axes. To choose a map, write plot(view=…).")
+    panel = panel_of(explanation, shown, **options)
     if axes is None:
         from matplotlib import pyplot  # It is imported only here, because it picks a backend for the whole process.
 
         axes = pyplot.gca()
-    axes.imshow(panel(explanation, view))
+    axes.imshow(panel.picture(PANEL_SIDE))
     axes.set_axis_off()
+    if colour_bar and panel.has_scale:
+        panel.draw_colour_bar(axes.inset_axes((1.02, 0, 0.04, 1)), upright=True)
     return axes
 
 

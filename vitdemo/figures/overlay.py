@@ -106,16 +106,26 @@ def main_panel(explanation: Explanation, view: View, levels: Tensor, layer: int,
     return both
 
 
-def overlay(explanation: Explanation, view: View, picture: Image.Image, levels: Tensor) -> Image.Image:
-    """Returns `levels` drawn on a fitted picture, with the look and the marks that `view` asks for."""
+def overlay(
+    explanation: Explanation,
+    view: View,
+    picture: Image.Image,
+    levels: Tensor,
+    is_signed: bool | None = None,
+    holes: Tensor | None = None,
+) -> Image.Image:
+    """Returns `levels` drawn on a fitted picture, with the look and the marks that `view` asks for.
+
+    By default, the view says whether the map is signed, and the holes are the erased patches.
+    """
     return draw_map(
         picture,
         explanation.grid,
         levels.numpy(),
         opacity=view.opacity,
         look=view.look,
-        is_signed=view.is_signed(explanation),
-        holes=pass_of(explanation).holes.numpy(),
+        is_signed=view.is_signed(explanation) if is_signed is None else is_signed,
+        holes=(pass_of(explanation).holes if holes is None else holes).numpy(),
         grid_lines=view.grid_lines,
         circled=marked_patches(explanation.sinks()) if view.sinks else (),
         outlined=view.patch,
