@@ -38,7 +38,7 @@ def test_any_class_with_the_folders_name_is_right(answer):
     assert review.losses[:3].max() < 1e-3 and "several classes called “crane”" in review.notes[0]
     [mistake] = review.mistakes()
     assert (mistake.answer, mistake.view.target, mistake.view.against) == ("crane", answer, 1)
-    assert "“crane” from 3 to 3 right of 3" in review.shortcut("crane").verdict
+    assert "“crane” goes from 3 to 3 right of 3" in review.shortcut("crane").verdict
 
 
 @pytest.mark.parametrize("names", [{}, {"classes": REPEATED}])

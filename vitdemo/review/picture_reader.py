@@ -4,7 +4,7 @@ A picture is read again whenever it is needed, so memory does not grow with the 
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -20,20 +20,22 @@ from vitdemo.explaining.preparing import Prepared, prepare
 from vitdemo.explaining.view import View
 from vitdemo.model.hardware import map_over_cores
 from vitdemo.model.loaded import Model
-from vitdemo.pictures import PictureSource, open_picture
+from vitdemo.pictures import MAX_PIXELS, PictureSource, open_picture
 from vitdemo.pictures.arrays import FloatsOutOfRange
-from vitdemo.pictures.edits import EditGrid, Edits
-from vitdemo.pictures.framing import to_tensor
+from vitdemo.pictures.edits import EditGrid, Edits, erase
+from vitdemo.pictures.framing import to_picture, to_tensor
 
 T = TypeVar("T")
 R = TypeVar("R")
+PictureFunction = Callable[[Image.Image], Image.Image]
+ENOUGH_FOR_A_CROP = 16  # A picture is read with at least this many times the pixels of the model's input.
 BATCH_PATCHES = 1600  # A batch holds as many pictures as have this many patches together.
 
 
 def evaluation_crop(model: Model, source: PictureSource, is_resized: bool = False) -> Image.Image:
     """Returns the pixels to score. A picture that a transform has brought to the input's size is not cropped again."""
     size = model.config.input_size
-    picture = open_picture(source, enough=16 * math.prod(size))
+    picture = open_picture(source, enough=ENOUGH_FOR_A_CROP * math.prod(size))
     if (is_resized or isinstance(source, Tensor)) and (picture.height, picture.width) == size:
         return model.preprocessing.in_its_colours(picture)
     return model.preprocessing.model_crop(picture, size)
@@ -45,14 +47,41 @@ class Reader:
     normalised: bool = False  # The caller says that all pictures are normalised already.
     on_all_cores: bool = True  # A server turns this off, since it schedules its cores itself.
     edits: Edits = Edits()  # noqa: RUF009  (It is frozen.)
+    changes: tuple[PictureFunction, ...] = ()  # They are made in this order, before the picture is cropped.
+    reads_full_size: bool = False  # A user's function may count in pixels, so a large picture is not shrunk for it.
+    holes: tuple[Mapping[int, Tensor], ...] = ()  # Each gives a mask, [rows, cols], to erase for a picture's position.
 
     def prepare(self, picture: LabelledPicture) -> Prepared:
-        model = self.model
+        prepared = self._framed(picture)
+        for masks in self.holes:
+            mask = masks[picture.position]
+            blank = torch.tensor(self.model.preprocessing.blank, dtype=torch.uint8).view(3, 1, 1)
+            shown = to_picture(erase(to_tensor(prepared.picture), mask, blank))
+            prepared = prepared._replace(picture=shown, pixels=erase(prepared.pixels, mask))
+        return prepared
+
+    def _framed(self, picture: LabelledPicture) -> Prepared:
+        model, source = self.model, picture.read()
         if self.normalised or picture.is_normalised:
-            return prepare(model, picture.read(), model.patch_size, "whole", normalised=True)
-        crop = evaluation_crop(model, picture.read(), picture.is_resized)
-        pixels = model.preprocessing.normalise(to_tensor(crop).to(model.device))
-        return Prepared(model, crop, pixels, model.grid_at(model.patch_size), model.patch_size)
+            prepared = prepare(model, source, model.patch_size, "whole", normalised=True)
+            if not self.changes:
+                return prepared
+            height, width = prepared.pixels.shape[1:]
+            changed = model.preprocessing.resize(self._changed(prepared.picture), width, height)
+            return prepared._replace(picture=changed, pixels=self._normalised(changed))
+        is_resized = picture.is_resized or isinstance(source, Tensor)
+        crop = evaluation_crop(model, self._changed(source) if self.changes else source, is_resized)
+        return Prepared(model, crop, self._normalised(crop), model.grid_at(model.patch_size), model.patch_size)
+
+    def _changed(self, source: PictureSource) -> Image.Image:
+        enough = MAX_PIXELS if self.reads_full_size else ENOUGH_FOR_A_CROP * math.prod(self.model.config.input_size)
+        picture = open_picture(source, enough)
+        for change in self.changes:
+            picture = open_picture(change(picture), enough)
+        return self.model.preprocessing.in_its_colours(picture)
+
+    def _normalised(self, picture: Image.Image) -> Tensor:
+        return self.model.preprocessing.normalise(to_tensor(picture).to(self.model.device))
 
     def explain(self, picture: LabelledPicture, opening_view: View | None = None) -> Explanation:
         return explanation_of(self.prepare(picture).run(self.edits), opening_view)

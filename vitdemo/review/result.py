@@ -1,7 +1,7 @@
 """`Review` is the result of `evaluate`. It holds the scores, lists the mistakes and explains them."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
@@ -17,19 +17,16 @@ from vitdemo.explaining.view import View
 from vitdemo.lazy import lazy
 from vitdemo.metrics import Evaluation
 from vitdemo.model.class_search import classes_meant_by
-from vitdemo.model.loaded import Model
-from vitdemo.pictures.edits import Edits, marked_patches
+from vitdemo.pictures.edits import marked_patches
+from vitdemo.review.base_review import BaseReview, last, result_of, steps_without_failures
 from vitdemo.review.class_matching import Match
+from vitdemo.review.cues import Cue, cue_steps
+from vitdemo.review.erasures import control_region
+from vitdemo.review.finding_types import Finding, Findings
+from vitdemo.review.findings import finding_steps
 from vitdemo.review.picture_reader import Reader
 from vitdemo.review.scoring import ClassScorer, Scores
-from vitdemo.review.shortcuts import (
-    MEAN_MAP_PICTURES,
-    MeanMap,
-    Shortcut,
-    control_region,
-    mean_map_steps,
-    suspect_region,
-)
+from vitdemo.review.shortcuts import MEAN_MAP_PICTURES, MeanMap, Shortcut, mean_map_steps, suspect_region
 from vitdemo.text import probability_text
 
 
@@ -48,7 +45,7 @@ class Answer(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False)
-class Review(Evaluation):
+class Review(BaseReview, Evaluation):
     """A model's scores on labelled pictures, with the means to look at each picture again."""
 
     reader: Reader = field(kw_only=True)
@@ -75,14 +72,6 @@ class Review(Evaluation):
             scores=scores,
             **details,
         )
-
-    def __repr__(self) -> str:
-        left_out = [f"Left out: {len(self.left_out):,}, such as {self.left_out[0]}"] if self.left_out else []
-        return " ".join([f"<{self.headline}", *left_out, *self.notes]) + ">"
-
-    @property
-    def model(self) -> Model:
-        return self.reader.model
 
     @lazy
     def logits(self) -> Tensor:
@@ -115,7 +104,7 @@ class Review(Evaluation):
 
     @property
     def notes(self) -> list[str]:
-        notes = [*self.remarks, *super().notes, *self.model.assumptions]
+        notes = [*self.remarks, *super(BaseReview, self).notes, *self.model.assumptions]
         if self.model.multi_label:
             notes.append("The model is multi-label. A picture counts as right if its own label has the top score.")
         return notes
@@ -143,15 +132,49 @@ class Review(Evaluation):
 
     def mean_map(self, target: int | str, most: int = MEAN_MAP_PICTURES) -> Tensor:
         """Returns the mean class map, [rows, cols], of up to `most` pictures of a class."""
-        return list(self.mean_map_steps(target, most))[-1].values
+        return last(self.mean_map_steps(target, most)).values
 
     def mean_map_steps(self, target: int | str, most: int = MEAN_MAP_PICTURES) -> Iterator[MeanMap]:
         index = self._class_index(target)
-        places = (self.labels == index).nonzero()[:, 0].tolist()
-        if not places:
-            raise InputError(f"None of the pictures is of the class “{self.classes[index]}”.")
-        pictures = [(self.pictures[place], int(self.scores.true_classes[place])) for place in places]
+        pictures = [(self.pictures[place], int(self.scores.true_classes[place])) for place in self.places_of(index)]
         return mean_map_steps(self.reader, pictures, index, self.classes[index], most)
+
+    def cues(self, target: int | str) -> Findings[Cue]:
+        """Returns the recurring things that carry a class's evidence, ranked by what erasing them costs."""
+        return last(self.cue_steps(target))
+
+    def cue_steps(self, target: int | str) -> Iterator[Findings[Cue]]:
+        return cue_steps(self, self._class_index(target))
+
+    def findings(self, target: int | str | None = None) -> Findings[Finding]:
+        """Returns the cues and the changes in one ranked list, for one class or for the largest classes."""
+        return last(self.finding_steps(target))
+
+    def finding_steps(self, target: int | str | None = None) -> Iterator[Findings[Finding]]:
+        return finding_steps(self, None if target is None else self._class_index(target))
+
+    @lazy
+    def known_changes(self) -> dict[str, "Review"]:
+        """The reviews under the changes that `findings` has made so far. They serve for every class."""
+        return {}
+
+    def known_change_steps(self, name: str) -> Iterator[int]:
+        if name not in self.known_changes:
+            self.known_changes[name] = yield from self.under_steps(name)
+
+    def places_of(self, index: int) -> list[int]:
+        """Returns the indices of the pictures of a class, which must have some."""
+        if not (places := (self.labels == index).nonzero()[:, 0].tolist()):
+            raise InputError(f"None of the pictures is of the class “{self.classes[index]}”.")
+        return places
+
+    def only(self, places: list[int]) -> "Review":
+        """Returns the review of the pictures with these indices."""
+        columns: dict[str, Any] = {
+            name: getattr(self, name)[places] for name in ("labels", "predictions", "confidences", "losses")
+        }
+        scores = Scores._make(None if column is None else column[places] for column in self.scores)
+        return replace(self, pictures=[self.pictures[place] for place in places], scores=scores, **columns)
 
     def _class_index(self, target: int | str) -> int:
         """Returns a class's index. A name that several classes share means the one that has pictures here."""
@@ -163,30 +186,29 @@ class Review(Evaluation):
 
     def erased(self, region: Tensor) -> "Review":
         """Scores the same pictures again, with the patches erased that are true in `region`, [rows, cols]."""
-        *_, review = self.erasing_steps(region)
-        assert isinstance(review, Review)
-        return review
+        return result_of(self.erasing_steps(region))
 
-    def erasing_steps(self, region: Tensor) -> Iterator["int | Review"]:
-        """Yields the number of pictures that are done, after each batch, and finally the new review."""
+    def erasing_steps(self, region: Tensor) -> Generator[int, None, "Review"]:
+        """Yields the number of pictures that are done, after each batch, and returns the new review."""
         grid = self.model.grid_at(self.model.patch_size)
         if tuple(torch.as_tensor(region).shape) != grid:
             raise InputError(f"A region must be true or false for each patch, so it needs the shape {grid}.")
         patches = {*self.reader.edits.erased, *marked_patches(torch.as_tensor(region))}
-        reader = replace(self.reader, edits=Edits(erased=tuple(sorted(patches))))
+        edits = replace(self.reader.edits, erased=tuple(sorted(patches)))
+        return self.rescoring_steps(replace(self.reader, edits=edits))
+
+    def rescoring_steps(self, reader: Reader, *remarks: str) -> Generator[int, None, "Review"]:
         scorer = ClassScorer(reader, self.pictures, self.match)
-        for done in scorer.steps():
-            if scorer.failures:
-                raise InputError(f"A picture can no longer be read. {scorer.failures[0]}")
-            yield done
-        unchanged = ("left_out", "scored_on", "remarks", "names_are_assumed")
-        yield Review.from_scorer(scorer, **{name: getattr(self, name) for name in unchanged})
+        yield from steps_without_failures(scorer)
+        unchanged = {name: getattr(self, name) for name in ("left_out", "scored_on", "names_are_assumed")}
+        return Review.from_scorer(scorer, remarks=[*remarks, *self.remarks], **unchanged)
 
     def shortcut(self, target: int | str) -> Shortcut:
         """Finds where a class's evidence lies on average, and erases that from all pictures to see if it matters."""
-        *_, mean = self.mean_map_steps(target)
+        mean = last(self.mean_map_steps(target))
         region = suspect_region(mean.values)
-        return Shortcut(mean, region, self, self.erased(region), self.erased(control_region(mean.values, region)))
+        after, control = self.erased(region), self.erased(control_region(mean.values, region))
+        return Shortcut(mean.target, self, after, control, mean, region)
 
     def to_dict(self) -> dict[str, Any]:
         keys = ("file", "truth", "answer", "probability")

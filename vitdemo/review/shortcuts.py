@@ -4,9 +4,9 @@ Objects move from picture to picture and a watermark does not, so it stands out 
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import torch
 import torch.nn.functional as F
@@ -15,10 +15,12 @@ from torch import Tensor
 
 from vitdemo.data.labelled_pictures import LabelledPicture
 from vitdemo.errors import check_count
-from vitdemo.metrics import Evaluation
+from vitdemo.explaining.explanation import Explanation
 from vitdemo.pictures.framing import to_picture, to_tensor
+from vitdemo.review.erasures import Erasure
 from vitdemo.review.picture_reader import Reader
 
+T = TypeVar("T")
 MEAN_MAP_PICTURES = 100
 REGION_FROM = 0.2  # A patch stands out if it is this far along the way from the median patch to the strongest.
 LARGEST_REGION = 0.15  # as a share of all patches
@@ -41,22 +43,35 @@ def mean_map_steps(
     Each picture comes with the class to explain. That is `target`, or a class that counts as it.
     """
     check_count("number of pictures", most, least=1)
-    count, model = min(most, len(pictures)), reader.model
-    chosen = [pictures[number * len(pictures) // count] for number in range(count)]
+    chosen, model = spread_over(pictures, most), reader.model
     (height, width), grid = model.config.input_size, model.grid_at(model.patch_size)
 
     def of_picture(picture_and_class: tuple[LabelledPicture, int]) -> tuple[Tensor, Tensor]:
         picture, index = picture_and_class
         explanation = reader.explain(picture)
-        # A data set's tensors may have any size, so each map is brought to the model's own grid.
-        heat = F.adaptive_avg_pool2d(explanation.class_map(index)[None], grid)[0]
-        return heat / heat.abs().sum().clamp_min(1e-30), to_tensor(explanation.image.resize((width, height)))
+        return evidence_on_grid(explanation, index), to_tensor(explanation.image.resize((width, height)))
 
     heats, colours = torch.zeros(grid), torch.zeros(3, height, width)
     for done, (heat, picture) in enumerate(reader.map(of_picture, chosen), start=1):
         heats += heat
         colours += picture
-        yield MeanMap(target, label, heats / done, to_picture((colours / done).byte()), done, count)
+        yield MeanMap(target, label, heats / done, to_picture((colours / done).byte()), done, len(chosen))
+
+
+def spread_over(items: Sequence[T], most: int) -> list[T]:
+    """Returns up to `most` items, evenly spread over all of them."""
+    count = min(most, len(items))
+    return [items[number * len(items) // count] for number in range(count)]
+
+
+def evidence_on_grid(explanation: Explanation, target: int) -> Tensor:
+    """Returns the class map, scaled so that every picture has the same weight.
+
+    A data set's tensors may have any size, so the map is brought to the model's own grid.
+    """
+    model = explanation.model
+    heat = F.adaptive_avg_pool2d(explanation.class_map(target)[None], model.grid_at(model.patch_size))[0]
+    return heat / heat.abs().sum().clamp_min(1e-30)
 
 
 def suspect_region(mean: Tensor) -> Tensor:
@@ -67,37 +82,23 @@ def suspect_region(mean: Tensor) -> Tensor:
     return torch.zeros_like(flat, dtype=torch.bool).index_fill_(0, strongest.indices[stands_out], True).view_as(mean)
 
 
-def control_region(mean: Tensor, region: Tensor) -> Tensor:
-    """Returns the region moved to where it overlaps itself least and covers a typical amount of evidence."""
-    rows, cols = region.shape
-    moved = torch.stack([region.roll((down, right), (0, 1)) for down in range(rows) for right in range(cols)])
-    overlaps = (moved & region).sum(dim=(1, 2))
-    apart = moved[overlaps == overlaps.min()]
-    return apart[(apart * mean).sum(dim=(1, 2)).median(dim=0).indices]
+@dataclass(frozen=True, repr=False, eq=False)
+class Shortcut(Erasure):
+    """The result of erasing one suspect region from every picture of every class, beside a control experiment."""
 
-
-@dataclass(frozen=True, repr=False)
-class Shortcut:
-    """The result of erasing a suspect region from every picture, beside a control experiment."""
-
+    kind = "shortcut"
     mean: MeanMap
     region: Tensor  # [rows, cols], true where it was erased
-    before: Evaluation
-    after: Evaluation
-    control: Evaluation  # with a region of the same shape erased somewhere else
 
-    def __repr__(self) -> str:
-        return f"<{self.verdict}>"
+    @property
+    def title(self) -> str:
+        return f"A fixed place in {self.label}"
 
     @property
     def verdict(self) -> str:
-        """The result in words. The reader must judge whether the region holds the object or a shortcut."""
-        scores, target = (self.before, self.after, self.control), self.mean.target
-        total = int((self.before.labels == target).sum())
-        before, after, control = (f"{each.accuracy:.1%}" for each in scores)
-        right = [each.right_counts()[target] for each in scores]
+        before, after, control = (f"{each.accuracy:.1%}" for each in (self.before, self.after, self.control))
         return (
-            f"With these {int(self.region.sum())} patches erased from every picture, accuracy goes from {before} to "
-            f"{after}, and “{self.mean.label}” from {right[0]} to {right[1]} right of {total}. "
-            f"With as many erased elsewhere, accuracy is {control}, and that class has {right[2]} right."
+            f"{self._result(f'these {int(self.region.sum())} patches')} Over all classes, accuracy goes from {before} "
+            f"to {after}, and to {control} in the control. Only this fixed place was tested, so the model may still "
+            "go by something that moves, by colour or by sharpness."
         )

@@ -2,7 +2,8 @@
 
 import math
 import os
-from dataclasses import dataclass
+from collections.abc import Generator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
@@ -15,7 +16,9 @@ from vitdemo.explaining.view import View
 from vitdemo.lazy import lazy
 from vitdemo.metrics import ENOUGH_PICTURES, SCORED_ON_NOTES, ScoredPictures
 from vitdemo.model.loaded import Model
+from vitdemo.review.base_review import BaseReview, steps_without_failures
 from vitdemo.review.picture_reader import Reader
+from vitdemo.review.scoring import ValueScorer
 from vitdemo.text import number_text, printable
 
 if TYPE_CHECKING:
@@ -54,7 +57,7 @@ class OutputScore(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class ValueReview:
+class ValueReview(BaseReview):
     """A regressor's errors on pictures with known values, with the means to look at each picture again."""
 
     reader: Reader
@@ -64,14 +67,6 @@ class ValueReview:
     left_out: list[str]
     scored_on: ScoredPictures
     remarks: list[str]  # on the split that was scored, and on how its table was read
-
-    def __repr__(self) -> str:
-        left_out = [f"Left out: {len(self.left_out):,}, such as {self.left_out[0]}"] if self.left_out else []
-        return " ".join([f"<{self.headline}", *left_out, *self.notes]) + ">"
-
-    @property
-    def model(self) -> Model:
-        return self.reader.model
 
     @lazy
     def errors(self) -> Tensor:
@@ -137,6 +132,11 @@ class ValueReview:
         check_type(mistake, ValueAnswer, "The argument must be an item of review.mistakes().")
         return self.reader.explain(self.pictures[mistake.place], mistake.view)
 
+    def rescoring_steps(self, reader: Reader, *remarks: str) -> Generator[int, None, "ValueReview"]:
+        scorer = ValueScorer(reader, self.pictures)
+        yield from steps_without_failures(scorer)
+        return replace(self, reader=reader, predictions=scorer.so_far()[1], remarks=[*remarks, *self.remarks])
+
     def plot(self, ax: "Axes | None" = None, target: int | str = 0) -> "Axes":
         """Plots one output's predicted values against its true ones on matplotlib axes, by default the current ones."""
         from matplotlib import pyplot  # It is imported only here, because it picks a backend for the whole process.
@@ -177,6 +177,12 @@ class ValueReview:
         return self.model.probabilities(self.predictions)
 
     def shortcut(self, target: int | str) -> NoReturn:
+        raise no_shortcuts(self.model)
+
+    def cues(self, target: int | str) -> NoReturn:
+        raise no_shortcuts(self.model)
+
+    def findings(self, target: int | str | None = None) -> NoReturn:
         raise no_shortcuts(self.model)
 
     def mean_map(self, target: int | str) -> NoReturn:

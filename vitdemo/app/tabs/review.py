@@ -29,11 +29,13 @@ from vitdemo.model.config import MAX_PATCHES
 from vitdemo.model.loaded import Model
 from vitdemo.pictures import open_picture
 from vitdemo.pictures.edits import Edits
+from vitdemo.review.base_review import reported
+from vitdemo.review.erasures import control_region
 from vitdemo.review.evaluating import AllLearned, AnyReview, Reviewer, outputs_of, reviewer_for
 from vitdemo.review.picture_reader import Reader, evaluation_crop
 from vitdemo.review.report import report_steps
 from vitdemo.review.result import Review
-from vitdemo.review.shortcuts import Shortcut, control_region, suspect_region
+from vitdemo.review.shortcuts import Shortcut, suspect_region
 from vitdemo.review.summary import EncodedMeanMap, ReviewSummary, encode_mean_map, summary
 from vitdemo.review.value_review import no_shortcuts
 
@@ -127,14 +129,12 @@ def _erasing_steps(folder: UploadedFolder, review: Review, erasure: Erasure) -> 
     mean, known = folder.means[erasure.target], folder.shortcuts.get(erasure.target)
     region = Edits(erased=tuple(erasure.region)).holes((mean.values.shape[0], mean.values.shape[1]))
     if not (known and known.region.equal(region)):
-        erased_reviews = list[Review]()
-        for erased in (region, control_region(mean.values, region)):
-            for step in review.erasing_steps(erased):
-                if isinstance(step, Review):
-                    erased_reviews.append(step)
-                else:
-                    yield {"done": 0.499 * (len(erased_reviews) + step / len(review.labels))}
-        folder.shortcuts[erasure.target] = known = Shortcut(mean, region, review, *erased_reviews)
+        count, elsewhere = len(review.labels), control_region(mean.values, region)
+        after = yield from reported(review.erasing_steps(region), lambda done: ErasingReply(done=0.499 * done / count))
+        control = yield from reported(
+            review.erasing_steps(elsewhere), lambda done: ErasingReply(done=0.499 * (1 + done / count))
+        )
+        folder.shortcuts[erasure.target] = known = Shortcut(mean.target, review, after, control, mean, region)
     yield {"done": 1, "verdict": known.verdict}
 
 

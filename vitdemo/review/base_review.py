@@ -1,0 +1,93 @@
+"""What the review of a classifier and the review of a regressor have in common."""
+
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from typing import Any, TypeVar
+
+from vitdemo.data.labelled_pictures import LabelledPicture
+from vitdemo.errors import InputError
+from vitdemo.model.loaded import Model
+from vitdemo.review.changes import change_for
+from vitdemo.review.picture_reader import PictureFunction, Reader
+from vitdemo.review.scoring import Scorer
+
+S = TypeVar("S")
+T = TypeVar("T")
+R = TypeVar("R", bound="BaseReview")
+
+
+def reported(steps: Generator[int, None, T], report: Callable[[int], S]) -> Generator[S, None, T]:
+    """Yields `report(step)` for each step, and returns what the steps' generator returns."""
+    while True:
+        try:
+            step = next(steps)
+        except StopIteration as end:
+            result: T = end.value
+            return result
+        yield report(step)
+
+
+def last(steps: Iterable[T]) -> T:
+    """Runs the steps to their end, and keeps only the last."""
+    return deque(steps, maxlen=1)[0]
+
+
+def result_of(steps: Generator[Any, None, T]) -> T:
+    """Runs the steps to their end, and returns what their generator returns."""
+    try:
+        while True:
+            next(steps)
+    except StopIteration as end:
+        result: T = end.value
+        return result
+
+
+class BaseReview(ABC):
+    reader: Reader
+    pictures: list[LabelledPicture]
+    left_out: list[str]
+
+    def __repr__(self) -> str:
+        left_out = [f"Left out: {len(self.left_out):,}, such as {self.left_out[0]}"] if self.left_out else []
+        return " ".join([f"<{self.headline}", *left_out, *self.notes]) + ">"
+
+    @property
+    def model(self) -> Model:
+        return self.reader.model
+
+    @property
+    @abstractmethod
+    def headline(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def notes(self) -> list[str]: ...
+
+    @abstractmethod
+    def rescoring_steps(self: R, reader: Reader, *remarks: str) -> Generator[int, None, R]:
+        """Scores the same pictures as another reader prepares them, and returns that review with more remarks.
+
+        It yields the number of pictures that are done, after each batch.
+        """
+
+    def under(self: R, change: str | PictureFunction) -> R:
+        """Scores the same pictures again after a change: "grey", "blur", "mirror", "brighter" or "shuffle".
+
+        The change may also be a function from a PIL picture to a PIL picture. It gets each picture before the model's
+        own resizing and cropping, and it may be called from several threads at once.
+        """
+        return result_of(self.under_steps(change))
+
+    def under_steps(self: R, change: str | PictureFunction) -> Generator[int, None, R]:
+        """Yields the number of pictures that are done, after each batch, and returns the new review."""
+        chosen = change_for(change)
+        return self.rescoring_steps(chosen.apply(self.reader), f"The pictures were {chosen.phrase}.")
+
+
+def steps_without_failures(scorer: Scorer) -> Iterator[int]:
+    """Runs a scorer on pictures that were scored before. Two reviews can be compared only if none is missing."""
+    for done in scorer.steps():
+        if scorer.failures:
+            raise InputError(f"A picture cannot be scored again. {scorer.failures[0]}")
+        yield done
