@@ -22,9 +22,13 @@ class ModelState:
         self._model = model
         self._recorded = self._current()
 
+    @property
+    def has_changed(self) -> bool:
+        return self._current() != self._recorded
+
     def unchanged_model(self) -> Model:
         """Returns the model for a further pass, or refuses if it is no longer as it was recorded."""
-        if self._current() != self._recorded:
+        if self.has_changed:
             raise InputError(
                 f"The weights or hooks of {self._model.title} have changed since this explanation was made, so a "
                 "further pass would describe another model. Ask for its maps before the change, or explain again."

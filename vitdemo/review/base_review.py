@@ -5,12 +5,13 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import Any, TypeVar
 
-from vitdemo.data.labelled_pictures import LabelledPicture
-from vitdemo.errors import InputError
+from vitdemo.errors import InputError, check_type
 from vitdemo.model.loaded import Model
 from vitdemo.review.changes import change_for
+from vitdemo.review.fixes import Outcomes, ReviewComparison, compare_outcomes
 from vitdemo.review.picture_reader import PictureFunction, Reader
 from vitdemo.review.scoring import Scorer
+from vitdemo.review.searching_review import SearchingReview
 
 S = TypeVar("S")
 T = TypeVar("T")
@@ -43,9 +44,7 @@ def result_of(steps: Generator[Any, None, T]) -> T:
         return result
 
 
-class BaseReview(ABC):
-    reader: Reader
-    pictures: list[LabelledPicture]
+class BaseReview(SearchingReview, ABC):
     left_out: list[str]
 
     def __repr__(self) -> str:
@@ -83,6 +82,26 @@ class BaseReview(ABC):
         """Yields the number of pictures that are done, after each batch, and returns the new review."""
         chosen = change_for(change)
         return self.rescoring_steps(chosen.apply(self.reader), f"The pictures were {chosen.phrase}.")
+
+    @abstractmethod
+    def outcomes(self) -> Outcomes:
+        """Returns what a comparison needs of this review, without its model."""
+
+    def compare(self, after: "BaseReview") -> ReviewComparison:
+        """Says which pictures another model fixed and broke, and whether the difference is more than chance."""
+        check_type(after, BaseReview, "The argument must be a review from vitdemo.evaluate.")
+        return compare_outcomes(self.outcomes(), after.outcomes())
+
+    def _outcomes(self, **results: Any) -> Outcomes:
+        is_transformed = self.reader.normalised or any(each.is_resized or each.is_normalised for each in self.pictures)
+        return Outcomes(
+            files=[picture.name for picture in self.pictures],
+            contents=self.records.contents.tolist(),
+            sketches=self.records.sketches,
+            is_transformed=is_transformed,
+            left_out=self.left_out,
+            **results,
+        )
 
 
 def steps_without_failures(scorer: Scorer) -> Iterator[int]:

@@ -6,7 +6,6 @@ A reviewer does the same in steps, so a server can share its cores.
 import os
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
-from typing import Literal
 
 import torch
 from tqdm import tqdm
@@ -18,6 +17,7 @@ from vitdemo.errors import InputError, check_choice, check_type
 from vitdemo.files.downloads import Progress
 from vitdemo.model.loaded import Model
 from vitdemo.pictures.fingerprints import Fingerprints, fingerprint
+from vitdemo.review.choosing_splits import ScoredOn, first_split_with_values, in_order_of_preference, outputs_of
 from vitdemo.review.class_matching import Match, match_classes, no_class_matches, why_unmatched
 from vitdemo.review.picture_reader import Reader
 from vitdemo.review.result import Review
@@ -26,8 +26,6 @@ from vitdemo.review.value_review import ValueReview
 from vitdemo.text import quoted
 
 AnyReview = Review | ValueReview
-ScoredOn = Literal["unseen", "training"]
-_PREFERRED_SPLITS = {"unseen": ("test", "val", "train"), "training": ("train", "test", "val")}
 
 
 class AllLearned(InputError):
@@ -70,12 +68,7 @@ def evaluate(
     with tqdm(total=reviewer.total, unit="picture", disable=None if progress else True, leave=False) as bar:
         for done in reviewer.steps():
             bar.update(done - bar.n)
-    return reviewer.so_far()
-
-
-def outputs_of(model: Model) -> tuple[str, ...]:
-    """Returns the names of the values that a regressor predicts. A classifier has none."""
-    return model.labels if model.task.gives_values else ()
+    return replace(reviewer.so_far(), opened_as=(data, options))
 
 
 def reviewer_for(reader: Reader, splits: list[LazySplit], on: ScoredOn) -> "Reviewer":
@@ -176,7 +169,7 @@ class ValueReviewer:
 
     def __init__(self, reader: Reader, splits: list[LazySplit], on: ScoredOn) -> None:
         model = reader.model.for_patch_size(reader.model.patch_size)
-        split, labelled = _first_split_with_values(splits, on, model)
+        split, labelled = first_split_with_values(splits, on, model)
         self._on, self._left_out = on, labelled.left_out
         self._remarks = [*_note_on_split(split, splits), *labelled.notes]
         self._scorer, self.total = ValueScorer(replace(reader, model=model), labelled.pictures), len(labelled.pictures)
@@ -194,6 +187,7 @@ class ValueReviewer:
             pictures=pictures,
             truths=torch.tensor([picture.values for picture in pictures], dtype=torch.float64),
             predictions=predictions,
+            records=self._scorer.records(),
             left_out=sorted(self._left_out + self._scorer.failures),
             scored_on="training" if self._on == "training" else "unknown",
             remarks=self._remarks,
@@ -201,33 +195,6 @@ class ValueReviewer:
 
 
 Reviewer = ClassReviewer | ValueReviewer
-
-
-def _in_order_of_preference(splits: list[LazySplit], on: ScoredOn) -> list[LazySplit]:
-    return [split for kind in _PREFERRED_SPLITS[on] for split in splits if split.kind == kind and split.size]
-
-
-def _first_split_with_values(splits: list[LazySplit], on: ScoredOn, model: Model) -> tuple[LazySplit, LabelledSet]:
-    """Returns the first split whose pictures have a true value for each of the regressor's outputs."""
-    refusal = "The data has no pictures."
-    for split in _in_order_of_preference(splits, on):
-        labelled = split.read()
-        counts = {len(picture.values) for picture in labelled.pictures}
-        if counts == {len(model.labels)}:
-            return split, labelled
-        if not counts:
-            refusal = f"The data has no pictures with true values. {labelled.left_out[0]}"
-        elif counts == {0}:
-            refusal = (
-                f"{model.title} is a regressor, and this data has classes but no true values. "
-                f"Give it a table with numbers for {quoted(model.labels)}."
-            )
-        else:
-            refusal = (
-                f"{model.title} needs one true value for each of its outputs, {quoted(model.labels)}. "
-                f"The data has {max(counts - {len(model.labels)})} for a picture."
-            )
-    raise InputError(refusal)
 
 
 def _first_usable_split(
@@ -238,7 +205,7 @@ def _first_usable_split(
     A competition's test split often has no labels, or one folder called "unknown", and is then passed over.
     """
     refusals = []
-    for split in _in_order_of_preference(splits, on):
+    for split in in_order_of_preference(splits, on):
         labelled = split.read()
         if not labelled.pictures:
             refusals.append(InputError(f"The data has no labelled pictures. {labelled.left_out[0]}"))

@@ -23,7 +23,9 @@ from vitdemo.model.loaded import Model
 from vitdemo.pictures import MAX_PIXELS, PictureSource, open_picture
 from vitdemo.pictures.arrays import FloatsOutOfRange
 from vitdemo.pictures.edits import EditGrid, Edits, erase
+from vitdemo.pictures.fingerprints import fingerprint
 from vitdemo.pictures.framing import to_picture, to_tensor
+from vitdemo.review.picture_records import PictureOutput, content_hash
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -50,6 +52,11 @@ class Reader:
     changes: tuple[PictureFunction, ...] = ()  # They are made in this order, before the picture is cropped.
     reads_full_size: bool = False  # A user's function may count in pixels, so a large picture is not shrunk for it.
     holes: tuple[Mapping[int, Tensor], ...] = ()  # Each gives a mask, [rows, cols], to erase for a picture's position.
+
+    @property
+    def untouched(self) -> "Reader":
+        """The same reader without any edit or change."""
+        return Reader(self.model, self.normalised, self.on_all_cores)
 
     def prepare(self, picture: LabelledPicture) -> Prepared:
         prepared = self._framed(picture)
@@ -93,11 +100,35 @@ class Reader:
         size = max(1, BATCH_PATCHES // math.prod(self.model.grid_at(self.model.patch_size)))
         return [items[first : first + size] for first in range(0, len(items), size)]
 
-    def logits(self, batch: Sequence[LabelledPicture]) -> list[Tensor | InputError]:
-        """Returns each picture's logits, or the error that reading it raised."""
-        return run_by_grid(batch, self.prepare, self._logits_of_group, fatal=(FloatsOutOfRange,))
+    def run(
+        self, pictures: Sequence[LabelledPicture], places: Sequence[int]
+    ) -> tuple[list[int], list[PictureOutput], list[str]]:
+        """Runs the model on a batch: the pictures with these indices.
 
-    def _logits_of_group(self, group: list[Prepared]) -> Iterable[Tensor]:
+        It returns the indices of those that could be read, their outputs, and "name: reason" for each of the others.
+        """
+        identities = {}
+
+        def prepare_one(place: int) -> Prepared:
+            source = pictures[place].read()
+            prepared = self.prepare(pictures[place]._replace(read=lambda: source))
+            identities[place] = content_hash(source), fingerprint(prepared.picture)
+            return prepared
+
+        read, outputs, failures = [], [], []
+        results = run_by_grid(places, prepare_one, self._run_group, fatal=(FloatsOutOfRange,))
+        for place, result in zip(places, results, strict=True):
+            if isinstance(result, InputError):
+                failures.append(f"{pictures[place].name}: {result}")
+            else:
+                read.append(place)
+                outputs.append(PictureOutput(*result, *identities[place]))
+        return read, outputs, failures
+
+    @torch.no_grad()
+    def _run_group(self, group: list[Prepared]) -> Iterable[tuple[Tensor, Tensor]]:
+        """Returns each picture's logits and embedding."""
         model, grid = group[0].model, group[0].grid
         edited = torch.stack([self.edits.apply(each.pixels, EditGrid(grid, model.patch_size)) for each in group])
-        return model.logits(edited, grid, self.edits.intervention).float().cpu().unbind()
+        output = model.run(edited, grid, self.edits.intervention)
+        return zip(output.logits.float().cpu(), output.embedding.float().cpu(), strict=True)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
@@ -11,6 +11,8 @@ import torch
 from torch import Tensor
 
 from vitdemo.data.labelled_pictures import LabelledPicture
+from vitdemo.data.sources import DataSource
+from vitdemo.data.table_options import TableOptions
 from vitdemo.errors import InputError, check_type
 from vitdemo.explaining.explanation import Explanation
 from vitdemo.explaining.view import View
@@ -24,7 +26,9 @@ from vitdemo.review.cues import Cue, cue_steps
 from vitdemo.review.erasures import control_region
 from vitdemo.review.finding_types import Finding, Findings
 from vitdemo.review.findings import finding_steps
+from vitdemo.review.fixes import Outcomes
 from vitdemo.review.picture_reader import Reader
+from vitdemo.review.picture_records import PictureRecords
 from vitdemo.review.scoring import ClassScorer, Scores
 from vitdemo.review.shortcuts import MEAN_MAP_PICTURES, MeanMap, Shortcut, mean_map_steps, suspect_region
 from vitdemo.text import probability_text
@@ -52,6 +56,8 @@ class Review(BaseReview, Evaluation):
     pictures: list[LabelledPicture] = field(kw_only=True)
     match: Match = field(kw_only=True)
     scores: Scores = field(kw_only=True)
+    records: PictureRecords = field(kw_only=True)
+    opened_as: tuple[DataSource, TableOptions] | None = field(default=None, kw_only=True)
     remarks: list[str] = field(kw_only=True)  # on the split that was scored, and on how classes were matched
     names_are_assumed: bool = field(kw_only=True)  # The model has no names for its classes.
 
@@ -70,6 +76,7 @@ class Review(BaseReview, Evaluation):
             pictures=pictures,
             match=match,
             scores=scores,
+            records=scorer.records(),
             **details,
         )
 
@@ -79,11 +86,11 @@ class Review(BaseReview, Evaluation):
         if self.scores.logits is not None:
             return self.scores.logits
         logits = torch.empty(len(self.pictures), len(self.classes))
-        batches = self.reader.map(self.reader.logits, self.reader.batches(self.pictures))
-        for place, result in enumerate(chain.from_iterable(batches)):
-            if isinstance(result, InputError):
-                raise InputError(f"A picture can no longer be read. {self.pictures[place].name}: {result}")
-            logits[place] = result
+        batches = self.reader.batches(range(len(self.pictures)))
+        for places, outputs, failures in self.reader.map(partial(self.reader.run, self.pictures), batches):
+            if failures:
+                raise InputError(f"A picture can no longer be read. {failures[0]}")
+            logits[places] = torch.stack([each.logits for each in outputs])
         return logits
 
     @property
@@ -174,7 +181,8 @@ class Review(BaseReview, Evaluation):
             name: getattr(self, name)[places] for name in ("labels", "predictions", "confidences", "losses")
         }
         scores = Scores._make(None if column is None else column[places] for column in self.scores)
-        return replace(self, pictures=[self.pictures[place] for place in places], scores=scores, **columns)
+        pictures = [self.pictures[place] for place in places]
+        return replace(self, pictures=pictures, scores=scores, records=self.records[places], **columns)
 
     def _class_index(self, target: int | str) -> int:
         """Returns a class's index. A name that several classes share means the one that has pictures here."""
@@ -200,7 +208,7 @@ class Review(BaseReview, Evaluation):
     def rescoring_steps(self, reader: Reader, *remarks: str) -> Generator[int, None, "Review"]:
         scorer = ClassScorer(reader, self.pictures, self.match)
         yield from steps_without_failures(scorer)
-        unchanged = {name: getattr(self, name) for name in ("left_out", "scored_on", "names_are_assumed")}
+        unchanged = {name: getattr(self, name) for name in ("left_out", "scored_on", "names_are_assumed", "opened_as")}
         return Review.from_scorer(scorer, remarks=[*remarks, *self.remarks], **unchanged)
 
     def shortcut(self, target: int | str) -> Shortcut:
@@ -209,6 +217,13 @@ class Review(BaseReview, Evaluation):
         region = suspect_region(mean.values)
         after, control = self.erased(region), self.erased(control_region(mean.values, region))
         return Shortcut(mean.target, self, after, control, mean, region)
+
+    def outcomes(self) -> Outcomes:
+        return self._outcomes(
+            truths=[picture.label for picture in self.pictures],
+            answers=[self.classes[top] for top in self.scores.top_classes.tolist()],
+            errors=(~self.is_right).double()[:, None],
+        )
 
     def to_dict(self) -> dict[str, Any]:
         keys = ("file", "truth", "answer", "probability")

@@ -1,4 +1,4 @@
-"""Runs a model over labelled pictures, and keeps a few numbers for each picture.
+"""Runs a model over labelled pictures, and keeps a few numbers and the embedding of each picture.
 
 All logits of 10,000 pictures and 21,843 classes would take 870 MB, so they are kept only while they are few.
 """
@@ -14,6 +14,7 @@ from vitdemo.data.labelled_pictures import LabelledPicture
 from vitdemo.errors import InputError
 from vitdemo.review.class_matching import Match
 from vitdemo.review.picture_reader import Reader
+from vitdemo.review.picture_records import PictureRecords
 from vitdemo.shuffling import shuffled
 
 MOST_LOGITS_KEPT = 2**24  # 64 MB
@@ -39,6 +40,8 @@ class Scorer(ABC):
         self.reader, self.pictures, self._columns = reader, pictures, empty_columns
         self.failures: list[str] = []  # "name: reason", for each picture that cannot be read
         self._is_scored = torch.zeros(len(pictures), dtype=torch.bool)
+        # One review leads to many of changed pictures, so only that of the untouched ones keeps its embeddings.
+        self._records = PictureRecords.empty(len(pictures), reader.model if reader == reader.untouched else None)
 
     @abstractmethod
     def _score(self, places: list[int], logits: Tensor) -> Columns:
@@ -47,7 +50,9 @@ class Scorer(ABC):
     def steps(self) -> Iterator[int]:
         """Yields the number of pictures that are done, after each batch from the first that could be read."""
         batches, done = self.reader.batches(shuffled(len(self.pictures), 0).tolist()), 0
-        for places, scores, failures in self.reader.map(self._score_batch, batches):
+        for places, scores, records, failures in self.reader.map(self._score_batch, batches):
+            if records:
+                self._records[places] = records
             for column, values in zip(self._columns, scores, strict=False):
                 if column is not None and values is not None:
                     column[places] = values
@@ -59,20 +64,25 @@ class Scorer(ABC):
         if not self._is_scored.any():
             raise InputError(f"None of the pictures can be read. {self.failures[-1]}")
 
+    def records(self) -> PictureRecords:
+        """Returns the records of the pictures that have been scored, in the data's order."""
+        return self._records if self._is_scored.all() else self._records[self._is_scored]
+
     def _scored_so_far(self) -> tuple[list[LabelledPicture], Columns]:
         places = self._is_scored.nonzero()[:, 0]
         columns = [None if column is None else column[places] for column in self._columns]
         return [self.pictures[place] for place in places.tolist()], columns
 
-    def _score_batch(self, batch: Sequence[int]) -> tuple[list[int], Columns, list[str]]:
-        """Returns the indices of the pictures that could be read, their scores, and a line for each of the others.
+    def _score_batch(self, batch: Sequence[int]) -> tuple[list[int], Columns, PictureRecords | None, list[str]]:
+        """Returns the indices of the pictures that could be read, their scores and records, and the failures.
 
         This runs on a worker thread, so that no logits pile up while they wait for the caller.
         """
-        results = dict(zip(batch, self.reader.logits([self.pictures[place] for place in batch]), strict=True))
-        read = {place: result for place, result in results.items() if isinstance(result, Tensor)}
-        failures = [f"{self.pictures[place].name}: {results[place]}" for place in batch if place not in read]
-        return list(read), self._score(list(read), torch.stack(list(read.values()))) if read else (), failures
+        places, outputs, failures = self.reader.run(self.pictures, batch)
+        if not places:
+            return places, (), None, failures
+        scores = self._score(places, torch.stack([each.logits for each in outputs]))
+        return places, scores, PictureRecords.of(outputs), failures
 
 
 class ClassScorer(Scorer):

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 from torch import Tensor
 
 from vitdemo.data.labelled_pictures import LabelledPicture
+from vitdemo.data.sources import DataSource
+from vitdemo.data.table_options import TableOptions
 from vitdemo.errors import InputError, check_type
 from vitdemo.explaining.explanation import Explanation
 from vitdemo.explaining.view import View
@@ -17,7 +19,9 @@ from vitdemo.lazy import lazy
 from vitdemo.metrics import ENOUGH_PICTURES, SCORED_ON_NOTES, ScoredPictures
 from vitdemo.model.loaded import Model
 from vitdemo.review.base_review import BaseReview, steps_without_failures
+from vitdemo.review.fixes import Outcomes
 from vitdemo.review.picture_reader import Reader
+from vitdemo.review.picture_records import PictureRecords
 from vitdemo.review.scoring import ValueScorer
 from vitdemo.text import number_text, printable
 
@@ -64,6 +68,8 @@ class ValueReview(BaseReview):
     pictures: list[LabelledPicture]
     truths: Tensor  # [pictures, outputs], in float64
     predictions: Tensor  # [pictures, outputs]
+    records: PictureRecords
+    opened_as: tuple[DataSource, TableOptions] | None = None
     left_out: list[str]
     scored_on: ScoredPictures
     remarks: list[str]  # on the split that was scored, and on how its table was read
@@ -116,11 +122,15 @@ class ValueReview(BaseReview):
 
         Outputs may have different units, so each one's errors are measured in standard deviations of its true values.
         """
-        spread = self.truths.std(dim=0, correction=0)
-        varies = self.truths.amin(dim=0) < self.truths.amax(dim=0)
-        sizes, outputs = (self.errors.abs() / spread.where(varies, 1)).max(dim=1)
+        sizes, outputs = (self.errors.abs() / self._spreads).max(dim=1)
         worst = sizes.argsort(descending=True, stable=True)[:count].tolist()
         return [self._answer(place, int(outputs[place])) for place in worst]
+
+    @property
+    def _spreads(self) -> Tensor:
+        """The standard deviation of each output's true values, or 1 where they are all equal."""
+        varies = self.truths.amin(dim=0) < self.truths.amax(dim=0)
+        return self.truths.std(dim=0, correction=0).where(varies, 1)
 
     def _answer(self, place: int, output: int) -> ValueAnswer:
         truth, answer = float(self.truths[place, output]), float(self.predictions[place, output])
@@ -135,7 +145,18 @@ class ValueReview(BaseReview):
     def rescoring_steps(self, reader: Reader, *remarks: str) -> Generator[int, None, "ValueReview"]:
         scorer = ValueScorer(reader, self.pictures)
         yield from steps_without_failures(scorer)
-        return replace(self, reader=reader, predictions=scorer.so_far()[1], remarks=[*remarks, *self.remarks])
+        predictions, records = scorer.so_far()[1], scorer.records()
+        return replace(self, reader=reader, predictions=predictions, records=records, remarks=[*remarks, *self.remarks])
+
+    def outcomes(self) -> Outcomes:
+        by_name = sorted(range(len(self.model.labels)), key=self.model.labels.__getitem__)
+        return self._outcomes(
+            truths=list(map(tuple, self.truths[:, by_name].tolist())),
+            answers=[", ".join(map(number_text, values)) for values in self.predictions.tolist()],
+            errors=self.errors[:, by_name].abs(),
+            outputs=tuple(sorted(self.model.labels)),
+            spreads=self._spreads[by_name],
+        )
 
     def plot(self, ax: "Axes | None" = None, target: int | str = 0) -> "Axes":
         """Plots one output's predicted values against its true ones on matplotlib axes, by default the current ones."""

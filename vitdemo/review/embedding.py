@@ -1,0 +1,144 @@
+"""`Embedder` gives a model's embeddings of labelled pictures, and computes each picture's embedding only once."""
+
+from collections import defaultdict
+from collections.abc import Generator, Iterator
+from typing import Any
+
+from vitdemo.data.dataset_items import RandomTransform
+from vitdemo.data.labelled_pictures import LabelledPicture, LabelledSet
+from vitdemo.data.sources import DataSource, open_splits
+from vitdemo.data.table_options import TableOptions
+from vitdemo.errors import InputError
+from vitdemo.model.loaded import Model
+from vitdemo.model.model_state import ModelState
+from vitdemo.review.choosing_splits import first_split_with_values, in_order_of_preference
+from vitdemo.review.picture_reader import Reader
+from vitdemo.review.picture_records import PictureRecords, content_hash
+from vitdemo.review.similar_pictures import EmbeddedPictures, label_checking_steps
+
+NARROWEST_EMBEDDING = 3  # With fewer numbers, nearly all pictures of a class have the same direction.
+PICTURES_IN_A_STEP = 32  # while the pictures are only hashed
+HASHING, EMBEDDING = 0.02, 0.96  # These are shares of the progress bar. Checking the labels takes the rest.
+
+Key = tuple[int, bool, bool]  # a picture's content, and whether it comes resized and normalised
+
+
+def training_pictures(data: DataSource, options: TableOptions, model: Model) -> LabelledSet:
+    """Lists the data's training split, or all of its pictures if it has no splits."""
+
+    def read(with_plain_pixels: bool) -> LabelledSet:
+        splits = open_splits(data, None, options, with_plain_pixels)
+        if model.task.gives_values:
+            return first_split_with_values(splits, "training", model)[1]
+        for split in in_order_of_preference(splits, "training"):
+            if (labelled := split.read()).pictures:
+                return labelled
+        raise InputError("The data has no labelled pictures.")
+
+    try:
+        return read(model.provenance.is_run)
+    except RandomTransform:  # A training set usually augments its pictures. They are searched without that.
+        return read(True)
+
+
+class Embedder:
+    """Knows a picture by its content, so it notices a changed file, and finds a renamed or relabelled one again."""
+
+    def __init__(self, reader: Reader, state: ModelState | None) -> None:
+        self.reader, self._state = reader, state or ModelState(reader.model)
+        self._known: dict[Key, tuple[PictureRecords, int]] = {}  # where each picture's row is
+        self._last: tuple[Any, EmbeddedPictures] | None = None
+
+    def remember(self, pictures: list[LabelledPicture], records: PictureRecords, rows: list[int] | range) -> None:
+        if records.embeddings is not None:
+            for row, content in zip(rows, records.contents[list(rows)].tolist(), strict=True):
+                self._known[_key(pictures[row], content)] = records, row
+
+    def steps(self, labelled: LabelledSet) -> Iterator[float | EmbeddedPictures]:
+        """Yields the share that is done, and finally the result. After a stop, the next call goes on from there."""
+        keys, left_out = yield from self._hashing_steps(labelled.pictures)
+        pictures = [labelled.pictures[place] for place in keys]
+        listing = [
+            (key, each.name, each.data_class, each.values) for key, each in zip(keys.values(), pictures, strict=True)
+        ]
+        if not self._last or self._last[0] != listing:
+            records, is_read = yield from self._embedding_steps(pictures, list(keys.values()), left_out)
+            readable = [picture for picture, read in zip(pictures, is_read, strict=True) if read]
+            labelled = labelled._replace(pictures=readable, left_out=sorted(labelled.left_out + left_out))
+            checking = label_checking_steps(self.reader, labelled, records)
+            self._last = listing, (yield from _within(HASHING + EMBEDDING, 1, checking))
+        yield self._last[1]
+
+    def _hashing_steps(
+        self, pictures: list[LabelledPicture]
+    ) -> Generator[float, None, tuple[dict[int, Key], list[str]]]:
+        """Returns the key of each picture that can be opened, by its index, and a line for each of the others."""
+        keys, failures = {}, []
+        for place, picture in enumerate(pictures):
+            try:
+                keys[place] = _key(picture, content_hash(picture.read()))
+            except InputError as error:
+                failures.append(f"{picture.name}: {error}")
+            if place % PICTURES_IN_A_STEP == 0:
+                yield HASHING * place / len(pictures)
+        return keys, failures
+
+    def _embedding_steps(
+        self, pictures: list[LabelledPicture], keys: list[Key], failures: list[str]
+    ) -> Generator[float, None, tuple[PictureRecords, list[bool]]]:
+        """Returns the records of the pictures that can be read, and which those are. It adds to `failures`."""
+        records, is_read = PictureRecords.empty(len(pictures), self.reader.model), [key in self._known for key in keys]
+        copied = defaultdict[PictureRecords, list[int]](list)
+        for place in (place for place, is_known in enumerate(is_read) if is_known):
+            copied[self._known[keys[place]][0]].append(place)
+        for source, places in copied.items():
+            records[places] = source[[self._known[keys[place]][1] for place in places]]
+        for places in copied.values():
+            self.remember(pictures, records, places)  # This frees the older records.
+        if new := [place for place, is_known in enumerate(is_read) if not is_known]:
+            self.check_model()
+        batches, done = self.reader.batches(new), 0
+        for places, outputs, failed in self.reader.map(lambda batch: self.reader.run(pictures, batch), batches):
+            if places:
+                records[places] = PictureRecords.of(outputs)
+                _check_width(records, self.reader.model)
+                self.remember(pictures, records, places)
+            for place in places:
+                is_read[place] = True
+            failures += failed
+            done += len(places) + len(failed)
+            yield HASHING + EMBEDDING * done / len(new)
+        if not any(is_read):
+            raise InputError(f"None of the pictures can be read. {failures[-1]}")
+        _check_width(records, self.reader.model)
+        return records if all(is_read) else records[[at for at, read in enumerate(is_read) if read]], is_read
+
+    def check_model(self) -> None:
+        if self._state.has_changed:
+            raise InputError(
+                f"The weights or hooks of {self.reader.model.title} have changed since this review was made, so new "
+                "embeddings cannot be compared with the review’s. Evaluate the model again."
+            )
+
+
+def _key(picture: LabelledPicture, content: int) -> Key:
+    return content, picture.is_resized, picture.is_normalised
+
+
+def _check_width(records: PictureRecords, model: Model) -> None:
+    if records.embeddings is not None and (width := records.embeddings.shape[1]) < NARROWEST_EMBEDDING:
+        raise InputError(
+            f"The embedding of {model.title}, which its last layer reads, is only {width} long. That is too short to "
+            "tell which pictures are similar."
+        )
+
+
+def _within(
+    start: float, end: float, steps: Generator[float, None, EmbeddedPictures]
+) -> Generator[float, None, EmbeddedPictures]:
+    """Yields the steps' shares as a part of a longer task, and returns their result."""
+    try:
+        while True:
+            yield start + (end - start) * next(steps)
+    except StopIteration as finished:
+        return finished.value
