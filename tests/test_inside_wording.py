@@ -42,6 +42,7 @@ def explanations(folder):
     yield from (vitdemo.explain(tiny_vit(**choices), DOG) for choices in VARIANTS)
     yield from (vitdemo.explain(tiny_vit(image_size=224), DOG, size) for size in (8, 56))
     yield vitdemo.explain(vitdemo.load(tiny_vit(head_layers=(8, "relu")), task="regression"), DOG)
+    yield vitdemo.explain(tiny_vit(), DOG, edits=vitdemo.Edits(heads=((0, 0),), layers=(1,), neurons=((0, 0),)))
     yield vitdemo.explain(model(), DOG, 56)  # It has an adapter.
     for part in tiny_siglip():
         part.save_pretrained(folder)
@@ -63,7 +64,7 @@ def test_every_sentence_is_shown_for_some_model(monkeypatch, tmp_path):
     for explanation in explanations(tmp_path):
         for maker in makers:
             for layer in {0, explanation.model.config.depth - 1}:
-                step = maker.make(explanation, Focus(patch=1, layer=layer, head=0, seed=0))
+                step = maker.step(explanation, Focus(patch=1, layer=layer, head=0, seed=0))
                 assert len(step.sentences) <= 4 and len(" ".join(step.sentences)) <= 680
                 assert all(each[0].isupper() and each.endswith(".") and "  " not in each for each in step.sentences)
     for name in get_args(FigureName):

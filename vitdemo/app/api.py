@@ -20,7 +20,7 @@ from vitdemo.app.services.scheduling.scheduler import Priority
 from vitdemo.app.services.services import Services
 from vitdemo.errors import InputError, check_choice
 from vitdemo.explaining.explain import explain
-from vitdemo.explaining.explanation import Explanation, summary_of
+from vitdemo.explaining.explanation import Explanation, effects_record, pass_of, summary_of
 from vitdemo.explaining.kinds import KINDS
 from vitdemo.explaining.registry import map_kind
 from vitdemo.explaining.view import View
@@ -47,7 +47,13 @@ _MAP_PARAMETERS = f"""{_PICTURE_PARAMETERS}\
         target: For a class map, the name or index of the class. By default the most probable one.
         options: A JSON object with any of layer, head and patch (each counted from 0), fusion, discard, fine, \
 against (another class), sinks, look, opacity and grid_lines; adapted (false for the bare weights); and of the edits \
-{", ".join(_EDIT_OPTIONS)}. For a model that reads text: classes (a list of phrases) and template.
+{", ".join(_EDIT_OPTIONS)}. To switch parts of the model off, heads and neurons are lists of [layer, index], \
+and layers is a list. For a model that reads text: classes (a list of phrases) and template.
+"""
+_EFFECT_PARAMETERS = f"""{_PICTURE_PARAMETERS}\
+        target: The name or index of the class. By default the most probable one.
+        exact: False gives an estimate from one pass. True switches each head off in turn, which takes longer.
+        options: A JSON object with any of the edits of compute_map, and with adapted, classes and template.
 """
 
 
@@ -152,6 +158,31 @@ def add_endpoints(backend: Backend) -> None:
 
             return await _run(job, image, asked, test, passes=30)
 
+    async def head_effects(
+        image: str,
+        model: str,
+        patch_size: int | None = None,
+        target: int | str | None = None,
+        exact: bool = False,
+        options: Any = None,
+        request: gr.Request | None = None,
+    ) -> dict[str, Any]:
+        """Find the attention heads that an answer relies on. Returns the five most probable classes, and what one
+        class's log-odds lose without each head, as [layers][heads]."""
+        with _serving(backend, request, image, model=model, patch_size=patch_size, target=target) as services:
+            job, chosen = await _loaded_job(services, model, patch_size), None if target == "" else target
+            job.models[0].require("switches")
+            asked = _read_options(job.models[0], None, None, options, takes_view=False)
+
+            def describe(explanation: Explanation) -> dict[str, Any]:
+                effects = effects_record(explanation, chosen, bool(exact))
+                return summary_of(explanation) | {"model": model, "head_effects": effects}
+
+            def steps(explanation: Explanation) -> Iterator[object]:
+                return pass_of(explanation).effect_steps(chosen, with_layers=False)
+
+            return await _run(job, image, asked, describe, passes=3, slow_steps=steps if exact else None)
+
     async def search_classes(words: str, model: str, request: gr.Request | None = None) -> list[dict[str, Any]]:
         """Find the classes of a model that fit some words, such as "dog". Returns the index and name of each.
 
@@ -176,7 +207,8 @@ def add_endpoints(backend: Backend) -> None:
     file_format = gr.Textbox("png", label="format", visible=False)
     target = raw_input("target")  # An index must stay a number, since a class may be named "2".
     map_inputs = [*picture_inputs, kind, target, options]
-    refuse_urls([*map_inputs, file_format, words])
+    exact = gr.Checkbox(label="exact", visible=False)
+    refuse_urls([*map_inputs, file_format, words, exact])
     numbers = json_output()
 
     _publish("explain", explain_picture, picture_inputs, numbers, _PICTURE_PARAMETERS)
@@ -186,6 +218,7 @@ def add_endpoints(backend: Backend) -> None:
         "draw_map", draw_map, [*map_inputs, file_format], gr.File(visible=False), _MAP_PARAMETERS + format_parameter
     )
     _publish("test_map", test_map, map_inputs, numbers, _MAP_PARAMETERS)
+    _publish("head_effects", head_effects, [*picture_inputs, target, exact, options], numbers, _EFFECT_PARAMETERS)
     _publish("search_classes", search_classes, [words, model], numbers)
     _publish("list_models", list_models, [], numbers)
 
@@ -219,8 +252,18 @@ async def _loaded_job(services: Services, model: str, patch_size: int | None = N
     return job
 
 
-async def _run(job: Job, image: str | None, asked: _Options, use: Callable[[Explanation], T], passes: int = 1) -> T:
-    """Explains the picture and returns what `use` makes of that. Both run in the job's work queue."""
+async def _run(
+    job: Job,
+    image: str | None,
+    asked: _Options,
+    use: Callable[[Explanation], T],
+    passes: int = 1,
+    slow_steps: Callable[[Explanation], Iterator[object]] | None = None,
+) -> T:
+    """Explains the picture and returns what `use` makes of that. Both run in the job's work queue.
+
+    Between them, `slow_steps` or the passes of a fine map run one at a time, and give way to all other work.
+    """
     if not image:
         raise InputError("Send a picture.")
     [model], scheduler = job.models, job.services.scheduler
@@ -232,15 +275,18 @@ async def _run(job: Job, image: str | None, asked: _Options, use: Callable[[Expl
         options: Any = {name: getattr(asked, name) for name in _OTHER_OPTIONS}
         return explain(model, picture, size, edits=asked.edits, **options)
 
-    if not asked.view.fine:
+    steps = asked.view.fine_steps if asked.view.fine else slow_steps
+    if not steps:
         return await queue.run(lambda: use(explained()))
     explanation = await queue.run(explained)
-    async for _ in scheduler.queue_for(Priority.FINE).stream(asked.view.fine_steps(explanation)):
-        pass  # The explanation keeps the finished map.
+    async for _ in scheduler.queue_for(Priority.FINE).stream(steps(explanation)):
+        pass  # The explanation keeps the result.
     return await queue.run(partial(use, explanation))
 
 
-def _read_options(model: Model, kind: str | None, target: int | str | None, options: Any) -> _Options:
+def _read_options(
+    model: Model, kind: str | None, target: int | str | None, options: Any, takes_view: bool = True
+) -> _Options:
     """Checks the flat object of options that a call gives, either as such or as its JSON text."""
     text = (options or "{}") if isinstance(options, str) else json.dumps(options or {})
     check_json_size(text, limits.REQUEST_VALUES)
@@ -249,7 +295,7 @@ def _read_options(model: Model, kind: str | None, target: int | str | None, opti
     except (ValueError, AttributeError, RecursionError) as error:
         raise InputError('The options must be a JSON object, such as {"layer": 3}.') from error
     for name in given:
-        check_choice("option", name[:80], (*_VIEW_OPTIONS, *_EDIT_OPTIONS, *_OTHER_OPTIONS))
+        check_choice("option", name[:80], (*(_VIEW_OPTIONS if takes_view else ()), *_EDIT_OPTIONS, *_OTHER_OPTIONS))
     if isinstance(given.get("classes"), str):
         given["classes"] = as_phrases(given["classes"])
     view, edits, others = (

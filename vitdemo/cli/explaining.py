@@ -1,6 +1,7 @@
 """The command `vitdemo explain`."""
 
 import json
+import re
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -19,6 +20,10 @@ from vitdemo.text import printable
 if TYPE_CHECKING:
     from vitdemo.explaining.view import View
     from vitdemo.model.loaded import Model
+    from vitdemo.pictures.edits import Edits
+
+_SWITCHES = "Switch parts of the model off. Each option counts from 1, and may be repeated"
+HEADS_LISTED = 5
 
 
 def explain(
@@ -59,6 +64,23 @@ def explain(
         int | None, Option(help="With --map attention, show this head, counted from 1. Default: the mean of all.")
     ] = None,
     patch: Annotated[int | None, Option(help="Show the map of this patch, counted from 0 in reading order.")] = None,
+    off_head: Annotated[
+        list[str] | None,
+        Option(metavar="LAYER:HEAD", help="Switch this attention head off, as in 11:3.", rich_help_panel=_SWITCHES),
+    ] = None,
+    skip_layer: Annotated[
+        list[int] | None, Option(metavar="LAYER", help="Skip this layer.", rich_help_panel=_SWITCHES)
+    ] = None,
+    off_neuron: Annotated[
+        list[str] | None,
+        Option(
+            metavar="LAYER:NEURON", help="Switch this neuron of an MLP off, as in 7:120.", rich_help_panel=_SWITCHES
+        ),
+    ] = None,
+    head_effects: Annotated[
+        Literal["estimate", "exact"] | None,
+        Option(help="Also print what the class’s log-odds lose without each attention head."),
+    ] = None,
     classes: Annotated[
         list[str] | None, Option(help="Give SigLIP or CLIP these phrases as its classes, such as “a cat, a mug”.")
     ] = None,
@@ -82,6 +104,7 @@ def explain(
     from vitdemo.cli.explain_paths import plan_inputs, plan_outputs
     from vitdemo.cli.terminal_output import list_left_out
     from vitdemo.explaining.batches import explain_each
+    from vitdemo.explaining.explanation import effects_record
     from vitdemo.figures.class_rows import class_rows
 
     files, passed_over = plan_inputs(images)
@@ -99,22 +122,29 @@ def explain(
     view = replace(_view(loaded, kind, target, against, layer, head, patch=patch, fine=fine or None), look=look)
     if kind:
         loaded.require(*view.declaration.needs)
+    edits = _switches(loaded, off_head or [], skip_layer or [], off_neuron or [])
+    if head_effects:
+        loaded.require("switches")
+        loaded.require_classes()
     outputs = plan_outputs(files, out, f"-{view.kind}.{file_format}") if out else {}
 
     def describe(file: Path, explanation: vitdemo.Explanation) -> str:
         if outputs:
             explanation.save(outputs[file], view)
+        effects = head_effects and effects_record(explanation, view.target, head_effects == "exact")
         if as_json:
             record: dict[str, Any] = {"file": str(file), **explanation.to_dict()}
             if is_asked:
                 record["map"] = view.record(explanation)
-            return json.dumps(record)
-        answer = ", ".join(f"{row['label']} {row['text']}" for row in class_rows(explanation, vitdemo.View()))
+            return json.dumps(record | ({"head_effects": effects} if effects else {}))
+        rows = class_rows(explanation, vitdemo.View())
+        answer = ", ".join(f"{row['label']} {row['text']} {row.get('change', '')}".strip() for row in rows)
         line = f"{file}: {answer or 'This model has no classes.'}"
-        return printable(f"{line} -> {outputs[file]}" if outputs else line)
+        line = printable(f"{line} -> {outputs[file]}" if outputs else line)
+        return f"{line}\n  {printable(_strongest_heads(effects))}" if effects else line
 
     failed = 0
-    answers = zip(files, explain_each(loaded, files, patch_size, frame, describe, adapted=not bare), strict=True)
+    answers = zip(files, explain_each(loaded, files, patch_size, frame, describe, not bare, edits), strict=True)
     hide_bar = None if len(files) > 1 else True  # With None, tqdm hides it only if there is no terminal.
     for file, answer in tqdm(answers, total=len(files), unit="picture", disable=hide_bar, leave=False):
         if isinstance(answer, InputError):
@@ -125,6 +155,40 @@ def explain(
     if failed and len(files) > 1:
         typer.echo(f"{failed} of {len(files)} files could not be explained.", err=True)
     raise typer.Exit(bool(failed))
+
+
+def _switches(model: "Model", heads: list[str], layers: list[int], neurons: list[str]) -> "Edits":
+    """Returns the edits for the command's options, which count from 1."""
+    from vitdemo.pictures.edits import Edits
+
+    if not (heads or layers or neurons):
+        return Edits()
+    model.require("switches")
+    config = model.vit.config
+
+    def from_zero(name: str, number: int, count: int) -> int:
+        check_range(name, number, count, first=1)
+        return number - 1
+
+    def pair(name: str, text: str, count: int) -> tuple[int, int]:
+        if not (match := re.fullmatch(r"(\d{1,9}):(\d{1,9})", text)):
+            raise InputError(f"Give a {name} as its layer, a colon and its number, as in 2:1; this is {text!r}.")
+        return from_zero("layer", int(match[1]), config.depth), from_zero(name, int(match[2]), count)
+
+    return Edits(
+        heads=tuple(pair("head", text, config.heads) for text in heads),
+        layers=tuple(from_zero("layer", layer, config.depth) for layer in layers),
+        neurons=tuple(pair("neuron", text, config.mlp_width) for text in neurons),
+    )
+
+
+def _strongest_heads(effects: dict[str, Any]) -> str:
+    """Lists the heads with the largest effects, written as --off-head takes them."""
+    rows = enumerate(effects["values"], 1)
+    heads = sorted((-value, layer, head) for layer, row in rows for head, value in enumerate(row, 1))
+    listed = ", ".join(f"{layer}:{head} ({-loss:.3g})" for loss, layer, head in heads[:HEADS_LISTED])
+    verb = "loses" if effects["exact"] else "is estimated to lose"
+    return f"“{effects['class']['label']}” {verb} most without these heads: {listed}"
 
 
 def _view(

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain
 from typing import TypeVar
 
@@ -14,7 +15,7 @@ from vitdemo.explaining.preparing import Prepared, prepare
 from vitdemo.model.hardware import MOST_WORKERS, map_over_cores
 from vitdemo.model.loaded import Model
 from vitdemo.pictures import PictureSource
-from vitdemo.pictures.edits import Edits
+from vitdemo.pictures.edits import EditGrid, Edits
 from vitdemo.pictures.framing import Frame, Grid
 
 T = TypeVar("T")
@@ -55,9 +56,11 @@ def explain_each(
     frame: Frame,
     use: Callable[[S, Explanation], R],
     adapted: bool = True,
+    edits: Edits | None = None,
 ) -> Iterator[R | InputError]:
     """Yields, for each picture in order, what `use` returns for its explanation, or the error that it caused."""
     model = model.for_patch_size(patch_size, adapted)
+    together = partial(_explain_together, edits=edits or Edits())
 
     def try_to_use(image: S, explanation: Explanation | InputError) -> R | InputError:
         try:
@@ -66,7 +69,7 @@ def explain_each(
             return error
 
     def explain_batch(batch: Sequence[S]) -> list[R | InputError]:
-        explanations = run_by_grid(batch, lambda image: prepare(model, image, patch_size, frame), _explain_together)
+        explanations = run_by_grid(batch, lambda image: prepare(model, image, patch_size, frame), together)
         return list(map(try_to_use, batch, explanations))
 
     patches = math.prod(model.grid_at(patch_size))
@@ -75,7 +78,9 @@ def explain_each(
     return chain.from_iterable(map_over_cores(explain_batch, batches, model.device))
 
 
-def _explain_together(group: list[Prepared]) -> list[Explanation]:
+def _explain_together(group: list[Prepared], edits: Edits) -> list[Explanation]:
+    model, _, _, grid, patch_size = group[0]
+    pixels = torch.stack([edits.apply(each.pixels, EditGrid(grid, patch_size)) for each in group])
     with torch.inference_mode():
-        output = group[0].model.run(torch.stack([each.pixels for each in group]), group[0].grid, keep="attention")
-    return [explanation_of(each.run(Edits(), output.of_picture(row))) for row, each in enumerate(group)]
+        output = model.run(pixels, grid, edits.intervention, keep="attention")
+    return [explanation_of(each.run(edits, output.of_picture(row))) for row, each in enumerate(group)]

@@ -142,7 +142,7 @@ class Explanation:
     def attention(self, layer: int, head: int | None = None, patch: int | None = None) -> Tensor:
         """Returns the attention weights of the class token, or of `patch`: [rows, cols].
 
-        Without a `head`, they are averaged over all heads.
+        Without a `head`, they are averaged over the heads that are on.
         """
         trace = self._pass.trace
         return trace.on_grid(trace.query_weights(patch) @ raw_attention(trace, layer, head)).cpu()
@@ -174,8 +174,7 @@ class Explanation:
         By default this is an estimate from one pass. With `exact`, each head is switched off in turn.
         For a head that is already off, it is what the class would gain with the head on again.
         """
-        steps = self._pass.effect_steps(target, with_layers=False)
-        return (list(steps)[-1] if exact else next(steps)).heads.clone()
+        return self._pass.head_effects(target, exact)
 
     def neuron(self, layer: int, index: int) -> Tensor:
         """Returns the activation of one neuron of a layer's MLP on each patch: [rows, cols]."""
@@ -309,15 +308,25 @@ def summary_of(explanation: Explanation) -> dict[str, Any]:
 
     A regressor's values are all listed. So are typed classes, each with its fit.
     """
-    model = explanation.model
+    model, edits = explanation.model, explanation._pass.edits
     if model.capabilities.typed_classes:
         fits = explanation.fit.tolist()
         predictions = [each._asdict() | {"fit": fits[each.index]} for each in explanation.top(len(fits))]
     else:
         predictions = [each._asdict() for each in explanation.top(len(model.labels) if model.task.gives_values else 5)]
-    return {
+    summary: dict[str, Any] = {
         "model": model.name,
         "patch_size": explanation.patch_size,
         "grid": list(explanation.grid),
         "predictions": predictions,
-    } | ({"assumptions": list(model.assumptions)} if model.assumptions else {})
+    }
+    if edits.has_switches:
+        heads, neurons = ([list(pair) for pair in pairs] for pairs in (edits.heads, edits.neurons))
+        summary["switched_off"] = {"heads": heads, "layers": list(edits.layers), "neurons": neurons}
+    return summary | ({"assumptions": list(model.assumptions)} if model.assumptions else {})
+
+
+def effects_record(explanation: Explanation, target: int | str | None, exact: bool) -> dict[str, Any]:
+    """Returns the effects of all heads as JSON values, with the class that they are about."""
+    values = explanation.head_effects(target, exact).tolist()
+    return {"class": explanation.prediction(target)._asdict(), "exact": exact, "values": values}

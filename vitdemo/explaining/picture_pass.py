@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import InitVar, dataclass, field, replace
+from itertools import chain
 from typing import Union
 
 import torch
@@ -27,6 +28,7 @@ from vitdemo.pictures.edits import EditGrid, Edits
 from vitdemo.pictures.framing import Grid, to_picture, to_tensor
 
 FINE_MAPS_KEPT = 4  # An export or a deletion test then finds the fine map that is on the screen.
+EFFECTS_KEPT = 8  # The exact effects of this many classes are kept.
 _DEFAULT_ROLLOUT: tuple[bool, None, Fusion, float] = (True, None, "mean", 0)  # weighted, patch, fusion and discard
 
 ClassChoice = int | str | None  # A class is given by its index or its name. None is the most probable class.
@@ -50,10 +52,12 @@ class PicturePass:
     counted_on: EditGrid | None = None  # See `edit_grid`.
     untouched: "PicturePass | None" = None  # This is the pass without the edits, if there has been one.
     list_store: ListStore | None = None  # The passes of a long list share one.
+    lacks_switches: bool = False  # In a comparison, the first set-up has switches that belong to another model.
     logits: Tensor = field(init=False)  # [classes]
     embedding: Tensor = field(init=False)  # [D]
     answers: Tensor = field(init=False)  # These are the probabilities, or a regressor's values.
     _fine_maps: dict[Hashable, FineStep] = field(default_factory=dict, init=False)
+    _effects: dict[tuple[int, bool], Effects] = field(default_factory=dict, init=False)
 
     def __post_init__(self, output: Output | None) -> None:
         self._state, batch = ModelState(self.model), self.pixels[None]
@@ -171,11 +175,24 @@ class PicturePass:
         return self._cached_steps((chosen, class_pass.target, class_pass.against), fine_class_steps(class_pass, chosen))
 
     def effect_steps(self, target: ClassChoice, with_layers: bool = True) -> Iterator[Effects]:
-        """Yields an estimate of the effects of all heads and layers, and then one more layer's exact ones each time."""
+        """Yields an estimate of the effects of all heads and layers, and then one more layer's exact ones each time.
+
+        If this has run before for the same class, it starts from what was known when it stopped.
+        """
         self.model.require("switches")
         class_pass = self._class_pass(target, None)
-        yield (estimate := estimated_effects(class_pass))
-        yield from exact_steps(class_pass, estimate, with_layers)
+        key = self.class_index(target), with_layers
+        known = self._effects.get(key) or estimated_effects(class_pass)
+        for effects in chain([known], exact_steps(class_pass, known, with_layers)):
+            self._effects = dict([*self._effects.items(), (key, effects)][-EFFECTS_KEPT:])
+            yield effects
+
+    def head_effects(self, target: ClassChoice, exact: bool) -> Tensor:
+        self.model.require("switches")
+        if not exact:
+            return estimated_effects(self._class_pass(target, None)).heads
+        *_, last = self.effect_steps(target, with_layers=False)
+        return last.heads.clone()
 
     def _class_pass(self, target: TargetChoice, against: TargetChoice) -> ClassPass:
         if against is not None and isinstance(target, PicturePass) != isinstance(against, PicturePass):
@@ -212,7 +229,7 @@ class PicturePass:
         index = self.class_index(target)
         return deletion_steps(self.unchanged_model, self.pixels, self.grid, heat, index, self.edits.intervention)
 
-    def edited(self, edits: Edits, counted_on: EditGrid | None = None) -> "PicturePass":
+    def edited(self, edits: Edits, counted_on: EditGrid | None = None, lacks_switches: bool = False) -> "PicturePass":
         """Returns a new pass over the untouched picture with these edits."""
         untouched = self if self.edits == Edits() else self.untouched
         return replace(
@@ -220,6 +237,7 @@ class PicturePass:
             model=self.unchanged_model,
             edits=edits,
             counted_on=counted_on,
+            lacks_switches=lacks_switches,
             untouched=None if edits == Edits() else untouched,
         )
 

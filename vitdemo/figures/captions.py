@@ -3,10 +3,11 @@
 Each kind of map writes its own caption; see explaining/kinds/.
 """
 
-from vitdemo.explaining.comparison import Measured
+from vitdemo.explaining.comparison import LACKS_SWITCHES, Measured
 from vitdemo.explaining.explanation import Explanation, group_of, pass_of
 from vitdemo.explaining.view import View
 from vitdemo.pictures.credits import credit_of
+from vitdemo.pictures.edits import Edits
 
 _LONE_PHRASE = {
     "siglip": "There is only one phrase, so the number is SigLIP’s probability that the phrase is the photo’s caption. "
@@ -16,6 +17,7 @@ _LONE_PHRASE = {
 }
 # web/viewer/viewer.js has the same sentence.
 _PHOTO = "This is the photo with no map on it. Each square of the grid is one patch."
+MOST_PARTS_NAMED = 3  # A note counts more parts of one kind than this, instead of naming each.
 
 
 def setup(explanation: Explanation) -> str:
@@ -102,7 +104,7 @@ def size_note(explanation: Explanation) -> str:
 
 
 def edit_note(explanation: Explanation) -> str:
-    """Says how the picture was edited. It is empty if there are no edits."""
+    """Says how the picture and the model were edited. It is empty if there are no edits."""
     edits, notes = pass_of(explanation).edits, []
     (right, down), erased = edits.shift, len(set(edits.erased))
     if right:
@@ -116,7 +118,33 @@ def edit_note(explanation: Explanation) -> str:
     if not edits.positions:
         is_ours = explanation.model.capabilities.tokens
         notes.append("The position embeddings are turned off." if is_ours else "This model keeps its positions.")
-    return " ".join(notes)
+    return " ".join([*notes, switch_note(explanation)]).strip()
+
+
+def switch_note(explanation: Explanation) -> str:
+    """Says which heads, layers and neurons are switched off, and what that cannot show."""
+    picture_pass = pass_of(explanation)
+    if not picture_pass.edits.has_switches:
+        return LACKS_SWITCHES if picture_pass.lacks_switches else ""
+    parts = switched_parts(picture_pass.edits)
+    return (
+        f"{parts[0].upper()}{parts[1:]} Off means set to zero. "
+        "That also disturbs later layers, so a change does not prove what a part is for."
+    )
+
+
+def switched_parts(edits: Edits) -> str:
+    """Names the switches, counted from 1, as in "head 3 of layer 11 and layer 10 are switched off."."""
+    by_kind = {
+        "attention heads": [f"head {head + 1} of layer {layer + 1}" for layer, head in edits.heads],
+        "neurons": [f"neuron {neuron + 1} of layer {layer + 1}" for layer, neuron in edits.neurons],
+        "layers": [f"layer {layer + 1}" for layer in edits.layers],
+    }
+    names: list[str] = []
+    for kind, parts in by_kind.items():
+        names += parts if len(parts) <= MOST_PARTS_NAMED else [f"{len(parts)} {kind}"]
+    listed = " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+    return f"{listed} {'is' if sum(map(len, by_kind.values())) == 1 else 'are'} switched off."
 
 
 def credit_note(explanation: Explanation) -> str:

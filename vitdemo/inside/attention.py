@@ -39,7 +39,7 @@ def attention(explanation: Explanation, focus: Focus) -> Step:
     text = Wording("attention", heads=config.heads, tokens=len(matrix), stride=stride, prefix_weight=prefix_weight)
 
     percents = 100 * anatomy.trace.on_grid(steps.weights)
-    notes = [text("figure.row")]
+    notes = [*_off_note(anatomy, focus), text("figure.row")]
     if config.prefix:
         notes.append(
             text("figure.prefix.one" if config.class_token and config.prefix == 1 else "figure.prefix.several")
@@ -59,6 +59,11 @@ def attention(explanation: Explanation, focus: Focus) -> Step:
         ),
         source=[Attention.project_qkv, Attention.mix_values, Attention.merge_heads],
     )
+
+
+def _off_note(anatomy: Anatomy, focus: Focus) -> list[str]:
+    """Returns a sentence if the selected head is switched off, and otherwise none."""
+    return [] if focus.head in anatomy.trace.layers[focus.layer].heads_on else [names("head_off", head=focus.head + 1)]
 
 
 def query_key_value(explanation: Explanation, focus: Focus) -> Step:
@@ -172,7 +177,7 @@ def weighted_values(explanation: Explanation, focus: Focus) -> Step:
         title=text("title"),
         formula=text("formula"),
         shapes=f"{shape(steps.weights)} · {shape(steps.values)} → {shape(steps.gathered)}",
-        sentences=[text("idea"), text("meaning")],
+        sentences=[text("idea"), text("meaning"), *_off_note(explanation.anatomy, focus)],
         figure=beside_picture(
             explanation,
             token_table(text("figure.values"), values),
@@ -187,7 +192,10 @@ def attention_output(explanation: Explanation, focus: Focus) -> Step:
     block: Any = anatomy.network.blocks[focus.layer]
     token, output = config.prefix + focus.patch, anatomy.trace.layers[focus.layer].activations.output
     assert output is not None
-    results = [anatomy.attention_steps(focus.layer, head, focus.patch).gathered for head in range(config.heads)]
+    on = anatomy.trace.layers[focus.layer].heads_on
+    results = [
+        anatomy.attention_steps(focus.layer, head, focus.patch).gathered * (head in on) for head in range(config.heads)
+    ]
     first, last = (head * len(results[0]) for head in (focus.head, focus.head + 1))
     sizes = {"heads": config.heads, "width": config.width}
     text = Wording("attention_output", head=focus.head + 1, first=first + 1, last=last, **sizes)
@@ -200,7 +208,12 @@ def attention_output(explanation: Explanation, focus: Focus) -> Step:
         title=text("title"),
         formula=text("formula"),
         shapes=f"{shape(projection.weight)} · {shape(joined.values)} → {shape(after)}",
-        sentences=[text("joining"), text("projecting"), text("adding")],
+        sentences=[
+            text("joining"),
+            *([text("some_off")] if len(on) < config.heads else []),
+            text("projecting"),
+            text("adding"),
+        ],
         figure=beside_picture(
             explanation,
             *dot_product(joined, "W", projection.weight[0], bias_of(projection), float(result.values[0]), first),
@@ -214,7 +227,8 @@ def head_maps(anatomy: Anatomy, aspect: float, layer: int, patch: int | None) ->
     """Returns a map of the attention of `patch`, or else of the class token, for each head of a layer."""
     text, tiles = Wording("heads"), []
     for head, percents in enumerate(100 * anatomy.heads(layer, patch)):
-        title = text("figure.head", head=head + 1, percent=float(percents.sum()))
+        is_on = head in anatomy.trace.layers[layer].heads_on
+        title = text("figure.head" if is_on else "figure.head_off", head=head + 1, percent=float(percents.sum()))
         tiles.append(heat_map(title, aspect, percents, unit="%", pointing_selects=False))
     return tiled(tiles, across=math.ceil(math.sqrt(1.4 * len(tiles))))
 

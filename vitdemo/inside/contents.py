@@ -29,6 +29,11 @@ class StepMaker(NamedTuple):
         text = Wording(self.make.__name__)
         return text("link_for_values" if "link_for_values" in text else "link")
 
+    def step(self, explanation: Explanation, focus: Focus) -> Step:
+        """Makes the step. A skipped layer has no arithmetic, so its steps give way to one that says so."""
+        is_skipped = "layer" in self.depends_on and explanation.anatomy.trace.layers[focus.layer].gates.skipped
+        return (depth.skipped_layer if is_skipped else self.make)(explanation, focus)
+
     def shown(self, substep: int = 0, aside: bool = False) -> "StepMaker":
         """Returns the aside if it is wanted and there is one, and otherwise a substep. Substep 0 is the step itself."""
         return (aside and self.aside) or (self, *self.substeps)[substep]

@@ -8,12 +8,13 @@ from vitdemo.explaining.explanation import Explanation
 from vitdemo.figures.part_types import ChartAxis, ChartPart, ChartPoint, ChartSeries, TablePart
 from vitdemo.figures.parts import chart, column, image, row, shape
 from vitdemo.figures.payload import shown_aspect
-from vitdemo.inside.arithmetic import rounding_note
+from vitdemo.inside.arithmetic import beside_picture, rounding_note
 from vitdemo.inside.step import Focus, Step, forward_source, picture
 from vitdemo.inside.token_tables import TokenRow, token_table
 from vitdemo.inside.wording import Wording, names
 from vitdemo.maps import anatomy_arrays
 from vitdemo.maps.rollout import raw_attention
+from vitdemo.model.traced_vit import TracedBlock
 
 LAYERS_SHOWN = 6
 MOST_AXIS_MARKS = 12
@@ -51,6 +52,19 @@ def layer_after_layer(explanation: Explanation, focus: Focus) -> Step:
         sentences=[text("same_shape"), text("colours"), text("meaning")],
         figure=column(row(picture(explanation, names("picture")), large, grow=2.6), row(*small)),
         source=[forward_source(config)],
+    )
+
+
+def skipped_layer(explanation: Explanation, focus: Focus) -> Step:
+    trace, text = explanation.anatomy.trace, Wording("skipped_layer", layer=focus.layer + 1, patch=focus.patch + 1)
+    before, after = (state[0, trace.prefix + focus.patch] for state in trace.states[focus.layer : focus.layer + 2])
+    rows = [TokenRow(text("row.before"), before, focus.patch), TokenRow(text("row.after"), after)]
+    return Step(
+        title=text("title"),
+        formula=text("formula"),
+        sentences=[text("idea"), text("way_out")],
+        figure=beside_picture(explanation, token_table(text("figure.table"), rows, marked=1)),
+        source=[TracedBlock.forward],
     )
 
 

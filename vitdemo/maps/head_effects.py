@@ -39,6 +39,7 @@ class _Passes:
         self.heads_on = torch.stack([all_on if each.heads is None else each.heads for each in self.gates])
         self.layers_on = torch.tensor([float(not each.skipped) for each in self.gates], device=device)
 
+    @torch.no_grad()
     def embed(self) -> Tensor:
         return self.network.embed(self.class_pass.pixels[None], self.class_pass.grid, self.class_pass.intervention)
 
@@ -62,7 +63,7 @@ def estimated_effects(class_pass: ClassPass) -> Effects:
     with torch.inference_mode(False), torch.enable_grad():
         passes = _Passes(class_pass)
         heads_on, layers_on = passes.heads_on.requires_grad_(), passes.layers_on.requires_grad_()
-        x = passes.embed().detach()
+        x = passes.embed()
         for layer, gates in enumerate(passes.gates):
             after = passes.block(layer, x, Gates(heads_on[layer], gates.neurons))
             x = x[:, : after.shape[1]].lerp(after, layers_on[layer])
@@ -77,12 +78,15 @@ def exact_steps(class_pass: ClassPass, start: Effects, with_layers: bool = True)
     A pass starts at the layer of its head, because nothing changes before that. The heads of a layer run as one batch,
     which shares the layer's attention.
     """
+    if start.exact.all():
+        return
     passes, effects = _Passes(class_pass), start
     states = [passes.embed()]
     for layer, gates in enumerate(passes.gates):
         states.append(passes.block(layer, states[-1], gates))
     now = passes.log_odds(states[-1], len(passes.gates))
-    for layer, gates in reversed(list(enumerate(passes.gates))):
+    for layer in (~start.exact).nonzero()[:, 0].flip(0).tolist():
+        gates = passes.gates[layer]
         effects, x, on = Effects(*(each.clone() for each in effects)), states[layer], passes.heads_on[layer]
         flips = (on - torch.eye(len(on), device=on.device)).abs()  # Row h has head h switched the other way.
         batches = flips.split(max(1, TOKENS_AT_ONCE // x.shape[1]))

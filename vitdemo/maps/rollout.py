@@ -19,11 +19,12 @@ _FUSIONS: dict[str, Callable[..., Tensor]] = {"mean": torch.mean, "max": torch.a
 
 
 def raw_attention(trace: Trace, layer: int, head: int | None) -> Tensor:
-    """Returns the attention weights [T, T] of one head, or the mean of all heads if `head` is None."""
+    """Returns the attention weights [T, T] of one head, or if `head` is None the mean of the heads that are on."""
     check_range("layer", layer, len(trace.layers))
     heads = trace.layers[layer].attention[0]
     if head is None:
-        return heads.mean(dim=0, dtype=torch.float32)
+        on = trace.layers[layer].attention_of_heads_on
+        return on.sum(dim=0, dtype=torch.float32) / max(len(on), 1)
     check_range("head", head, len(heads))
     return heads[head].float()
 
@@ -44,8 +45,12 @@ def classic_transition(layer: LayerTrace, fusion: Fusion = "mean", discard: floa
     """Returns one layer's matrix by the paper's rule: half attention, and half the residual connection.
 
     As in the vit-explain library, `fusion` combines the heads, and the weakest `discard` of all weights are dropped.
+    A head that is off carries nothing, so its share of the attention goes too.
     """
-    links = _FUSIONS[fusion](layer.attention[0].float(), dim=0)
+    heads, (all_heads, tokens, _) = layer.attention_of_heads_on, layer.attention[0].shape
+    if not len(heads):
+        return torch.eye(tokens, device=heads.device)
+    links = _FUSIONS[fusion](heads.float(), dim=0).mul_(len(heads) / all_heads)
     weakest = links.flatten().topk(int(discard * links.numel()), largest=False, sorted=False).indices
     links.view(-1)[weakest[weakest != 0]] = 0  # vit-explain spares link 0, from the class token to itself
     links.diagonal().add_(1)
@@ -59,8 +64,8 @@ def weighted_transitions(trace: Trace) -> Tensor:
     # 1. Attention to a token is weighted by the length of the vector that it sends (Kobayashi et al., 2020).
     links = trace.states[0].new_zeros(depth, tokens, tokens, dtype=torch.float32)
     for of_layer, layer in zip(links, trace.layers, strict=True):
-        for head, norms in zip(layer.attention[0], layer.value_norms[0], strict=True):
-            of_layer.addcmul_(head, norms)
+        for head in layer.heads_on:
+            of_layer.addcmul_(layer.attention[0, head], layer.value_norms[0, head])
 
     # 2. A token that all patches attend to says little about any one of them, so it gets less weight.
     of_patches = links[:, prefix:]
@@ -73,8 +78,9 @@ def weighted_transitions(trace: Trace) -> Tensor:
     links *= weights * (~has_been_a_sink / sizes.clamp_min(1))[:, None]
 
     # 4. The residual connection keeps most of a patch's token, and less of the class token, which starts empty.
-    kept = links.new_full((tokens,), PATCH_KEEPS)
-    kept[:prefix] = CLASS_TOKEN_KEEPS
+    kept = links.new_full((depth, tokens), PATCH_KEEPS)
+    kept[:, :prefix] = CLASS_TOKEN_KEEPS
+    kept[[not layer.heads_on for layer in trace.layers]] = 1  # A layer with no head on mixes nothing.
     links *= ((1 - kept) / links.sum(dim=-1).clamp_min(TINY))[..., None]
     links.diagonal(dim1=1, dim2=2).add_(kept)
     return links

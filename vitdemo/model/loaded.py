@@ -154,6 +154,12 @@ class Model:
         height, width = self.config.input_size
         return height // patch_size, width // patch_size
 
+    @property
+    def as_loaded(self) -> "Model":
+        """Returns the model that this one was made from, without an adapter or typed classes."""
+        model = self.without_classes or self
+        return model.base_model or model
+
     def for_patch_size(self, patch_size: int, adapted: bool = True) -> "Model":
         """Returns the model to run at this patch size. It shares its matrices with this one.
 

@@ -37,8 +37,7 @@ class ModelState:
 
     def _current(self) -> tuple[bytes, list[tuple[int, Callable[..., Any]]]]:
         # A model with typed classes or an adapter shares the weights and hooks of the one that it was made from.
-        model = self._model.without_classes or self._model
-        network = (model.base_model or model).network
+        network = self._model.as_loaded.network
         weights: list[Tensor] = []
         hooks: list[tuple[int, Callable[..., Any]]] = []
         for place, part in enumerate(network.modules()):

@@ -39,9 +39,14 @@ class LayerTrace:
     @property
     def heads_on(self) -> list[int]:
         """The heads whose results reach the tokens. A head that is off still has weights, but they carry nothing."""
-        if self.gates.heads is None and not self.gates.skipped:
-            return list(range(self.attention.shape[1]))
-        return [] if self.gates.skipped or self.gates.heads is None else self.gates.heads.nonzero()[:, 0].tolist()
+        factors = [1] * self.attention.shape[1] if self.gates.heads is None else self.gates.heads.tolist()
+        return [head for head, factor in enumerate(factors) if factor and not self.gates.skipped]
+
+    @property
+    def attention_of_heads_on(self) -> Tensor:
+        """The first picture's weights in the heads that are on, [heads, T, T]."""
+        heads = self.heads_on
+        return self.attention[0] if len(heads) == self.attention.shape[1] else self.attention[0, heads]
 
     @property
     def activations(self) -> AttentionActivations:
@@ -71,6 +76,10 @@ class Trace:
         states, pooling = [state[one] for state in self.states], None if self.pooling is None else self.pooling[one]
         logits, embedding = self.logits[one], self.embedding[one]
         return replace(self, logits=logits, embedding=embedding, states=states, layers=layers, pooling=pooling)
+
+    def attending_layers(self) -> list[int]:
+        """Returns the layers in which tokens exchange information. If switches leave none, it returns all layers."""
+        return [index for index, layer in enumerate(self.layers) if layer.heads_on] or list(range(len(self.layers)))
 
     def on_grid(self, per_token: Tensor) -> Tensor:
         """Reshapes [..., T] to [..., rows, cols], and leaves out the prefix tokens."""

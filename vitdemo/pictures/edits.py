@@ -63,6 +63,9 @@ class Edits:
         """Whether any head, layer or neuron is switched off. Those edits make sense for one model only."""
         return bool(self.heads or self.layers or self.neurons)
 
+    def only_switches(self) -> "Edits":
+        return Edits(heads=self.heads, layers=self.layers, neurons=self.neurons)
+
     def without_switches(self) -> "Edits":
         return replace(self, heads=(), layers=(), neurons=())
 

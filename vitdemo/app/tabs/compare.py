@@ -17,7 +17,7 @@ from vitdemo.app.tabs.explore import PatchMapsReply, ShowReply, first_paint, pat
 from vitdemo.explaining.comparison import Measured, measure
 from vitdemo.explaining.explain import explain
 from vitdemo.explaining.explanation import Explanation, pass_of
-from vitdemo.figures import parts
+from vitdemo.figures import captions, parts
 from vitdemo.figures.comparison import compare_panel, sweep_figure
 from vitdemo.figures.part_types import FigurePart
 from vitdemo.figures.payload import encode, view_levels
@@ -69,11 +69,13 @@ def column(explanation: Explanation, request: MapRequest) -> Iterator[ColumnRepl
 def sweep(explanation: Explanation, request: PassRequest) -> Iterator[SweepReply]:
     """Yields the figure after each patch size. The model's own size comes first, and then the cheapest."""
     model, measured = explanation.model, list[Measured]()
-    picture = pass_of(explanation).untouched_image
+    picture, switches = pass_of(explanation).untouched_image, pass_of(explanation).edits.only_switches()
     sizes = dict.fromkeys([model.patch_size, *reversed(model.patch_sizes)])
     title = f"{model.title} reads the unedited picture at every patch size. It was trained at size {model.patch_size}."
+    if switches.has_switches:
+        title += f" In the upper charts, {captions.switched_parts(switches)}"
     for size in sizes:
-        measured.append(measure(explain(model, picture, size, adapted=request.adapted)))
+        measured.append(measure(explain(model, picture, size, edits=switches, adapted=request.adapted)))
         yield {"title": title, "figure": sweep_figure(measured), "done": len(measured) / len(sizes)}
 
 

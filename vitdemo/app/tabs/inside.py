@@ -62,7 +62,7 @@ def _step(explanation: Explanation, request: StepRequest) -> tuple[Step, Focus]:
     check_range("head", focus.head, config.heads)
     with errors_about("patch"):
         check_range("patch", focus.patch, rows * cols)
-    return _maker(request).make(explanation, focus), focus
+    return _maker(request).step(explanation, focus), focus
 
 
 def _maker(request: StepRequest) -> StepMaker:
@@ -96,7 +96,8 @@ def step_slide(explanation: Explanation, request: StepRequest) -> "Figure":
     heading = " · ".join([step.title, captions.setup(explanation), *chosen])
     sentences = step.sentences if request.step else []  # The overview's sentences are about using the page.
     formula = "      ".join([*step.formula.splitlines(), step.shapes]).strip()
-    text = " ".join([*sentences, *explanation.model.assumptions, captions.credit_note(explanation)]).strip()
+    notes = *explanation.model.assumptions, captions.switch_note(explanation), captions.credit_note(explanation)
+    text = " ".join(filter(None, [*sentences, *notes]))
     return draw_slide(step.figure, heading, explanation.image, explanation.grid, focus.patch, text, formula)
 
 

@@ -25,10 +25,19 @@ def patch_maps(explanation: Explanation, view: "View", layers: Sequence[int]) ->
 
 
 def caption(explanation: Explanation, view: "View", layer: int, from_patch: bool) -> str:
-    query = query_name(explanation, from_patch)
-    heads = (
-        "This is the mean of all attention heads." if view.head is None else f"This is attention head {view.head + 1}."
-    )
+    query, traced = query_name(explanation, from_patch), pass_of(explanation).trace.layers[layer]
+    on = traced.heads_on
+    cause = "this layer is skipped" if traced.gates.skipped else "its result is switched off"
+    if view.head is None and not on:
+        state = "is skipped" if traced.gates.skipped else "has all its attention heads switched off"
+        return f"Layer {layer + 1} {state}, so no patch gets any attention in it."
+    if view.head is None:
+        which = "all attention heads" if traced.gates.heads is None else "the attention heads that are on"
+        heads = f"This is the mean of {which}."
+    elif view.head in on:
+        heads = f"This is attention head {view.head + 1}."
+    else:
+        heads = f"This is attention head {view.head + 1}, but {cause}, so it passes nothing on."
     return f"In layer {layer + 1}, the bright patches get the most attention from {query}. {heads}"
 
 

@@ -20,7 +20,7 @@ def chefer(class_pass: ClassPass) -> Tensor:
     if trace.pooling is not None:  # attention pooling is one more layer, with a single row for its learned query
         [gradient] = grad(score, trace.pooling, retain_graph=True)
         row = (trace.pooling.detach() * gradient).relu()[0].mean(dim=0)
-    gradients = grad(score, attentions)
+    gradients = grad(score, attentions, materialize_grads=True)  # A skipped layer's gradient is zero.
     for attention, gradient in zip(attentions[::-1], gradients[::-1], strict=True):
         row = row + row @ (attention.detach() * gradient).relu_()[0].mean(dim=0, dtype=torch.float32)
     return trace.on_grid(row)

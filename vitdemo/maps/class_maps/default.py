@@ -29,7 +29,8 @@ def shares_of_the_score(class_pass: ClassPass) -> Tensor:
         trace = class_pass.trace(keep="attention")
     score = class_pass.score_with_lead(trace)
     depth = len(trace.layers)
-    states = trace.states[depth // 3 : -1] if trace.pooling is None else trace.states[(depth + 1) // 2 :]
+    first = min(depth // 3, trace.attending_layers()[-1])  # After the last attention, no patch reaches the class token.
+    states = trace.states[first:-1] if trace.pooling is None else trace.states[(depth + 1) // 2 :]
     gradients = grad(score, states)
     shares = torch.stack([torch.linalg.vecdot(x.detach(), g)[0] for x, g in zip(states, gradients, strict=True)])
     typical = shares[:, trace.prefix :].quantile(0.5, dim=1, keepdim=True)

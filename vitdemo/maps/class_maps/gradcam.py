@@ -15,7 +15,7 @@ def grad_cam(class_pass: ClassPass) -> Tensor:
     """
     model, batch = class_pass.model, class_pass.pixels[None].clone()
     answer = model.family.last_blocks(model.network, batch, class_pass.grid, class_pass.intervention)
-    gradients = grad(class_pass.score(answer), [block.tensor for block in answer.blocks])
+    gradients = grad(class_pass.score(answer), [block.tensor for block in answer.blocks], materialize_grads=True)
     for (features, as_map), gradient in zip(answer.blocks[::-1], gradients[::-1], strict=True):
         weights = as_map(gradient)[0].float().mean(dim=(1, 2), keepdim=True)  # [channels, 1, 1]
         heat = (weights * as_map(features)[0]).sum(dim=0, keepdim=True).relu()

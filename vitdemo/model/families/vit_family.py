@@ -34,7 +34,7 @@ class ViTFamily(Family[ViTConfig]):
     def last_blocks(self, network: nn.Module, pixels: Tensor, grid: Grid, intervention: Intervention) -> BlockPass:
         """Keeps the tokens that the last attention reads, since no later patch token reaches the class token."""
         trace = _trace(network, pixels.requires_grad_(), grid, intervention, keep="everything")
-        tokens = trace.layers[-1].activations.inputs  # [1, T, D]
+        tokens = trace.layers[trace.attending_layers()[-1]].activations.inputs  # [1, T, D]
         return BlockPass(trace.logits, trace.embedding, [BlockOutput(tokens, lambda batch: trace.on_grid(batch.mT))])
 
     def features(
