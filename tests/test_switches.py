@@ -26,6 +26,7 @@ from vitdemo.app.tabs.inside import StepRequest, inside
 from vitdemo.cli import app as command_line
 from vitdemo.explaining.explanation import pass_of
 from vitdemo.figures import captions
+from vitdemo.figures.class_rows import class_rows
 from vitdemo.loading.catalogue import CATALOGUE
 from vitdemo.maps.rollout import transitions
 from vitdemo.model.config import ViTConfig
@@ -82,18 +83,20 @@ def test_real_weights_agree_with_hooks_on_timm(size):
 
 def test_an_effect_is_on_minus_off_also_for_a_part_that_is_off():
     explanation = explained(**SWITCHES)
-    *steps, effects = pass_of(explanation).effect_steps(2)
-    assert [int(each.exact.sum()) for each in (*steps, effects)] == [0, 1, 2, 3, 4]
+    heads, layers, exact = map(
+        sum, zip(*(pass_of(explanation).layer_effects(2, each) for each in range(4)), strict=True)
+    )
+    assert exact.tolist() == [1] * 4
 
     def effect(kind, part):
         on, off = (SWITCHES | {kind: parts} for parts in ({*SWITCHES[kind]} - {part}, {*SWITCHES[kind], part}))
         first, second = (hooked_log_odds(tiny()[0], explanation.pixels, 2, **each) for each in (on, off))
         return first - second
 
-    close(effects.heads, torch.tensor([[effect("heads", (layer, head)) for head in (0, 1)] for layer in range(4)]))
-    close(effects.layers, torch.tensor([effect("layers", layer) for layer in range(4)]))
-    assert list(pass_of(explanation).effect_steps(2)) == [effects]
-    assert torch.equal(explanation.head_effects(2), steps[0].heads)
+    close(heads, torch.tensor([[effect("heads", (layer, head)) for head in (0, 1)] for layer in range(4)]))
+    close(layers, torch.tensor([effect("layers", layer) for layer in range(4)]))
+    assert torch.equal(explanation.head_effects(2, exact=True), heads)
+    assert len(list(pass_of(explanation).exact_head_steps(2))) == 1
 
 
 def test_the_estimate_is_the_slope_of_the_log_odds():
@@ -184,6 +187,13 @@ def test_captions_name_the_parts_and_the_caveat():
     assert captions.edit_note(explained(layers=(0,))).startswith("Layer 1 is switched off.")
     for layer, head, words in ((0, 1, "passes nothing on"), (0, None, "heads that are on"), (1, None, "is skipped")):
         assert words in captions.with_notes(explained(**SWITCHES), vitdemo.View("attention", head=head), layer)
+
+
+@pytest.mark.slow
+def test_the_class_that_the_switches_bring_down_keeps_its_row():
+    explanation = vitdemo.explain(model(), DOG, 56)
+    rows = class_rows(explanation.edited(Edits(layers=range(6))), vitdemo.View())
+    assert len(rows) == 6 and rows[-1]["index"] == explanation.prediction().index and "▼" in rows[-1]["change"]
 
 
 def test_in_a_comparison_switches_apply_to_the_same_model_only():

@@ -179,7 +179,7 @@ def add_endpoints(backend: Backend) -> None:
                 return summary_of(explanation) | {"model": model, "head_effects": effects}
 
             def steps(explanation: Explanation) -> Iterator[object]:
-                return pass_of(explanation).effect_steps(chosen, with_layers=False)
+                return pass_of(explanation).exact_head_steps(chosen)
 
             return await _run(job, image, asked, describe, passes=3, slow_steps=steps if exact else None)
 

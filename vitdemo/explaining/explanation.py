@@ -174,7 +174,10 @@ class Explanation:
         By default this is an estimate from one pass. With `exact`, each head is switched off in turn.
         For a head that is already off, it is what the class would gain with the head on again.
         """
-        return self._pass.head_effects(target, exact)
+        if not exact:
+            return self._pass.estimated_effects(target).heads
+        *_, effects = self._pass.exact_head_steps(target)
+        return effects
 
     def neuron(self, layer: int, index: int) -> Tensor:
         """Returns the activation of one neuron of a layer's MLP on each patch: [rows, cols]."""

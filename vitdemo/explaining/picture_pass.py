@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import InitVar, dataclass, field, replace
-from itertools import chain
 from typing import Union
 
 import torch
 from PIL import Image
 from torch import Tensor
 
-from vitdemo.errors import InputError
+from vitdemo.errors import InputError, check_range
 from vitdemo.explaining.anatomy import Anatomy
 from vitdemo.explaining.long_lists import ListStore, droppable, keep_droppable
 from vitdemo.lazy import lazy
@@ -17,7 +16,7 @@ from vitdemo.maps.class_maps import class_map_method
 from vitdemo.maps.class_pass import ClassPass, Target
 from vitdemo.maps.deletion import DeletionCurves, deletion_steps
 from vitdemo.maps.fine import FineStep, fine_class_steps, fine_steps
-from vitdemo.maps.head_effects import Effects, estimated_effects, exact_steps
+from vitdemo.maps.head_effects import Effects, estimated_effects, with_exact_layer
 from vitdemo.maps.rollout import Fusion, rollout, transitions
 from vitdemo.maps.sinks import sinks
 from vitdemo.model.families.family import Output
@@ -57,7 +56,7 @@ class PicturePass:
     embedding: Tensor = field(init=False)  # [D]
     answers: Tensor = field(init=False)  # These are the probabilities, or a regressor's values.
     _fine_maps: dict[Hashable, FineStep] = field(default_factory=dict, init=False)
-    _effects: dict[tuple[int, bool], Effects] = field(default_factory=dict, init=False)
+    _head_effects: dict[int, Effects] = field(default_factory=dict, init=False)
 
     def __post_init__(self, output: Output | None) -> None:
         self._state, batch = ModelState(self.model), self.pixels[None]
@@ -174,25 +173,27 @@ class PicturePass:
         class_pass, chosen = self._class_pass(target, against), class_map_method(method).for_model(self.model)
         return self._cached_steps((chosen, class_pass.target, class_pass.against), fine_class_steps(class_pass, chosen))
 
-    def effect_steps(self, target: ClassChoice, with_layers: bool = True) -> Iterator[Effects]:
-        """Yields an estimate of the effects of all heads and layers, and then one more layer's exact ones each time.
-
-        If this has run before for the same class, it starts from what was known when it stopped.
-        """
+    def estimated_effects(self, target: ClassChoice) -> Effects:
         self.model.require("switches")
-        class_pass = self._class_pass(target, None)
-        key = self.class_index(target), with_layers
-        known = self._effects.get(key) or estimated_effects(class_pass)
-        for effects in chain([known], exact_steps(class_pass, known, with_layers)):
-            self._effects = dict([*self._effects.items(), (key, effects)][-EFFECTS_KEPT:])
-            yield effects
+        return estimated_effects(self._class_pass(target, None), self.trace)
 
-    def head_effects(self, target: ClassChoice, exact: bool) -> Tensor:
+    def layer_effects(self, target: ClassChoice, layer: int) -> Effects:
+        """Returns the exact effects of one layer and of its heads. All other entries are zero."""
         self.model.require("switches")
-        if not exact:
-            return estimated_effects(self._class_pass(target, None)).heads
-        *_, last = self.effect_steps(target, with_layers=False)
-        return last.heads.clone()
+        check_range("layer", layer, self.model.vit.config.depth)
+        unknown = Effects.unknown(self.model.vit.config)
+        return with_exact_layer(unknown, self._class_pass(target, None), self.trace, layer)
+
+    def exact_head_steps(self, target: ClassChoice) -> Iterator[Tensor]:
+        """Yields the heads' exact effects, [layers, heads], with one more layer each time, or at once if known."""
+        self.model.require("switches")
+        class_pass, index = self._class_pass(target, None), self.class_index(target)
+        effects = self._head_effects.get(index) or Effects.unknown(self.model.vit.config)
+        for layer in (~effects.exact).nonzero()[:, 0].tolist():
+            yield effects.heads
+            effects = with_exact_layer(effects, class_pass, self.trace, layer, skips=False)
+        self._head_effects = dict([*self._head_effects.items(), (index, effects)][-EFFECTS_KEPT:])
+        yield effects.heads.clone()
 
     def _class_pass(self, target: TargetChoice, against: TargetChoice) -> ClassPass:
         if against is not None and isinstance(target, PicturePass) != isinstance(against, PicturePass):

@@ -28,6 +28,9 @@ def class_rows(explanation: Explanation, view: View) -> list[ClassRow]:
     model, untouched_logits = explanation.model, pass_of(explanation).untouched_logits
     predictions = explanation.top(MOST_ROWS if model.capabilities.typed_classes or model.task.gives_values else ROWS)
     predictions += [each for each in view.classes(explanation) if each and each not in predictions]
+    if pass_of(explanation).edits.has_switches and predictions and not model.task.gives_values:
+        former = explanation.prediction(int(untouched_logits.argmax()))  # Its fall is what the switches are about.
+        predictions += [] if former in predictions else [former]
     confidence = model.confidence(explanation.logits)
     rows = [_row(model, each.index, confidence) for each in predictions]
     if untouched_logits is not explanation.logits:

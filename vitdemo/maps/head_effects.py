@@ -4,7 +4,6 @@ An effect is the log-odds with a part on, minus the log-odds with it off, while 
 a part that is already off, it is therefore what the class would gain if the part were switched on again.
 """
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import torch
@@ -12,9 +11,10 @@ from torch import Tensor
 from torch.autograd import grad
 
 from vitdemo.maps.class_pass import ClassPass
+from vitdemo.model.config import ViTConfig
 from vitdemo.model.families.vit_family import precision_for
 from vitdemo.model.gates import Gates, gates_of
-from vitdemo.model.trace import tokens_read
+from vitdemo.model.trace import Trace, tokens_read
 
 TOKENS_AT_ONCE = 1600  # A larger batch no longer fits in the processor's cache, and is no faster.
 
@@ -25,6 +25,11 @@ class Effects(NamedTuple):
     heads: Tensor  # [layers, heads]
     layers: Tensor  # [layers]
     exact: Tensor  # [layers]: whether a layer's effects, its heads' and its own, are exact and no longer estimates
+
+    @staticmethod
+    def unknown(config: ViTConfig) -> "Effects":
+        depth = config.depth
+        return Effects(torch.zeros(depth, config.heads), torch.zeros(depth), torch.zeros(depth, dtype=torch.bool))
 
 
 class _Passes:
@@ -37,11 +42,6 @@ class _Passes:
         self.gates = gates_of(class_pass.intervention, self.config, device)
         all_on = torch.ones(self.config.heads, device=device)
         self.heads_on = torch.stack([all_on if each.heads is None else each.heads for each in self.gates])
-        self.layers_on = torch.tensor([float(not each.skipped) for each in self.gates], device=device)
-
-    @torch.no_grad()
-    def embed(self) -> Tensor:
-        return self.network.embed(self.class_pass.pixels[None], self.class_pass.grid, self.class_pass.intervention)
 
     def block(self, layer: int, x: Tensor, gates: Gates) -> Tensor:
         if gates.skipped:
@@ -58,12 +58,12 @@ class _Passes:
         return self.class_pass.log_odds(self.network.classify(x))
 
 
-def estimated_effects(class_pass: ClassPass) -> Effects:
+def estimated_effects(class_pass: ClassPass, trace: Trace) -> Effects:
     """Estimates all effects from one pass, as the gradient of the log-odds with respect to each part's gate."""
     with torch.inference_mode(False), torch.enable_grad():
         passes = _Passes(class_pass)
-        heads_on, layers_on = passes.heads_on.requires_grad_(), passes.layers_on.requires_grad_()
-        x = passes.embed()
+        x, heads_on = trace.states[0].clone(), passes.heads_on.requires_grad_()
+        layers_on = x.new_tensor([float(not each.skipped) for each in passes.gates], requires_grad=True)
         for layer, gates in enumerate(passes.gates):
             after = passes.block(layer, x, Gates(heads_on[layer], gates.neurons))
             x = x[:, : after.shape[1]].lerp(after, layers_on[layer])
@@ -72,32 +72,25 @@ def estimated_effects(class_pass: ClassPass) -> Effects:
 
 
 @torch.inference_mode()
-def exact_steps(class_pass: ClassPass, start: Effects, with_layers: bool = True) -> Iterator[Effects]:
-    """Yields `start` with the exact effects of one more layer each time. The last layer is cheapest, and comes first.
+def with_exact_layer(known: Effects, class_pass: ClassPass, trace: Trace, layer: int, skips: bool = True) -> Effects:
+    """Returns `known` with the exact effects of one layer's heads, and with `skips` also that of the whole layer.
 
-    A pass starts at the layer of its head, because nothing changes before that. The heads of a layer run as one batch,
-    which shares the layer's attention.
+    The passes start from the tokens that enter this layer in `trace`, because nothing changes before that. The heads
+    run as one batch, which shares the layer's attention.
     """
-    if start.exact.all():
-        return
-    passes, effects = _Passes(class_pass), start
-    states = [passes.embed()]
-    for layer, gates in enumerate(passes.gates):
-        states.append(passes.block(layer, states[-1], gates))
-    now = passes.log_odds(states[-1], len(passes.gates))
-    for layer in (~start.exact).nonzero()[:, 0].flip(0).tolist():
-        gates = passes.gates[layer]
-        effects, x, on = Effects(*(each.clone() for each in effects)), states[layer], passes.heads_on[layer]
-        flips = (on - torch.eye(len(on), device=on.device)).abs()  # Row h has head h switched the other way.
-        batches = flips.split(max(1, TOKENS_AT_ONCE // x.shape[1]))
-        if gates.skipped:
-            effects.heads[layer] = 0
-        else:
-            tokens = (passes.block(layer, x, gates._replace(heads=batch)) for batch in batches)
-            flipped = torch.cat([passes.log_odds(each, layer + 1) for each in tokens])
-            effects.heads[layer] = (now - flipped) * (2 * on - 1)
-        if with_layers:
-            flipped = passes.log_odds(passes.block(layer, x, gates._replace(skipped=not gates.skipped)), layer + 1)
-            effects.layers[layer] = (now - flipped)[0] * (2 * passes.layers_on[layer] - 1)
-        effects.exact[layer] = True
-        yield effects
+    passes, effects = _Passes(class_pass), Effects(*(each.clone() for each in known))
+    x, gates, on = trace.states[layer], passes.gates[layer], passes.heads_on[layer]
+
+    def fall_with(changed: Gates) -> Tensor:
+        return class_pass.log_odds(trace.logits) - passes.log_odds(passes.block(layer, x, changed), layer + 1)
+
+    if not gates.skipped:
+        flipped = (on - torch.eye(len(on), device=on.device)).abs()  # Row h has head h switched the other way.
+        batches = flipped.split(max(1, TOKENS_AT_ONCE // x.shape[1]))
+        falls = torch.cat([fall_with(gates._replace(heads=batch)) for batch in batches])
+        effects.heads[layer] = torch.where(on > 0, falls, -falls)
+    if skips:
+        [fall] = fall_with(gates._replace(skipped=not gates.skipped))
+        effects.layers[layer] = -fall if gates.skipped else fall
+    effects.exact[layer] = True
+    return effects

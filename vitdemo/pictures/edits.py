@@ -42,16 +42,21 @@ class Edits:
             check_range("seed to shuffle by", self.shuffle, 2**32)
         for pixels in self.shift:
             check_range("shift of", pixels, 2 * 10**6 + 1, first=-(10**6))
+        switches: dict[str, Sequence[object]]
         try:  # The switches are sorted, so that the same ones make an equal value in any order.
             heads, neurons = ({(index(a), index(b)) for a, b in pairs} for pairs in (self.heads, self.neurons))
-            switches = {"heads": heads, "layers": set(map(index, self.layers)), "neurons": neurons}
+            switches = {
+                "heads": sorted(heads),
+                "layers": sorted({*map(index, self.layers)}),
+                "neurons": sorted(neurons),
+            }
         except (TypeError, ValueError) as error:
             raise InputError(
                 "Give heads and neurons as pairs of a layer and an index, and layers as whole numbers, "
                 "as in heads=[(10, 2)], layers=[9], neurons=[(6, 700)]."
             ) from error
         for name, parts in switches.items():
-            object.__setattr__(self, name, tuple(sorted(parts)))
+            object.__setattr__(self, name, tuple(parts))
 
     @property
     def intervention(self) -> Intervention:
