@@ -1,6 +1,8 @@
 """In Chromium: from a click to the painted result beside the plain demo, and the time of each interaction.
 
-python -m benchmarks.browser PHOTOS
+python -m benchmarks.browser PHOTOS [heads | interactions]
+
+A second argument runs only that part.
 """
 
 import sys
@@ -33,7 +35,10 @@ FRAMES = """async (what) => {
     const start = performance.now();
     const clientX = box.left + (box.width * (i * 5 % 14 + 0.5)) / 14, clientY = box.top + (box.height * i) / 120;
     if (what === "pointing") canvas.dispatchEvent(new PointerEvent("pointermove", { clientX, clientY }));
-    else document.querySelectorAll(".explore .frames button")[i % 12].click();
+    else if (what === "pointing at heads") {
+      const cell = document.querySelectorAll(".head-grid .part")[(i * 5) % 84], { x, y } = cell.getBoundingClientRect();
+      cell.dispatchEvent(new PointerEvent("pointermove", { clientX: x + 4, clientY: y + 4, bubbles: true }));
+    } else document.querySelectorAll(".explore .frames button")[i % 12].click();
     work.push(performance.now() - start);
     const next = await new Promise(requestAnimationFrame);
     gaps.push(next - last);
@@ -123,6 +128,35 @@ def talk_steps(page):
     return max(scenes), median(scenes)
 
 
+def heads(app, photos):
+    """Times clicks on heads beside changes of picture. Every second click comes while exact effects are computed."""
+    page, pictures, clicks, impatient = app.page, [], [], []
+
+    def switch(layer, head):
+        cell = page.get_by_role("button", name=f"Layer {layer}, head {head}", exact=True)
+        return timed(page, cell.click)
+
+    for place, photo in enumerate(photos):
+        page.get_by_role("button", name="Rollout", exact=True).click()
+        settled(page)
+        page.wait_for_timeout(1000)  # The server ends the layer whose effects it has begun.
+        pictures.append(app.upload(photo))
+        page.get_by_role("button", name="Attention", exact=True).click()
+        page.get_by_text("All colours are exact").wait_for(timeout=120_000)
+        clicks.append(switch(1 + place % 12, 1))
+        page.wait_for_timeout(500)
+        impatient.append(switch(12 - place % 12, 2))
+    row(
+        "a click on a head: at rest; during exact effects",
+        f"{median(clicks):.0f}; {median(impatient):.0f} ms, against {median(pictures):.0f} for a new picture",
+    )
+    page.get_by_text("All colours are exact").wait_for(timeout=120_000)
+    frames = page.evaluate(FRAMES, "pointing at heads")
+    row("pointing at heads: drawing; between frames (p95)", "{:.1f}; {:.1f} ms".format(*frames))
+    page.goto(page.url.partition("?")[0])
+    settled(page)
+
+
 def interactions(app, photos):
     page, model = app.page, vitdemo.load()
     explain = race(photos, explain=lambda path: vitdemo.explain(model, path).rollout())["explain"]
@@ -183,8 +217,13 @@ def launch(browser, command, kind, photo):
     return seconds
 
 
-def main(folder):
+def main(folder, only=None):
     photos = [path for path, _ in labelled_photos(folder)]
+    if only:
+        part, some = {"heads": (heads, photos[14:20]), "interactions": (interactions, photos[30:50])}[only]
+        with chromium() as browser, server(*APP) as ours:
+            part(Ours(browser, ours.url), some)
+        return
     with chromium() as browser, tempfile.TemporaryDirectory() as scratch:
         starts = [(launch(browser, APP, Ours, None), launch(browser, PLAIN_DEMO, Plain, photos[0])) for _ in range(3)]
         row(
@@ -199,8 +238,9 @@ def main(folder):
             changes(apps, "12 MP", large)
             for app in apps[1:]:
                 app.page.close()
+            heads(apps[0], photos[14:20])
             interactions(apps[0], photos[30:50])
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

@@ -77,8 +77,13 @@ class TouchStudent(Student):
 
 class KeyboardStudent(Student):
     def reach(self, control):
-        """Presses Tab, or Shift and Tab, until the control has the focus."""
+        """Presses Tab, or Shift and Tab, until the control has the focus. In a grid, it presses the arrow keys."""
         direction = """(node) => {
+          if (node !== document.activeElement && node.closest("[role=grid]")?.contains(document.activeElement)) {
+            const [to, from] = [node, document.activeElement].map((cell) => cell.getBoundingClientRect());
+            if (Math.abs(to.top - from.top) > 2) return to.top < from.top ? "ArrowUp" : "ArrowDown";
+            return to.left < from.left ? "ArrowLeft" : "ArrowRight";
+          }
           const isPast = node.compareDocumentPosition(document.activeElement) & Node.DOCUMENT_POSITION_FOLLOWING;
           return node === document.activeElement ? null : isPast ? "Shift+Tab" : "Tab";
         }"""

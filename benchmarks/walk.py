@@ -31,6 +31,8 @@ APP = (sys.executable, "-m", "tests.helpers.stubbed_app", *MODELS)
 RUNS = [ROOT / "tests/fixtures" / name for name in ("run-format-1", "run-format-2")]
 DESKTOP, PHONE = {"width": 1280, "height": 720}, {"width": 390, "height": 740}
 ACTIONS_A_WALK = 100
+# Their number is odd, so that each is walked on both sizes of screen.
+STARTS = ("tab=explore", "tab=compare", "tab=inside", "view=attention", "view=attention&heads-off=11.3&layers-off=4")
 KEYS = (
     "ArrowLeft",
     "ArrowRight",
@@ -69,7 +71,8 @@ PICK = """([which, how]) => {
   const controls = [...root.querySelectorAll("button, select, .more > summary, [type=range], [type=checkbox]")]
     .filter((control) =>
       control.checkVisibility() && !control.disabled && (root.matches("dialog") || !control.closest(skipped)));
-  const groups = Map.groupBy(controls, (each) => each.closest(".frames, .examples, .classes, .diagram") ?? each);
+  const groups = Map.groupBy(controls, (each) =>
+    each.closest(".frames, .examples, .classes, .diagram, .head-grid > div") ?? each);
   const group = [...groups.values()][Math.floor(which * groups.size)];
   const control = group[Math.floor(how * group.length)];
   const name = control.ariaLabel ?? control.dataset.part ?? control.textContent;
@@ -89,10 +92,11 @@ FIGURE = """(which) => {
   figure?.scrollIntoView({ block: "nearest" });
   return figure?.getBoundingClientRect().toJSON();
 }"""
-# A visitor who stops to look: nothing plays, and the two sliders that only preview are let go.
+# A visitor who stops to look: nothing plays, and the controls that only preview are let go.
 PAUSE = """() => {
   document.querySelector(".play[aria-pressed=true]")?.click();
   document.querySelector(".camera[aria-pressed=true]")?.click();
+  document.querySelector(".head-grid :focus")?.blur();
   document.querySelector(".test .plot")?.dispatchEvent(new PointerEvent("pointerleave"));
   const parting = document.querySelector(".sequence input");
   if (parting) Object.assign(parting, { value: parting.defaultValue }).dispatchEvent(new Event("input"));
@@ -186,7 +190,7 @@ def walk(browser, url, seed, actions):
         page.add_init_script(BAD_NETWORK % (seed + 12345))
         for each in (page, second):
             each.on("pageerror", lambda error: faults.append(f"seed {seed}, after {done[-8:]}: {error.stack}"))
-        page.goto(f"{url}/?tab={('explore', 'compare', 'inside')[seed % 3]}")
+        page.goto(f"{url}/?{STARTS[seed % len(STARTS)]}")
         read_screen(page)
         while len(done) < actions:
             for _ in range(min(rng.randint(1, 19), actions - len(done))):

@@ -119,7 +119,7 @@ def test_why_trust_and_what_if(visit):
     assert drawn(page) != whole and fits(page)
 
     click(page, "Attention")
-    page.locator(".explore [data-part=head]").select_option(label="3")
+    click(page, "Show head 3")
     open_more_options(page)
     page.get_by_label("Mark sinks").check()
     expect(caption).to_contain_text(re.compile("is attention head 3.*attention sinks"))

@@ -23,6 +23,7 @@ def scenes_for(question, has_classes):
         "show": [{"view": vitdemo.View(kind)} for kind in kinds],
         "maps_of_layer": [{"view": vitdemo.View(kind, layer=1)} for kind in ("rollout", "features")],
         "maps_of_patch": [{"view": vitdemo.View(kind, patch=1)} for kind in ("rollout", "attention", "features")],
+        "maps_of_heads": [{"view": vitdemo.View("attention", patch=1)}],
         "sharpen": [{"view": vitdemo.View("class" if has_classes else "rollout", fine=True)}],
         "search": [{"search": ""}, {"search": "a"}],
         "inside": [{"step": step, "substep": substep, "aside": aside} for step, substep, aside in every_screen()],

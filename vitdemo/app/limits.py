@@ -34,6 +34,7 @@ HEAVY_WAITING = 6
 REVIEWS_WAITING = 4
 FINE_WAITING = 32
 FINE_PATIENCE = 5  # seconds for which a pass of a fine map gives way to other work
+EXACT_LAYER_GIGAFLOPS = 2500  # The grid of heads keeps its estimates if one layer's exact effects would cost more.
 LOADS_WAITING = 32
 DECODES_WAITING = 64
 DECODERS = 2  # threads. The largest picture takes 1 GB while it is decoded.

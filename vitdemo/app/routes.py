@@ -14,14 +14,20 @@ from vitdemo.app.protocol.refusals import ErrorReply, as_reply
 from vitdemo.app.questions import Question
 from vitdemo.app.routing import route
 from vitdemo.app.services.services import Services
-from vitdemo.app.tabs import compare, explore, inside, review
+from vitdemo.app.tabs import compare, explore, heads, inside, review
 from vitdemo.app.tabs.talks import talk_routes
 from vitdemo.app.tabs.train import TrainRoutes
 from vitdemo.errors import InputError, check_choice
 from vitdemo.figures.payload import jpeg
 from vitdemo.pictures import open_picture
 
-QUESTIONS: dict[str, Question] = {**explore.QUESTIONS, **compare.QUESTIONS, **inside.QUESTIONS, **review.QUESTIONS}
+QUESTIONS: dict[str, Question] = {
+    **explore.QUESTIONS,
+    **heads.QUESTIONS,
+    **compare.QUESTIONS,
+    **inside.QUESTIONS,
+    **review.QUESTIONS,
+}
 
 
 def page_routes(services: Services) -> list[Route]:

@@ -33,6 +33,13 @@ class EncodedMaps(TypedDict):
     patch: int | None  # They are this patch's maps. None is the class token.
 
 
+class HeadMaps(TypedDict):
+    """The map and the caption of one attention head in each layer."""
+
+    maps: list[str]
+    captions: list[str]
+
+
 class SecondPicture(TypedDict):
     """The picture that is shown beside the first, as a JPEG in base 64, with its maps."""
 
@@ -75,6 +82,7 @@ class ViewerPayload(EncodedMaps):
     target: int | None  # A class map explains this class.
     against: int | None
     fine: EncodedMaps | None
+    heads: list[HeadMaps] | None  # This is the result of `encode_head_maps`, for a kind of map that takes a head.
     partner: SecondPicture | None
     has_adapter: bool  # The model has an adapter for this patch size, whether or not it is in use.
     sinks: list[int]
@@ -123,6 +131,20 @@ def encode_maps(maps: Tensor, explanation: Explanation, view: View) -> EncodedMa
         values=encode(on_patch_grid(maps, explanation.grid).numpy().astype("<f4")) if has_values else "",
         patch=view.patch,
     )
+
+
+def encode_head_maps(explanation: Explanation, view: View) -> list[HeadMaps]:
+    """Returns a view's maps for the mean of all heads, and then for each head, so that pointing needs no request."""
+    views = [replace(view, head=head) for head in (None, *range(explanation.model.family.layout.heads))]
+    levels_of_all = _levels_of(torch.stack([each.maps(explanation) for each in views]), explanation, view)
+    caption, from_patch = view.declaration.caption, view.patch is not None
+    return [
+        HeadMaps(
+            maps=[encode(layer) for layer in layers],
+            captions=[caption(explanation, each, layer, from_patch) for layer in range(len(layers))],
+        )
+        for each, layers in zip(views, levels_of_all.numpy(), strict=True)
+    ]
 
 
 def encode_overlays() -> dict[str, list[str]]:
@@ -194,6 +216,7 @@ def viewer_payload(explanation: Explanation, view: View) -> ViewerPayload:
         "target": target.index if target else None,
         "against": against.index if against else None,
         "fine": encode_maps(view.maps(explanation), explanation, view) if view.fine else None,
+        "heads": encode_head_maps(explanation, plain) if view.takes("head") else None,
         "partner": _second_picture(explanation, plain),
         "has_adapter": explanation.adapted or explanation.model.has_adapter(explanation.patch_size),
         "sinks": marked_patches(explanation.sinks()) if view.sinks else [],

@@ -1,5 +1,7 @@
 // Derives from a scene the request that each part of the page needs. Nothing here sends anything.
 import { modelOf, shownKind, takes } from "../scene/catalogue.js";
+import { UNEDITED } from "../scene/edits.js";
+import { switchesOf } from "../scene/switches.js";
 import { phrasesOf, showsPhrases } from "../scene/typed-classes.js";
 
 /** @import { Situation } from "../scene/catalogue.js" */
@@ -60,6 +62,27 @@ export function deletionRequest(store) {
   return { ...shown, view: { ...shown.view, sinks: false } };
 }
 
+/** Returns the fields of a request that decide its forward pass. @param {SceneRequest<"search">} request */
+export function passOf({ picture, frame, model, patch_size, adapted, phrases, edits }) {
+  return { picture, frame, model, patch_size, adapted, phrases, edits };
+}
+
+/** @param {Situation} store @returns {SceneRequest<"head_effects">} */
+export const effectsRequest = (store) => ({
+  ...basics(store),
+  edits: store.scene.edits,
+  target: store.scene.view.target,
+});
+
+/**
+ * Returns the request for the kept patch's map in every head, or null if no patch is kept.
+ * @param {Situation} store @returns {SceneRequest<"maps_of_heads"> | null}
+ */
+export function headMapsRequest(store) {
+  const { kind, patch } = store.scene.view;
+  return patch === null ? null : { ...mapRequest(store), view: { kind, patch } };
+}
+
 /**
  * Returns the request for Explore's export, which also depends on how the map is drawn.
  * @param {Situation} store @returns {SceneRequest<"export">}
@@ -96,6 +119,7 @@ export const searchRequest = (store, search) => ({ ...basics(store), frame: 0, e
 export const sweepRequest = (store) => ({
   ...basics(store),
   patch_size: modelOf(store.catalogue, store.scene.model).patch_size,
+  edits: { ...UNEDITED, ...switchesOf(store.scene.edits) },
 });
 
 /** Returns these fields of a view. @param {View} view @param {(keyof View)[]} fields @returns {Partial<View>} */

@@ -12,6 +12,7 @@ import { pictureRow } from "../widgets/gallery.js";
 import { sweepDialog } from "../widgets/patch-size-sweep.js";
 import { phraseBox } from "../widgets/phrase-box.js";
 import { bareWeightsBox, fillList, kindOptions, togglesPanel } from "../widgets/shared-controls.js";
+import { switchedOffBar } from "../widgets/switched-off.js";
 import { eraser, holesNow, whatIfControls } from "../widgets/what-if.js";
 
 /** @import { Place } from "../viewer/pointer.js" */
@@ -97,7 +98,7 @@ export function compareTab(page, { store, file }) {
   for (let place = 0; place <= MOST_SETUPS; place++) panels.push(new ComparePanel(store, place, gesturesOf, draw));
   page.panels.append(...panels.map((panel) => panel.element));
   page.pictures.append(pictureRow(store, file));
-  page.panels.before(phraseBox(store));
+  page.panels.before(phraseBox(store), switchedOffBar(store));
   page.kinds.append(kinds.element);
   page.adapter.append(bareWeightsBox(store));
   page.whatIf.append(...whatIfControls(store));

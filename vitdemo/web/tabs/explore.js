@@ -25,6 +25,7 @@ import { ALL_FORMATS, exportMenu } from "../widgets/export-menu.js";
 import { fineMaps } from "../widgets/fine-maps.js";
 import { folderReview } from "../widgets/folder-review.js";
 import { fillGallery, secondPicture } from "../widgets/gallery.js";
+import { headPanel } from "../widgets/head-panel.js";
 import { liveCamera } from "../widgets/live-camera.js";
 import { mapOptions } from "../widgets/map-options.js";
 import { moreOptions } from "../widgets/more-options.js";
@@ -32,6 +33,7 @@ import { patchSizeSlider } from "../widgets/patch-size-slider.js";
 import { phraseBox } from "../widgets/phrase-box.js";
 import { presenter } from "../widgets/presenter-keys.js";
 import { bareWeightsBox, modelFacts, modelList, togglesPanel, whyOff } from "../widgets/shared-controls.js";
+import { switchedOffBar } from "../widgets/switched-off.js";
 import { eraser, holesNow, whatIfControls, whatIfHint } from "../widgets/what-if.js";
 
 /** @param {Record<string, any>} page @param {import("./page.js").App} app @returns {import("./page.js").KeyHandler} */
@@ -91,7 +93,9 @@ export function exploreTab(page, { store, file, player }) {
     const { title, model_note, size_note, is_size_note_a_warning, edit_note, kind, has_adapter } = answer.maps.result;
     const patches = answer.maps.patches;
     const patch = isGridCurrent() && (view.patch ?? 0) < patches ? view.patch : null;
-    viewer.show(answer, { ...view, patch }, holesNow(store, onScreen), fine);
+    const preview = heads.preview(answer.maps);
+    const shown = preview && preview.maps !== answer.maps ? { ...answer, maps: preview.maps } : answer;
+    viewer.show(shown, { ...view, patch, layer: preview?.layer ?? view.layer }, holesNow(store, onScreen), fine);
 
     const hasLayers = findKind(store.catalogue, kind)?.options.includes("layer");
     const hasPatchSize = can(modelOf(store.catalogue, request.model), "patch_size");
@@ -117,6 +121,7 @@ export function exploreTab(page, { store, file, player }) {
     return `${result.maps.at(-1)}${result.partner?.maps.at(-1) ?? ""}`;
   }
 
+  const heads = headPanel(store, page, () => onScreen, drawResult);
   const isPlainMapShown = () => same(onScreen?.request, mapRequest(store));
   const updateFine = fineMaps(store, page, isPlainMapShown, (maps) => {
     fine = maps;
@@ -131,6 +136,7 @@ export function exploreTab(page, { store, file, player }) {
       drawControls();
       if (store.scene.tab !== "explore") return;
       updateFine();
+      heads.update();
       drawResult();
       markBusy(page.tab, query.isBusy);
       page.tab.classList.toggle("failed", !query.isBusy && !query.answer);
@@ -143,6 +149,7 @@ export function exploreTab(page, { store, file, player }) {
   fillGallery(store, page.examples);
   secondPicture(store, page.second);
   page.classes.before(phraseBox(store));
+  page.classes.after(switchedOffBar(store));
   store.subscribe(() => {
     if (store.folder && !page.folder.firstChild) folderReview(store, page); // It is built when it is first needed.
   });

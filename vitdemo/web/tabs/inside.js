@@ -12,6 +12,7 @@ import { exportMenu, SLIDES } from "../widgets/export-menu.js";
 import { Figure } from "../widgets/figures.js";
 import { pictureRow } from "../widgets/gallery.js";
 import { modelList, patchSizeList, togglesPanel, whyOff } from "../widgets/shared-controls.js";
+import { switchedOffBar } from "../widgets/switched-off.js";
 
 /** @import { SceneRequest } from "../core/message-types.js" */
 /** @import { Changes, Scene } from "../scene/scene.js" */
@@ -204,6 +205,7 @@ export function insideTab(page, { store, file }) {
     return { ...request, view: { ...request.view, patch: store.scene.inside.patch } };
   });
   togglesPanel(store, page.showSource, "code");
+  page.tab.append(switchedOffBar(store));
   page.setup.append(pictureRow(store, file), element("div", { class: "row" }, modelList(store), patchSizeList(store)));
 
   return ({ key, shiftKey }) => {

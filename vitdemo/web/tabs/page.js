@@ -116,7 +116,7 @@ export function showPage(root, store, runs, addScene) {
 
   followKeys(root, setup.is_whole_page, (event) => {
     if (event.ctrlKey || event.metaKey) {
-      const isUndo = event.key === "z" && ["explore", "compare"].includes(store.scene.tab);
+      const isUndo = event.key === "z" && store.scene.tab !== "train";
       if (isUndo) store.go(undoing(store.scene));
       return isUndo;
     }

@@ -3,7 +3,7 @@ import { bitmap, bytes } from "./dom.js";
 import { Unavailable } from "./errors.js";
 import { retry } from "./retry.js";
 
-/** @import { EncodedMaps, MapsReply, ShowReply, ViewerPayload } from "../wire.js" */
+/** @import { EncodedMaps, HeadMaps, MapsReply, ShowReply, ViewerPayload } from "../wire.js" */
 
 /** @param {EncodedMaps} encoded */
 export function decodeMaps({ maps, values, patch }) {
@@ -29,6 +29,8 @@ export class Maps {
   #byLayer;
   /** @type {Map<number, Uint8Array>} */
   #byPatch = new Map();
+  /** @type {WeakMap<HeadMaps, Maps>} */
+  #byHead = new WeakMap();
   /** @type {{ picture: ImageBitmap, layers: Uint8Array[] } | null} */
   partner = null;
   #isWaiting;
@@ -73,6 +75,19 @@ export class Maps {
     }
     if (ofLayer) return ofLayer.subarray(patch * size, (patch + 1) * size);
     return this.#byPatch.get(patch)?.subarray(layer * size, (layer + 1) * size) ?? null;
+  }
+
+  /**
+   * Returns the maps of another attention head, or of their mean. They have neither values nor maps for pointing.
+   * @param {number | null} head @param {HeadMaps[]} heads By default they are the class token's.
+   */
+  ofHead(head, heads = this.result.heads ?? []) {
+    const own = heads[head === null ? 0 : head + 1];
+    const captions = own.captions.map((caption) => /** @type {[string, string]} */ ([caption, caption]));
+    const result = { ...this.result, maps: own.maps, captions, values: "", has_patch_maps: false };
+    const maps = this.#byHead.get(own) ?? new Maps(result);
+    this.#byHead.set(own, maps);
+    return maps;
   }
 
   /** Fetches every patch's map in one layer, for pointing. @param {number} layer */

@@ -13,6 +13,10 @@ import { Viewer } from "./viewer.js";
 export class Standalone {
   title = element("h2");
   note = element("p", { class: "quiet" });
+  #head = element("select");
+  #headLabel = element("label", { hidden: true }, "Attention head", this.#head);
+  /** @type {Shown | null} */
+  #shown = null;
 
   /**
    * @param {HTMLElement} root
@@ -24,28 +28,42 @@ export class Standalone {
     const [stage, under, classes] = ["stage", "under", "classes"].map((name) => element("div", { class: name }));
     const caption = element("p", { class: "caption" });
     const strip = element("nav", { class: "strip", "aria-label": "Layers" });
-    this.answers = element("aside", { class: "answers" }, this.title, classes, caption, this.note);
+    this.answers = element("aside", { class: "answers" }, this.title, classes, caption, this.#headLabel, this.note);
     root.replaceChildren(element("section", { class: "centre" }, stage, under), this.answers, strip);
 
-    /** @type {Look} */
+    /** @type {Look & Pick<Required<WireView>, "head">} */
     this.look = first.view;
     /** @param {Partial<Look>} changes */
     const onLook = (changes) => {
       this.look = { ...this.look, ...changes };
-      if (this.viewer.shown) this.show(this.viewer.shown);
+      this.#draw();
       if ("patch" in changes) onPatch?.();
     };
     /** @type {Viewer} */
     this.viewer = new Viewer({ stage, under, classes, caption, strip }, { onLook, onClass });
+    this.#head.onchange = () => this.#draw();
     followKeys(root, isWholePage, (event) => !event.ctrlKey && !event.metaKey && this.viewer.key(event));
   }
 
   /** @param {Shown} shown */
   show(shown) {
-    const { title, model_note, size_note, edit_note, credit_note } = shown.maps.result;
+    const { title, model_note, size_note, edit_note, credit_note, heads } = shown.maps.result;
     this.title.textContent = title;
     this.note.textContent = `${model_note} ${size_note} ${edit_note} ${credit_note}`;
-    this.viewer.show(shown, this.look);
+    this.#headLabel.hidden = !heads;
+    const names = (heads ?? []).map((_, place) => (place ? String(place) : "mean of all heads"));
+    this.#head.replaceChildren(...names.map((name) => element("option", {}, name)));
+    this.#head.selectedIndex = (this.look.head ?? -1) + 1;
+    this.#shown = shown;
+    this.#draw();
+  }
+
+  #draw() {
+    if (!this.#shown) return;
+    const { maps, picture } = this.#shown;
+    const head = this.#head.selectedIndex > 0 ? this.#head.selectedIndex - 1 : null;
+    const isAnotherHead = maps.result.heads && head !== this.look.head;
+    this.viewer.show(isAnotherHead ? { maps: maps.ofHead(head), picture } : this.#shown, this.look);
   }
 }
 

@@ -245,6 +245,7 @@ export class Viewer {
   #valueText(maps, layer, patch) {
     const { values, patch: owner } = this.#fine ?? maps.plain;
     const value = values[layer * maps.patches + patch];
+    if (value === undefined) return "";
     const rounded = String(Number(value.toPrecision(3))).replace(/^-/, "−");
     return {
       share: `${(100 * value).toFixed(2)}% of ${owner === null ? "the overall" : "this"} map`,

@@ -4,6 +4,8 @@ import { askForMaps } from "../core/questions.js";
 import { columnRequest } from "../core/requests.js";
 import { can, givesValues, modelOf } from "../scene/catalogue.js";
 import { allSetups } from "../scene/compare-setups.js";
+import { UNEDITED } from "../scene/edits.js";
+import { hasSwitches } from "../scene/switches.js";
 import { button, element, setAttribute, setText } from "../viewer/dom.js";
 import { Refusal } from "../viewer/errors.js";
 import { patchAt } from "../viewer/grid.js";
@@ -131,6 +133,8 @@ export class ComparePanel {
     if (can(listing, "typed_classes")) terms.push("among these phrases only");
     if (listing.assumptions.some((sentence) => sentence.includes("normalisation")))
       terms.push("pixel normalisation assumed");
+    if (hasSwitches({ ...UNEDITED, ...onScreen.request.edits }))
+      terms.push(model === onScreen.request.model ? "parts switched off" : "another model, so nothing is switched off");
     const label = terms.join(" · ");
     setText(this.#label, label + result.model_note, () => [
       ...withTerms(label, new Set(["layer", "patch size"])),

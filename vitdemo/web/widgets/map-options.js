@@ -4,7 +4,7 @@ import { Choices } from "../viewer/choice-buttons.js";
 import { button, setText } from "../viewer/dom.js";
 import { setTextWithTerms } from "../viewer/terms.js";
 import { classSearch } from "./class-search.js";
-import { fillList, kindOptions } from "./shared-controls.js";
+import { kindOptions } from "./shared-controls.js";
 
 const VALUES_LISTED = 8; // Explore lists this many of a regressor's outputs, so only more need a search.
 
@@ -42,7 +42,6 @@ export function mapOptions(store, page, resultOnScreen) {
   page.searches.append(...searches, clearAgainst);
   page.fusion.onchange = () => set({ fusion: page.fusion.value });
   page.discard.oninput = () => set({ discard: Number(page.discard.value) });
-  page.head.onchange = () => set({ head: page.head.value === "" ? null : Number(page.head.value) });
   page.sinks.onchange = () => set({ sinks: page.sinks.checked });
 
   store.subscribe(() => {
@@ -58,8 +57,6 @@ export function mapOptions(store, page, resultOnScreen) {
     page.secondPicture.hidden = !kind.takes_second_picture;
     for (const group of page.options.querySelectorAll("[data-option]"))
       group.hidden = !takes(kind, group.dataset.option);
-    const heads = Array.from({ length: model.heads }, (_, value) => ({ value, text: String(value + 1) }));
-    fillList(page.head, [{ value: "", text: "mean of all heads" }, ...heads], view.head ?? "");
     page.fusion.value = view.fusion;
     page.discard.value = view.discard;
     setText(page.discarded, `${Math.round(100 * view.discard)}%`);
