@@ -276,6 +276,14 @@ def test_threads_follow_the_quota(tmp_path, monkeypatch):
     assert hardware.usable_cores(tmp_path) == 2
 
 
+def test_memory_follows_the_limit_of_a_container(tmp_path):
+    machine = hardware.usable_memory(tmp_path)
+    (tmp_path / "memory.max").write_text("max\n")
+    assert hardware.usable_memory(tmp_path) == machine > 10**9
+    (tmp_path / "memory.max").write_text("1000000000\n")
+    assert hardware.usable_memory(tmp_path) == 10**9
+
+
 def test_a_model_is_freed_as_soon_as_it_is_let_go():
     explanation = vitdemo.explain(vitdemo.load("vit-ti16"), DOG, 56)
     explanation.anatomy.filters()

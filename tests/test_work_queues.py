@@ -3,6 +3,7 @@
 import asyncio
 import sys
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
@@ -32,6 +33,7 @@ from vitdemo.app.services.storage.picture_store import find_examples
 from vitdemo.app.tabs import compare, explore, review
 from vitdemo.data.sources import open_data
 from vitdemo.model import hardware
+from vitdemo.model.acceleration import can_pack
 from vitdemo.model.provenance import Provenance
 from vitdemo.pictures.fingerprints import Fingerprints, TrainingFingerprints, fingerprint
 from vitdemo.review import evaluating
@@ -122,6 +124,18 @@ def test_a_model_that_is_asked_for_while_it_loads_is_loaded_once(monkeypatch):
         may_end.set()
         assert ahead.result() is clicked.result()
     assert loads == ["slow", "another"]
+
+
+@pytest.mark.skipif(not can_pack(torch.device("cpu")), reason="Only x86 CPUs pack their matrices.")
+def test_loading_a_model_frees_the_packed_matrices_of_another_which_then_answers_as_before():
+    cache = model_cache.ModelCache(torch.device("cpu"), downloads=None, scheduler=None, on_drop=id)
+    first = cache.load("vit-ti16")
+    before, packed = vitdemo.explain(first, DOG).logits, weakref.ref(first.vit.blocks[0].mlp.fc1.packed())
+    cache.load("vit-ti16")
+    assert packed() is not None
+    cache.load("hybrid-ti")
+    assert packed() is None
+    assert torch.equal(vitdemo.explain(first, DOG).logits, before)
 
 
 def test_other_heavy_work_gets_a_turn_after_each_picture_that_a_review_fingerprints(tmp_path, monkeypatch):

@@ -1,5 +1,7 @@
 """Every limit on what visitors can make the server do. docs/hosting.md states them. Sizes are in bytes."""
 
+from vitdemo.model.hardware import usable_memory
+
 MB = 2**20
 
 # Requests and uploads
@@ -17,13 +19,15 @@ API_UPLOADS = 1024 * MB  # for the HTTP API's files on disk
 API_UPLOAD_SECONDS = 120
 EXAMPLES = 500
 
-# Caches
-PICTURES = 256 * MB  # of decoded pixels. A browser sends its picture again if it was dropped.
-CACHED_PASSES = 256 * MB  # Viewer components have caches of their own, of the same size.
-CACHED_REPLIES = 64 * MB
-MODELS = 450_000_000  # parameters in memory. No model counts as more than 200 million, so any two fit.
+# Caches. These sizes are for a machine with 16 GB of memory or more. A smaller one gets them in proportion.
+_SHARE = min(1, usable_memory() / 16e9)
+PICTURES = round(_SHARE * 256 * MB)  # of decoded pixels. A browser sends its picture again if it was dropped.
+CACHED_PASSES = round(_SHARE * 256 * MB)  # Viewer components have caches of their own, of the same size.
+CACHED_REPLIES = round(_SHARE * 64 * MB)
+MODELS = round(_SHARE * 450_000_000)  # parameters in memory
+LARGEST_MODEL = MODELS * 4 // 9  # A larger model counts as this many parameters, so that any two fit.
 PREFETCHED_MODEL = 100_000_000  # parameters of a model that is loaded before anyone asks for it
-MODELS_AFTER_PREFETCH = 200_000_000  # parameters in memory once that model is loaded
+MODELS_AFTER_PREFETCH = round(_SHARE * 200_000_000)  # parameters in memory once that model is loaded
 
 # Work queues. A "WAITING" limit counts the jobs that are running too.
 ONE_CORE_GIGAFLOPS = 4  # A job of up to this cost always runs on one core.

@@ -1,4 +1,4 @@
-"""Process-wide settings that make the server faster. They are applied at launch, never at import."""
+"""Process-wide settings that make the server faster and smaller. None is applied at import."""
 
 import ctypes
 import os
@@ -15,3 +15,9 @@ def tune_process() -> None:
     if sys.platform == "linux":
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     sys.setswitchinterval(0.0005)  # A forward pass must get the GIL back after each of its hundreds of operations.
+
+
+def return_freed_memory() -> None:
+    """Gives the memory that the process has freed back to the system. glibc would keep it for later use."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).malloc_trim(0)

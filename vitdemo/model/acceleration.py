@@ -59,6 +59,13 @@ def pack(linear: Any, dtype: torch.dtype, subclass: "type[PackedLinear] | None" 
     linear.packed()
 
 
+def release_packed(network: nn.Module) -> None:
+    """Frees a network's packed matrices. Its next pass packs them again, which takes about as long as the pass."""
+    for part in network.modules():
+        if isinstance(part, PackedLinear):
+            part.cache.clear()
+
+
 @contextmanager
 def full_precision() -> Iterator[None]:
     """Makes this thread multiply in fp32, whatever precision the model was loaded with."""

@@ -1,4 +1,4 @@
-"""Chooses the device, the precision and the number of threads that suit the machine."""
+"""Chooses the device, the precision and the number of threads that suit the machine, and measures its memory."""
 
 import math
 import os
@@ -12,6 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
+import psutil
 import torch
 
 from vitdemo.errors import InputError
@@ -84,6 +85,13 @@ def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
             if quota not in ("max", "-1"):
                 limits.append(int(quota) / int(period))
     return max(1, math.floor(min(limits)))
+
+
+def usable_memory(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
+    """Returns how many bytes of memory this process may use. A container often sees more than its limit allows."""
+    files = (cgroup / "memory.max", cgroup / "memory/memory.limit_in_bytes")  # cgroup v2, v1
+    limits = [file.read_text().strip() for file in files if file.exists()]
+    return min([psutil.virtual_memory().total, *(int(limit) for limit in limits if limit != "max")])
 
 
 def fit_threads() -> None:

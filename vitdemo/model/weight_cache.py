@@ -48,6 +48,9 @@ class WeightCache(Generic[T]):
         self._state = snapshots, dict([*values.items(), (key, value)][-self._count :])
         return value
 
+    def clear(self) -> None:
+        self._state = [], {}
+
     def __reduce__(self) -> tuple[Any, ...]:
         """Makes a copied or pickled cache start empty."""
         return WeightCache, (self._count,)

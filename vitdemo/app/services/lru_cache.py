@@ -33,6 +33,11 @@ class LRUCache(Generic[T]):
     def weight(self) -> float:
         return self._items.currsize
 
+    def values(self) -> list[T]:
+        """Returns all values, without counting that as a use of them."""
+        with self._lock:
+            return [cachetools.Cache.__getitem__(self._items, key) for key in self._items]
+
     def get(self, key: Hashable) -> T | None:
         with self._lock:
             return self._items.get(key)

@@ -8,6 +8,7 @@ from functools import partial
 import torch
 
 from vitdemo.app import limits
+from vitdemo.app.process_tuning import return_freed_memory
 from vitdemo.app.protocol.replies import Status
 from vitdemo.app.services.downloads import Downloads
 from vitdemo.app.services.lru_cache import LRUCache
@@ -17,6 +18,7 @@ from vitdemo.errors import InputError
 from vitdemo.loading import hub
 from vitdemo.loading.catalogue import CATALOGUE
 from vitdemo.loading.load import load
+from vitdemo.model.acceleration import release_packed
 from vitdemo.model.loaded import Model
 
 
@@ -51,7 +53,16 @@ class ModelCache:
 
     def load(self, source: ServedSource) -> Model:
         """Loads a model on the calling thread, unless it is in memory or another thread is loading it."""
-        return self._loaded.get_or_make(source, partial(load, source, device=self.device))
+        return self._loaded.get_or_make(source, partial(self._load_new, source))
+
+    def _load_new(self, source: ServedSource) -> Model:
+        """Makes room first, by freeing the other models' packed matrices. Those still in use pack them again."""
+        for model in self._loaded.values():
+            release_packed(model.network)
+            if model.text:
+                release_packed(model.text.network)
+        return_freed_memory()
+        return load(source, device=self.device)
 
     def status(self, source: ServedSource) -> Status:
         """Returns what to tell a visitor who is waiting for this model."""
@@ -71,4 +82,4 @@ class ModelCache:
 def _weight(model: Model) -> int:
     """Returns a model's parameters, within bounds: a tiny model has other costs too, and any two must fit together."""
     of_text = sum(weight.numel() for weight in model.text.network.parameters()) if model.text else 0
-    return min(max(model.parameters + of_text, 5_000_000), 200_000_000)
+    return min(max(model.parameters + of_text, 5_000_000), limits.LARGEST_MODEL)
