@@ -131,7 +131,7 @@ def assert_librarys_answer(page, screen, runs, default_model):
         assert "not a plain ViT" in page.inner_text(".inside") and not screen["viewers"][0]["canvases"]
         return None
     if screen["tab"] == "inside":
-        return _check_inside(screen, scene, explanation)
+        return _check_inside(screen, scene, explanation, edits)
     look = {"opacity": float(scene.get("opacity", 0.6)), "look": scene.get("look", "heat")}
     look["grid_lines"] = "grid" not in scene
     if screen["tab"] == "compare":
@@ -202,7 +202,8 @@ def _check_compare(screen, scene, first, look, explained):
         _check_viewer(viewer, explanation, view, [levels[layer]])
 
 
-def _check_inside(screen, scene, explanation):
+def _check_inside(screen, scene, explanation, edits):
+    explanation = explanation.edited(vitdemo.Edits(heads=edits.heads, layers=edits.layers, neurons=edits.neurons))
     number, is_aside = _number(scene, "step") or 0, "aside" in scene
     layer = _number(scene, "step-layer", -1)
     substep = _number(scene, "substep", -1) or 0
@@ -210,7 +211,7 @@ def _check_inside(screen, scene, explanation):
         layer = int(scene.get("layer", explanation.model.config.depth)) - 1
     view = vitdemo.View(layer=layer, patch=_number(scene, "step-patch"), head=_number(scene, "step-head", -1))
     request = StepRequest(picture="", model="", step=number, substep=substep, aside=is_aside, view=view)
-    step = next(inside(explanation, request))
+    step = next(inside(explanation, request.model_copy(update={"neuron": _number(scene, "step-neuron", -1)})))
 
     def titles(figure):
         return [figure.get("title"), *(title for child in figure.get("children", []) for title in titles(child))]

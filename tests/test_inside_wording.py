@@ -1,21 +1,19 @@
 """Every sentence in inside/wording.toml is shown for some model, with all its placeholders filled."""
 
-from dataclasses import replace
 from typing import get_args
 
 import torch
 
 import vitdemo
 from tests.helpers import DOG, model
-from tests.helpers.tiny_models import tiny_siglip
+from tests.helpers.tiny_models import tiny_siglip, tiny_vit
 from vitdemo.app.tabs.inside import StepRequest, step_slide
 from vitdemo.explaining.anatomy import FigureName
 from vitdemo.inside.contents import STEPS, every_screen
+from vitdemo.inside.neuron_peaks import NeuronPeaks
+from vitdemo.inside.neurons import neurons
 from vitdemo.inside.step import Focus
 from vitdemo.inside.wording import SECTIONS, Wording
-from vitdemo.model.config import ViTConfig
-from vitdemo.model.loaded import Model
-from vitdemo.model.traced_vit import TracedViT
 
 VARIANTS = [
     {"distilled": True, "input_norm": True, "layer_scale": True},
@@ -29,20 +27,16 @@ VARIANTS = [
 ]
 
 
-def tiny_vit(**choices):
-    config = ViTConfig(**{"image_size": 64, "width": 16, "depth": 2, "heads": 2, "classes": 3} | choices)
-    network = TracedViT(config).eval().requires_grad_(False)
-    halves = (0.5,) * config.channels
-    preprocessing = replace(model().preprocessing, mean=halves, std=halves)
-    return Model("tiny", "Tiny", network, preprocessing, tuple("abc"[: config.classes]))
-
-
 def explanations(folder):
     torch.manual_seed(0)
     yield from (vitdemo.explain(tiny_vit(**choices), DOG) for choices in VARIANTS)
     yield from (vitdemo.explain(tiny_vit(image_size=224), DOG, size) for size in (8, 56))
     yield vitdemo.explain(vitdemo.load(tiny_vit(head_layers=(8, "relu")), task="regression"), DOG)
     yield vitdemo.explain(tiny_vit(), DOG, edits=vitdemo.Edits(heads=((0, 0),), layers=(1,), neurons=((0, 0),)))
+    yield vitdemo.explain(tiny_vit(), DOG, edits=vitdemo.Edits(neurons=tuple((0, index) for index in range(64))))
+    with_sink = tiny_vit()
+    with_sink.vit.pos_embed[0, 2] = 1000 * torch.randn(16)  # This makes the token of patch 1 very long.
+    yield vitdemo.explain(with_sink, DOG)
     yield vitdemo.explain(model(), DOG, 56)  # It has an adapter.
     for part in tiny_siglip():
         part.save_pretrained(folder)
@@ -67,6 +61,8 @@ def test_every_sentence_is_shown_for_some_model(monkeypatch, tmp_path):
                 step = maker.step(explanation, Focus(patch=1, layer=layer, head=0, seed=0))
                 assert len(step.sentences) <= 4 and len(" ".join(step.sentences)) <= 680
                 assert all(each[0].isupper() and each.endswith(".") and "  " not in each for each in step.sentences)
+    plain = vitdemo.explain(tiny_vit(), DOG)
+    neurons(plain, Focus(patch=1, layer=0, head=0, seed=0, searched=[NeuronPeaks.of(plain, None)]))
     for name in get_args(FigureName):
         vitdemo.explain(tiny_vit(), DOG).anatomy.figure(name)
     step_slide(vitdemo.explain(tiny_vit(), DOG), StepRequest(picture="", model="", step=6))

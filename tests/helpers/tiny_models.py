@@ -1,11 +1,17 @@
-"""Models of a few kilobytes with random weights, for tests of how models are downloaded and saved."""
+"""Models of a few kilobytes with random weights, for tests that need no trained model."""
 
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import tokenizers
 import torch
 import transformers
+
+from tests.helpers import model
+from vitdemo.model.config import ViTConfig
+from vitdemo.model.loaded import Model
+from vitdemo.model.traced_vit import TracedViT
 
 SIZES = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
 
@@ -15,6 +21,15 @@ def word_tokenizer(*words):
     backend = tokenizers.Tokenizer(tokenizers.models.WordLevel(vocabulary, "<unk>"))
     backend.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
     return transformers.TokenizersBackend(tokenizer_object=backend, unk_token="<unk>", pad_token="<pad>")
+
+
+def tiny_vit(**choices):
+    """A ViT of our own with 4 × 4 patches. The choices are those of `ViTConfig`."""
+    config = ViTConfig(**{"image_size": 64, "width": 16, "depth": 2, "heads": 2, "classes": 3} | choices)
+    network = TracedViT(config).eval().requires_grad_(False)
+    halves = (0.5,) * config.channels
+    preprocessing = replace(model().preprocessing, mean=halves, std=halves)
+    return Model("tiny", "Tiny", network, preprocessing, tuple("abc"[: config.classes]))
 
 
 def tiny_classifier(labels, seed=0):

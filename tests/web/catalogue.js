@@ -134,7 +134,7 @@ export function* randomScenes(count, seed = 1) {
         spot: [0.1, 1],
       },
     }),
-    () => ({ inside: { [pick(["step", "layer", "head", "patch", "seed"])]: number() } }),
+    () => ({ inside: { [pick(["step", "layer", "head", "patch", "neuron", "seed"])]: number() } }),
     () => ({ train: { run: "run-1", moment: number(), hidden: ["run-1", "run-2"] } }),
   ];
   let scene = firstScene(catalogue);

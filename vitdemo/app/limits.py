@@ -18,12 +18,14 @@ STALL_BYTES, STALL_SECONDS = 32 * 1024, 15  # An upload that brings fewer bytes 
 API_UPLOADS = 1024 * MB  # for the HTTP API's files on disk
 API_UPLOAD_SECONDS = 120
 EXAMPLES = 500
+SEARCHED_EXAMPLES, SEARCHED_PHOTOS = 12, 6  # Inside looks for a neuron's strongest patches in this many pictures.
 
 # Caches. These sizes are for a machine with 16 GB of memory or more. A smaller one gets them in proportion.
 _SHARE = min(1, usable_memory() / 16e9)
 PICTURES = round(_SHARE * 256 * MB)  # of decoded pixels. A browser sends its picture again if it was dropped.
 CACHED_PASSES = round(_SHARE * 256 * MB)  # Viewer components have caches of their own, of the same size.
 CACHED_REPLIES = round(_SHARE * 64 * MB)
+CACHED_PEAKS = round(_SHARE * 96 * MB)  # for neurons' strongest patches. A picture takes 0.2 MB in ViT-S/16.
 MODELS = round(_SHARE * 450_000_000)  # parameters in memory
 LARGEST_MODEL = MODELS * 4 // 9  # A larger model counts as this many parameters, so that any two fit.
 PREFETCHED_MODEL = 100_000_000  # parameters of a model that is loaded before anyone asks for it

@@ -73,6 +73,7 @@ class Setup(TypedDict):
     overlays: dict[str, list[str]]
     picture_limit: int  # in bytes
     picture_pixels: int  # The server keeps no more of a picture.
+    searched_photos: int  # The step on neurons searches this many of the visitor's newest photos.
     folder_pictures: int  # the limit on a labelled folder
     talks: TalkSetup
     recipes: dict[str, dict[str, int | float | str]]
@@ -111,6 +112,7 @@ def page_setup(services: Services, is_whole_page: bool) -> Setup:
         overlays=encode_overlays(),
         picture_limit=limits.PICTURE_FILE,
         picture_pixels=WORKING_PIXELS,
+        searched_photos=limits.SEARCHED_PHOTOS,
         folder_pictures=limits.FOLDER_PICTURES,
         talks=talk_setup(services),
         recipes=recipe_defaults(),

@@ -134,7 +134,7 @@ def _checked_array(explanation: Explanation, array: Any) -> Tensor:
     if isinstance(array, Tensor):
         array = array.detach().to("cpu", torch.promote_types(array.dtype, torch.float32)).numpy()
     try:
-        numbers = np.ma.asarray(array).astype(np.float32, casting="same_kind").filled(np.nan)
+        numbers = np.ma.filled(np.asanyarray(array).astype(np.float32, casting="same_kind"), np.nan)
     except (TypeError, ValueError):
         kind = type(array).__name__
         raise InputError(f"Give a View, or a tensor or array of real numbers. This {kind} is neither.") from None

@@ -114,6 +114,36 @@ class ImagePart(PartLayout):
     scale: ColourScale | None  # If the colours stand for numbers, this is their legend.
 
 
+class NeuronButton(TypedDict):
+    neuron: int
+    label: str
+    note: str  # It stands below the label, and may be empty.
+    is_chosen: bool
+
+
+class NeuronButtonsPart(PartLayout):
+    """A row of buttons, each for one neuron of a layer. A slide lists the choices, and leaves out a switch."""
+
+    kind: Literal["neuron_buttons"]
+    layer: int
+    action: Literal["choose", "switch"]  # A click selects the neuron, or switches it off or on.
+    buttons: list[NeuronButton]
+
+
+class Crop(TypedDict):
+    jpeg: str  # This is a square picture in base64.
+    label: str
+    note: str
+
+
+class CropsPart(PartLayout):
+    """A row of small pictures, each with a caption."""
+
+    kind: Literal["crops"]
+    places: int  # The row has room for this many.
+    crops: list[Crop]
+
+
 class ChartAxis(TypedDict):
     """One axis of a chart. Ends and tick marks that are left out are fitted to the data."""
 
@@ -216,6 +246,8 @@ FigurePart = (
     | NumbersPart
     | AttentionMatrixPart
     | ImagePart
+    | NeuronButtonsPart
+    | CropsPart
     | ChartPart
     | DiagramPart
 )

@@ -84,6 +84,12 @@ def _content_height(part: types.FigurePart) -> float:
     return TEXT_LINE_HEIGHT * lines + (TITLE_HEIGHT if part["title"] else 0)
 
 
+def _side_by_side(box: Box, count: int) -> list[Box]:
+    left, bottom, width, height = box
+    step = (width + GAP) / count
+    return [(left + place * step, bottom, step - GAP, height) for place in range(count)]
+
+
 def _fit_heat_map(part: types.HeatMapPart, box: Box) -> Box:
     """Trims a box that is too tall for the map, so that the title stands right above the map."""
     left, bottom, width, height = box
@@ -141,6 +147,10 @@ class SlidePainter:
                 rows, cols = part["shape"]
                 pixels = _decode(part["rgb"]).reshape(rows, cols, 3)
                 self._axes(box, part["scale"]).imshow(pixels, aspect=cols / rows / part["aspect"])
+            case "neuron_buttons":
+                self._neuron_choices(part, box)
+            case "crops":
+                self._crops(part, box)
             case "chart":
                 self._chart(part, box)
             case "diagram":
@@ -220,6 +230,21 @@ class SlidePainter:
                 colour = "black" if number else LINE_COLOUR
                 write(self.figure, cell, (x, y, cell_width, row_height), 9, centred=True, color=colour)
                 x += cell_width
+
+    def _neuron_choices(self, part: types.NeuronButtonsPart, box: Box) -> None:
+        if part["action"] != "choose":
+            return
+        for each, cell in zip(part["buttons"], _side_by_side(box, len(part["buttons"])), strict=True):
+            face, edge = (PALE_ACCENT, ACCENT) if each["is_chosen"] else ("white", LINE_COLOUR)
+            self.figure.add_artist(Rectangle(cell[:2], *cell[2:], fc=face, ec=edge, lw=0.6, zorder=-1))
+            write(self.figure, f"{each['label']}: {each['note']}", cell, 9, centred=True)
+
+    def _crops(self, part: types.CropsPart, box: Box) -> None:
+        for crop, (left, bottom, width, height) in zip(part["crops"], _side_by_side(box, part["places"]), strict=False):
+            axes = self._axes((left, bottom + TEXT_LINE_HEIGHT, width, height - TEXT_LINE_HEIGHT))
+            axes.imshow(Image.open(io.BytesIO(base64.b64decode(crop["jpeg"]))))
+            caption_box = (left, bottom, width, TEXT_LINE_HEIGHT)
+            write(self.figure, f"{crop['label']}: {crop['note']}", caption_box, 8, centred=True)
 
     def _chart(self, part: types.ChartPart, box: Box) -> None:
         (left, bottom, width, height), x_axis, y_axis = box, part["x"], part["y"]

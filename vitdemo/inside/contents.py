@@ -4,12 +4,23 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from vitdemo.explaining.explanation import Explanation
-from vitdemo.inside import attention, classifier, depth, embedding, mlp, normalisation, overview, rollout, scaling
+from vitdemo.inside import (
+    attention,
+    classifier,
+    depth,
+    embedding,
+    mlp,
+    neurons,
+    normalisation,
+    overview,
+    rollout,
+    scaling,
+)
 from vitdemo.inside.step import Focus, Step
 from vitdemo.inside.wording import Wording
 
 # The page has two selected layers: "layer" is the one that steps 5 to 7 walk through, and "depth" is Explore's.
-Selection = Literal["patch", "layer", "depth", "head", "seed"]
+Selection = Literal["patch", "layer", "depth", "head", "neuron", "seed"]
 
 
 class StepMaker(NamedTuple):
@@ -72,7 +83,10 @@ STEPS = (
         mlp.mlp,
         IN_A_LAYER,
         StepMaker(mlp.dropout, (*IN_A_LAYER, "seed")),
-        _substeps(IN_A_LAYER, mlp.mlp_norm, mlp.mlp_hidden, mlp.mlp_output),
+        (
+            *_substeps(IN_A_LAYER, mlp.mlp_norm, mlp.mlp_hidden, mlp.mlp_output),
+            StepMaker(neurons.neurons, (*IN_A_LAYER, "neuron")),
+        ),
     ),
     StepMaker(
         depth.layer_after_layer,

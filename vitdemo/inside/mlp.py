@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from vitdemo.explaining.explanation import Explanation
+from vitdemo.explaining.explanation import Explanation, pass_of
 from vitdemo.figures.part_types import ChartAxis, ChartPart, ChartSeries, TablePart
 from vitdemo.figures.parts import chart, numbers, row, shape, typical_size
 from vitdemo.inside.arithmetic import beside_picture, bias_of, dot_product, norm_table, residual_table
@@ -33,12 +33,18 @@ def _block(explanation: Explanation, focus: Focus) -> Any:
     return explanation.anatomy.network.blocks[focus.layer]
 
 
-def _kind(config: ViTConfig) -> str:
+def mlp_kind(config: ViTConfig) -> str:
     return "gated" if config.mlp != "plain" else "linear" if config.activation == "none" else "plain"
 
 
 def _source(config: ViTConfig) -> Any:
     return MLP.forward if config.mlp == "plain" else GatedMLP.forward
+
+
+def _off_note(explanation: Explanation, focus: Focus) -> list[str]:
+    """Returns a sentence if any neuron of the selected layer is switched off, and otherwise none."""
+    off = [neuron + 1 for layer, neuron in pass_of(explanation).edits.neurons if layer == focus.layer]
+    return [names("neuron_off" if len(off) == 1 else "neurons_off", neuron=off[0], count=len(off))] if off else []
 
 
 def _addition(explanation: Explanation, focus: Focus, steps: MlpSteps) -> TablePart:
@@ -57,7 +63,7 @@ def mlp(explanation: Explanation, focus: Focus) -> Step:
         title=text("title"),
         formula=text(f"formula.{config.norm_place}"),
         shapes=" → ".join(f"[{tokens}, {width}]" for width in (config.width, hidden_width, config.width)),
-        sentences=[text("idea"), text(f"kind.{_kind(config)}"), text("adding")],
+        sentences=[text("idea"), text(f"kind.{mlp_kind(config)}"), text("adding"), *_off_note(explanation, focus)],
         figure=beside_picture(
             explanation,
             numbers(text("figure.token"), steps.before, limit, width_share=config.width / widest),
@@ -101,13 +107,15 @@ def _activation_chart(text: Wording, kind: str, layers: Any) -> ChartPart:
 
 def mlp_hidden(explanation: Explanation, focus: Focus) -> Step:
     config, steps = explanation.model.vit.config, _steps_of_patch(explanation, focus)
-    layers, kind = _block(explanation, focus).mlp, _kind(config)
+    layers, kind = _block(explanation, focus).mlp, mlp_kind(config)
     text = Wording("mlp_hidden", rows=len(steps.widened))
     if kind == "gated":
         gate, gated = steps.widened.chunk(2)
-        vectors = {"first_half": gate, "silu": F.silu(gate), "second_half": gated, "gated": steps.hidden}
+        vectors = {"first_half": gate, "silu": F.silu(gate), "second_half": gated, "gated": steps.activations}
     else:
-        vectors = {"product": steps.widened} | ({"activated": steps.hidden} if kind == "plain" else {})
+        vectors = {"product": steps.widened} | ({"activated": steps.activations} if kind == "plain" else {})
+    if off_note := _off_note(explanation, focus):
+        vectors["switched"] = steps.hidden
     if config.mlp == "gated_with_norm":
         vectors["normalised"] = _second_input(config, layers, steps.hidden)
     rows = [TokenRow(text(f"row.{name}"), vector) for name, vector in vectors.items()]
@@ -116,7 +124,7 @@ def mlp_hidden(explanation: Explanation, focus: Focus) -> Step:
         title=text("title"),
         formula=text(f"formula.{kind}"),
         shapes=f"{shape(layers.fc1.weight)} · {shape(steps.normalised)} → {shape(steps.widened)}",
-        sentences=[text("product"), text(f"activation.{kind}"), text("reason")],
+        sentences=[text("product"), text(f"activation.{kind}"), text("reason"), *off_note],
         figure=beside_picture(
             explanation,
             *dot_product(given, "W₁", layers.fc1.weight[0], bias_of(layers.fc1), float(steps.widened[0])),

@@ -8,6 +8,7 @@ from vitdemo.explaining.explanation import Explanation
 from vitdemo.figures import parts
 from vitdemo.figures.part_types import FigurePart, PicturePart
 from vitdemo.figures.payload import shown_aspect
+from vitdemo.inside.neuron_peaks import NeuronPeaks
 from vitdemo.inside.wording import Wording, names
 from vitdemo.model.config import ViTConfig
 from vitdemo.model.traced_vit import TracedBlock, TracedViT
@@ -15,12 +16,14 @@ from vitdemo.model.vit import Block, ViT
 
 
 class Focus(NamedTuple):
-    """What the visitor has selected within a step. Patches, layers and heads count from 0."""
+    """What the visitor has selected within a step. Patches, layers, heads and neurons count from 0."""
 
     patch: int
     layer: int
     head: int
     seed: int  # It decides what the aside on dropout drops.
+    neuron: int | None = None  # None is the neuron that ranks first on the patch.
+    searched: Sequence[NeuronPeaks] = ()  # The step on neurons looks for the strongest patches in these pictures.
 
 
 @dataclass

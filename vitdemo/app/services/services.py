@@ -11,6 +11,7 @@ from PIL import Image
 
 from vitdemo.app.services.caches.model_cache import ModelCache
 from vitdemo.app.services.caches.pass_cache import PassCache
+from vitdemo.app.services.caches.peak_cache import PeakCache
 from vitdemo.app.services.caches.reply_cache import ReplyCache
 from vitdemo.app.services.downloads import Downloads
 from vitdemo.app.services.scheduling.scheduler import Scheduler
@@ -46,6 +47,7 @@ class Services:
         threading.Thread(target=self.runs.sweep_after_start, daemon=True).start()
 
         self.passes, self.replies = PassCache(self.pictures), ReplyCache()
+        self.peaks = PeakCache(self.pictures)
         self.models = ModelCache(chosen_device, downloads, self.scheduler, on_drop=self._forget_results_of)
         for name in dict.fromkeys([served_models.default, *(talk.models if talk else ())]):
             if name in served_models.by_name:
@@ -70,8 +72,9 @@ class Services:
         if name not in self.pictures.examples:
             self.pictures.forget(name)
             self.passes.forget_picture(name)
+            self.peaks.forget_picture(name)
 
     def _forget_results_of(self, model: Model) -> None:
         """Drops the results that refer to a model which has left its cache, because they would keep it in memory."""
-        for results in (self.passes, self.replies, self.folders):
+        for results in (self.passes, self.replies, self.peaks, self.folders):
             results.forget_model(model)

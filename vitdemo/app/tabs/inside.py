@@ -2,28 +2,39 @@
 
 import inspect
 import textwrap
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 from typing_extensions import TypedDict
 
+from vitdemo.app import limits
 from vitdemo.app.protocol.refusals import errors_about
-from vitdemo.app.protocol.replies import FileReply
+from vitdemo.app.protocol.replies import FileReply, Reply
 from vitdemo.app.protocol.requests import ExportFormat, PassRequest
 from vitdemo.app.questions import PictureQuestion
+from vitdemo.app.services.caches.peak_cache import PeakKey
+from vitdemo.app.services.job import Job
+from vitdemo.app.services.services import Services
 from vitdemo.errors import check_range
+from vitdemo.explaining.explain import explain
 from vitdemo.explaining.explanation import Explanation
 from vitdemo.explaining.view import View
 from vitdemo.figures import captions
 from vitdemo.figures.part_types import FigurePart
 from vitdemo.figures.payload import encode
 from vitdemo.inside.contents import STEPS, StepMaker
+from vitdemo.inside.neuron_peaks import NeuronPeaks
 from vitdemo.inside.step import Focus, Step
 from vitdemo.inside.wording import names
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+    from PIL.Image import Image
+
+PEAK_PASSES = 3  # Finding the strongest patches of all neurons in one picture costs about this many forward passes.
 
 
 class StepRequest(PassRequest):
@@ -32,6 +43,10 @@ class StepRequest(PassRequest):
     aside: bool = False  # If it is true, the step's aside is shown in place of the step.
     view: View = View()  # Only its patch, layer and head are read.
     seed: int = Field(0, ge=0, lt=2**31)  # It picks the values that Dropout drops.
+    neuron: int | None = None
+    # The step on neurons searches the examples, the picture and these uploads. With None, it searches nothing.
+    photos: tuple[str, ...] | None = Field(None, max_length=limits.SEARCHED_PHOTOS)
+    _searched: Sequence[NeuronPeaks] = PrivateAttr(())  # `StepQuestion` fills this in.
 
 
 class StepExportRequest(StepRequest, ExportFormat):
@@ -57,7 +72,9 @@ def _step(explanation: Explanation, request: StepRequest) -> tuple[Step, Focus]:
     check_range("step", request.step, len(STEPS))
     check_range("substep", request.substep, 1 + len(STEPS[request.step].substeps))
     middle = rows // 2 * cols + cols // 2
-    focus = Focus(middle if view.patch is None else view.patch, view.layer or 0, view.head or 0, request.seed)
+    patch = middle if view.patch is None else view.patch
+    focus = Focus(patch, view.layer or 0, view.head or 0, request.seed, request.neuron, request._searched)
+    check_range("neuron", focus.neuron or 0, config.mlp_width)
     check_range("layer", focus.layer, config.depth)
     check_range("head", focus.head, config.heads)
     with errors_about("patch"):
@@ -107,4 +124,34 @@ def export_step(explanation: Explanation, request: StepExportRequest) -> Iterato
     yield {"file": encode(figure_bytes(step_slide(explanation, request), request.export))}
 
 
-QUESTIONS = {"inside": PictureQuestion(inside, is_cached=True), "export_step": PictureQuestion(export_step, passes=100)}
+class StepQuestion(PictureQuestion):
+    """A question about a step. If the request asks for it, the neurons' strongest patches are found first."""
+
+    async def replies(self, services: Services, request: StepRequest) -> AsyncIterator[Reply]:  # type: ignore[override]
+        if request.photos is not None:
+            job = Job(services, request.setups(), request)
+            async for status in job.load_models():
+                yield status
+            examples = [*services.pictures.examples][: limits.SEARCHED_EXAMPLES]
+            pictures = dict.fromkeys([request.picture, *examples, *request.photos])
+            request._searched = [await _peaks_of(job, request, name) for name in pictures]
+        # A reply that shows a visitor's photos must not stay in the cache that all visitors share.
+        question = replace(self, is_cached=False) if request.photos else self
+        async for reply in PictureQuestion.replies(question, services, request):
+            yield reply
+
+
+async def _peaks_of(job: Job, request: StepRequest, name: str) -> NeuronPeaks:
+    services, key = job.services, PeakKey(name, job.models[0], request.patch_size, request.adapted)
+
+    def find(picture: "Image") -> NeuronPeaks:
+        explanation = explain(key.model, picture, key.patch_size, adapted=key.adapted)
+        return NeuronPeaks.of(explanation, name if name in services.pictures.examples else None)
+
+    async def make() -> NeuronPeaks:
+        return await job.queue(PEAK_PASSES).run(partial(find, await services.picture(name)))
+
+    return await services.peaks.get(key, make)
+
+
+QUESTIONS = {"inside": StepQuestion(inside, is_cached=True), "export_step": StepQuestion(export_step, passes=100)}

@@ -81,15 +81,33 @@ export async function askForMaps(store, question, request, signal) {
 async function* uncachedReplies({ recording, pictures, transport }, question, request, signal) {
   if (recording) return yield* await recording.repliesTo(question, request);
 
+  /**
+   * Uploads the photos that are searched, and then opens the stream. A file that is no picture is left out.
+   * @param {string[]} photos @param {(names: string[]) => ReturnType<typeof openReplies<Q>>} openWith
+   * @returns {ReturnType<typeof openReplies<Q>>}
+   */
+  async function usingPhotos([first, ...rest], openWith) {
+    if (first === undefined) return openWith([]);
+    const photo = pictures.get(first);
+    try {
+      await photo.ensureUploaded();
+    } catch (error) {
+      if (error instanceof Refusal) return usingPhotos(rest, openWith);
+      throw error;
+    }
+    return photo.use((name) => usingPhotos(rest, (names) => openWith([name, ...names])));
+  }
+
   /** @param {string} picture The server's name for it. */
   async function open(picture) {
-    /** @param {string} [second] */
-    const openWith = (second) =>
-      openReplies(transport, question, { ...request, frame: undefined, picture, second }, signal);
-    if (!("second" in request && request.second)) return openWith();
+    /** @param {{ second?: string, photos?: string[] }} others The server's names for the request's other pictures. */
+    const openWith = (others) =>
+      openReplies(transport, question, { ...request, frame: undefined, picture, second: undefined, ...others }, signal);
+    if ("photos" in request && request.photos) return usingPhotos(request.photos, (photos) => openWith({ photos }));
+    if (!("second" in request && request.second)) return openWith({});
     const second = pictures.get(request.second);
     await second.ensureUploaded().catch(blame("second"));
-    return second.use(openWith);
+    return second.use((name) => openWith({ second: name }));
   }
 
   yield* await retryIfExpired(() => pictures.get(request.picture).use(open)).catch((error) => {

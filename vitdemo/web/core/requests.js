@@ -147,7 +147,7 @@ export function layerOfStep(store) {
  * @param {Situation} store @returns {SceneRequest<"inside">}
  */
 export function stepRequest(store) {
-  const { step, substep, aside, patch, head, seed } = store.scene.inside;
+  const { step, substep, aside, patch, head, neuron, seed } = store.scene.inside;
   const needs = dependenciesOf(store);
   /** @type {Partial<View>} */
   const view = {
@@ -155,5 +155,14 @@ export function stepRequest(store) {
     head: needs.includes("head") ? head : null,
     layer: needs.includes("layer") || needs.includes("depth") ? layerOfStep(store) : null,
   };
-  return { ...basics(store), step, substep, aside, view, seed: needs.includes("seed") ? seed : 0 };
+  return {
+    ...basics(store),
+    edits: switchesOf(store.scene.edits), // Inside follows the picture as it is, without the edits of What if.
+    step,
+    substep,
+    aside,
+    view,
+    neuron: needs.includes("neuron") ? neuron : null,
+    seed: needs.includes("seed") ? seed : 0,
+  };
 }

@@ -46,6 +46,7 @@ const FIELDS = [
   ["step-layer", "inside.layer", FROM_ONE],
   ["step-head", "inside.head", FROM_ONE],
   ["step-patch", "inside.patch", NUMBER],
+  ["step-neuron", "inside.neuron", FROM_ONE],
   ["seed", "inside.seed", NUMBER],
   ["run", "train.run", TEXT],
   ["save", "train.moment", FROM_ONE],

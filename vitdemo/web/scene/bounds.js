@@ -66,6 +66,7 @@ export function withinBounds(scene, catalogue) {
       layer: asIndex(inside.layer, depth) ?? 0,
       head: asIndex(inside.head, heads) ?? 0,
       patch: asIndex(inside.patch),
+      neuron: asIndex(inside.neuron, model.neurons),
       seed: asIndex(inside.seed) ?? 0,
     },
     train: { moment: asIndex(train.moment) },

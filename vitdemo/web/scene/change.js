@@ -35,6 +35,9 @@ export function change(scene, changes, catalogue) {
   if (can(model, "typed_classes") && changes.phrases !== undefined)
     kept = withSamePhrasesChosen(kept, wanted, catalogue);
   if (wanted.inside.step !== scene.inside.step) kept = merged(kept, { inside: { substep: 0, aside: false } });
+  // A neuron was chosen from the list of one patch and layer. It stays for another picture, to see where it fires there.
+  const isOtherPatch = changes.inside?.patch !== undefined && wanted.inside.patch !== scene.inside.patch;
+  if (isOtherPatch || wanted.inside.layer !== scene.inside.layer) kept = merged(kept, { inside: { neuron: null } });
   if (wanted.tab !== scene.tab) kept = merged(kept, { panel: null });
   const next = withinBounds(merged(merged(kept, changes), choice), catalogue);
   // A live answer may take its colours from the frame before. The photo counts as a new frame, so it is asked afresh.
@@ -48,10 +51,14 @@ export function withoutPatches(scene) {
   return merged(scene, { view: { patch: null }, inside: { patch: null }, edits, earlier_edits: [] });
 }
 
-/** Returns the scene without any switched-off part, in its edits or in its Undo list. @param {Scene} scene */
+/**
+ * Returns the scene without a chosen neuron, and without any switched-off part in its edits or in its Undo list.
+ * @param {Scene} scene
+ */
 export function forAnotherModel(scene) {
   const edits = withoutSwitches(scene.edits);
-  return merged(scene, { edits, earlier_edits: withoutRepeats(scene.earlier_edits.map(withoutSwitches), edits) });
+  const earlier_edits = withoutRepeats(scene.earlier_edits.map(withoutSwitches), edits);
+  return merged(scene, { edits, earlier_edits, inside: { neuron: null } });
 }
 
 /**

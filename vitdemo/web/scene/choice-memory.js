@@ -64,6 +64,8 @@ export class ChoiceMemory {
     }
     const withModel = isAnotherModel && this.#byModel.get(next.model);
     if (withModel) next = change(next, editing(next, switchesOf(withModel.edits)), catalogue);
+    if (withModel && withModel.inside.layer === next.inside.layer)
+      next = change(next, { inside: { neuron: withModel.inside.neuron } }, catalogue);
     const earlier = isAnotherModel && this.#byClasses.get(classesKey(next, catalogue));
     if (!earlier) return next;
     return change(next, { view: { target: earlier.view.target, against: earlier.view.against } }, catalogue);
@@ -140,6 +142,6 @@ function patchesOn(earlier, left) {
     edits,
     earlier_edits: withoutRepeats(steps, edits),
     view: { patch: earlier?.view.patch ?? null },
-    inside: { patch: earlier?.inside.patch ?? null },
+    inside: { patch: earlier?.inside.patch ?? null, neuron: left.inside.neuron },
   };
 }

@@ -44,7 +44,8 @@ import { UNEDITED } from "./edits.js";
  * @property {Slide | null} slide The place in the talk that is being played. The address does not include it.
  * @property {{ setups: ModelSetup[], kind: string, depth: number, spot: [number, number] | null }} compare
  * @property {{ step: number, substep: number, aside: boolean, layer: number, head: number, patch: number | null,
- *   seed: number }} inside Substep 0 is the step itself.
+ *   neuron: number | null, seed: number }} inside Substep 0 is the step itself. A null `neuron` is the one that ranks
+ *   first on the patch.
  * @property {{ run: string | null, moment: number | null, hidden: string[] }} train Null means the newest run or save.
  */
 
@@ -92,7 +93,7 @@ export function firstScene(catalogue) {
     presenting: false,
     slide: null,
     compare: { setups: [], kind: compareFamilies(catalogue)[0].name, depth: 1, spot: null },
-    inside: { step: 0, substep: 0, aside: false, layer: 0, head: 0, patch: null, seed: 0 },
+    inside: { step: 0, substep: 0, aside: false, layer: 0, head: 0, patch: null, neuron: null, seed: 0 },
     train: { run: null, moment: null, hidden: [] },
   };
 }

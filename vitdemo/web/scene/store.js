@@ -117,12 +117,15 @@ export class Store {
     this.#correct(change(this.scene, {}, this.catalogue));
   }
 
-  /** Notes that the scene's answer is on the screen, with a grid of this size. @param {number[]} grid */
-  succeeded([rows, cols]) {
+  /**
+   * Notes that the scene's answer is on the screen, with a grid of this size.
+   * @param {number[]} grid @param {string[]} otherPhotos The server still needs these, besides the scene's pictures.
+   */
+  succeeded([rows, cols], otherPhotos = []) {
     const { scene } = this;
     this.#recovery.succeeded(scene);
     const shown = [scene.picture, scene.second];
-    this.pictures.forgetOthers(...shown);
+    this.pictures.forgetOthers(...shown, ...otherPhotos);
     for (const name of shown) {
       if (name && !this.#savedPictures.includes(name)) this.pictures.save(name);
     }

@@ -4,6 +4,7 @@ import { askAndCache } from "../core/questions.js";
 import { dependenciesOf, layerOfStep, stepRequest } from "../core/requests.js";
 import { can, givesValues, haveSameGrid } from "../scene/catalogue.js";
 import { change } from "../scene/change.js";
+import { toggling } from "../scene/switches.js";
 import { same } from "../scene/values.js";
 import { button, clamp, element, press, setText } from "../viewer/dom.js";
 import { middlePatch, neighbour } from "../viewer/grid.js";
@@ -19,7 +20,8 @@ import { switchedOffBar } from "../widgets/switched-off.js";
 /** @import { Focus } from "../widgets/figures.js" */
 /** @import { StepReply } from "../wire.js" */
 
-/** @typedef {{ request: SceneRequest<"inside">, answer: { step: StepReply, picture: ImageBitmap } }} OnScreen */
+/** @typedef {{ step: StepReply, picture: ImageBitmap }} Answer */
+/** @typedef {{ request: SceneRequest<"inside">, answer: Answer, isWhole: boolean }} OnScreen */
 /** @typedef {{ step?: number, substep?: number }} Stop */
 
 /** @type {Record<string, number>} */
@@ -46,7 +48,7 @@ export function insideTab(page, { store, file }) {
     const stop = stopAfter(store.scene.inside, places);
     if (stop) goTo(stop.step, stop.substep);
   }
-  const newFigure = () => new Figure("column", { onPoint, onKeep, onStep: goTo });
+  const newFigure = () => new Figure("column", { onPoint, onKeep, onSwitch, onStep: goTo });
   let figure = newFigure();
 
   const isOn = () => can(store.model, "tokens");
@@ -90,6 +92,38 @@ export function insideTab(page, { store, file }) {
   /** @param {Partial<Focus>} focus */
   function onKeep(focus) {
     if (isFigureCurrent()) store.go(changesFor(focus));
+  }
+
+  /** @param {number} layer @param {number} neuron */
+  function onSwitch(layer, neuron) {
+    if (isFigureCurrent()) store.go(toggling(store.scene, "neurons", [layer, neuron]));
+  }
+
+  /**
+   * Adds the visitor's newest photos to the request of the step on neurons. A talk shows no photos but its own.
+   * @param {SceneRequest<"inside">} request @returns {SceneRequest<"inside">}
+   */
+  function withSearch(request) {
+    if (!dependsOn("neuron")) return request;
+    const own = store.recording || store.scene.presenting ? [] : [...store.pictures.gallery.keys()];
+    const others = own.filter((name) => name !== request.picture);
+    return { ...request, photos: others.slice(0, store.setup.searched_photos) };
+  }
+
+  /**
+   * The first search of a set of pictures takes a pass for each, so the step is shown without its crops meanwhile.
+   * @param {SceneRequest<"inside">} request @param {AbortSignal} _ @param {(soFar: Answer) => void} publish
+   */
+  async function load(request, _, publish) {
+    const { photos, ...withoutSearch } = request;
+    const answerTo = async (/** @type {SceneRequest<"inside">} */ asked) => ({
+      step: await stepFor(asked),
+      picture: await store.pictures.image(asked.picture),
+    });
+    const followsSearch = onScreen?.isWhole && same(searchOf(onScreen.request), searchOf(request));
+    const isReady = followsSearch || store.replies.get("inside", request);
+    if (photos && !isReady && !store.recording) publish(await answerTo(withoutSearch));
+    return answerTo(request);
   }
 
   function drawSubsteps() {
@@ -172,8 +206,8 @@ export function insideTab(page, { store, file }) {
   }
 
   const { update } = followScene(store, {
-    request: () => (store.scene.tab === "inside" && isOn() ? stepRequest(shown()) : null),
-    load: async (request) => ({ step: await stepFor(request), picture: await store.pictures.image(request.picture) }),
+    request: () => (store.scene.tab === "inside" && isOn() ? withSearch(stepRequest(shown())) : null),
+    load,
     draw(query) {
       if (store.scene.tab !== "inside") return;
       page.whyOff.hidden = isOn();
@@ -187,8 +221,9 @@ export function insideTab(page, { store, file }) {
       if (query.answer && query.latest && query.latest !== onScreen) drawStep(query.latest);
       drawFocus();
       markBusy(page.tab, query.isBusy);
+      page.tab.classList.toggle("searching", query.isBusy && Boolean(query.answer));
       page.tab.classList.toggle("failed", !query.isBusy && !query.answer);
-      if (query.answer) store.succeeded(query.answer.step.grid);
+      if (query.answer) store.succeeded(query.answer.step.grid, onScreen?.request.photos ?? []);
     },
   });
 
@@ -201,7 +236,7 @@ export function insideTab(page, { store, file }) {
   page.seed.onclick = () => store.go({ inside: { seed: store.scene.inside.seed + 1 } });
   page.aside.onclick = () => store.go({ inside: { aside: !store.scene.inside.aside } });
   exportMenu(store, page.exports, "export_step", SLIDES, () => {
-    const request = stepRequest(store);
+    const request = withSearch(stepRequest(store));
     return { ...request, view: { ...request.view, patch: store.scene.inside.patch } };
   });
   togglesPanel(store, page.showSource, "code");
@@ -221,6 +256,9 @@ export function insideTab(page, { store, file }) {
     return true;
   };
 }
+
+/** Returns the choices that decide which passes a search for strongest patches needs. @param {SceneRequest<"inside">} request */
+const searchOf = ({ picture, model, patch_size, adapted, photos }) => [picture, model, patch_size, adapted, photos];
 
 /**
  * Updates a slider and the text beside it, such as "3 of 12".

@@ -10,6 +10,7 @@ import { Cells } from "./cells.js";
 import { Chart } from "./chart.js";
 import { diagram } from "./diagram.js";
 import { focusGestures } from "./figure-gestures.js";
+import { crops, neuronButtons } from "./neuron-parts.js";
 import { cellText, Legend } from "./scales.js";
 import { drawPatch, Sequence } from "./sequence.js";
 
@@ -17,14 +18,15 @@ import { drawPatch, Sequence } from "./sequence.js";
 /** @import * as Wire from "../wire.js" */
 
 /** @typedef {Wire.GroupPart["children"][number]} FigurePart */
-/** @typedef {{ patch: number, layer: number, head: number }} Focus What the visitor has selected in a step. */
+/** @typedef {{ patch: number, layer: number, head: number, neuron?: number }} Focus What the visitor has selected in a step. */
 /** @typedef {Focus & { picture: ImageBitmap | null, grid: Grid }} FocusedPicture */
 
 /**
  * A figure reports the visitor's gestures to these functions.
  * @typedef {object} FigureEvents
  * @property {(focus: Partial<Focus> | null) => void} [onPoint] Previews a patch or a layer, until it is called with null.
- * @property {(focus: Partial<Focus>) => void} [onKeep] Selects a patch or a layer, after a click or a tap.
+ * @property {(focus: Partial<Focus>) => void} [onKeep] Selects a patch, a layer or a neuron, after a click or a tap.
+ * @property {(layer: number, neuron: number) => void} [onSwitch] Switches a neuron off, or on again.
  * @property {(step: number) => void} [onStep] Opens a step.
  */
 
@@ -232,6 +234,8 @@ const RENDERERS = {
   image: cells,
   attention_matrix: attentionMatrix,
   diagram,
+  neuron_buttons: neuronButtons,
+  crops,
 };
 
 /** A figure shows parts of one kind, under their title and colour legend. */
