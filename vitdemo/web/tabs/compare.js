@@ -64,7 +64,9 @@ export function compareTab(page, { store, file }) {
     const { edits, panel } = store.scene;
     if (!edits.positions) return "The position embeddings are turned off, but only in the plain ViTs.";
     if (panel === "what-if") return "Drag on one picture to erase patches in all of them.";
-    return firstOnScreen()?.answer.maps.result.edit_note || "Point at or tap a spot to follow it in all pictures.";
+    const { edit_note = "", switch_note = "" } = firstOnScreen()?.answer.maps.result ?? {};
+    // The bar above the panels lists the switches.
+    return edit_note.replace(switch_note, "").trim() || "Point at or tap a spot to follow it in all pictures.";
   }
 
   function draw() {
