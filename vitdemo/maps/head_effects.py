@@ -33,7 +33,7 @@ class Effects(NamedTuple):
 
 
 class _Passes:
-    """Runs the blocks of a ViT from any layer on, with fused attention and without a trace."""
+    """Runs the blocks of a ViT from any layer on, without recording a trace."""
 
     def __init__(self, class_pass: ClassPass) -> None:
         self.class_pass, self.network = class_pass, class_pass.model.vit

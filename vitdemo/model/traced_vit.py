@@ -57,17 +57,18 @@ class TracedAttention(Attention):
     ) -> tuple[Tensor, AttentionActivations]:
         """Weighs all tokens, but returns only the first `outputs` of them. `angles` are rotary positions.
 
-        Without `keeps_weights`, PyTorch's fused attention runs. It is faster, and it leaves the weights empty.
+        Without `keeps_weights`, nobody will read the weights, so they may be incomplete or empty.
         """
         queries, keys, values = self.project_qkv(x)
         if angles is not None:
             queries, keys = rotate(queries, angles), rotate(keys, angles)
-        if keeps_weights:
-            scores = (queries * queries.shape[-1] ** -0.5) @ keys.mT  # the queries are fewer numbers to divide by √d
+        asking = queries if keeps_weights else _first(queries, outputs)
+        if keeps_weights or (x.is_cpu and queries.dtype == torch.bfloat16):
+            scores = (asking * asking.shape[-1] ** -0.5) @ keys.mT  # the queries are fewer numbers to divide by √d
             weights = scores.softmax(dim=-1)  # [B, H, T, T]
             mixed = _first(weights, outputs) @ values
-        else:
-            weights, mixed = x.new_empty(0), F.scaled_dot_product_attention(_first(queries, outputs), keys, values)
+        else:  # PyTorch's fused attention is faster, except in bf16 on a CPU
+            weights, mixed = x.new_empty(0), F.scaled_dot_product_attention(asking, keys, values)
         if gates.heads is not None:
             mixed = gated(mixed, gates.heads[..., None, None])
         return self.merge_heads(mixed), AttentionActivations(x, queries, keys, values, weights)
