@@ -146,7 +146,7 @@ def mlp_steps(network: TracedViT, trace: Trace, layer: int) -> MlpSteps:
     block: Any = network.blocks[layer]
     given = block.norm2(x) if block.norms_come_first else block.norm1(x)
     x = x if block.norms_come_first or gates.skipped else given
-    widened, output = block.mlp.fc1(given), block.mlp(given, gate=gates.neurons)
+    widened, output = block.mlp.fc1(given), block.run_mlp(given, gates)
     activations = block.mlp.act(widened)
     hidden = gated(activations, gates.neurons)
     if gates.skipped:

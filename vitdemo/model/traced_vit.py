@@ -100,11 +100,15 @@ class TracedBlock(nn.Module):
             update = torch.zeros_like(update)
         elif self.norms_come_first:
             x = x + self.scaled(update, self.ls1)
-            x = x + self.scaled(self.mlp(self.norm2(x), gate=gates.neurons), self.ls2)
+            x = x + self.scaled(self.run_mlp(self.norm2(x), gates), self.ls2)
         else:  # the order of the first Transformer
             x = self.norm1(x + self.scaled(update, self.ls1))
-            x = self.norm2(x + self.scaled(self.mlp(x, gate=gates.neurons), self.ls2))
+            x = self.norm2(x + self.scaled(self.run_mlp(x, gates), self.ls2))
         return x, activations._replace(output=update)
+
+    def run_mlp(self, x: Tensor, gates: Gates) -> Tensor:
+        """Passes on a gate only if there is one, so that a user may replace the MLP with any module."""
+        return self.mlp(x) if gates.neurons is None else self.mlp(x, gate=gates.neurons)
 
     def scaled(self, branch: Tensor, layer_scale: LayerScale | None) -> Tensor:
         """Applies LayerScale and dropout to a branch, if the block has them."""
