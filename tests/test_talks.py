@@ -223,7 +223,7 @@ def test_other_browsers_rehearse_and_export_a_talk(name, app, tmp_path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"vitdemo_talk": 3}, "newer vitdemo"),
+        ({"vitdemo_talk": 4}, "newer vitdemo"),
         ({"scenes": [{"title": "", "query": "", "question": "?" * 1001}]}, "question of scene 1 .* at most 1000"),
         ({"scenes": [{"title": "", "query": "", "answer": "!" * 1001}]}, "answer of scene 1 .* at most 1000"),
         ({"photos": {}}, "photo of scene 1 is not in"),

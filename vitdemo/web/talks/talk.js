@@ -3,6 +3,7 @@ import { savedTalk } from "../core/browser-storage.js";
 import { newName } from "../pictures/pictures.js";
 import { fromQuery, toQuery } from "../scene/address.js";
 import { shownKind } from "../scene/catalogue.js";
+import { EDITS } from "../scene/edits.js";
 import { isOwn, OWN_PICTURE } from "../scene/scene.js";
 import { bytes } from "../viewer/dom.js";
 import { retry } from "../viewer/retry.js";
@@ -23,13 +24,18 @@ export const EMPTY_TALK = { scenes: [], photos: {}, exact_photos: {} };
 /** Returns whether a scene of a talk asks a question. @param {TalkScene} scene */
 export const isExercise = ({ question }) => Boolean(question?.trim());
 
+/** Returns whether a scene of a talk switches a head, a layer or a neuron off. @param {TalkScene} scene */
+const switchesPartsOff = ({ query }) =>
+  Object.values(EDITS).some(({ namesParts, key = "" }) => namesParts && new URLSearchParams(query).has(key));
+
 /**
- * Returns a talk's file, in the oldest format that holds all of it. A release that knows only format 1 would drop
- * questions and answers without a word, so those need format 2, which such a release refuses.
+ * Returns a talk's file, in the oldest format that holds all of it. An older release would drop questions, answers and
+ * switches without a word, so those need formats 2 and 3, which such a release refuses.
  * @param {Talk} talk
  */
 export function talkFile(talk) {
-  const format = talk.scenes.some(({ question, answer }) => question || answer) ? 2 : 1;
+  const hasExercises = talk.scenes.some(({ question, answer }) => question || answer);
+  const format = talk.scenes.some(switchesPartsOff) ? 3 : hasExercises ? 2 : 1;
   return new Blob([JSON.stringify({ vitdemo_talk: format, ...talk }, null, 1)]);
 }
 

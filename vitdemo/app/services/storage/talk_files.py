@@ -18,7 +18,8 @@ from vitdemo.app.protocol.parsing import check_json_size
 from vitdemo.errors import InputError
 from vitdemo.pictures.size_limits import BoundedFile
 
-FORMAT = 2  # Format 2 adds questions and answers. The page saves a talk that has none as format 1.
+# Format 2 adds questions and answers, and format 3 parts that are switched off. The page saves the oldest that fits.
+FORMAT = 3
 TOUR = Path(__file__).parents[2] / "tour.talk"
 LAB = Path(__file__).parents[2] / "lab.talk"
 _OWN_PHOTO = "own:"
