@@ -2,6 +2,7 @@
 import { editing, undoing, withoutSwitches } from "../scene/edits.js";
 import { switchesOf, toggling } from "../scene/switches.js";
 import { button, element } from "../viewer/dom.js";
+import { explainedAs } from "../viewer/terms.js";
 
 const MOST_LISTED = 4;
 
@@ -15,7 +16,7 @@ export function switchedOffBar(store) {
   const bar = element(
     "div",
     { class: "switched-off", role: "group", "aria-label": "Parts that are switched off" },
-    element("b", {}, "Switched off:"),
+    element("b", {}, explainedAs("Switched off:", "ablation")),
     list,
     element("span", { class: "row" }, undo, allOn),
   );
