@@ -17,6 +17,7 @@ from benchmarks.harness import ask
 from benchmarks.heads import hooked_effects, hooked_log_odds, switched_off
 from tests.helpers import DOG, PAIR, close, leaves, model
 from tests.helpers.foreign_models import load, stirred
+from tests.helpers.hosts import launched
 from tests.helpers.questions import COSTLY, answer_every_question
 from tests.helpers.references import METHODS, same_map
 from vitdemo import Edits, InputError
@@ -286,6 +287,15 @@ def test_the_http_api(app):
         close(torch.tensor(answer["head_effects"]["values"]), explanation.head_effects("goldfish", exact), 0.1)
     with pytest.raises(Exception, match="no head 3"):
         api.predict(picture, "vit-ti16", options={"heads": [[0, 3]]}, api_name="/compute_map")
+
+
+@pytest.mark.slow
+def test_the_http_api_refuses_exact_effects_that_cost_too_much(monkeypatch):
+    monkeypatch.setattr(limits, "EXACT_LAYER_GIGAFLOPS", 1)
+    with launched(lambda: vitdemo.create_app(models=["vit-ti16"])) as url:
+        api = Client(url, verbose=False, analytics_enabled=False)
+        with pytest.raises(Exception, match="Ask for the estimate"):
+            api.predict(handle_file(DOG), "vit-ti16", exact=True, api_name="/head_effects")
 
 
 @pytest.mark.slow

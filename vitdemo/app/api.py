@@ -18,6 +18,7 @@ from vitdemo.app.protocol.requests import PHRASES_PER_PASS, BoundedEdits, ModelS
 from vitdemo.app.services.job import Job
 from vitdemo.app.services.scheduling.scheduler import Priority
 from vitdemo.app.services.services import Services
+from vitdemo.app.tabs.heads import is_too_large_for_exact_effects
 from vitdemo.errors import InputError, check_choice
 from vitdemo.explaining.explain import explain
 from vitdemo.explaining.explanation import Explanation, effects_record, pass_of, summary_of
@@ -179,6 +180,11 @@ def add_endpoints(backend: Backend) -> None:
                 return summary_of(explanation) | {"model": model, "head_effects": effects}
 
             def steps(explanation: Explanation) -> Iterator[object]:
+                if is_too_large_for_exact_effects(explanation):
+                    raise InputError(
+                        "Exact effects would take this server too long for this model and patch size. "
+                        "Ask for the estimate, or choose a larger patch size."
+                    )
                 return pass_of(explanation).exact_head_steps(chosen)
 
             return await _run(job, image, asked, describe, passes=3, slow_steps=steps if exact else None)

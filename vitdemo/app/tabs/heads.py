@@ -69,13 +69,18 @@ async def head_effects(services: Services, request: EffectsRequest) -> AsyncIter
         yield reply | {"layers": list(layers), "done": 1 - layer / len(layers)}
 
 
+def is_too_large_for_exact_effects(explanation: Explanation) -> bool:
+    """Judges by the first layer, which costs the most: a pass for each head, and one for the layer itself."""
+    model = explanation.model
+    cost = (model.family.layout.heads + 1) * model.gigaflops(explanation.grid, explanation.patch_size)
+    return cost > limits.EXACT_LAYER_GIGAFLOPS
+
+
 def _estimate(explanation: Explanation, request: EffectsRequest) -> Iterator[EffectsReply]:
     model, picture_pass = explanation.model, pass_of(explanation)
     model.require_classes()
     target = model.task.ranking(picture_pass.untouched_logits)[0] if request.target is None else request.target
     estimate = picture_pass.estimated_effects(target)
-    # The first layer costs the most: a pass for each head, one for the layer itself, and one to compare them with.
-    cost = (model.family.layout.heads + 2) * model.gigaflops(explanation.grid, explanation.patch_size)
     yield {
         "target": target,
         "label": explanation.prediction(target).label,
@@ -83,7 +88,7 @@ def _estimate(explanation: Explanation, request: EffectsRequest) -> Iterator[Eff
             LayerEffects(effects=_of_layer(estimate, layer).tolist(), is_exact=False, answers=None)
             for layer in range(len(estimate.layers))
         ],
-        "done": float(cost > limits.EXACT_LAYER_GIGAFLOPS),
+        "done": float(is_too_large_for_exact_effects(explanation)),
     }
 
 

@@ -27,7 +27,7 @@ def patch_maps(explanation: Explanation, view: "View", layers: Sequence[int]) ->
 def caption(explanation: Explanation, view: "View", layer: int, from_patch: bool) -> str:
     query, traced = query_name(explanation, from_patch), pass_of(explanation).trace.layers[layer]
     on = traced.heads_on
-    cause = "this layer is skipped" if traced.gates.skipped else "its result is switched off"
+    cause = "this layer is skipped" if traced.gates.skipped else "it is switched off"
     if view.head is None and not on:
         state = "is skipped" if traced.gates.skipped else "has all its attention heads switched off"
         return f"Layer {layer + 1} {state}, so no patch gets any attention in it."
