@@ -137,7 +137,7 @@ def test_a_changed_review_searches_the_untouched_pictures(ours, data):
 
 
 def test_flipped_labels_are_the_doubtful_ones(monkeypatch):
-    monkeypatch.setattr(label_doubts, "MOST_SIMILARITIES", 500)
+    monkeypatch.setattr(label_doubts, "MOST_NUMBERS", 2**17)
     pictures = {name: tinted(colour, 25, seed) for seed, (name, colour) in enumerate(COLOURS.items())}
     pictures["red"].append(pictures["blue"].pop())
     pictures["green"].append(pictures["red"].pop(0))
@@ -147,6 +147,11 @@ def test_flipped_labels_are_the_doubtful_ones(monkeypatch):
     assert review.doubtful_labels(pictures, 1) == review.doubtful_labels(pictures)[:1]
     blue = next(each for each in review.mistakes() if each.truth == "blue")
     assert {each.file for each in review.nearest(blue, pictures, 99) if each.doubtful} == doubtful.keys()
+
+
+def test_a_class_with_few_pictures_is_not_doubtful_for_being_small():
+    pictures = {name: tinted(colour, count) for count, (name, colour) in zip((40, 40, 3), COLOURS.items(), strict=True)}
+    assert vitdemo.evaluate(always_answering(0, list(COLOURS)), pictures).doubtful_labels(pictures) == []
 
 
 def test_a_regressor_gives_true_values_and_doubts_a_wrong_one(tmp_path):

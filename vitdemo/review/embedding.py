@@ -2,7 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Generator, Iterator
+from dataclasses import replace
+from itertools import compress
 from typing import Any
+
+import torch
 
 from vitdemo.data.dataset_items import RandomTransform
 from vitdemo.data.labelled_pictures import LabelledPicture, LabelledSet
@@ -47,7 +51,7 @@ class Embedder:
     def __init__(self, reader: Reader, state: ModelState | None) -> None:
         self.reader, self._state = reader, state or ModelState(reader.model)
         self._known: dict[Key, tuple[PictureRecords, int]] = {}  # where each picture's row is
-        self._last: tuple[Any, EmbeddedPictures] | None = None
+        self._last: tuple[Any, EmbeddedPictures] | None = None  # It saves checking the same labels again.
 
     def remember(self, pictures: list[LabelledPicture], records: PictureRecords, rows: list[int] | range) -> None:
         if records.embeddings is not None:
@@ -58,16 +62,18 @@ class Embedder:
         """Yields the share that is done, and finally the result. After a stop, the next call goes on from there."""
         keys, left_out = yield from self._hashing_steps(labelled.pictures)
         pictures = [labelled.pictures[place] for place in keys]
-        listing = [
-            (key, each.name, each.data_class, each.values) for key, each in zip(keys.values(), pictures, strict=True)
-        ]
-        if not self._last or self._last[0] != listing:
-            records, is_read = yield from self._embedding_steps(pictures, list(keys.values()), left_out)
-            readable = [picture for picture, read in zip(pictures, is_read, strict=True) if read]
-            labelled = labelled._replace(pictures=readable, left_out=sorted(labelled.left_out + left_out))
-            checking = label_checking_steps(self.reader, labelled, records)
-            self._last = listing, (yield from _within(HASHING + EMBEDDING, 1, checking))
-        yield self._last[1]
+        listing = list(keys.values()), [(each.data_class, each.values) for each in pictures]
+        records, is_read = yield from self._embedding_steps(pictures, list(keys.values()), left_out)
+        readable, left_out = list(compress(pictures, is_read)), sorted(labelled.left_out + left_out)
+        if self._last and self._last[0] == (listing, is_read):
+            result = replace(self._last[1], pictures=readable, records=records, left_out=left_out)
+        else:
+            checking = label_checking_steps(
+                self.reader, labelled._replace(pictures=readable, left_out=left_out), records
+            )
+            result = yield from _within(HASHING + EMBEDDING, 1, checking)
+        self._last = (listing, is_read), result
+        yield result
 
     def _hashing_steps(
         self, pictures: list[LabelledPicture]
@@ -111,7 +117,7 @@ class Embedder:
         if not any(is_read):
             raise InputError(f"None of the pictures can be read. {failures[-1]}")
         _check_width(records, self.reader.model)
-        return records if all(is_read) else records[[at for at, read in enumerate(is_read) if read]], is_read
+        return records if all(is_read) else records[torch.tensor(is_read)], is_read
 
     def check_model(self) -> None:
         if self._state.has_changed:

@@ -92,6 +92,8 @@ def compare_outcomes(before: Outcomes, after: Outcomes) -> ReviewComparison:
         raise InputError("A classifier cannot be compared with a regressor.")
     if before.outputs != after.outputs and max(len(before.outputs), len(after.outputs)) > 1:
         raise InputError(f"One model predicts {quoted(before.outputs)}, and the other {quoted(after.outputs)}.")
+    if not (before.errors.isfinite().all() and after.errors.isfinite().all()):
+        raise InputError("The errors cannot be compared, because some of a model’s predictions are not numbers.")
     pairs = _paired(before, after)
     old, new = before.errors[[first for first, _ in pairs]], after.errors[[second for _, second in pairs]]
     if before.spreads is not None and after.spreads is not None:

@@ -1,60 +1,91 @@
-"""Finds the pictures whose label disagrees with those of the pictures that are most like them."""
+"""Finds the pictures whose label disagrees with those of the pictures that are most like them.
 
-from collections.abc import Generator, Iterator
+docs/methods.md explains the method, and benchmarks/similar_pictures.py measures it.
+"""
+
+from collections.abc import Generator
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-NEIGHBOURS = 10
-MOST_SIMILARITIES = 2**22  # at a time, which is 16 MB
-DOUBTFUL_LEAD = 0.5  # A class is doubtful if another one leads it by this share of the votes.
-DOUBTFUL_DEVIATIONS = 4  # A value is doubtful if it is this many standard deviations from its neighbours' median.
+MOST_NUMBERS = 2**22  # A step's largest tensor holds about this many, which is 16 MB.
+SHRINKAGE = 10  # Whitening damps only the directions that have about this many times the mean variance, or more.
+VOTERS, TEMPERATURE, LEAST_VOTE = 128, 0.08, 0.03
+RIDGE, RIDGE_WEIGHT = 2, 4
+LEANING, DOUBTFUL = 0.5, 0.97  # the other classes' share of the evidence
+VALUE_NEIGHBOURS, DOUBTFUL_DEVIATIONS = 10, 4
 
 
 class Doubts(NamedTuple):
     """Each tensor has a row for each picture."""
 
-    sizes: Tensor  # It is above 0 where the neighbours disagree with the label.
-    suggestions: Tensor  # the class that the neighbours favour, or the median of their values
+    sizes: Tensor  # It is 0 where the neighbours agree with the label.
+    suggestions: Tensor  # the other class that the neighbours favour most, or the median of their values
     threshold: float  # A label is doubtful from this size on.
+    outputs: Tensor | None = None  # for a regressor, the output that is furthest off
 
 
 def class_doubt_steps(embeddings: Tensor, labels: Tensor) -> Generator[float, None, Doubts]:
-    """Lets each picture's neighbours vote. Yields the share that is done."""
-    sizes, suggestions = torch.zeros(len(labels)), labels.clone()
-    for places, _, neighbours in _neighbours(embeddings):
-        votes = torch.zeros(len(places), int(labels.max()) + 1)
-        votes.scatter_add_(1, labels[neighbours], torch.full(neighbours.shape, 1 / NEIGHBOURS))
-        own = votes.gather(1, labels[places, None])[:, 0]
-        best, suggestions[places] = votes.scatter(1, labels[places, None], 0).max(dim=1)
-        sizes[places] = best - own
+    """Weighs the evidence that each picture's neighbours give for each class. Yields the share that is done."""
+    sizes, suggestions, counts = torch.zeros(len(labels)), labels.clone(), labels.bincount()
+    vectors, voters = (yield from _whitening_steps(embeddings)), min(VOTERS, len(labels) - 1)
+    for places in _chunks(len(labels), max(len(labels), VOTERS * max(VOTERS, vectors.shape[1]))):
+        cosines, neighbours = _nearest(vectors, places, voters)  # [chunk, voters]
+        # A nearer neighbour has a larger vote. Ridge regression also gives each neighbour a weight, so that their sum
+        # rebuilds the picture's vector. Neighbours that are alike then share one weight, rather than outvote the rest.
+        near = vectors[neighbours]
+        weights = torch.linalg.solve(near @ near.mT + RIDGE * torch.eye(voters), cosines)
+        votes, fits = (
+            torch.zeros(len(places), len(counts)).scatter_add_(1, labels[neighbours], each)
+            for each in ((cosines / TEMPERATURE).softmax(dim=1), weights)
+        )
+        evidence = (1 + votes / LEAST_VOTE) * (RIDGE_WEIGHT * fits).exp()  # It is 1 for a class with no neighbour.
+        own = labels[places, None]
+        rivals = (evidence - 1).clamp_min(0).scatter(1, own, 0)
+        sizes[places] = rivals.sum(dim=1) / (rivals.sum(dim=1) + evidence.gather(1, own)[:, 0])
+        suggestions[places] = rivals.argmax(dim=1)
         yield (int(places[-1]) + 1) / len(labels)
-    return Doubts(sizes, suggestions, DOUBTFUL_LEAD)
+    can_be_judged = counts[labels] > 1  # Nothing could support the only picture of a class.
+    return Doubts(sizes.where(can_be_judged & (sizes > LEANING), 0), suggestions, DOUBTFUL)
 
 
-def value_doubt_steps(embeddings: Tensor, values: Tensor) -> Generator[float, None, tuple[Doubts, Tensor]]:
-    """Compares each picture's values, [pictures, outputs], with its neighbours'. Yields the share that is done.
-
-    It returns the doubts about the output that is furthest off in each picture, and the indices of those outputs.
-    """
+def value_doubt_steps(embeddings: Tensor, values: Tensor) -> Generator[float, None, Doubts]:
+    """Compares each picture's values, [pictures, outputs], with its neighbours'. Yields the share that is done."""
     medians = values.clone()
-    for places, _, neighbours in _neighbours(embeddings):
-        medians[places] = values[neighbours].median(dim=1).values
-        yield (int(places[-1]) + 1) / len(values)
+    if len(values) > 2 * VALUE_NEIGHBOURS:  # Of fewer pictures, the nearest ones are no longer near.
+        vectors = yield from _whitening_steps(embeddings)
+        for places in _chunks(len(values), len(values)):
+            medians[places] = values[_nearest(vectors, places, VALUE_NEIGHBOURS)[1]].median(dim=1).values
+            yield (int(places[-1]) + 1) / len(values)
     distances = (values - medians).abs()
     # For a normal distribution, these are two estimates of the standard deviation. Wrong values hardly move the first,
     # but it is 0 if most pictures have exactly their neighbours' value.
     by_median, by_mean = 1.4826 * distances.median(dim=0).values, 1.2533 * distances.mean(dim=0)
     sizes, outputs = (distances / by_median.where(by_median > 0, by_mean)).nan_to_num(0).max(dim=1)
-    return Doubts(sizes, medians.gather(1, outputs[:, None])[:, 0], DOUBTFUL_DEVIATIONS), outputs
+    return Doubts(sizes, medians.gather(1, outputs[:, None])[:, 0], DOUBTFUL_DEVIATIONS, outputs)
 
 
-def _neighbours(embeddings: Tensor) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
-    """Yields a chunk of pictures' indices, and the cosines and indices of the other pictures that are nearest."""
-    count = len(embeddings)
-    if count <= NEIGHBOURS:
-        return
-    for places in torch.arange(count).split(max(1, MOST_SIMILARITIES // count)):
-        cosines = (embeddings[places] @ embeddings.T).scatter_(1, places[:, None], -torch.inf)
-        yield places, *cosines.topk(NEIGHBOURS)
+def _whitening_steps(embeddings: Tensor) -> Generator[float, None, Tensor]:
+    """Returns unit vectors without the embeddings' mean, and with their strongest directions damped."""
+    count, width = embeddings.shape
+    vectors, covariance = embeddings - embeddings.mean(dim=0), torch.zeros(width, width)
+    for places in _chunks(count, 4 * width):
+        covariance.addmm_(vectors[places].T, vectors[places])
+        yield 0
+    covariance.diagonal().add_(SHRINKAGE * covariance.diagonal().mean() + 1e-12)
+    root = torch.linalg.cholesky(covariance, upper=True)
+    for places in _chunks(count, 4 * width):
+        vectors[places] = F.normalize(torch.linalg.solve_triangular(root, vectors[places], upper=True, left=False))
+        yield 0
+    return vectors
+
+
+def _chunks(count: int, numbers_for_each: int) -> tuple[Tensor, ...]:
+    return torch.arange(count).split(max(1, MOST_NUMBERS // numbers_for_each))
+
+
+def _nearest(vectors: Tensor, places: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """Returns the cosines and the indices of the other pictures that are nearest to each of these."""
+    return (vectors[places] @ vectors.T).scatter_(1, places[:, None], -torch.inf).topk(count)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
+from PIL import Image
 from torch import Tensor
 
 from vitdemo.data.labelled_pictures import LabelledPicture, LabelledSet
@@ -19,8 +20,9 @@ from vitdemo.review.picture_reader import Reader
 from vitdemo.review.picture_records import PictureRecords, fitted
 from vitdemo.text import number_text
 
+GAP = 8  # pixels between two pictures
 SIMILAR_NOTE = "The model finds these pictures similar. That does not prove that they caused the mistake."
-DOUBTS_NOTE = "Similar pictures have other labels than these. Look at each one before you change its label."
+DOUBTS_NOTE = "The neighbours may be the ones that are wrong, so look at each picture before you change its label."
 
 
 def truth_text(truth: str | float) -> str:
@@ -33,7 +35,7 @@ class DoubtfulLabel(NamedTuple):
     file: str
     truth: str | float  # its class in the data, or its value
     suggestion: str | float  # the class that its neighbours favour, or the median of their values
-    doubt: float  # the lead of that class, up to 1, or the distance between the values in standard deviations
+    doubt: float  # the other classes' share of the evidence, or the values' distance in standard deviations
     label: str | None  # for a regressor, the name of the output
     place: int  # its index among the pictures that were searched
 
@@ -56,6 +58,14 @@ class Likeness(NamedTuple):
     neighbour: Explanation
     mistake_map: Tensor
     neighbour_map: Tensor
+
+    def overlay(self) -> Image.Image:
+        """Returns both maps over their pictures, side by side, with the mistake on the left."""
+        left, right = self.mistake.overlay(self.mistake_map), self.neighbour.overlay(self.neighbour_map)
+        both = Image.new("RGB", (left.width + GAP + right.width, max(left.height, right.height)), "white")
+        both.paste(left)
+        both.paste(right, (left.width + GAP, 0))
+        return both
 
 
 @dataclass(frozen=True, repr=False)
@@ -111,7 +121,6 @@ class EmbeddedPictures:
     labels: Tensor  # [pictures]: each one's index in `classes`. For a regressor, these are the true values.
     left_out: list[str]
     _doubts: Doubts
-    _doubted_outputs: Tensor | None  # for a regressor, the output that each picture's doubt is about
 
     def __repr__(self) -> str:
         return f"<The embeddings of {len(self.pictures):,} pictures by {self.reader.model.title}>"
@@ -121,6 +130,18 @@ class EmbeddedPictures:
         """The pictures' embeddings at length 1, [pictures, D]."""
         assert self.records.embeddings is not None
         return self.records.embeddings
+
+    @property
+    def verdict(self) -> str:
+        """The result of comparing each label with those of its neighbours, in words."""
+        count, total = len(self.doubtful_labels()), f"{len(self.pictures):,}"
+        if not count:
+            return (
+                f"None of the {total} labels clearly disagrees with those of similar pictures. This test misses a "
+                "wrong label that similar pictures share, or that the model has memorised."
+            )
+        disagree = "disagrees" if count == 1 else "disagree"
+        return f"Of {total} labels, {count:,} clearly {disagree} with those of similar pictures. {DOUBTS_NOTE}"
 
     def nearest(self, query: Query, count: int) -> list[Neighbour]:
         """Returns up to `count` pictures, the most similar first. The query's own picture is never among them."""
@@ -133,9 +154,10 @@ class EmbeddedPictures:
         itself = [at for at in has_same_pixels.nonzero()[:, 0].tolist() if _is_same(self.pictures[at], query.picture)]
         cosines[itself] = -torch.inf
         places = cosines.argsort(descending=True, stable=True)[: min(count, len(cosines) - len(itself))].tolist()
-        # All pictures are listed after these few, because the tolerance for a copy depends on how much they vary.
+        # A sample of all pictures follows these few, because the tolerance for a copy depends on how much they vary.
         files, prints = [query.picture.name, *(self.pictures[at].name for at in places)], self.records.fingerprints
-        originals = prints[places].find_in(query.record.fingerprints + prints[places] + prints).tolist()
+        sample = prints[torch.arange(0, len(prints), 1 + len(prints) // 1000)]
+        originals = prints[places].find_in(query.record.fingerprints + prints[places] + sample).tolist()
         return [
             Neighbour(
                 file=self.pictures[at].name,
@@ -172,9 +194,9 @@ class EmbeddedPictures:
 
     def _doubtful(self, place: int) -> DoubtfulLabel:
         file, size, suggestion = self.pictures[place].name, self._doubts.sizes[place], self._doubts.suggestions[place]
-        if self._doubted_outputs is None:
+        if self._doubts.outputs is None:
             return DoubtfulLabel(file, self._truth(place, 0), self.classes[int(suggestion)], float(size), None, place)
-        output = int(self._doubted_outputs[place])
+        output = int(self._doubts.outputs[place])
         label = self.reader.model.labels[output]
         return DoubtfulLabel(file, self._truth(place, output), float(suggestion), float(size), label, place)
 
@@ -184,14 +206,14 @@ def label_checking_steps(
 ) -> Generator[float, None, EmbeddedPictures]:
     """Compares each label with those of similar pictures. Yields the share that is done."""
     assert records.embeddings is not None
-    pictures, numbers, outputs = labelled.pictures, dict[str, int](), None
+    pictures, numbers = labelled.pictures, dict[str, int]()
     if reader.model.task.gives_values:
         labels = torch.tensor([picture.values for picture in pictures], dtype=torch.float64)
-        doubts, outputs = yield from value_doubt_steps(records.embeddings, labels)
+        doubts = yield from value_doubt_steps(records.embeddings, labels)
     else:
         labels = torch.tensor([numbers.setdefault(name, len(numbers)) for name in _class_names(labelled, reader.model)])
         doubts = yield from class_doubt_steps(records.embeddings, labels)
-    return EmbeddedPictures(reader, pictures, records, list(numbers), labels, labelled.left_out, doubts, outputs)
+    return EmbeddedPictures(reader, pictures, records, list(numbers), labels, labelled.left_out, doubts)
 
 
 def _class_names(labelled: LabelledSet, model: Model) -> list[str]:
