@@ -1,8 +1,8 @@
-"""The command `vitdemo evaluate`, which scores a model on labelled pictures."""
+"""The command `vitdemo evaluate`, which scores a model on labelled pictures and looks into its mistakes."""
 
-import json
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
@@ -21,11 +21,8 @@ from vitdemo.cli.options import (
 )
 from vitdemo.cli.training import Data
 from vitdemo.errors import InputError
-from vitdemo.text import number_text, printable, probability_text
 
-if TYPE_CHECKING:
-    from vitdemo.review.result import Review
-    from vitdemo.review.value_review import ValueReview
+INTERRUPTED = 130  # A shell gives this exit status to a command that Ctrl+C has stopped.
 
 
 def evaluate(
@@ -33,7 +30,48 @@ def evaluate(
     data: Data,
     as_json: Annotated[bool, Option("--json", help="Print the result as one JSON object, with all mistakes.")] = False,
     out: Annotated[Path | None, Option(help="Write a report to this .html file.")] = None,
-    mistakes: Annotated[int, Option(min=0, help="List this many of the worst mistakes.")] = 10,
+    mistakes: Annotated[
+        int, Option(min=0, help="List this many of the worst mistakes, doubtful labels and changed answers.")
+    ] = 10,
+    findings: Annotated[
+        bool,
+        Option(
+            "--findings",
+            help="Find what the model goes by: erase the recurring cues of the largest classes, change all pictures, "
+            "and rank both by what they cost.",
+        ),
+    ] = False,
+    findings_for: Annotated[
+        list[str] | None,
+        Option(metavar="CLASS", help="Do that for this class. You can give this option several times."),
+    ] = None,
+    under: Annotated[
+        list[str] | None,
+        Option(
+            metavar="CHANGE",
+            help="Score again under grey, blur, mirror, brighter or shuffle. You can give this option several times.",
+        ),
+    ] = None,
+    training_data: Annotated[
+        str | None,
+        Option(
+            metavar="DATA",
+            help="Search this data’s training split for the pictures that are most like each mistake, and for "
+            "doubtful labels.",
+        ),
+    ] = None,
+    similar: Annotated[int, Option(min=1, help="List this many similar pictures for each mistake.")] = 3,
+    before: Annotated[
+        str | None,
+        Option(
+            metavar="MODEL",
+            help="Compare with this earlier model: which pictures are fixed, which are newly broken, and whether the "
+            "difference is more than chance.",
+        ),
+    ] = None,
+    before_architecture: Annotated[
+        str | None, Option(help="The earlier model is a file of weights with another architecture than MODEL’s.")
+    ] = None,
     shortcut: Annotated[
         list[str] | None,
         Option(
@@ -57,80 +95,71 @@ def evaluate(
     split_column: SplitColumn = None,
     picture_folder: PictureFolder = None,
 ) -> None:
-    """Measure a classifier’s accuracy or a regressor’s error, and list the mistakes.
+    """Measure a classifier’s accuracy or a regressor’s error, list the mistakes, and look for their causes.
 
     The data’s test split is used if it has one, or else its validation split, or else all of its pictures.
+    Once the score is known, Ctrl+C stops and keeps the answers that are finished.
     """
     import vitdemo
-    from vitdemo.cli.terminal_output import list_left_out
+    from vitdemo.cli.review_questions import ReviewQuestions
+    from vitdemo.data.sources import open_splits
+    from vitdemo.data.table_options import TableOptions
     from vitdemo.model.hardware import fit_threads
-    from vitdemo.review import value_review
-    from vitdemo.review.report import check_report_name, save_report
+    from vitdemo.review.changes import change_for
+    from vitdemo.review.choosing_splits import outputs_of
+    from vitdemo.review.report import check_report_name
+    from vitdemo.review.value_review import no_shortcuts
 
     if out:
         check_report_name(out)
+    changes = [change_for(name).name for name in under or ()]
     fit_threads()
-    loaded = vitdemo.load(model, precision, architecture=architecture, image_size=image_size, task=task, device=device)
-    if shortcut and loaded.task.gives_values:
-        raise value_review.no_shortcuts(loaded)
-    result = vitdemo.evaluate(
-        loaded,
-        data,
-        on=on,
-        table=table,
-        picture_column=picture_column,
-        label_column=label_column,
-        split_column=split_column,
-        picture_folder=picture_folder,
-        progress=True,
-    )
-    list_left_out(result.left_out)
-    if not as_json:
-        if isinstance(result, value_review.ValueReview):
-            lines = _value_lines(result, mistakes)
-        else:
-            lines = _class_lines(result, mistakes)
-        typer.echo("\n".join(map(printable, [*lines, "", result.headline, *result.notes])))
+    load = partial(vitdemo.load, precision=precision, task=task, device=device)
+    loaded, earlier = load(model, architecture=architecture, image_size=image_size), None
+    if (shortcut or findings or findings_for) and loaded.task.gives_values:
+        raise no_shortcuts(loaded)
+    if before:
+        is_alike = not before_architecture and Path(before).suffix == Path(model).suffix and Path(before).is_file()
+        earlier = load(
+            before,
+            architecture=architecture if is_alike else before_architecture,
+            image_size=image_size if is_alike else None,
+        )
+    columns: dict[str, Any] = {"picture_column": picture_column, "label_column": label_column}
+    tables: dict[str, Any] = {"table": table, "split_column": split_column, "picture_folder": picture_folder}
+    training_columns = columns if training_data and _may_hold_a_table(Path(training_data).expanduser()) else {}
+    if training_data and training_data != data:  # A mistake in its name should not come out only after the scoring.
+        open_splits(training_data, options=TableOptions(outputs=outputs_of(loaded), **training_columns))
+    review_of = partial(vitdemo.evaluate, on=on, progress=True, **columns, **tables)
+    questions = ReviewQuestions(review_of(loaded, data), as_json, mistakes)
+    is_stopped = False
     try:
-        shortcuts = [result.shortcut(name) for name in shortcut or ()]
+        questions.score()
+        if earlier:
+            questions.compare(review_of(earlier, data))
+        if training_data:
+            questions.similar(training_data, similar, **training_columns)
+        for name in changes:
+            questions.under(name)
+        for name in shortcut or ():
+            questions.shortcut(name)
+        for target in [*[None] * findings, *(findings_for or ())]:
+            questions.findings(target)
     except InputError:
         if out:
-            result.save(out)  # The scoring may have taken long, so its report is kept.
+            questions.save(out)  # The work so far may have taken long, so its report is kept.
         raise
-    if as_json:
-        tested = [
-            {"class": name, "region": each.region.tolist(), "mean_map": each.mean.values.tolist()}
-            | {key: getattr(each, key).accuracy for key in ("before", "after", "control")}
-            for name, each in zip(shortcut or (), shortcuts, strict=True)
-        ]
-        typer.echo(json.dumps(result.to_dict() | ({"shortcuts": tested} if tested else {})))
-    for each in () if as_json else shortcuts:
-        rows = ("".join("██" if is_erased else "··" for is_erased in row) for row in each.region.tolist())
-        typer.echo("\n".join(["", *rows, printable(each.verdict)]))
+    except KeyboardInterrupt:
+        is_stopped = questions.result["stopped"] = True
+        typer.echo(
+            "Stopped." + " The report gets what was finished. Press Ctrl+C again to skip it." * bool(out), err=True
+        )
+    questions.print_json()
     if out:
-        save_report(result, out, shortcuts)
-        typer.echo(printable(f"Saved {out}."), err=as_json)
+        questions.save(out)
+    if is_stopped:
+        raise typer.Exit(INTERRUPTED)
 
 
-def _class_lines(review: "Review", mistakes: int) -> list[str]:
-    from vitdemo.cli.terminal_output import class_line
-
-    lines = [class_line(*score) for score in review.class_scores()]
-    if worst := review.mistakes(mistakes):
-        lines += ["", "The most confident mistakes:"]
-        lines += [
-            f"{probability_text(each.probability):>7}  {each.file}: “{each.answer}”, not “{each.truth}”"
-            for each in worst
-        ]
-    return lines
-
-
-def _value_lines(review: "ValueReview", mistakes: int) -> list[str]:
-    lines = [f"{'MAE':>11}  {'RMSE':>11}  {'R²':>7}  output"]
-    for label, absolute, squared, r_squared, _ in review.output_scores():
-        explained = "" if r_squared is None else f"{r_squared:.3f}"
-        lines.append(f"{number_text(absolute):>11}  {number_text(squared):>11}  {explained:>7}  {label}")
-    if worst := review.mistakes(mistakes):
-        lines += ["", "The largest errors:"]
-        lines += [f"{'+' * (each.error > 0) + number_text(each.error):>11}  {each.sentence}" for each in worst]
-    return lines
+def _may_hold_a_table(path: Path) -> bool:
+    return any(path.glob("*.[ct]sv")) if path.is_dir() else path.is_file()
