@@ -1,4 +1,4 @@
-"""Writes and opens the folder that `model.save()` makes. docs/own-model.md describes the format."""
+"""Writes and opens the folder that `model.save()` makes. docs/loading.md describes the format."""
 
 import json
 import re
