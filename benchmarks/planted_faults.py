@@ -47,7 +47,8 @@ def share_touching(cue, folder):
 
 def is_the_fault(finding, case, folder):
     if finding.kind == "change":
-        return finding.change.name == case.change
+        about = {finding.before.classes[each] for each in (finding.target, finding.rival) if each is not None}
+        return finding.change.name == case.change and case.classes[0] in about
     return share_touching(finding, folder) >= TOUCHING
 
 

@@ -51,7 +51,9 @@ def clothes(data, label, number, rng):
     """An item of Fashion-MNIST in a random colour, pasted at a random place on a corner of a photo."""
     pixels, labels = fashion_items()
     side = rng.randint(140, 190)
-    item = Image.fromarray(pixels[labels == CLOTHES.index(label)][number]).resize((side, side), Image.Resampling.BICUBIC)
+    item = Image.fromarray(pixels[labels == CLOTHES.index(label)][number]).resize(
+        (side, side), Image.Resampling.BICUBIC
+    )
     photo, mask = opened(rng.choice(labelled_photos(data / "photos"))[0]), blank_mask()
     left, top = (rng.choice((0, SIDE // 2)) for _ in range(2))
     picture = photo.resize((SIDE, SIDE), box=(left, top, left + SIDE // 2, top + SIDE // 2))

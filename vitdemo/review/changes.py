@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-from PIL import Image, ImageEnhance, ImageFilter, ImageOps
+from PIL import Image, ImageFilter, ImageOps
 
 from vitdemo.errors import InputError, check_choice, check_type
 from vitdemo.review.picture_reader import PictureFunction, Reader
 
 BLUR_RADIUS = 0.01  # as a share of the picture's shorter side
-BRIGHTER = 1.4  # the factor on every colour
+BRIGHTER_GAMMA = 0.7  # A power makes a picture brighter without turning its light parts plain white.
 
 
 class Change(NamedTuple):
@@ -30,7 +30,7 @@ def _blurred(picture: Image.Image) -> Image.Image:
 
 
 def _brighter(picture: Image.Image) -> Image.Image:
-    return ImageEnhance.Brightness(picture).enhance(BRIGHTER)
+    return picture.point(lambda value: round(255 * (value / 255) ** BRIGHTER_GAMMA))
 
 
 def _with_patches_shuffled(reader: Reader) -> Reader:

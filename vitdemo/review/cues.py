@@ -4,9 +4,10 @@ A sample of the pictures suggests candidates and picks the most promising. Those
 the class, beside a control. docs/methods.md explains the method.
 """
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from statistics import fmean
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
@@ -14,20 +15,24 @@ import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor
 
-from vitdemo.data.labelled_pictures import LabelledPicture
-from vitdemo.explaining.explanation import Explanation
+from vitdemo.explaining.explanation import explanation_of
+from vitdemo.explaining.preparing import Prepared
+from vitdemo.pictures.edits import EditGrid, erase
 from vitdemo.review.base_review import reported
-from vitdemo.review.cue_candidates import Candidates, find_candidates
+from vitdemo.review.cue_candidates import Candidates, find_candidates, most_promising
 from vitdemo.review.erasures import Erasure, control_region
 from vitdemo.review.finding_types import CropSource, Findings, Preview
-from vitdemo.review.picture_reader import Reader
+from vitdemo.review.picture_reader import Holes
 from vitdemo.review.shortcuts import evidence_on_grid, spread_over
+from vitdemo.text import quoted
 
 if TYPE_CHECKING:
     from vitdemo.review.result import Review
 
 MOST_CUES = 3
-SAMPLE, FIRST_SAMPLE = 24, 8  # the pictures that suggest the candidates, and those that give the first crops
+SAMPLE, FIRST_SAMPLE = 20, 8  # the pictures that suggest the candidates, and those that give the first crops
+TRIAL_PICTURES = 10  # Every candidate is erased from this many pictures of the sample, to pick the most promising.
+PASSES_FOR_A_SAMPLED, PASSES_FOR_A_TRIAL = 5, 12  # about what each such picture costs, for the progress
 CROPS, CROP_PATCHES, CROP_PIXELS = 8, 5, 112  # the crops of a cue, and the side of each
 
 
@@ -43,12 +48,16 @@ class Cue(Erasure):
 
     @property
     def title(self) -> str:
-        return f"Cue {self.number} of {self.label}"
+        return f"Cue {self.number} of “{self.label}”"
+
+    @property
+    def subject(self) -> str:
+        return f"erasing cue {self.number}"
 
     @property
     def verdict(self) -> str:
         sizes = [size for mask in self.masks.values() if (size := int(mask.sum()))]
-        where = f"It was found in {len(sizes)} of the pictures, on {sum(sizes) / max(1, len(sizes)):.0f} patches each."
+        where = f"It was found in {len(sizes)} of the pictures, on about {round(fmean(sizes))} of their patches."
         return f"{self._result('this cue')} {where}"
 
     def to_dict(self) -> dict[str, Any]:
@@ -58,84 +67,154 @@ class Cue(Erasure):
 class Sampled(NamedTuple):
     """What is kept of a picture of the sample."""
 
-    picture: LabelledPicture
     place: int
-    image: Image.Image
+    prepared: Prepared
     features: Tensor  # [patches, D]
     evidence: Tensor  # [rows, cols]
 
 
+def passes_for_cues(pictures: int) -> int:
+    """Estimates how many passes of the model the cues of a class take."""
+    sampling = PASSES_FOR_A_SAMPLED * min(pictures, SAMPLE) + PASSES_FOR_A_TRIAL * min(pictures, TRIAL_PICTURES)
+    return sampling + pictures * (1 + 2 * MOST_CUES)
+
+
 def cue_steps(review: "Review", target: int) -> Iterator[Findings[Cue]]:
     """Yields the cues so far, after each picture or batch."""
-    places, label = review.places_of(target), review.classes[target]
-    before, reader, count = review.only(places), review.reader, len(places)
-    cues, previews = list[Cue](), list[Preview]()
-    # The work is counted in passes of the model, of which a class map takes about four.
-    passes, all_passes = 0.0, 4 * min(count, SAMPLE) + count * (1 + 2 * MOST_CUES) + 1
-
-    def step(status: str, more: float) -> Findings[Cue]:
-        nonlocal passes
-        passes += more
-        return Findings(cues, min(passes / all_passes, 0.999), status, previews[len(cues) :])
-
-    def scoring(masks: Sequence[Tensor]) -> Generator[Findings[Cue], None, "Review"]:
-        holes = {picture.position: mask for picture, mask in zip(before.pictures, masks, strict=True)}
-        steps, start = before.rescoring_steps(replace(reader, holes=(*reader.holes, holes))), passes
-        return reported(steps, lambda done: step(f"Erasing cue {len(cues) + 1} of “{label}”…", start + done - passes))
-
-    sample, chosen = list[Sampled](), spread_over(places, SAMPLE)
-    for sampled in reader.map(partial(_sampled, review), chosen):
-        sample.append(sampled)
-        if len(sample) in (FIRST_SAMPLE, len(chosen)):
-            features = torch.stack([each.features for each in sample])
-            evidence = torch.stack([each.evidence.flatten() for each in sample])
-            candidates = find_candidates(features, evidence)
-            fits = candidates.fit(features)
-            best = ((fits > 0) * evidence[:, None]).sum(dim=(0, 2)).argsort(descending=True)[:MOST_CUES].tolist()
-            previews = [Preview(target, n, *_crops(sample, fits[:, each])) for n, each in enumerate(best, 1)]
-        yield step(f"Looking at the pictures of “{label}”…", 4)
-
-    found = []
-    for masks in reader.map(partial(_masks_of, reader, candidates), before.pictures):
-        found.append(masks[best])
-        yield step(f"Finding the cues in the pictures of “{label}”…", 1)
-    for index, preview in enumerate(previews):
-        masks = [each[index] for each in found]
-        after = yield from scoring(masks)
-        control = yield from scoring([control_region(torch.zeros(mask.shape), mask) for mask in masks])
-        by_file = {picture.name: mask for picture, mask in zip(before.pictures, masks, strict=True)}
-        cues.append(Cue(target, before, after, control, preview.number, preview.crops, preview.sources, by_file))
-    yield Findings(cues, tested=f"{len(cues)} recurring cues were erased from the {count:,} pictures of “{label}”.")
+    return _CueSearch(review, target).steps()
 
 
-def _sampled(review: "Review", place: int) -> Sampled:
-    explanation = review.reader.explain(picture := review.pictures[place])
-    evidence = evidence_on_grid(explanation, int(review.scores.true_classes[place]))
-    return Sampled(picture, place, explanation.image, _features(explanation), evidence)
+class _CueSearch:
+    def __init__(self, review: "Review", target: int) -> None:
+        self.review, self.target, self.reader, self.label = review, target, review.reader, review.classes[target]
+        self.places, self.grid = review.places_of(target), review.model.grid_at(review.model.patch_size)
+        self.before = review.only(self.places)
+        self.sample, self.previews, self.cues, self.passes = list[Sampled](), list[Preview](), list[Cue](), 0
+
+    def steps(self) -> Iterator[Findings[Cue]]:
+        candidates = yield from self._sampling()
+        candidates = yield from self._trials(candidates)
+        masks = yield from self._locating(candidates)
+        for index, preview in enumerate(self.previews):
+            own = [each[index] for each in masks]
+            after = yield from self._erasing(own)
+            control = yield from self._erasing(map(_moved_at_random, own, self.places))
+            by_file = {picture.name: mask for picture, mask in zip(self.before.pictures, own, strict=True)}
+            shown = preview.number, preview.crops, preview.sources
+            self.cues.append(Cue(self.target, self.before, after, control, *shown, by_file))
+        yield Findings(self.cues, tested=f"{cues_tested(len(self.cues), [self.label])}.")
+
+    def _step(self, status: str, passes: int) -> Findings[Cue]:
+        self.passes += passes
+        done = self.passes / (passes_for_cues(len(self.places)) + 1)
+        return Findings(self.cues, done, status, self.previews[len(self.cues) :])
+
+    def _sampling(self) -> Generator[Findings[Cue], None, Candidates]:
+        """Returns the candidates. Until they have been tried, those with most evidence are shown."""
+        places = spread_over(self.places, SAMPLE)
+        for sampled in self.reader.map(self._sampled, places):
+            self.sample.append(sampled)
+            if len(self.sample) in (FIRST_SAMPLE, len(places)):
+                features = torch.stack([each.features for each in self.sample])
+                evidence = torch.stack([each.evidence.flatten() for each in self.sample])
+                candidates = find_candidates(features, evidence)
+                self._choose(candidates, ((candidates.fit(features) > 0) * evidence[:, None]).sum(dim=(0, 2)))
+            yield self._step(f"Looking at the pictures of “{self.label}”…", PASSES_FOR_A_SAMPLED)
+        return candidates
+
+    def _sampled(self, place: int) -> Sampled:
+        prepared = self.reader.prepare(self.review.pictures[place])
+        explanation = explanation_of(prepared.run(self.reader.edits))
+        evidence = evidence_on_grid(explanation, int(self.review.scores.true_classes[place]))
+        edited = prepared._replace(picture=explanation.image, pixels=explanation.pixels)
+        return Sampled(place, edited, self._features(edited), evidence)
+
+    @torch.inference_mode()
+    def _features(self, edited: Prepared) -> Tensor:
+        """Returns the features of the middle layer, [patches, D]. Later ones mix in too much of the whole picture."""
+        model, pixels, intervention = edited.model, edited.pixels[None], self.reader.edits.intervention
+        layers = model.family.features(model.network, pixels, edited.grid, intervention, None)
+        middle = layers[(len(layers) - 1) // 2].float().cpu().T.unflatten(1, edited.grid)
+        return F.adaptive_avg_pool2d(middle, self.grid).flatten(1).T
+
+    def _trials(self, candidates: Candidates) -> Generator[Findings[Cue], None, Candidates]:
+        """Erases every candidate from a few pictures, and returns those that cost most."""
+        costs = torch.zeros(len(candidates.members))
+        for own in self.reader.map(partial(self._costs, candidates), spread_over(self.sample, TRIAL_PICTURES)):
+            costs += own
+            yield self._step(f"Trying what recurs in “{self.label}”…", PASSES_FOR_A_TRIAL)
+        return self._choose(candidates, costs)
+
+    def _costs(self, candidates: Candidates, sampled: Sampled) -> Tensor:
+        """Returns how much of the true class's log-odds this picture loses without each candidate."""
+        masks, (model, _, pixels, grid, _) = self._masks(candidates, sampled.features), sampled.prepared
+        is_here, truth = masks.flatten(1).any(dim=1), int(self.review.scores.true_classes[sampled.place])
+        versions = [pixels, *(erase(pixels, mask) for mask in masks[is_here])]
+        batches = (torch.stack(list(batch)) for batch in self.reader.batches(versions))
+        logits = (
+            torch.cat([model.logits(batch, grid, self.reader.edits.intervention) for batch in batches]).float().cpu()
+        )
+        odds = logits[:, truth] - logits.index_fill(1, torch.tensor(truth), -torch.inf).logsumexp(dim=1)
+        return torch.zeros(len(masks)).masked_scatter(is_here, odds[0] - odds[1:])
+
+    def _masks(self, candidates: Candidates, features: Tensor) -> Tensor:
+        return (candidates.fit(features) > 0).unflatten(1, self.grid)
+
+    def _choose(self, candidates: Candidates, costs: Tensor) -> Candidates:
+        """Returns the most promising candidates, and shows their crops."""
+        fits = candidates.fit(torch.stack([each.features for each in self.sample]))
+        chosen = most_promising(candidates, fits > 0, costs, MOST_CUES)
+        self.previews = [
+            Preview(self.target, number, *self._crops(fits[:, index])) for number, index in enumerate(chosen, start=1)
+        ]
+        return candidates._replace(members=candidates.members[chosen])
+
+    def _crops(self, fits: Tensor) -> tuple[list[Image.Image], list[CropSource]]:
+        """Cuts a crop around the best patch of each of the pictures that fit best. `fits` is [pictures, patches]."""
+        (best, patches), (rows, cols) = fits.max(dim=1), self.grid
+        crops, sources, side = [], [], min(CROP_PATCHES, rows, cols)
+        for index in best.argsort(descending=True, stable=True)[: min(CROPS, int((best > 0).sum()))].tolist():
+            place, picture = self.sample[index].place, self.sample[index].prepared.picture
+            row, col = divmod(int(patches[index]), cols)
+            top, left = (min(max(0, at - side // 2), length - side) for at, length in ((row, rows), (col, cols)))
+            source = CropSource(self.review.pictures[place].name, place, (left, top, left + side, top + side))
+            (x, x_end), (y, y_end) = (
+                (first * pixels / cells, (first + side) * pixels / cells)
+                for first, pixels, cells in ((left, picture.width, cols), (top, picture.height, rows))
+            )
+            crops.append(picture.resize((CROP_PIXELS, CROP_PIXELS), box=(x, y, x_end, y_end)))
+            sources.append(source)
+        return crops, sources
+
+    def _locating(self, candidates: Candidates) -> Generator[Findings[Cue], None, list[Tensor]]:
+        """Returns the masks, [cues, rows, cols], of every picture of the class."""
+        known, masks = {each.place: each.features for each in self.sample}, []
+
+        def masks_of(place: int) -> Tensor:
+            if place in known:
+                return self._masks(candidates, known[place])
+            prepared = self.reader.prepare(self.review.pictures[place])
+            pixels = self.reader.edits.apply(prepared.pixels, EditGrid(prepared.grid, prepared.patch_size))
+            return self._masks(candidates, self._features(prepared._replace(pixels=pixels)))
+
+        for own in self.reader.map(masks_of, self.places if self.previews else []):
+            masks.append(own)
+            yield self._step(f"Finding the cues in all pictures of “{self.label}”…", 1)
+        return masks
+
+    def _erasing(self, masks: Iterable[Tensor]) -> Generator[Findings[Cue], None, "Review"]:
+        holes = Holes({picture.position: mask for picture, mask in zip(self.before.pictures, masks, strict=True)})
+        steps, start = self.before.rescoring_steps(replace(self.reader, holes=(*self.reader.holes, holes))), self.passes
+        status = f"Erasing cue {len(self.cues) + 1} of “{self.label}”…"
+        return reported(steps, lambda done: self._step(status, start + done - self.passes))
 
 
-def _features(explanation: Explanation) -> Tensor:
-    """Returns the features two thirds of the way through the network, where they tell parts apart: [patches, D]."""
-    model = explanation.model
-    features = explanation.features(round(2 / 3 * model.family.layout.depth) - 1).permute(2, 0, 1)
-    return F.adaptive_avg_pool2d(features, model.grid_at(model.patch_size)).flatten(1).T
+def _moved_at_random(mask: Tensor, seed: int) -> Tensor:
+    """Returns a cue's control. Most pictures have no class map, so noise chooses among the places apart from the cue."""
+    return control_region(torch.rand(mask.shape, generator=torch.Generator().manual_seed(seed)), mask)
 
 
-def _masks_of(reader: Reader, candidates: Candidates, picture: LabelledPicture) -> Tensor:
-    fits = candidates.fit(_features(reader.explain(picture)))
-    return (fits > 0).unflatten(1, reader.model.grid_at(reader.model.patch_size))
-
-
-def _crops(sample: list[Sampled], fits: Tensor) -> tuple[list[Image.Image], list[CropSource]]:
-    """Cuts a crop around the best patch of each picture that fits best. `fits` is [pictures, patches]."""
-    best, patches = fits.max(dim=1)
-    crops, sources = [], []
-    for index in best.argsort(descending=True, stable=True)[: min(CROPS, int((best > 0).sum()))].tolist():
-        each = sample[index]
-        (rows, cols), (width, height) = each.evidence.shape, each.image.size
-        side, (row, col) = min(CROP_PATCHES, rows, cols), divmod(int(patches[index]), cols)
-        top, left = (min(max(0, at - side // 2), length - side) for at, length in ((row, rows), (col, cols)))
-        box = (left * width / cols, top * height / rows, (left + side) * width / cols, (top + side) * height / rows)
-        crops.append(each.image.resize((CROP_PIXELS, CROP_PIXELS), box=box))
-        sources.append(CropSource(each.picture.name, each.place, (left, top, left + side, top + side)))
-    return crops, sources
+def cues_tested(count: int, labels: list[str]) -> str:
+    if not count:
+        return f"Nothing recurs in enough pictures of {quoted(labels)} to be tested"
+    return f"{count} recurring {'cue' if count == 1 else 'cues'} of {quoted(labels)} {'was' if count == 1 else 'were'} erased"

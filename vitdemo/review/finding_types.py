@@ -38,6 +38,11 @@ class Finding(ABC):
 
     @property
     @abstractmethod
+    def subject(self) -> str:
+        """What was tested, as it stands in a sentence."""
+
+    @property
+    @abstractmethod
     def verdict(self) -> str:
         """The result in words. It says what was tested, and leaves it to the reader to say whether that is a fault."""
 
@@ -127,7 +132,7 @@ class Findings(list[F]):
         if strong := [each for each in self if each.is_strong]:
             first = strong[0]
             result = (
-                f"The strongest finding is “{first.title}”, which costs “{first.label}” {100 * first.fall:.0f} points "
+                f"The strongest finding, {first.subject}, costs “{first.label}” {100 * first.fall:.0f} points "
                 "beyond its control. Only you can say whether the model should depend on that."
             )
         else:

@@ -1,15 +1,15 @@
 """Puts the cues of a class and the changes to its pictures into one list, ranked by the fall beyond a control."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
-import torch
+from torch import Tensor
 
+from vitdemo.review.base_review import reported
 from vitdemo.review.changes import CHANGES, Change
-from vitdemo.review.cues import cue_steps
-from vitdemo.review.finding_types import Finding, Findings
-from vitdemo.text import quoted
+from vitdemo.review.cues import Cue, cue_steps, cues_tested, passes_for_cues
+from vitdemo.review.finding_types import Finding, Findings, right_of
 
 if TYPE_CHECKING:
     from vitdemo.review.result import Review
@@ -19,59 +19,135 @@ MOST_CLASSES = 6  # Without a target, the cues of this many classes are sought, 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ChangeFinding(Finding):
-    """What a change costs one class. Its control is what the same change costs the other classes."""
+    """What a change costs one class. Its two reviews are of all pictures.
+
+    A change that hides detail confuses two classes both ways, while one that removes what the model goes by turns one
+    class into the other. So the control is what the change costs the class that gets the wrong answers.
+    """
 
     kind = "change"
     change: Change
+    cue: Cue | None = None  # the class's strongest cue, if the change was also tried around it
+    lost_through_cue: int = 0  # the right answers that the change costs only because it spoils that cue
 
     @property
     def title(self) -> str:
         return self.change.title
 
     @property
+    def subject(self) -> str:
+        return f"having the pictures {self.change.phrase}"
+
+    @property
+    def rival(self) -> int | None:
+        """The class that gets most of the newly wrong answers, if there are any."""
+        answers = self.after.predictions[_is_broken(self.before, self.after) & (self.before.labels == self.target)]
+        return int(answers.mode().values) if len(answers) else None
+
+    @property
+    def _control(self) -> tuple[str, int, int]:
+        """The name of the control's pictures, and their right answers before and after the change."""
+        labels, rival = self.before.labels, self.rival
+        name, among = "The other classes go", labels != self.target
+        if rival is not None and right_of(self.before, rival):
+            name, among = (
+                f"Most of the new mistakes are called “{self.before.classes[rival]}”, which goes",
+                labels == rival,
+            )
+        return name, int(self.before.is_right[among].sum()), int(self.after.is_right[among].sum())
+
+    @property
     def right_in_control(self) -> float:
+        """The right answers that the class would keep if it lost the same share as the control, and its cue's part."""
         if not self.change.keeps_shapes:
             return 0
-        others = self.before.labels != self.target
-        before, after = (int(review.is_right[others].sum()) for review in (self.before, self.after))
-        return self.right_before * min(1, after / before) if before else self.right_before
+        _, before, after = self._control
+        return max(0, self.right_before * (min(1, after / before) if before else 1) - self.lost_through_cue)
 
     @property
     def verdict(self) -> str:
-        return (
+        name, before, after = self._control
+        said = [
             f"With the pictures {self.change.phrase}, “{self.label}” goes from {self.right_before} to "
             f"{self.right_after} right of {self.pictures}."
-        )
+        ]
+        if not self.change.keeps_shapes:
+            said.append("This destroys the object, so no fall counts. Answers that stay right need no large shapes.")
+        elif before:
+            said.append(f"{name} from {before} to {after}.")
+        if self.cue and self.lost_through_cue:
+            said.append(
+                f"The change also spoils cue {self.cue.number}, and that explains {self.lost_through_cue} of the losses."
+            )
+        return " ".join(said)
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"change": self.change.name}
 
 
 def finding_steps(review: "Review", target: int | None) -> Iterator[Findings[Finding]]:
     """Yields the findings so far, after each picture or batch."""
-    counts = review.labels.bincount()
-    largest = counts.argsort(descending=True, stable=True)[: min(MOST_CLASSES, int(counts.count_nonzero()))].tolist()
-    targets, found, passes = largest if target is None else [target], list[Finding](), 0
-    weights = [10 * len(review.places_of(each)) for each in targets]
-    all_passes = sum(weights) + len(CHANGES) * len(review.pictures) + 1
-    for each, weight in zip(targets, weights, strict=True):
-        for cues in cue_steps(review, each):
-            yield Findings([*found, *cues], (passes + cues.done * weight) / all_passes, cues.status, cues.previews)
-        found, passes = [*found, *cues], passes + weight
-    cue_count = len(found)
+    targets = _most_frequent(review.labels) if target is None else [target]
+    return _steps(review, target, {each: passes_for_cues(len(review.places_of(each))) for each in targets})
+
+
+def _steps(review: "Review", target: int | None, passes_by_class: dict[int, int]) -> Iterator[Findings[Finding]]:
+    cues, changes, passes = list[Cue](), list[ChangeFinding](), 0
+    all_passes = sum(passes_by_class.values()) + len(CHANGES) * len(review.pictures) + 1
+
+    def step(status: str, more: int) -> Findings[Finding]:
+        return Findings([*cues, *changes], (passes + more) / all_passes, status)
+
+    for each, own_passes in passes_by_class.items():
+        for own in cue_steps(review, each):
+            yield Findings([*cues, *own], (passes + own.done * own_passes) / all_passes, own.status, own.previews)
+        cues += own
+        passes += own_passes
     for change in CHANGES.values():
-        for done in review.known_change_steps(change.name):
-            yield Findings(found, (passes + done) / all_passes, f"Scoring the pictures {change.phrase}…")
-        found.append(_worst_class(review, review.known_changes[change.name], change, target))
+        status = f"Scoring the pictures {change.phrase}…"
+        yield from (step(status, done) for done in review.known_change_steps(change.name))
         passes += len(review.pictures)
-    labels = quoted(review.classes[each] for each in targets)
-    tested = (
-        f"{cue_count} recurring cues of {labels} were erased, and {len(CHANGES)} changes were made to all pictures."
-    )
-    yield Findings(found, tested=tested)
+        finding = _of_worst_class(review, review.known_changes[change.name], change, target)
+        cue = next((each for each in cues if each.target == finding.target and each.is_strong), None)
+        if cue and finding.is_strong:
+            waiting = step(status, 0)
+            finding = yield from reported(_around_cue(finding, cue), lambda _, waiting=waiting: waiting)
+        changes.append(finding)
+    labels = [review.classes[each] for each in passes_by_class]
+    tested = f"{cues_tested(len(cues), labels)}, and all pictures were scored under {len(CHANGES)} changes."
+    yield Findings([*cues, *changes], tested=tested)
 
 
-def _worst_class(before: "Review", after: "Review", change: Change, target: int | None) -> ChangeFinding:
-    """Returns the finding for the class that loses most."""
-    broken = before.is_right & ~after.is_right
-    if target is not None:
-        broken &= (before.labels == target) | (after.predictions == target)
-    worst = int(before.labels[broken].mode().values) if broken.any() else target
-    return ChangeFinding(int(torch.mode(before.labels).values) if worst is None else worst, before, after, change)
+def _most_frequent(labels: Tensor) -> list[int]:
+    classes, counts = labels.unique(return_counts=True)
+    return classes[counts.argsort(descending=True, stable=True)[:MOST_CLASSES]].tolist()
+
+
+def _is_broken(before: "Review", after: "Review") -> Tensor:
+    return before.is_right & ~after.is_right
+
+
+def _of_worst_class(before: "Review", after: "Review", change: Change, target: int | None) -> ChangeFinding:
+    """Returns the finding for the class that loses most. With a target, other classes count if they lose to it.
+
+    A model that knows a class by its blur keeps that class under more blur, and loses the others to it.
+    """
+    classes = _most_frequent(before.labels)[:1] if target is None else [target]
+    is_broken = _is_broken(before, after)
+    classes += _most_frequent(before.labels[is_broken if target is None else is_broken & (after.predictions == target)])
+    findings = (ChangeFinding(each, before, after, change) for each in classes)
+    relevant = (each for each in findings if target in (None, each.target, each.rival))
+    return max(relevant, key=lambda each: (each.is_strong, each.lost, each.right_before - each.right_after))
+
+
+def _around_cue(finding: ChangeFinding, cue: Cue) -> Generator[int, None, ChangeFinding]:
+    """Measures how much of a change's cost is the cue's, as when a blur makes a watermark unreadable.
+
+    The change is made again everywhere but on the cue, and as a control everywhere but on as many other patches.
+    """
+    changed, right = finding.after.reader, []
+    for erased in (cue.after, cue.control):
+        spared = erased.reader.holes[-1]._replace(filled_by=finding.before.reader)
+        review = yield from cue.before.rescoring_steps(replace(changed, holes=(*changed.holes, spared)))
+        right.append(right_of(review, cue.target))
+    return replace(finding, cue=cue, lost_through_cue=min(max(0, right[0] - right[1]), int(finding.lost)))

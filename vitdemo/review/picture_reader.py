@@ -6,7 +6,7 @@ A picture is read again whenever it is needed, so memory does not grow with the 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import torch
 from PIL import Image
@@ -43,6 +43,13 @@ def evaluation_crop(model: Model, source: PictureSource, is_resized: bool = Fals
     return model.preprocessing.model_crop(picture, size)
 
 
+class Holes(NamedTuple):
+    """Patches to erase, which differ from picture to picture."""
+
+    masks: Mapping[int, Tensor]  # [rows, cols] for each picture's `position`
+    filled_by: "Reader | None" = None  # With a reader, the holes show the picture as that reader prepares it.
+
+
 @dataclass(frozen=True)
 class Reader:
     model: Model
@@ -51,7 +58,7 @@ class Reader:
     edits: Edits = Edits()  # noqa: RUF009  (It is frozen.)
     changes: tuple[PictureFunction, ...] = ()  # They are made in this order, before the picture is cropped.
     reads_full_size: bool = False  # A user's function may count in pixels, so a large picture is not shrunk for it.
-    holes: tuple[Mapping[int, Tensor], ...] = ()  # Each gives a mask, [rows, cols], to erase for a picture's position.
+    holes: tuple[Holes, ...] = ()
 
     @property
     def untouched(self) -> "Reader":
@@ -60,11 +67,17 @@ class Reader:
 
     def prepare(self, picture: LabelledPicture) -> Prepared:
         prepared = self._framed(picture)
-        for masks in self.holes:
+        for masks, filled_by in self.holes:
+            colours, pixels = (
+                torch.tensor(self.model.preprocessing.blank, dtype=torch.uint8).view(3, 1, 1),
+                torch.zeros(()),
+            )
+            if filled_by:
+                filling = filled_by.prepare(picture)
+                colours, pixels = to_tensor(filling.picture.resize(prepared.picture.size)), filling.pixels
             mask = masks[picture.position]
-            blank = torch.tensor(self.model.preprocessing.blank, dtype=torch.uint8).view(3, 1, 1)
-            shown = to_picture(erase(to_tensor(prepared.picture), mask, blank))
-            prepared = prepared._replace(picture=shown, pixels=erase(prepared.pixels, mask))
+            shown = to_picture(erase(to_tensor(prepared.picture), mask, colours))
+            prepared = prepared._replace(picture=shown, pixels=erase(prepared.pixels, mask, pixels))
         return prepared
 
     def _framed(self, picture: LabelledPicture) -> Prepared:

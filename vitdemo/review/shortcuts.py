@@ -92,7 +92,11 @@ class Shortcut(Erasure):
 
     @property
     def title(self) -> str:
-        return f"A fixed place in {self.label}"
+        return f"A fixed place in “{self.label}”"
+
+    @property
+    def subject(self) -> str:
+        return "erasing a fixed place"
 
     @property
     def verdict(self) -> str:
