@@ -1,11 +1,11 @@
 """Does `review.findings` name a planted fault first, and does it keep quiet about a clean model?
 
-    python -m benchmarks.planted_faults DATA WORK [--cases tuning|held-out|all]
+    python -m benchmarks.planted_faults DATA WORK [--cases tuning|held-out|all] [--every-class]
     python -m benchmarks.planted_faults DATA WORK --timing
 
 DATA holds the folders cifar10, photos and objects. The pictures and the models are kept in WORK for the next run.
 Each model is ViT-Ti/16 with a new head. It is reviewed on new pictures that have the same fault, as a validation
-split would, and the search is not told which class has it.
+split would. The search is for the class that has the fault, or with --every-class for all classes.
 """
 
 import argparse
@@ -56,7 +56,7 @@ def accuracy_of(review, label):
     return next(score.right / score.pictures for score in review.class_scores() if score.name == label)
 
 
-def score(cases, data, work):
+def score(cases, data, work, every_class=False):
     ranks, false_alarms = [], []
     row("Model", "Classes", "Class's accuracy", "Without the fault", "Rank of the fault", "Its fall", "Best other")
     for case in cases:
@@ -64,7 +64,7 @@ def score(cases, data, work):
         review, label = vitdemo.evaluate(model, folder / "test"), case.classes[0]
         known = case.name, ", ".join(case.classes), f"{accuracy_of(review, label):.0%}"
         if not case.fault:
-            strong = [each for each in review.findings() if each.kind == "cue" and each.is_strong]
+            strong = [cue for each in case.classes for cue in review.cues(each) if cue.is_strong]
             shares = [share_touching(cue, folder) for cue in strong]
             false_alarms.append(sum(share < TOUCHING for share in shares))
             row(*known, "", "", "", "Strong cues on the object by: " + ", ".join(f"{each:.0%}" for each in shares))
@@ -73,7 +73,7 @@ def score(cases, data, work):
         if round(accuracy_of(review, label) - without, 6) < LEARNED:
             row(*known, f"{without:.0%}", "not learned", "", "")
             continue
-        findings = review.findings()
+        findings = review.findings(None if every_class else label)
         # A finding that costs nothing has found nothing, wherever it stands in the list.
         hits = [each.fall > 0 and is_the_fault(each, case, folder) for each in findings]
         other, rank = findings[hits.index(False)], hits.index(True) + 1 if any(hits) else None
@@ -113,6 +113,7 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("--cases", choices=("tuning", "held-out", "all"), default="all")
+    parser.add_argument("--every-class", action="store_true", help="do not tell the search which class has the fault")
     parser.add_argument("--timing", action="store_true", help="time the cues of ViT-S/16 instead")
     parser.add_argument("--pictures", type=int, nargs="+", default=[100, 1000], help="the sizes of the class to time")
     options = parser.parse_args()
@@ -120,4 +121,4 @@ if __name__ == "__main__":
         timing(options.data, options.work, options.pictures)
     else:
         chosen = {"tuning": TUNING, "held-out": HELD_OUT, "all": TUNING + HELD_OUT}[options.cases]
-        score(chosen, options.data, options.work)
+        score(chosen, options.data, options.work, options.every_class)

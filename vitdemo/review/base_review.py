@@ -1,8 +1,7 @@
 """What the review of a classifier and the review of a regressor have in common."""
 
 from abc import ABC, abstractmethod
-from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Generator, Iterator
 from typing import Any, TypeVar
 
 from vitdemo.errors import InputError, check_type
@@ -12,36 +11,9 @@ from vitdemo.review.fixes import Outcomes, ReviewComparison, compare_outcomes
 from vitdemo.review.picture_reader import PictureFunction, Reader
 from vitdemo.review.scoring import Scorer
 from vitdemo.review.searching_review import SearchingReview
+from vitdemo.review.steps import result_of
 
-S = TypeVar("S")
-T = TypeVar("T")
 R = TypeVar("R", bound="BaseReview")
-
-
-def reported(steps: Generator[int, None, T], report: Callable[[int], S]) -> Generator[S, None, T]:
-    """Yields `report(step)` for each step, and returns what the steps' generator returns."""
-    while True:
-        try:
-            step = next(steps)
-        except StopIteration as end:
-            result: T = end.value
-            return result
-        yield report(step)
-
-
-def last(steps: Iterable[T]) -> T:
-    """Runs the steps to their end, and keeps only the last."""
-    return deque(steps, maxlen=1)[0]
-
-
-def result_of(steps: Generator[Any, None, T]) -> T:
-    """Runs the steps to their end, and returns what their generator returns."""
-    try:
-        while True:
-            next(steps)
-    except StopIteration as end:
-        result: T = end.value
-        return result
 
 
 class BaseReview(SearchingReview, ABC):

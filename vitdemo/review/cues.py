@@ -18,12 +18,12 @@ from torch import Tensor
 from vitdemo.explaining.explanation import explanation_of
 from vitdemo.explaining.preparing import Prepared
 from vitdemo.pictures.edits import EditGrid, erase
-from vitdemo.review.base_review import reported
 from vitdemo.review.cue_candidates import Candidates, find_candidates, most_promising
 from vitdemo.review.erasures import Erasure, control_region
 from vitdemo.review.finding_types import CropSource, Findings, Preview
 from vitdemo.review.picture_reader import Holes
 from vitdemo.review.shortcuts import evidence_on_grid, spread_over
+from vitdemo.review.steps import reported
 from vitdemo.text import quoted
 
 if TYPE_CHECKING:
@@ -33,6 +33,7 @@ MOST_CUES = 3
 SAMPLE, FIRST_SAMPLE = 20, 8  # the pictures that suggest the candidates, and those that give the first crops
 TRIAL_PICTURES = 10  # Every candidate is erased from this many pictures of the sample, to pick the most promising.
 PASSES_FOR_A_SAMPLED, PASSES_FOR_A_TRIAL = 5, 12  # about what each such picture costs, for the progress
+BACKGROUND_FROM = 0.4  # A cue that covers this share of a picture is taken for its background.
 CROPS, CROP_PATCHES, CROP_PIXELS = 8, 5, 112  # the crops of a cue, and the side of each
 
 
@@ -158,7 +159,10 @@ class _CueSearch:
         return torch.zeros(len(masks)).masked_scatter(is_here, odds[0] - odds[1:])
 
     def _masks(self, candidates: Candidates, features: Tensor) -> Tensor:
-        return (candidates.fit(features) > 0).unflatten(1, self.grid)
+        """Returns [candidates, rows, cols]. A background is grown by a patch, since its rim looks like the object."""
+        masks = (candidates.fit(features) > 0).unflatten(1, self.grid).float()
+        is_background = masks.mean(dim=(1, 2), keepdim=True) >= BACKGROUND_FROM
+        return F.max_pool2d(masks, 3, stride=1, padding=1).where(is_background, masks) > 0
 
     def _choose(self, candidates: Candidates, costs: Tensor) -> Candidates:
         """Returns the most promising candidates, and shows their crops."""
@@ -210,11 +214,12 @@ class _CueSearch:
 
 
 def _moved_at_random(mask: Tensor, seed: int) -> Tensor:
-    """Returns a cue's control. Most pictures have no class map, so noise chooses among the places apart from the cue."""
+    """Returns a cue's control. Most pictures have no class map, so noise chooses among the free places."""
     return control_region(torch.rand(mask.shape, generator=torch.Generator().manual_seed(seed)), mask)
 
 
 def cues_tested(count: int, labels: list[str]) -> str:
     if not count:
         return f"Nothing recurs in enough pictures of {quoted(labels)} to be tested"
-    return f"{count} recurring {'cue' if count == 1 else 'cues'} of {quoted(labels)} {'was' if count == 1 else 'were'} erased"
+    cues, were = ("cue", "was") if count == 1 else ("cues", "were")
+    return f"{count} recurring {cues} of {quoted(labels)} {were} erased"

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 from torch import Tensor
 
-from vitdemo.review.base_review import reported
 from vitdemo.review.changes import CHANGES, Change
 from vitdemo.review.cues import Cue, cue_steps, cues_tested, passes_for_cues
 from vitdemo.review.finding_types import Finding, Findings, right_of
+from vitdemo.review.steps import reported
 
 if TYPE_CHECKING:
     from vitdemo.review.result import Review
@@ -77,7 +77,7 @@ class ChangeFinding(Finding):
             said.append(f"{name} from {before} to {after}.")
         if self.cue and self.lost_through_cue:
             said.append(
-                f"The change also spoils cue {self.cue.number}, and that explains {self.lost_through_cue} of the losses."
+                f"The change spoils cue {self.cue.number}, which explains {self.lost_through_cue} of the losses."
             )
         return " ".join(said)
 

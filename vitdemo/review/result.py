@@ -20,7 +20,7 @@ from vitdemo.lazy import lazy
 from vitdemo.metrics import Evaluation
 from vitdemo.model.class_search import classes_meant_by
 from vitdemo.pictures.edits import marked_patches
-from vitdemo.review.base_review import BaseReview, last, result_of, steps_without_failures
+from vitdemo.review.base_review import BaseReview, steps_without_failures
 from vitdemo.review.class_matching import Match
 from vitdemo.review.cues import Cue, cue_steps
 from vitdemo.review.erasures import control_region
@@ -31,6 +31,7 @@ from vitdemo.review.picture_reader import Reader
 from vitdemo.review.picture_records import PictureRecords
 from vitdemo.review.scoring import ClassScorer, Scores
 from vitdemo.review.shortcuts import MEAN_MAP_PICTURES, MeanMap, Shortcut, mean_map_steps, suspect_region
+from vitdemo.review.steps import last, result_of
 from vitdemo.text import probability_text
 
 

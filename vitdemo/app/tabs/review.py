@@ -29,13 +29,13 @@ from vitdemo.model.config import MAX_PATCHES
 from vitdemo.model.loaded import Model
 from vitdemo.pictures import open_picture
 from vitdemo.pictures.edits import Edits
-from vitdemo.review.base_review import reported
 from vitdemo.review.erasures import control_region
 from vitdemo.review.evaluating import AllLearned, AnyReview, Reviewer, outputs_of, reviewer_for
 from vitdemo.review.picture_reader import Reader, evaluation_crop
 from vitdemo.review.report import report_steps
 from vitdemo.review.result import Review
 from vitdemo.review.shortcuts import Shortcut, suspect_region
+from vitdemo.review.steps import reported
 from vitdemo.review.summary import EncodedMeanMap, ReviewSummary, encode_mean_map, summary
 from vitdemo.review.value_review import no_shortcuts
 
