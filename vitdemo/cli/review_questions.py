@@ -7,7 +7,6 @@ from typing import Any, cast
 import typer
 
 from vitdemo.cli.terminal_output import class_line, list_left_out
-from vitdemo.review.base_review import reported, result_of
 from vitdemo.review.changes import CHANGES
 from vitdemo.review.evaluating import AnyReview
 from vitdemo.review.finding_types import Finding, Findings
@@ -17,6 +16,7 @@ from vitdemo.review.result import Review
 from vitdemo.review.searching_review import progress_bar
 from vitdemo.review.shortcuts import Shortcut
 from vitdemo.review.similar_pictures import DOUBTS_NOTE, SIMILAR_NOTE, EmbeddedPictures
+from vitdemo.review.steps import reported, result_of
 from vitdemo.review.value_review import ValueReview, no_shortcuts
 from vitdemo.text import number_text, printable, probability_text
 
