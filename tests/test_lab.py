@@ -12,9 +12,14 @@ from benchmarks.student import EXERCISES, TAB, KeyboardStudent, Student, TouchSt
 from tests.helpers import model
 from tests.helpers.pages import PHONE
 from vitdemo import Edits
+from vitdemo.app.services.storage.picture_store import EXAMPLE_PHRASES
+from vitdemo.inside.neuron_peaks import strengths_in
+from vitdemo.inside.neurons import NEURONS_SHOWN
+from vitdemo.maps.neurons import top_neurons
 from vitdemo.model.hardware import cpu_has_bf16
 
 FIRST_SHUFFLE = 1  # The page's first shuffle has this seed.
+MIDDLE_PATCH = 105  # Inside follows this patch of a 14 × 14 grid until another is chosen.
 NEEDS_BF16 = pytest.mark.skipif(not cpu_has_bf16(), reason="needs a CPU with bf16")
 
 
@@ -140,6 +145,38 @@ def vit_and_cnn(exercise):
     exercise.says(f"it gives “{vit.label}” more than 90%, and the CNN answers “{cnn.label}”")
 
 
+def heads_off(exercise):
+    whole = exercise.explain()
+    top, effects = whole.prediction(), whole.head_effects(exact=True)
+    exercise.says(f"has {effects.numel()} attention heads, and gives “{top.label}” {top.probability:.0%}")
+    heads = [divmod(place, effects.shape[1]) for place in effects.flatten().topk(2).indices.tolist()]
+    assert {f"Layer {layer + 1}, head {head + 1}" for layer, head in heads} == {*named_controls(exercise.scene)[1:]}
+    first, both = (whole.edited(Edits(heads=off)).prediction() for off in (((11, 1),), ((11, 1), (11, 0))))
+    assert first.label == both.label == top.label
+    exercise.says_about("about {}% without the first head", 100 * first.probability, 1.5)
+    exercise.says_about("about {}% without both", 100 * both.probability, 2)
+    without_each = (torch.tensor(top.probability).logit() - effects).sigmoid()
+    assert ((without_each - top.probability).abs() < 0.01).float().mean() > 0.5
+    exercise.says("most of the 72 heads change it by less than 1 percentage point")
+
+
+def one_neuron(exercise):
+    whole, layer = exercise.explain(), int(exercise.value("step-layer")) - 1
+    config, top = whole.model.config, whole.prediction()
+    exercise.says(f"{config.depth * config.mlp_width:,} neurons in all")
+    first, *others = top_neurons(strengths_in(whole, layer), whole.sinks().flatten(), MIDDLE_PATCH, NEURONS_SHOWN)
+    exercise.says(f"Neuron {first + 1} of layer {layer + 1} fires on much of this photo")
+    here, weak = whole.neuron(layer, first), 0.2 * whole.neuron(layer, first).max()
+    assert (here > weak).float().mean() > 0.4
+    for example in EXAMPLE_PHRASES.keys() - {"shuttle"}:
+        assert explained("vit-s16", exercise.precision, example, 16).neuron(layer, first).max() < weak
+    without = [whole.edited(Edits(neurons=((layer, neuron),))) for neuron in (first, *others)]
+    fallen, *kept = (each.probabilities[top.index] for each in without)
+    assert top.label == "space shuttle" and min(top.probability, *kept) > 0.99 and fallen < 0.01
+    exercise.says(f"from over 99% to under 1%, and the model now answers “{without[0].prediction().label}”")
+    exercise.says("without any one of them, the class keeps over 99%")
+
+
 # For each exercise: the test of its answer, and what the tab shows after the student's check but not before it.
 CHECKS = {
     "Patches": (patches, r"\b49\b"),
@@ -152,6 +189,8 @@ CHECKS = {
     "Rollout and class maps": (class_maps, "evidence for “goldfish”"),
     "Patch size and cost": (cost, r"45\.2"),
     "A ViT and a CNN": (vit_and_cnn, "quilt"),
+    "Switching heads off": (heads_off, r"\b6\d\.\d%"),
+    "One neuron": (one_neuron, r"▼ 99"),
 }
 
 

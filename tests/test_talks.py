@@ -372,6 +372,8 @@ def test_the_page_a_saved_talk_and_its_html_show_one_answer(visit, tmp_path):
     pictures = own_photos(page)
     queries = [f"example={pictures[1]}&model=dinov2-s&patch=28&view=features&layer=5&keep=9&second={pictures[2]}"]
     queries += [random_query(seed, picture) for seed, picture in enumerate(pictures)]
+    neuron = "step=7&substep=5&step-layer=9&step-neuron=12&neurons-off=9.12"
+    queries += [f"example={pictures[0]}&model=vit-ti16&patch=56&tab=inside&{neuron}"]
     talk, exported = assert_one_answer(visit, page, queries, tmp_path)
 
     kept = {Image.open(io.BytesIO(b64decode(png))).tobytes() for png in talk.exact_photos.values()}
