@@ -126,7 +126,7 @@ def pictures():
 
 def questions():
     def case(name, cause, question="show", **scene):
-        subject = {"folder": "x"} if question == "erasing" else {"picture": "dog"}
+        subject = {"folder": "x"} if question == "report" else {"picture": "dog"}
         body = json.dumps({**subject, "model": MODEL, **scene}, separators=(",", ":"))
         return Case(name, cause, post(f"ask/{question}", content=body))
 
@@ -138,7 +138,7 @@ def questions():
     yield case("A question with a number of 4,000 digits", "digits", "inside", step=10**4000)
     yield case("101 phrases", "100 items", phrases=["a"] * 101)
     yield case("A phrase of 101 letters", "100 characters", phrases=["a" * 101])
-    yield case("A review's question with 300,000 patches", "values", "erasing", region=[0] * 300_000)
+    yield case("A review's question with 300,000 classes", "values", "report", targets=[0] * 300_000)
 
 
 def api_calls():

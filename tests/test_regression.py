@@ -240,5 +240,17 @@ def test_a_real_regressor_on_the_page_and_over_http(measurer, browser, tmp_path)
             page.locator(".value-plot circle").last.click()
             expect(page.locator(".explore .caption")).to_contain_text(f"raise “{label}”")
 
+        shown = page.locator(".page-of-review:not([hidden])")
+        page.get_by_label("What to see").get_by_role("button", name="Changes").click()
+        expect(shown.locator(".verdict")).to_contain_text("not tested", timeout=120_000)
+        blurred = shown.get_by_role("listitem").filter(has_text="Blurred")
+        blurred.locator("summary").click()
+        expect(blurred.get_by_role("row")).to_contain_text(["Error before", *OUTPUTS])
+        page.get_by_label("What to see").get_by_role("button", name="Similar").click()
+        expect(shown.locator(".neighbours button")).to_have_count(5, timeout=120_000)
+        with page.expect_download() as download:
+            page.get_by_role("button", name="Report").click()
+        assert "Error before" in download.value.path().read_text()
+
         open_link(page, "?tab=inside&step=9")
         expect(page.get_by_role("button", name="No softmax")).to_be_visible()

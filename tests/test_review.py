@@ -165,5 +165,5 @@ def test_the_command_and_its_report(tmp_path, browser):
         page.get_by_text("rather than “lorikeet”?").wait_for()
         page.get_by_role("button", name="answered “lorikeet” for 1 of the pictures of “goldfish”").click()
         assert page.locator(".gallery button").count() == 1
-        page.get_by_role("button", name="Shortcuts").click()
-        assert "accuracy goes from" in page.locator(".verdict").inner_text() and not asked
+        page.get_by_role("button", name="Cues").click()
+        assert "accuracy goes from" in page.locator(".mean-map .verdict").inner_text() and not asked

@@ -38,7 +38,7 @@ def test_several_pictures_join_the_gallery(visit, tmp_path):
     expect(page.locator(".examples .mine")).to_have_count(2)
 
 
-def test_from_a_dropped_folder_to_a_mistake_and_a_shortcut(visit, app, client, tmp_path):
+def test_from_a_dropped_folder_to_a_mistake_and_a_report(visit, app, client, tmp_path):
     page = visit("?model=vit-ti16")
     drop_files(page, write_animals(tmp_path / "animals"))
     wait_for_the_review(page)
@@ -55,28 +55,13 @@ def test_from_a_dropped_folder_to_a_mistake_and_a_shortcut(visit, app, client, t
     page.get_by_role("button", name="answered “lorikeet” for 1 of the pictures of “goldfish”").click()
     expect(page.locator(".gallery button")).to_have_count(1)
 
-    page.get_by_role("button", name="Shortcuts").click()
-    page.get_by_role("button", name="Erase the marked").click()
-    expect(page.locator(".verdict")).to_contain_text("accuracy goes from", timeout=30_000)
-    expect(page.locator(".verdict")).to_be_in_viewport(ratio=1)
-    verdict = page.locator(".verdict").inner_text()
-    page.get_by_role("button", name="Mistakes").click()
-    page.get_by_role("button", name="Shortcuts").click()
-    expect(page.locator(".verdict")).to_have_text(verdict)
-    page.get_by_label("Class of the mean map").select_option(label="goldfish")
-    expect(page.locator(".verdict")).to_be_empty()
-    page.get_by_label("Class of the mean map").select_option(label="lorikeet")
-    expect(page.locator(".verdict")).to_have_text(verdict)
-
-    page.get_by_role("button", name="Mistakes").click()
-    page.get_by_role("button", name="answered “lorikeet” for 1 of the pictures of “goldfish”").click()
     have_the_server_drop_its_folder(app, client)
     thumbnail = page.locator(".gallery img").last
     thumbnail.evaluate("image => { image.src += '&scrolled-into-view' }")
     wait_until(lambda: thumbnail.evaluate("image => image.naturalWidth > 0 && !image.src.endsWith('view')"))
     with page.expect_download() as download:
         page.get_by_role("button", name="Report").click()
-    assert "accuracy goes from" in download.value.path().read_text()
+    assert "Accuracy: " in download.value.path().read_text()
 
     assert list(app.folder.glob("*/folder-*"))
     page.get_by_label("Close the folder").click()

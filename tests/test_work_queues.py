@@ -30,7 +30,7 @@ from vitdemo.app.services.scheduling.work_queues import WorkQueue
 from vitdemo.app.services.served_models import choose_served_models
 from vitdemo.app.services.services import Services
 from vitdemo.app.services.storage.picture_store import find_examples
-from vitdemo.app.tabs import compare, explore, review
+from vitdemo.app.tabs import compare, explore, folder_question
 from vitdemo.data.sources import open_data
 from vitdemo.model import hardware
 from vitdemo.model.acceleration import can_pack
@@ -143,7 +143,7 @@ def test_other_heavy_work_gets_a_turn_after_each_picture_that_a_review_fingerpri
     learned = TrainingFingerprints(Fingerprints.of([fingerprint(Image.open(DOG))], ["tench"]))
     monkeypatch.setattr(evaluating, "fingerprint", lambda picture: fingerprinted.append(1) or fingerprint(picture))
     trained = replace(model(), provenance=Provenance(learned=learned))
-    steps = review._reviewing(SimpleNamespace(splits=lambda options: splits), trained, False, TableChoices())
+    steps = folder_question.reviewing(SimpleNamespace(splits=lambda options: splits), trained, False, TableChoices())
     assert [len(fingerprinted) for _ in islice(steps, 12)] == list(range(1, 13))
 
 

@@ -56,7 +56,9 @@ FOLDER_PICTURES = 10_000
 FOLDER_FILES = 30_000  # of any kind. The server holds the name of each for as long as it has the folder.
 FOLDERS, FOLDERS_DISK = 32, 2048 * MB  # for all visitors together
 FOLDER_SECONDS = 30 * 60  # A folder is deleted when it has not been used for this long.
-REVIEW_VALUES = 30_000  # in the JSON of a question about a folder, which may list the patches of 20 erasures
+REVIEWED_PICTURES = 40_000  # in the folders whose reviews are kept. A folder counts once for each model.
+PICTURES_OF_A_SMALL_REVIEW = 500  # No review counts as fewer.
+CLASSES_WITH_FINDINGS = 20  # that a review keeps, and that its report may hold
 
 # The tables of labels in one folder or zip, together
 TABLE_FILES, TABLE_ROWS, TABLE_CELLS = 16 * MB, 150_000, 2_000_000

@@ -15,6 +15,7 @@ from vitdemo.app.questions import Question
 from vitdemo.app.routing import route
 from vitdemo.app.services.services import Services
 from vitdemo.app.tabs import compare, explore, heads, inside, review
+from vitdemo.app.tabs.folder_routes import folder_routes
 from vitdemo.app.tabs.talks import talk_routes
 from vitdemo.app.tabs.train import TrainRoutes
 from vitdemo.errors import InputError, check_choice
@@ -64,7 +65,7 @@ def page_routes(services: Services) -> list[Route]:
         route("DELETE", "/pictures/{name}", forget_picture),
         route("GET", "/example", example),
         route("GET", "/ping", ping),
-        *review.folder_routes(services),
+        *folder_routes(services),
         *talk_routes(services),
         *TrainRoutes(services).routes(),
     ]

@@ -1,7 +1,7 @@
 """`Review` is the result of `evaluate`. It holds the scores, lists the mistakes and explains them."""
 
 import os
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -31,6 +31,7 @@ from vitdemo.review.picture_reader import Reader
 from vitdemo.review.picture_records import PictureRecords
 from vitdemo.review.scoring import ClassScorer, Scores
 from vitdemo.review.shortcuts import MEAN_MAP_PICTURES, MeanMap, Shortcut, mean_map_steps, suspect_region
+from vitdemo.review.similar_pictures import EmbeddedPictures
 from vitdemo.review.steps import last, result_of
 from vitdemo.text import probability_text
 
@@ -230,8 +231,22 @@ class Review(BaseReview, Evaluation):
         keys = ("file", "truth", "answer", "probability")
         return super().to_dict() | {"mistakes": [dict(zip(keys, each, strict=False)) for each in self.mistakes()]}
 
-    def save(self, path: str | os.PathLike[str], shortcuts: Sequence[Shortcut] | Shortcut = ()) -> None:
-        """Writes a report as one .html file."""
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        shortcuts: Sequence[Shortcut] | Shortcut = (),
+        *,
+        findings: Sequence[Finding] | Sequence[Sequence[Finding]] = (),
+        under: Mapping[str, "Review"] | None = None,
+        training: DataSource | EmbeddedPictures | None = None,
+        before: "Review | None" = None,
+    ) -> None:
+        """Writes a report as one .html file. Each further argument adds to it.
+
+        `findings` is a result of `findings` or `cues`, or a list of those, and `under` names results of `under`.
+        `training` is the data in which to find similar pictures and doubtful labels. `before` is an earlier model's
+        review of the same pictures.
+        """
         from vitdemo.review.report import save_report
 
-        save_report(self, Path(path), [shortcuts] if isinstance(shortcuts, Shortcut) else shortcuts)
+        save_report(self, Path(path), shortcuts, findings=findings, under=under, training=training, before=before)

@@ -1,19 +1,15 @@
 """Converts a review to the JSON that web/viewer/review-mistakes.js draws, both on the page and in a report."""
 
 from collections import Counter
+from collections.abc import Sequence
 
-from torch import Tensor
 from typing_extensions import TypedDict
 
 from vitdemo.data.labelled_pictures import summarise_left_out
-from vitdemo.figures.colours import levels
-from vitdemo.figures.payload import encode, jpeg
 from vitdemo.model.class_search import numbered_name
-from vitdemo.pictures.edits import marked_patches
 from vitdemo.review.result import Answer, Review
-from vitdemo.review.shortcuts import MeanMap
 from vitdemo.review.value_plots import ValuePlot, value_plots
-from vitdemo.review.value_review import ValueReview
+from vitdemo.review.value_review import ValueAnswer, ValueReview
 from vitdemo.text import number_text
 
 MOST_CLASSES = 10  # Further classes share one row and one column of the confusion matrix.
@@ -23,8 +19,9 @@ class ReviewedPicture(TypedDict):
     id: int
     file: str
     title: str  # a sentence with all of the following
-    lines: list[str]  # These stand under its thumbnail. With `against`, the first is a wrong answer.
-    target: int  # Its map shows the evidence for `target`, rather than for `against`.
+    wrong_answer: str | None  # It stands under the thumbnail, struck out.
+    lines: list[str]  # These follow it.
+    target: int | None  # Its map shows the evidence for `target`, rather than for `against`.
     against: int | None
     cell: tuple[int, int] | None  # its row and column in the confusion matrix
 
@@ -44,15 +41,6 @@ class ReviewSummary(TypedDict):
     true_classes: list[tuple[int, str]]  # the index and name of each class that has pictures, the largest first
     phrases: list[str] | None  # the classes of a model with a text tower
     pictures: list[ReviewedPicture]
-
-
-class EncodedMeanMap(TypedDict):
-    label: str
-    grid: tuple[int, int]
-    levels: str  # one byte for each patch, in base64
-    picture: str  # a JPEG of the mean picture, in base64
-    pictures: int
-    region: list[int]  # the patches that stand out
 
 
 def summary(review: Review | ValueReview, most_pictures: int | None = None) -> ReviewSummary:
@@ -76,22 +64,54 @@ def summary(review: Review | ValueReview, most_pictures: int | None = None) -> R
     return _with_classes(common, review, most_pictures)
 
 
-def _with_values(common: ReviewSummary, review: ValueReview, most_pictures: int | None) -> ReviewSummary:
-    """Adds the plots and the pictures, the one with the largest error first."""
-    answers, has_several = review.mistakes(), len(review.model.labels) > 1
-    pictures = [
-        ReviewedPicture(
+def answers_at(review: Review | ValueReview, places: Sequence[int]) -> Sequence[Answer | ValueAnswer]:
+    if isinstance(review, Review):
+        return review.answers(places)
+    by_place = {each.place: each for each in review.mistakes()}
+    return [by_place[place] for place in places]
+
+
+def reviewed_pictures(review: Review | ValueReview, places: Sequence[int]) -> list[ReviewedPicture]:
+    """Returns the tiles of the pictures with these indices."""
+    names = _shown_names(review) if isinstance(review, Review) else []
+
+    def reviewed(each: Answer | ValueAnswer) -> ReviewedPicture:
+        if isinstance(each, ValueAnswer):
+            values = [f"said {number_text(each.answer)}", f"true {number_text(each.truth)}"]
+            title, wrong_answer, lines = each.sentence, None, [each.label] * (len(review.model.labels) > 1) + values
+        else:
+            assert isinstance(review, Review)
+            truth, answer = (names[int(classes[each.place])] for classes in (review.labels, review.predictions))
+            probability = review.model.task.text(each.probability)
+            title = f"{each.file} shows “{truth}”. The model answered “{answer}” with {probability}."
+            wrong_answer, lines = None if each.view.against is None else answer, [truth]
+        return ReviewedPicture(
             id=review.pictures[each.place].position,
             file=each.file,
-            title=each.sentence,
-            lines=[each.label] * has_several + [f"said {number_text(each.answer)}", f"true {number_text(each.truth)}"],
+            title=title,
+            wrong_answer=wrong_answer,
+            lines=lines,
             target=int(each.view.target or 0),
-            against=None,
+            against=None if each.view.against is None else int(each.view.against),
             cell=None,
         )
-        for each in answers[:most_pictures]
-    ]
-    return {**common, "plots": value_plots(review, [each.place for each in answers]), "pictures": pictures}
+
+    return list(map(reviewed, answers_at(review, places)))
+
+
+def _shown_names(review: Review) -> list[str]:
+    """Returns the classes' names. Where those are only assumed, each has the model's number for its class."""
+    names = list(review.classes)
+    if review.names_are_assumed:
+        for index in {index for data_class, index in review.match.indices.items() if data_class.name == names[index]}:
+            names[index] = numbered_name(names[index], index)
+    return names
+
+
+def _with_values(common: ReviewSummary, review: ValueReview, most_pictures: int | None) -> ReviewSummary:
+    """Adds the plots and the pictures, the one with the largest error first."""
+    order = [each.place for each in review.mistakes()]
+    return {**common, "plots": value_plots(review, order), "pictures": reviewed_pictures(review, order[:most_pictures])}
 
 
 def _with_classes(common: ReviewSummary, review: Review, most_pictures: int | None) -> ReviewSummary:
@@ -105,26 +125,7 @@ def _with_classes(common: ReviewSummary, review: Review, most_pictures: int | No
     places = {index: place for place, index in enumerate(shown)}
     cells = [(places.get(truth, len(shown)), places.get(answer, len(shown))) for truth, answer in pairs]
     counts, side = Counter(cells), range(len(shown) + has_others)
-    # Where the names are only assumed, each is shown with the model's number for its class.
-    names = list(review.classes)
-    if review.names_are_assumed:
-        for index in {index for data_class, index in review.match.indices.items() if data_class.name == names[index]}:
-            names[index] = numbered_name(names[index], index)
-
-    def reviewed(each: Answer) -> ReviewedPicture:
-        truth, answer = (names[index] for index in pairs[each.place])
-        against = None if each.view.against is None else int(each.view.against)
-        return ReviewedPicture(
-            id=review.pictures[each.place].position,
-            file=each.file,
-            title=f"{each.file} shows “{truth}”. The model answered “{answer}” with "
-            f"{review.model.task.text(each.probability)}.",
-            lines=[truth] if against is None else [answer, truth],
-            target=int(review.scores.top_classes[each.place]),
-            against=against,
-            cell=cells[each.place],
-        )
-
+    names, pictures = _shown_names(review), reviewed_pictures(review, order[:most_pictures])
     return {
         **common,
         "classes": [names[index] for index in shown] + (["all others"] if has_others else []),
@@ -132,7 +133,7 @@ def _with_classes(common: ReviewSummary, review: Review, most_pictures: int | No
         "mistakes": int((~review.is_right).sum()),
         "true_classes": [(index, review.classes[index]) for index, _ in Counter(review.labels.tolist()).most_common()],
         "phrases": list(review.model.labels) if review.model.capabilities.typed_classes else None,
-        "pictures": list(map(reviewed, review.answers(order[:most_pictures]))),
+        "pictures": [{**picture, "cell": cells[place]} for picture, place in zip(pictures, order, strict=False)],
     }
 
 
@@ -142,14 +143,3 @@ def _classes_of_the_matrix(pairs: list[tuple[int, int]]) -> tuple[list[int], boo
     mistakes_first = sorted(counts, key=lambda pair: (pair[0] == pair[1], -counts[pair]))
     classes = list(dict.fromkeys(index for pair in mistakes_first for index in pair))
     return sorted(classes[:MOST_CLASSES]), len(classes) > MOST_CLASSES
-
-
-def encode_mean_map(mean: MeanMap, region: Tensor) -> EncodedMeanMap:
-    return {
-        "label": mean.label,
-        "grid": (mean.values.shape[0], mean.values.shape[1]),
-        "levels": encode(levels(mean.values)),
-        "picture": encode(jpeg(mean.picture)),
-        "pictures": mean.pictures,
-        "region": marked_patches(region),
-    }

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Generator
+from collections.abc import Generator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
@@ -23,6 +23,7 @@ from vitdemo.review.fixes import Outcomes
 from vitdemo.review.picture_reader import Reader
 from vitdemo.review.picture_records import PictureRecords
 from vitdemo.review.scoring import ValueScorer
+from vitdemo.review.similar_pictures import EmbeddedPictures
 from vitdemo.text import number_text, printable
 
 if TYPE_CHECKING:
@@ -183,11 +184,18 @@ class ValueReview(BaseReview):
             "mistakes": [dict(zip(keys, each, strict=False)) for each in self.mistakes()],
         }
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes a report as one .html file."""
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        under: Mapping[str, "ValueReview"] | None = None,
+        training: DataSource | EmbeddedPictures | None = None,
+        before: "ValueReview | None" = None,
+    ) -> None:
+        """Writes a report as one .html file. The further arguments are those of `Review.save`."""
         from vitdemo.review.report import save_report
 
-        save_report(self, Path(path))
+        save_report(self, Path(path), under=under, training=training, before=before)
 
     @property
     def accuracy(self) -> NoReturn:

@@ -76,5 +76,5 @@ class Services:
 
     def _forget_results_of(self, model: Model) -> None:
         """Drops the results that refer to a model which has left its cache, because they would keep it in memory."""
-        for results in (self.passes, self.replies, self.peaks, self.folders):
+        for results in (self.passes, self.replies, self.peaks, self.folders.reviews):
             results.forget_model(model)

@@ -20,8 +20,8 @@ export type PictureQuestion = Exclude<Question, FolderQuestion>;
 /** The page's form of a request about a picture. It has the scene's names for pictures, and the camera's frame. */
 export type SceneRequest<Q extends PictureQuestion> = RequestTo<Q> & { patch_size: number; frame: number };
 
-/** The page's form of a request about a folder. `opened` tells one opened folder from the next. */
-export type FolderRequest<Q extends FolderQuestion> = Omit<RequestTo<Q>, "folder"> & { opened: number };
+/** The page's form of a request about a folder. `opened` and `training_opened` tell one folder from the next. */
+export type FolderRequest<Q extends FolderQuestion> = Omit<RequestTo<Q>, "folder"> & { opened: number; training_opened?: number };
 
 /** The JSON with which the server answers a path that is not a question. */
 export type ResponseAt<Path extends string> = Path extends "runs"

@@ -1,4 +1,5 @@
 // Starts this browser's training runs, and polls the server for their state. Finished runs join the list of models.
+import { rememberTrainingPictures } from "../pictures/pictures-of-runs.js";
 import { retry } from "../viewer/retry.js";
 import { dismiss, showProgress } from "./notices.js";
 
@@ -48,6 +49,7 @@ export class Runs {
     showProgress(subject, "Starting the run…");
     try {
       const { name } = await this.store.transport.json("runs/new", { method: "POST", body });
+      rememberTrainingPictures(name, body);
       await this.refresh();
       this.store.go({ train: { run: name, moment: null } });
     } finally {

@@ -1,7 +1,7 @@
 // Uploads a visitor's folder or zip of labelled pictures, and asks the server questions about it.
 import { openReplies } from "../core/reply-stream.js";
 import { Refusal } from "../viewer/errors.js";
-import { packFolder } from "./dropped-files.js";
+import { PACKED_FOLDER, packFolder } from "./dropped-files.js";
 import { retryIfExpired, Upload } from "./upload.js";
 
 /** @import { FolderQuestion, FolderRequest, ReplyTo, RequestTo } from "../core/message-types.js" */
@@ -19,9 +19,11 @@ export class LabelledFolder {
   /**
    * @param {Store} store
    * @param {string} title
-   * @param {File | Listed[]} content A zip, or the files of a folder.
+   * @param {File | Listed[]} content A zip, a packed folder, or the files of a folder.
+   * @param {() => boolean} [isOpen] A closed folder is never sent again. By default it is open while under review.
    */
-  constructor(store, title, content) {
+  constructor(store, title, content, isOpen = () => store.folder === this) {
+    this.isOpen = isOpen;
     this.store = store;
     this.title = title;
     this.content = content;
@@ -30,12 +32,16 @@ export class LabelledFolder {
   /**
    * Yields each reply to a question about the folder.
    * @template {FolderQuestion} Q @param {Q} question @param {FolderRequest<Q>} request @param {AbortSignal} [signal]
+   * @param {LabelledFolder | null} [training] A second folder that the question needs.
    * @returns {AsyncGenerator<ReplyTo<Q>>}
    */
-  async *replies(question, request, signal) {
-    /** @param {string} folder */
-    const body = (folder) => /** @type {RequestTo<Q>} */ ({ ...request, opened: undefined, folder });
-    yield* await this.#use((folder) => openReplies(this.store.transport, question, body(folder), signal));
+  async *replies(question, request, signal, training) {
+    /** @param {string} folder @param {string} [training] */
+    const open = (folder, training) => {
+      const body = { ...request, opened: undefined, training_opened: undefined, folder, training };
+      return openReplies(this.store.transport, question, /** @type {RequestTo<Q>} */ (body), signal);
+    };
+    yield* await this.#use((folder) => (training ? training.#use((name) => open(folder, name)) : open(folder)));
   }
 
   /**
@@ -59,7 +65,7 @@ export class LabelledFolder {
   /** @template T @param {(name: string) => Promise<T>} request */
   #use(request) {
     return retryIfExpired(async () => {
-      if (this.store.folder !== this) throw new Refusal("The folder has been closed.");
+      if (!this.isOpen()) throw new Refusal("The folder has been closed.");
       return this.#upload.use(request);
     });
   }
@@ -67,8 +73,8 @@ export class LabelledFolder {
   /** @param {AbortSignal} signal */
   async #send(signal) {
     const { content, store } = this;
-    const isZip = content instanceof File;
-    const body = isZip ? content : packFolder(content, this.title);
+    const body = content instanceof File ? content : packFolder(content, this.title);
+    const isZip = body.type !== PACKED_FOLDER;
     const limit = store.setup.training.bytes;
     if (body.size > limit)
       throw new Refusal(`The server accepts at most ${limit / 2 ** 20} MB at a time. For more, use the command line.`);

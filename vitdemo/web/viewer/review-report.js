@@ -2,54 +2,114 @@
 import { Choices } from "./choice-buttons.js";
 import { bitmap, element } from "./dom.js";
 import { Maps } from "./maps.js";
-import { MeanMap } from "./mean-map.js";
-import { Mistakes, PAGES } from "./review-mistakes.js";
+import { meanMap } from "./mean-map.js";
+import { PhotoInColour } from "./photo-in-colour.js";
+import { Findings } from "./review-findings.js";
+import { Mistakes } from "./review-mistakes.js";
+import { pagesOf } from "./review-pages.js";
+import { PictureGroups } from "./review-picture-groups.js";
+import { Similar } from "./review-similar.js";
 import { followColourScheme, Standalone } from "./standalone.js";
 
-/** @import { ReportData, ReviewedPicture } from "../wire.js" */
+/** @import { PictureSource } from "./review-gallery.js" */
+/** @import { ReportData, ReportedGroups } from "../wire.js" */
+
+/**
+ * Returns a source of these pictures. `mark` is told which of them is open, or null when another picture is.
+ * @typedef {(explained: ReportData["explained"], mark?: (id: number | null) => void) => PictureSource} SourceOf
+ */
 
 /** @param {HTMLElement} root @param {ReportData & import("./standalone.js").SelfContained} report */
 export function showReport(root, report) {
   followColourScheme();
-  const { summary, explained, means } = report;
+  const { summary, explained } = report;
   const shown = element("div", { class: "vd viewer standalone", hidden: true });
-  const standalone = new Standalone(shown, report, { isWholePage: true });
+  const sourceOf = picturesIn(shown, report);
 
-  /** @param {ReviewedPicture} picked */
-  async function pick({ id, file }) {
+  const source = sourceOf(explained, (id) => {
     mistakes.mark(id);
-    shown.hidden = false;
-    standalone.show({ maps: new Maps(explained[id].result), picture: await bitmap(explained[id].picture) });
-    standalone.title.textContent = file;
+    if (id === null || !report.similar) return;
+    similar.offer(summary, id, Object.keys(report.similar).length);
+    similar.show(report.similar[id] ?? null);
+  });
+  const mistakes = new Mistakes(source);
+  const similar = new Similar(source);
+  /** @type {Record<string, HTMLElement | null>} */
+  const pages = {
+    mistakes: mistakes.element,
+    cues: cuesPage(report, sourceOf),
+    similar: report.similar && element("div", { class: "page-of-review" }, similar.choice, similar.element),
+    labels: groupsPage(report.doubtful, sourceOf),
+    comparison: groupsPage(report.comparison, sourceOf),
+  };
+  const offered = pagesOf(summary.plots.length > 0).filter(({ value }) => pages[value]);
+
+  /** @param {string} chosen */
+  function open(chosen) {
+    choices.show(offered, chosen);
+    for (const [name, page] of Object.entries(pages)) page?.toggleAttribute("hidden", name !== chosen);
   }
 
-  const isExplained = (/** @type {number} */ id) => Object.hasOwn(explained, id);
-  const mistakes = new Mistakes(
-    ({ id }) => (isExplained(id) ? `data:image/jpeg;base64,${explained[id].picture}` : null),
-    pick,
-  );
-  const shortcuts = element("div", { class: "page-of-review" });
-  for (const mean of means) {
-    const map = new MeanMap();
-    map.show(mean);
-    shortcuts.append(map.element, element("p", { class: "verdict" }, mean.verdict));
-  }
-
-  /** @param {string} page */
-  function open(page) {
-    pages.show(PAGES, page);
-    mistakes.element.hidden = page !== "mistakes";
-    shortcuts.hidden = page === "mistakes";
-  }
-
-  const pages = new Choices("What to see", open);
-  pages.element.hidden = !means.length;
-  const parts = [element("h2", {}, summary.title), mistakes.headline, mistakes.remarks, pages.element];
+  const choices = new Choices("What to see", open);
+  choices.element.hidden = offered.length < 2;
+  const heading = [element("h2", {}, summary.title), mistakes.headline, choices.element];
   root.replaceChildren(
-    element("aside", { class: "folder" }, parts, mistakes.element, shortcuts),
+    element("aside", { class: "folder" }, heading, Object.values(pages)),
     element("div", { class: "viewer-box" }, shown),
   );
   mistakes.show(summary);
   open("mistakes");
-  if (isExplained(summary.pictures[0].id)) pick(summary.pictures[0]);
+  if (source.thumbnailOf(summary.pictures[0])) source.open(summary.pictures[0]);
+}
+
+/**
+ * Starts the viewer that all pages open their pictures in.
+ * @param {HTMLElement} box @param {import("./standalone.js").SelfContained} settings @returns {SourceOf}
+ */
+function picturesIn(box, settings) {
+  const standalone = new Standalone(box, settings, { isWholePage: true });
+  const inColour = new PhotoInColour(standalone.viewer.slots.stage);
+  /** @type {((id: number | null) => void) | undefined} */
+  let lastMark;
+  return (explained, mark) => ({
+    thumbnailOf: ({ id }) => (Object.hasOwn(explained, id) ? `data:image/jpeg;base64,${explained[id].picture}` : null),
+    async open({ id, file }, cue) {
+      lastMark?.(null);
+      lastMark = mark;
+      mark?.(id);
+      const picture = await bitmap(explained[id].picture);
+      box.hidden = false;
+      standalone.show({ maps: new Maps(explained[id].result), picture });
+      standalone.title.textContent = file;
+      inColour.show(picture, cue);
+    },
+  });
+}
+
+/** Returns the page with each class's findings and mean map. @param {ReportData} report @param {SourceOf} sourceOf */
+function cuesPage({ classes, summary }, sourceOf) {
+  if (!classes.length) return null;
+  const shown = element("div", { class: "stack" });
+  const options = classes.map(({ label }) => element("option", {}, label));
+  const list = element("select", { onchange: () => show(classes[list.selectedIndex]) }, options);
+
+  /** @param {ReportData["classes"][number]} reported */
+  function show({ found, explained, mean }) {
+    const findings = new Findings(sourceOf(explained).open);
+    findings.show(found);
+    shown.replaceChildren(...(found ? [findings.element] : []), ...(mean ? [meanMap(mean)] : []));
+  }
+
+  show(classes[0]);
+  const choice = element("label", { class: "row", hidden: !summary.true_classes.length }, "Class", list);
+  return element("div", { class: "page-of-review" }, choice, shown);
+}
+
+/** @param {ReportedGroups | null} reported @param {SourceOf} sourceOf */
+function groupsPage(reported, sourceOf) {
+  if (!reported) return null;
+  /** @type {PictureGroups} */
+  const groups = new PictureGroups(sourceOf(reported.explained, (id) => groups.mark(id)));
+  groups.show(reported);
+  return element("div", { class: "page-of-review" }, groups.element);
 }

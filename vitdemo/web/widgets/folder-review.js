@@ -1,42 +1,61 @@
-// Shows the review of a labelled folder in place of Explore's left column.
-import { followScene } from "../core/follow-scene.js";
-import { dismiss, report } from "../core/notices.js";
-import { mergeReplies } from "../core/reply-stream.js";
-import { defaultClassMap, givesValues } from "../scene/catalogue.js";
-import { UNEDITED } from "../scene/edits.js";
+// Shows the review of a labelled folder in place of Explore's left column, and connects its pages.
+import { dismiss } from "../core/notices.js";
+import { givesValues } from "../scene/catalogue.js";
+import { same } from "../scene/values.js";
 import { Choices } from "../viewer/choice-buttons.js";
 import { button, bytes, download, element, setAttribute, setText } from "../viewer/dom.js";
-import { Refusal } from "../viewer/errors.js";
-import { Mistakes, PAGES } from "../viewer/review-mistakes.js";
-import { shortcutsPage } from "./review-shortcuts.js";
+import { Mistakes } from "../viewer/review-mistakes.js";
+import { pagesOf } from "../viewer/review-pages.js";
+import { comparisonPage } from "./review-comparison.js";
+import { cuesPage } from "./review-cues.js";
+import { Picks } from "./review-picks.js";
+import { searchPages } from "./review-search.js";
+import { longWork } from "./review-work.js";
 import { modelList } from "./shared-controls.js";
 import { TableQuestions } from "./table-questions.js";
 
 /** @import { FolderRequest } from "../core/message-types.js" */
-/** @import { LabelledFolder } from "../pictures/labelled-folder.js" */
-/** @import { ReviewedPicture, ReviewReply } from "../wire.js" */
+/** @import { ReviewReply, ReviewSummary } from "../wire.js" */
+
+/**
+ * What a page knows of the review.
+ * @typedef {object} OpenReview
+ * @property {(page: string) => FolderRequest<"review"> | null} askedBy The request that identifies the review. It is
+ *   null unless the review is complete and this page is in view, so a page's work stops when the visitor moves on.
+ * @property {() => ReviewSummary & Pick<ReviewReply, "has_training_split"> | null} summary
+ * @property {() => string | null} modelBefore The model whose review of this folder came before the present one.
+ * @property {Picks} picks
+ * @property {import("../viewer/review-gallery.js").PictureSource} source The reviewed pictures.
+ */
 
 /** @param {import("../scene/store.js").Store} store @param {Record<string, any>} page */
-export function folderReview(store, { folder: box, tab }) {
+export function folderReview(store, { folder: box, tab, stage }) {
   const title = element("h2", { class: "picked", dir: "auto" });
   const close = button("✕", () => store.openFolder(null), { "aria-label": "Close the folder" });
-  const save = button("Report", saveReport, { title: "Save the review as one HTML file." });
+  const save = button("Report", askForReport, {
+    title: "Save the review, with all that you have tested, as one HTML file.",
+  });
   const isTraining = element("input", { type: "checkbox", onchange: markAsTraining });
-  const progress = element("progress", { "aria-label": "Pictures scored" });
-  const problem = element("p", { class: "note", hidden: true });
-  const questions = new TableQuestions(() => update());
-  const mistakes = new Mistakes(thumbnailOf, pick, renewThumbnail);
-  const pages = new Choices("What to see", (chosen) => {
+  const questions = new TableQuestions(() => store.redraw());
+  const picks = new Picks(store, stage);
+  const source = picks.sourceOf(() => store.folder);
+  const mistakes = new Mistakes(source);
+  const choices = new Choices("What to see", (chosen) => {
     open = chosen;
-    update();
+    scoring.update();
   });
   let open = "mistakes";
-  /** @type {{ id: number, file: string, picture: string } | null} `picture` is its name in the scene. */
-  let picked = null;
   let autoPicks = 0; // The review picks two pictures by itself: its first mistake, and finally its most confident one.
-  let picks = 0;
-  let shownFor = "";
   let shownFolder = store.folder;
+  /** @type {FolderRequest<"review"> | null} */
+  let shownFor = null;
+  /** @type {ReturnType<OpenReview["summary"]>} It is null until the review is complete. */
+  let summary = null;
+  /** @type {FolderRequest<"report"> | null} */
+  let wantedReport = null;
+  let reports = 0;
+  /** @type {string[]} The last two models whose reviews of this folder were completed, the latest first. */
+  let reviewedModels = [];
   /** @type {Set<string>} The models for which the visitor has said that this folder holds their training pictures. */
   const trainedOnIt = new Set();
 
@@ -47,143 +66,143 @@ export function folderReview(store, { folder: box, tab }) {
     return folder && { opened: foldersOpened, model: scene.model, is_training, table: questions.answers };
   }
 
+  const modelBefore = () => reviewedModels.find((name) => name !== store.scene.model) ?? null;
+
   function markAsTraining() {
     if (isTraining.checked) trainedOnIt.add(store.scene.model);
     else trainedOnIt.delete(store.scene.model);
-    update();
+    store.redraw();
   }
 
   /** Nothing that was chosen or said about one folder carries over to the next. */
   function forgetThePreviousFolder() {
-    if (store.folder === shownFolder) return;
     shownFolder = store.folder;
     trainedOnIt.clear();
     questions.clear();
+    search.training.clear();
+    reviewedModels = [];
     open = "mistakes";
     if (store.folder) dismiss("error");
   }
 
-  /** @param {ReviewedPicture} picture */
-  function thumbnailOf({ file }) {
-    return store.transport.base + store.folder?.picturePath({ file });
+  function forgetThePreviousReview() {
+    if (modelBefore() && shownFor?.model !== store.scene.model) open = "comparison";
+    shownFor = asked();
+    summary = wantedReport = null;
+    autoPicks = 2;
+    mistakes.show(null);
+    for (const each of [picks, cues, search, comparison]) each.clear();
   }
 
-  /** Fetching the picture sends the folder again if the server has dropped it. @param {ReviewedPicture} picture */
-  async function renewThumbnail(picture) {
-    const fetched = await store.folder?.picture({ file: picture.file }).catch(() => null);
-    return fetched ? thumbnailOf(picture) : null;
+  function askForReport() {
+    reports += 1;
+    wantedReport = shownFor && {
+      ...shownFor,
+      ...search.training.asked,
+      opened: reports,
+      targets: cues.tested(),
+      before: comparison.isCompared() ? modelBefore() : null,
+      with_training: search.isSearched(),
+    };
+    report.update();
   }
 
-  /**
-   * Opens a picture in Explore. The scene gets exactly the pixels that were scored, so that Explore gives the same
-   * answer.
-   * @param {ReviewedPicture} picture
-   */
-  async function pick({ id, file, target, against }) {
-    const { folder, model } = store;
-    if (!folder) return;
-    picks += 1;
-    const turn = picks;
-    const phrases = query.answer?.phrases;
-    const [outcome] = await Promise.allSettled([folder.picture({ file, model: model.name })]);
-    if (turn !== picks || model !== store.model || folder !== store.folder) return;
-    if (outcome.status === "rejected") return report(outcome.reason);
-    picked = { id, file, picture: store.pictures.add(outcome.value) };
-    const typed = phrases ? { phrases } : {};
-    const view = { kind: defaultClassMap(store.catalogue), target, against };
-    store.go({ picture: picked.picture, patch_size: model.patch_size, edits: UNEDITED, view, ...typed });
-  }
-
-  async function saveReport() {
-    const { folder } = store;
-    const review = asked();
-    if (!folder || !review) return;
-    save.disabled = true;
-    try {
-      const { file } = await mergeReplies(folder.replies("report", { ...review, erasures: shortcuts.erasures() }));
-      download(new Blob([bytes(file)]), "vitdemo-report.html");
-    } catch (error) {
-      report(error);
+  /** @param {import("./review-work.js").Work<ReviewReply>} work */
+  function draw({ answer, isWhole, isBusy, error }) {
+    box.hidden = !store.folder;
+    tab.classList.toggle("reviewing", !box.hidden);
+    setAttribute(box, "aria-busy", String(isBusy));
+    const soFar = answer?.summary ?? null;
+    if (soFar && isWhole && !summary) {
+      summary = { ...soFar, has_training_split: answer?.has_training_split };
+      reviewedModels = [...new Set([store.scene.model, ...reviewedModels])].slice(0, 2);
     }
-    save.disabled = false;
+    picks.phrases = soFar?.phrases ?? null;
+    picks.draw();
+    mistakes.show(soFar);
+    mistakes.mark(picks.markedIn(source));
+    isTraining.checked = trainedOnIt.has(store.scene.model);
+    title.title = picks.onShow?.picture.file ?? store.folder?.title ?? "";
+    setText(title, title.title);
+    questions.ask(error);
+    save.hidden = !summary;
+    drawPages();
+    report.update();
+    if (soFar && store.scene.tab === "explore" && (isWhole ? autoPicks > 0 : autoPicks === 2 && soFar.mistakes)) {
+      autoPicks = isWhole ? 0 : 1;
+      source.open(soFar.pictures[0]);
+    }
   }
 
-  box.append(element("div", { class: "row spread" }, title, element("div", { class: "row" }, save, close)));
-  const shortcuts = shortcutsPage(store);
+  function drawPages() {
+    const shown = summary ? open : "mistakes";
+    choices.show(
+      pagesOf(givesValues(store.model)).map((page) => ({ ...page, disabled: !summary && page.value !== "mistakes" })),
+      shown,
+    );
+    for (const [name, page] of Object.entries(pages)) {
+      page.element.hidden = name !== shown;
+      if ("update" in page) page.update();
+    }
+  }
+
+  let isBuilt = false;
+  // This listener comes before those of the pages, so none of them asks about a review that is over.
+  store.subscribe(() => {
+    if (!isBuilt) return;
+    if (store.folder !== shownFolder) forgetThePreviousFolder();
+    if (!same(asked(), shownFor)) forgetThePreviousReview();
+  });
+  /** @type {OpenReview} */
+  const review = {
+    askedBy: (page) => (summary && page === open && store.scene.tab === "explore" ? shownFor : null),
+    summary: () => summary,
+    modelBefore,
+    picks,
+    source,
+  };
+  const [cues, search, comparison] = [
+    cuesPage(store, review),
+    searchPages(store, review),
+    comparisonPage(store, review),
+  ];
+  const pages = { mistakes, cues, similar: search.similar, labels: search.labels, comparison };
+  const report = longWork(store, "report", {
+    request: () => wantedReport,
+    training: () => (wantedReport?.with_training ? search.training.folder : null),
+    onStop() {
+      wantedReport = null;
+    },
+    draw({ answer, isBusy }) {
+      save.disabled = isBusy;
+      if (!answer?.file || !wantedReport) return;
+      wantedReport = null;
+      download(new Blob([bytes(answer.file)]), "vitdemo-report.html");
+    },
+  });
+  const scoring = longWork(store, "review", { request: asked, draw });
+
   box.append(
+    element("div", { class: "row spread" }, title, element("div", { class: "row" }, save, close)),
     element(
       "div",
       { class: "row spread" },
       modelList(store),
       element("label", {}, isTraining, "Its training pictures"),
     ),
-    ...[
-      mistakes.headline,
-      progress,
-      problem,
-      questions.element,
-      mistakes.remarks,
-      pages.element,
-      mistakes.element,
-      shortcuts.element,
-    ],
+    ...[mistakes.headline, scoring.element, report.element, questions.element, choices.element],
+    ...Object.values(pages).map((page) => page.element),
   );
   for (const gesture of ["pointerdown", "keydown"]) {
     tab.addEventListener(gesture, () => {
       autoPicks = 0; // The visitor has taken over.
     });
   }
-  addEventListener("pagehide", () => store.folder?.forget());
-
-  const { query, update } = followScene(store, {
-    request() {
-      forgetThePreviousFolder();
-      return asked();
-    },
-    /** @returns {Promise<ReviewReply>} */
-    load: (request, signal, publish) =>
-      mergeReplies(/** @type {LabelledFolder} */ (store.folder).replies("review", request, signal), publish),
-    onRefusal() {}, // The panel shows the reason, and the visitor can choose another model there.
-    draw({ answer, isBusy, error }) {
-      box.hidden = !store.folder;
-      tab.classList.toggle("reviewing", !box.hidden);
-      setAttribute(box, "aria-busy", String(isBusy));
-      if (shownFor !== JSON.stringify(asked())) {
-        mistakes.show(null);
-        picked = null;
-        picks += 1; // A picture that is still on its way belongs to the previous review.
-        autoPicks = 2;
-      }
-      shownFor = JSON.stringify(asked());
-      mistakes.show(answer);
-      isTraining.checked = trainedOnIt.has(store.scene.model);
-      const onShow = picked?.picture === store.scene.picture ? picked : null;
-      mistakes.mark(onShow?.id ?? null);
-      title.title = onShow?.file ?? store.folder?.title ?? "";
-      setText(title, title.title);
-      progress.hidden = !isBusy;
-      if (answer) progress.value = answer.done;
-      else progress.removeAttribute("value");
-      problem.hidden = !(error instanceof Refusal);
-      setText(problem, error?.message ?? "");
-      questions.ask(error);
-
-      const isWhole = Boolean(answer) && !isBusy;
-      const options = PAGES.map((page) => ({ ...page, disabled: !isWhole && page.value !== "mistakes" }));
-      pages.show(options, isWhole ? open : "mistakes");
-      pages.element.hidden = givesValues(store.model); // Shortcuts are looked for class by class.
-      if (pages.element.hidden) open = "mistakes";
-      save.hidden = !isWhole;
-      mistakes.element.hidden = isWhole && open !== "mistakes";
-      shortcuts.show(
-        isWhole && !pages.element.hidden ? asked() : null,
-        answer?.true_classes ?? [],
-        mistakes.element.hidden,
-      );
-      if (answer && store.scene.tab === "explore" && (isWhole ? autoPicks > 0 : autoPicks === 2 && answer.mistakes)) {
-        autoPicks = isWhole ? 0 : 1;
-        queueMicrotask(() => pick(answer.pictures[0]));
-      }
-    },
+  addEventListener("pagehide", () => {
+    store.folder?.forget();
+    search.training.folder?.forget();
   });
+  isBuilt = true;
+  forgetThePreviousReview();
+  scoring.update();
 }

@@ -15,25 +15,20 @@ from pydantic import FailFast, NonNegativeInt, RootModel
 from vitdemo.app import limits
 from vitdemo.app.protocol.parsing import parse
 from vitdemo.app.protocol.refusals import UploadExpired
-from vitdemo.app.protocol.table_choices import TableChoices
+from vitdemo.app.services.storage.kept_reviews import KeptReview, KeptReviews, ReviewKey
 from vitdemo.data.folders import read_files, sort_into_splits
 from vitdemo.data.labelled_pictures import Splits
 from vitdemo.data.table_options import TableOptions
 from vitdemo.errors import InputError
-from vitdemo.model.loaded import Model
 from vitdemo.pictures.folder_search import PassedOver, Picture, Read, find_among, find_pictures
-from vitdemo.review.evaluating import AnyReview
-from vitdemo.review.shortcuts import MeanMap, Shortcut
 
 _Listing = RootModel[Annotated[list[tuple[str, NonNegativeInt]], FailFast()]]  # each file's path and size
 _LONGEST_LISTING = 4 * limits.MB
-# This says what a review is of: the model, whether the pictures are its training pictures, and how a table is read.
-ReviewKey = tuple[Model, bool, TableChoices]
 
 
 @dataclass
 class UploadedFolder:
-    """An upload, the pictures in it, and the results of its latest review."""
+    """An upload, and the pictures in it."""
 
     file: Path
     size: int
@@ -41,25 +36,18 @@ class UploadedFolder:
     by_name: dict[str, Picture] = field(default_factory=dict)
     passed_over: list[PassedOver] = field(default_factory=list)
     expiry: asyncio.TimerHandle | None = None
-    review_key: ReviewKey | None = None
-    review: AnyReview | None = None
-    means: dict[int, MeanMap] = field(default_factory=dict)
-    shortcuts: dict[int, Shortcut] = field(default_factory=dict)
 
     def splits(self, options: TableOptions) -> Splits:
         """Reads the labels. That waits for a review, since a table's reading depends on the model and the visitor."""
         return read_files(list(self.by_name.values()), self.passed_over, self.title, False, options)
 
-    def keep(self, key: ReviewKey | None, review: AnyReview | None) -> None:
-        """Replaces the review, and drops the results that were computed from the previous one."""
-        self.review_key, self.review, self.means, self.shortcuts = key, review, {}, {}
-
 
 class FolderStore:
-    """Only the event loop may call these methods, except for `forget_model`, which any thread may call."""
+    """Only the event loop may call these methods, except for `keep`, which any thread may call."""
 
     def __init__(self, scratch: Path) -> None:
         self._scratch, self._by_name = scratch, dict[str, UploadedFolder]()
+        self.reviews = KeptReviews()
 
     async def receive(self, body: AsyncIterator[bytes], size: int, is_zip: bool) -> str:
         """Stores an upload and returns its name.
@@ -98,15 +86,16 @@ class FolderStore:
 
     def delete(self, name: str) -> None:
         if folder := self._by_name.pop(name, None):
-            folder.keep(None, None)
+            self.reviews.forget_folder(name)
             folder.passed_over, folder.by_name = [], {}  # This lets go of a zip, which closes it.
             shutil.rmtree(folder.file.parent, ignore_errors=True)
 
-    def forget_model(self, model: Model) -> None:
-        """Drops the reviews that were made with this model."""
-        for folder in list(self._by_name.values()):
-            if folder.review_key and folder.review_key[0] is model:
-                folder.keep(None, None)
+    def keep(self, key: ReviewKey, kept: KeptReview) -> None:
+        """Keeps a review, unless one of its folders was deleted while it was made."""
+        self.reviews.put(key, kept)
+        for name in filter(None, (key.folder, key.training)):
+            if name not in self._by_name:
+                self.reviews.forget_folder(name)
 
 
 def _find_pictures(file: Path, is_zip: bool) -> tuple[list[Picture], list[PassedOver]]:
