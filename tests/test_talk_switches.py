@@ -25,7 +25,10 @@ def assert_plays(page):
 
 def test_format_3_is_read():
     talk = read_talk_file(FIXTURE)
-    assert [scene.values("heads-off", "layers-off", "neurons-off") for scene in talk.scenes] == [["11.3", "4"], ["7.20"]]
+    assert [scene.values("heads-off", "layers-off", "neurons-off") for scene in talk.scenes] == [
+        ["11.3", "4"],
+        ["7.20"],
+    ]
 
 
 @pytest.mark.slow

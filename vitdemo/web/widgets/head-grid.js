@@ -125,7 +125,7 @@ export class HeadGrid {
     const rows = this.#rows.map((row) => row.map((cell) => element("span", { role: "gridcell" }, cell)));
     rows[0].push(element("span", { role: "gridcell", class: "skip-title" }, "Skip"));
     this.element.replaceChildren(...rows.map((cells) => element("div", { role: "row" }, cells)));
-    this.element.classList.toggle("dense", depth > 16 || count > 12);
+    this.element.classList.toggle("dense", depth > 16 || count > 9);
   }
 
   /** @param {Spot} spot @param {string} name @param {string} [text] */
