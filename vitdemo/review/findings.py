@@ -27,8 +27,7 @@ class ChangeFinding(Finding):
 
     kind = "change"
     change: Change
-    cue: Cue | None = None  # the class's strongest cue, if the change was also tried around it
-    lost_through_cue: int = 0  # the right answers that the change costs only because it spoils that cue
+    lost_through_cues: int = 0  # the right answers that it costs only because it spoils the class's strong cues
 
     @property
     def title(self) -> str:
@@ -58,11 +57,11 @@ class ChangeFinding(Finding):
 
     @property
     def right_in_control(self) -> float:
-        """The right answers that the class would keep if it lost the same share as the control, and its cue's part."""
+        """The right answers that the class would keep if it lost the same share as the control, and its cues' part."""
         if not self.change.keeps_shapes:
             return 0
         _, before, after = self._control
-        return max(0, self.right_before * (min(1, after / before) if before else 1) - self.lost_through_cue)
+        return max(0, self.right_before * (min(1, after / before) if before else 1) - self.lost_through_cues)
 
     @property
     def verdict(self) -> str:
@@ -75,10 +74,8 @@ class ChangeFinding(Finding):
             said.append("This destroys the object, so no fall counts. Answers that stay right need no large shapes.")
         elif before:
             said.append(f"{name} from {before} to {after}.")
-        if self.cue and self.lost_through_cue:
-            said.append(
-                f"The change spoils cue {self.cue.number}, which explains {self.lost_through_cue} of the losses."
-            )
+        if self.lost_through_cues:
+            said.append(f"The change also spoils a strong cue, which explains {self.lost_through_cues} of the losses.")
         return " ".join(said)
 
     def to_dict(self) -> dict[str, Any]:
@@ -108,10 +105,11 @@ def _steps(review: "Review", target: int | None, passes_by_class: dict[int, int]
         yield from (step(status, done) for done in review.known_change_steps(change.name))
         passes += len(review.pictures)
         finding = _of_worst_class(review, review.known_changes[change.name], change, target)
-        cue = next((each for each in cues if each.target == finding.target and each.is_strong), None)
-        if cue and finding.is_strong:
-            waiting = step(status, 0)
-            finding = yield from reported(_around_cue(finding, cue), lambda _, waiting=waiting: waiting)
+        strong = [cue for cue in cues if cue.target == finding.target and cue.is_strong]
+        if strong and finding.is_strong:
+            finding = yield from reported(
+                _around_cues(finding, strong), lambda _: step("Testing the change around the cues…", 0)
+            )
         changes.append(finding)
     labels = [review.classes[each] for each in passes_by_class]
     tested = f"{cues_tested(len(cues), labels)}, and all pictures were scored under {len(CHANGES)} changes."
@@ -140,14 +138,16 @@ def _of_worst_class(before: "Review", after: "Review", change: Change, target: i
     return max(relevant, key=lambda each: (each.is_strong, each.lost, each.right_before - each.right_after))
 
 
-def _around_cue(finding: ChangeFinding, cue: Cue) -> Generator[int, None, ChangeFinding]:
-    """Measures how much of a change's cost is the cue's, as when a blur makes a watermark unreadable.
+def _around_cues(finding: ChangeFinding, cues: list[Cue]) -> Generator[int, None, ChangeFinding]:
+    """Measures how much of a change's cost belongs to the cues, as when a blur makes a watermark unreadable.
 
-    The change is made again everywhere but on the cue, and as a control everywhere but on as many other patches.
+    The change is made again everywhere but on the cues, and as a control everywhere but on as many other patches.
     """
     changed, right = finding.after.reader, []
-    for erased in (cue.after, cue.control):
-        spared = erased.reader.holes[-1]._replace(filled_by=finding.before.reader)
-        review = yield from cue.before.rescoring_steps(replace(changed, holes=(*changed.holes, spared)))
-        right.append(right_of(review, cue.target))
-    return replace(finding, cue=cue, lost_through_cue=min(max(0, right[0] - right[1]), int(finding.lost)))
+    for erased in ([cue.after for cue in cues], [cue.control for cue in cues]):
+        spared = (each.reader.holes[-1]._replace(filled_by=finding.before.reader) for each in erased)
+        review = yield from cues[0].before.rescoring_steps(replace(changed, holes=(*changed.holes, *spared)))
+        right.append(right_of(review, finding.target))
+    return replace(
+        finding, lost_through_cues=min(max(0, right[0] - right[1]), finding.right_before - finding.right_after)
+    )
