@@ -34,10 +34,12 @@ SMALL = {"string": "a", "integer": 0, "number": 0, "boolean": True}
 TOO_LARGE = {"string": "a" * (limits.REQUEST_LETTERS + 1), "integer": 10**200, "number": float("inf")}
 
 
-def smallest(schema, definitions):
+def smallest(schema, definitions, integer=0):
     schema = definitions[schema["$ref"].split("/")[-1]] if "$ref" in schema else schema
+    if "prefixItems" in schema:
+        return [smallest(item, definitions, integer) for item in schema["prefixItems"]]
     if "properties" not in schema:
-        return SMALL[schema["type"]]
+        return (SMALL | {"integer": integer})[schema["type"]]
     return {name: smallest(schema["properties"][name], definitions) for name in schema.get("required", ())}
 
 
@@ -56,7 +58,8 @@ def variations(schema, definitions, values, length=0):
         yield from ([value] * len(schema["prefixItems"]) for value in variations(item, definitions, values, length))
     if item := schema.get("items"):
         yield from ([value] for value in variations(item, definitions, values, length))
-        yield from [[smallest(item, definitions)] * length] if length else ()
+        # The entries differ, since a switch that is named twice counts once.
+        yield from [[smallest(item, definitions, place) for place in range(length)]] if length else ()
     if isinstance(item := schema.get("additionalProperties"), dict):
         yield from ({"a": value} for value in variations(item, definitions, values, length))
         yield from [dict.fromkeys(map(str, range(length)), 0), {values["string"]: 0}] if length else ()
@@ -123,7 +126,7 @@ def test_values_are_counted_exactly_without_parsing(value, indent, encoding):
 def test_the_largest_scene_that_the_page_makes_is_within_the_bounds():
     largest = {
         "phrases": ["😀" * limits.PHRASE_LETTERS] * limits.PHRASES,
-        "edits": {"erased": list(range(1400))},
+        "edits": {"erased": list(range(1400)), "neurons": [[0, index] for index in range(limits.SWITCHES)]},
         "colours_before": "AAAA" * 2 * 1400,
     }
     assert len(parse(QUESTIONS["show"].request_type, json.dumps(SCENE | largest)).colours_before) == 3 * 2 * 1400
