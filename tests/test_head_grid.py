@@ -41,6 +41,7 @@ def dog(**switches):
     return vitdemo.explain(model("vit-ti16", "auto"), vitdemo.EXAMPLES / "dog.jpg", 56, edits=Edits(**switches))
 
 
+@pytest.mark.slow
 def test_a_click_switches_a_head_off_and_the_page_agrees_with_the_library(visit):
     page = visit(SCENE, metered=True)
     click(page, "Layer 11, head 3")

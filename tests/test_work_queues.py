@@ -30,8 +30,9 @@ from vitdemo.app.services.scheduling.work_queues import WorkQueue
 from vitdemo.app.services.served_models import choose_served_models
 from vitdemo.app.services.services import Services
 from vitdemo.app.services.storage.picture_store import find_examples
-from vitdemo.app.tabs import compare, explore, folder_question
+from vitdemo.app.tabs import compare, explore, heads, folder_question
 from vitdemo.data.sources import open_data
+from vitdemo.explaining.picture_pass import PicturePass
 from vitdemo.model import hardware
 from vitdemo.model.acceleration import can_pack
 from vitdemo.model.provenance import Provenance
@@ -56,6 +57,27 @@ def services(tmp_path, monkeypatch):
 async def answer(services, question, request_type=MapRequest, **choices):
     request = request_type(**{"picture": "dog", "model": "vit-ti16", "patch_size": 56, **choices})
     return [reply async for reply in question.replies(services, request)]
+
+
+def test_visitors_share_the_exact_effects_of_heads_and_none_are_computed_for_nobody(services, monkeypatch):
+    computed, layer_effects, question = [], PicturePass.layer_effects, heads.QUESTIONS["head_effects"]
+
+    def noted(picture_pass, target, layer):
+        computed.append(layer)
+        return layer_effects(picture_pass, target, layer)
+
+    async def leave_early_and_then_ask_as_a_class():
+        replies = question.replies(services, heads.EffectsRequest(picture="dog", model="vit-ti16", patch_size=56))
+        while (await anext(replies)).get("done", 0) == 0:
+            pass
+        await replies.aclose()
+        assert computed == [11]
+        return await asyncio.gather(*(answer(services, question, heads.EffectsRequest) for _ in range(60)))
+
+    monkeypatch.setattr(PicturePass, "layer_effects", noted)
+    first, *others = (replies[-1] for replies in run_async(leave_early_and_then_ask_as_a_class()))
+    assert computed == [*range(11, -1, -1)]
+    assert first["done"] == 1 and all(each == first for each in others)
 
 
 def test_a_heavy_job_does_not_hold_up_a_cheap_one(services):

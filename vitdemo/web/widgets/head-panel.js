@@ -33,7 +33,7 @@ export function headPanel(store, page, onScreen, redraw) {
   let pointed = null;
   /** @type {{ about: string, reply: EffectsReply } | null} The colours stay until those after a switch arrive. */
   let coloured = null;
-  let modelShown = "";
+  let drawnScene = store.scene;
   const isOpen = () => store.scene.tab === "explore" && takes(shownKind(store), "head");
   const chosen = () => ({ layer: store.scene.view.layer ?? store.model.depth - 1, head: store.scene.view.head });
   /** @param {number} layer @param {number | null} head */
@@ -82,11 +82,12 @@ export function headPanel(store, page, onScreen, redraw) {
     load: (request, signal, publish) => mergeReplies(replies(store, "head_effects", request, signal), publish),
     onRefusal: () => {}, // The legend gives the reason.
     draw({ answer, error, isBusy }) {
-      const opens = isOpen() && page.heads.hidden && onScreen() !== null;
+      const [before, { tab, slide, model }] = [drawnScene, store.scene];
+      drawnScene = store.scene;
+      const opensByClick = page.heads.hidden && onScreen() !== null && before.tab === tab && before.slide === slide;
       page.heads.hidden = !isOpen();
       page.tab.classList.toggle("with-heads", isOpen());
-      if (!isOpen() || modelShown !== store.scene.model) pointed = null; // A key can change both under the pointer.
-      modelShown = store.scene.model;
+      if (!isOpen() || before.model !== model) pointed = null; // A key can change both under the pointer.
       if (!isOpen()) return;
       const about = JSON.stringify({ ...effectsRequest(store), edits: null });
       if (answer) coloured = { about, reply: answer };
@@ -98,7 +99,7 @@ export function headPanel(store, page, onScreen, redraw) {
       drawLegend(error instanceof Refusal ? error.message : "");
       setAttribute(page.headProgress, "aria-busy", String(isBusy));
       describe();
-      if (opens) grid.element.scrollIntoView({ block: "nearest" }); // On a phone it opens below the screen's edge.
+      if (opensByClick) grid.element.scrollIntoView({ block: "nearest" }); // On a phone it is below the screen's edge.
     },
   });
 
