@@ -30,7 +30,7 @@ from vitdemo.app.services.scheduling.work_queues import WorkQueue
 from vitdemo.app.services.served_models import choose_served_models
 from vitdemo.app.services.services import Services
 from vitdemo.app.services.storage.picture_store import find_examples
-from vitdemo.app.tabs import compare, explore, heads, folder_question
+from vitdemo.app.tabs import compare, explore, folder_question, heads
 from vitdemo.data.sources import open_data
 from vitdemo.explaining.picture_pass import PicturePass
 from vitdemo.model import hardware

@@ -34,8 +34,8 @@ const switchesPartsOff = ({ query }) =>
  * @param {Talk} talk
  */
 export function talkFile(talk) {
-  const hasExercises = talk.scenes.some(({ question, answer }) => question || answer);
-  const format = talk.scenes.some(switchesPartsOff) ? 3 : hasExercises ? 2 : 1;
+  let format = talk.scenes.some(({ question, answer }) => question || answer) ? 2 : 1;
+  if (talk.scenes.some(switchesPartsOff)) format = 3;
   return new Blob([JSON.stringify({ vitdemo_talk: format, ...talk }, null, 1)]);
 }
 
