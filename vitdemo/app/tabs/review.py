@@ -145,7 +145,7 @@ def _finding_steps(kept: KeptReview, target: int) -> Generator[FindingsReply, No
 def _class_steps(review: Review, target: int) -> Generator[FindingsReply, None, EncodedFindings]:
     steps, pace, sent = review.finding_steps(target), Pace(), None
     for so_far in steps:
-        reply = FindingsReply(done=0.99 * so_far.done, stage=so_far.status)
+        reply = FindingsReply(done=0.99 * so_far.done, stage=so_far.status or "Ranking the cues…")
         if pace.is_due() and (found := encode_findings(review, so_far, review.classes[target])) != sent:
             reply["found"] = sent = found
         if so_far.done < 1:
