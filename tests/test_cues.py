@@ -22,6 +22,7 @@ from vitdemo.review.changes import CHANGES
 from vitdemo.review.cue_candidates import find_candidates, most_promising
 from vitdemo.review.erasures import control_region
 from vitdemo.review.findings import ChangeFinding
+from vitdemo.review.picture_reader import Holes
 
 DATA = {"a": blotches(8, size=(48, 40)), "b": blotches(8, seed=1, size=(48, 40))}
 
@@ -94,6 +95,17 @@ def test_a_cue_is_measured_by_erasing_its_masks():
     for picture, logits in zip(cues[0].before.pictures, cues[0].after.logits, strict=True):
         edits = vitdemo.Edits(erased=tuple(marked_patches(cues[0].masks[picture.name])))
         close(review.reader.explain(picture).edited(edits).logits, logits, 1e-4)
+
+
+def test_a_change_can_spare_a_cue():
+    review = tiny_review()
+    masks = review.cues("b")[0].masks
+    picture = next(each for each in review.pictures if each.name in masks and masks[each.name].any())
+    mask, grey = masks[picture.name], review.under("grey").reader
+    sparing = replace(grey, holes=(Holes({picture.position: mask}, filled_by=review.reader),))
+    on_cue = mask.repeat_interleave(8, dim=0).repeat_interleave(8, dim=1)
+    expected = review.reader.prepare(picture).pixels.where(on_cue, grey.prepare(picture).pixels)
+    assert sparing.prepare(picture).pixels.equal(expected)
 
 
 def test_the_findings_come_in_steps_and_never_give_an_all_clear():

@@ -9,7 +9,7 @@ from PIL import Image, ImageFilter, ImageOps
 from vitdemo.errors import InputError, check_choice, check_type
 from vitdemo.review.picture_reader import PictureFunction, Reader
 
-BLUR_RADIUS = 0.01  # as a share of the picture's shorter side
+BLUR_RADIUS = 0.01  # as a share of the picture's shorter side. It is at least one pixel.
 BRIGHTER_GAMMA = 0.7  # A power makes a picture brighter without turning its light parts plain white.
 
 
@@ -26,7 +26,7 @@ def _by(function: PictureFunction) -> Callable[[Reader], Reader]:
 
 
 def _blurred(picture: Image.Image) -> Image.Image:
-    return picture.filter(ImageFilter.GaussianBlur(BLUR_RADIUS * min(picture.size)))
+    return picture.filter(ImageFilter.GaussianBlur(max(1, BLUR_RADIUS * min(picture.size))))
 
 
 def _brighter(picture: Image.Image) -> Image.Image:
@@ -61,7 +61,7 @@ def change_for(choice: str | PictureFunction) -> Change:
             raise InputError(f"The function must return a PIL picture, and it returned {type(changed).__name__}.")
         return changed
 
-    name = getattr(choice, "__name__", type(choice).__name__)
-    return Change(
-        name, name, f"changed by “{name}”", lambda reader: replace(_by(checked)(reader), reads_full_size=True)
-    )
+    def apply(reader: Reader) -> Reader:
+        return replace(reader, changes=(*reader.changes, checked), reads_full_size=True)
+
+    return Change("function", "Your function", "changed by your function", apply)

@@ -59,7 +59,7 @@ class Cue(Erasure):
     def verdict(self) -> str:
         sizes = [size for mask in self.masks.values() if (size := int(mask.sum()))]
         where = f"It was found in {len(sizes)} of the pictures, on about {round(fmean(sizes))} of their patches."
-        return f"{self._result('this cue')} {where}"
+        return f"{self._result('this cue erased')} {where}"
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"crops": [{"file": each.file, "box": each.box} for each in self.sources]}
@@ -86,6 +86,8 @@ def cue_steps(review: "Review", target: int) -> Iterator[Findings[Cue]]:
 
 
 class _CueSearch:
+    """The search for one class. Each stage is a generator that yields the cues so far, and returns its result."""
+
     def __init__(self, review: "Review", target: int) -> None:
         self.review, self.target, self.reader, self.label = review, target, review.reader, review.classes[target]
         self.places, self.grid = review.places_of(target), review.model.grid_at(review.model.patch_size)
@@ -103,7 +105,8 @@ class _CueSearch:
             by_file = {picture.name: mask for picture, mask in zip(self.before.pictures, own, strict=True)}
             shown = preview.number, preview.crops, preview.sources
             self.cues.append(Cue(self.target, self.before, after, control, *shown, by_file))
-        yield Findings(self.cues, tested=f"{cues_tested(len(self.cues), [self.label])}.")
+        tested = f"{cues_tested(len(self.cues), [self.label])}. Colour and sharpness were not changed."
+        yield Findings(self.cues, tested=tested)
 
     def _step(self, status: str, passes: int) -> Findings[Cue]:
         self.passes += passes
@@ -151,10 +154,8 @@ class _CueSearch:
         masks, (model, _, pixels, grid, _) = self._masks(candidates, sampled.features), sampled.prepared
         is_here, truth = masks.flatten(1).any(dim=1), int(self.review.scores.true_classes[sampled.place])
         versions = [pixels, *(erase(pixels, mask) for mask in masks[is_here])]
-        batches = (torch.stack(list(batch)) for batch in self.reader.batches(versions))
-        logits = (
-            torch.cat([model.logits(batch, grid, self.reader.edits.intervention) for batch in batches]).float().cpu()
-        )
+        run = partial(model.logits, grid=grid, intervention=self.reader.edits.intervention)
+        logits = torch.cat([run(torch.stack(list(batch))) for batch in self.reader.batches(versions)]).float().cpu()
         odds = logits[:, truth] - logits.index_fill(1, torch.tensor(truth), -torch.inf).logsumexp(dim=1)
         return torch.zeros(len(masks)).masked_scatter(is_here, odds[0] - odds[1:])
 
@@ -181,13 +182,10 @@ class _CueSearch:
             place, picture = self.sample[index].place, self.sample[index].prepared.picture
             row, col = divmod(int(patches[index]), cols)
             top, left = (min(max(0, at - side // 2), length - side) for at, length in ((row, rows), (col, cols)))
-            source = CropSource(self.review.pictures[place].name, place, (left, top, left + side, top + side))
-            (x, x_end), (y, y_end) = (
-                (first * pixels / cells, (first + side) * pixels / cells)
-                for first, pixels, cells in ((left, picture.width, cols), (top, picture.height, rows))
-            )
-            crops.append(picture.resize((CROP_PIXELS, CROP_PIXELS), box=(x, y, x_end, y_end)))
-            sources.append(source)
+            x, y, right, bottom = picture.width / cols, picture.height / rows, left + side, top + side
+            box = left * x, top * y, min(right * x, picture.width), min(bottom * y, picture.height)
+            crops.append(picture.resize((CROP_PIXELS, CROP_PIXELS), box=box))
+            sources.append(CropSource(self.review.pictures[place].name, place, (left, top, right, bottom)))
         return crops, sources
 
     def _locating(self, candidates: Candidates) -> Generator[Findings[Cue], None, list[Tensor]]:

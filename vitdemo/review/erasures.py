@@ -35,6 +35,6 @@ class Erasure(Finding):
 
     def _result(self, erased: str) -> str:
         return (
-            f"With {erased} erased, “{self.label}” goes from {self.right_before} to {self.right_after} right of "
+            f"With {erased}, “{self.label}” goes from {self.right_before} to {self.right_after} right of "
             f"{self.pictures}. With as many patches erased elsewhere, it has {self.right_in_control} right."
         )

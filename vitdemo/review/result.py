@@ -169,7 +169,8 @@ class Review(BaseReview, Evaluation):
 
     def known_change_steps(self, name: str) -> Iterator[int]:
         if name not in self.known_changes:
-            self.known_changes[name] = yield from self.under_steps(name)
+            review = yield from self.under_steps(name)
+            self.known_changes[name] = replace(review, scores=review.scores._replace(logits=None))  # They may be large.
 
     def places_of(self, index: int) -> list[int]:
         """Returns the indices of the pictures of a class, which must have some."""

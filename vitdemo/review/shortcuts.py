@@ -101,8 +101,9 @@ class Shortcut(Erasure):
     @property
     def verdict(self) -> str:
         before, after, control = (f"{each.accuracy:.1%}" for each in (self.before, self.after, self.control))
+        erased = f"these {int(self.region.sum())} patches erased from every picture"
         return (
-            f"{self._result(f'these {int(self.region.sum())} patches')} Over all classes, accuracy goes from {before} "
+            f"{self._result(erased)} Over all classes, accuracy goes from {before} "
             f"to {after}, and to {control} in the control. Only this fixed place was tested, so the model may still "
             "go by something that moves, by colour or by sharpness."
         )
