@@ -47,7 +47,8 @@ def test_all_four_questions(folder):
     assert result["mistakes"][0]["similar"] == [each.to_dict() for each in neighbours]
     assert result["findings"][0]["verdict"] == findings.verdict and result["training_data"]["pictures"] == 12
     assert result["under"]["grey"]["classes"] == after.under("grey").to_dict()["classes"]
-    assert report.exists()
+    page = report.read_text("utf-8")
+    assert all(text in page for text in ("McNemar", neighbours[0].file, "may also depend on things", "grey"))
 
     printed = evaluate(folder / "new", data, *questions, "--mistakes", "2").stdout
     for text in (comparison.verdict, findings.verdict, neighbours[0].sentence, "from “ant” to “bee”", "and 8 more"):

@@ -98,6 +98,9 @@ def test_the_example_notebook_runs(tmp_path):
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert any("iframe" in output.get("data", {}).get("text/html", "") for output in outputs)
     assert (tmp_path / "report.html").exists()
+    shown = "".join(output.get("data", {}).get("text/plain", "") for output in outputs)
+    assert "The strongest finding" in shown and "is better here by more than chance" in shown
+    assert all(f"train/fine/scratched-{number}.png: labelled “fine”" in shown for number in range(4))
 
 
 def run_the_install_cell(python, source, folder, **variables):

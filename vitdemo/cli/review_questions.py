@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, cast
 
 import typer
+from tqdm import tqdm
 
 from vitdemo.cli.terminal_output import class_line, list_left_out
 from vitdemo.review.changes import CHANGES
@@ -44,7 +45,7 @@ class ReviewQuestions:
         self._print("", heading, found.verdict, *self._changed_lines(before, found))
 
     def shortcut(self, name: str) -> None:
-        with progress_bar(printable(f"Testing “{name}” for a shortcut"), True):
+        with _status_line(f"Testing “{name}” for a shortcut…"):
             self._shortcuts.append(found := self.review.shortcut(name))
         tested = {"class": name, "region": found.region.tolist(), "mean_map": found.mean.values.tolist()}
         accuracies = {key: getattr(found, key).accuracy for key in ("before", "after", "control")}
@@ -57,7 +58,7 @@ class ReviewQuestions:
             raise no_shortcuts(self.review.model)
         with progress_bar("", True) as bar:
             for found in self.review.finding_steps(name):
-                bar.set_description_str(printable(found.status), refresh=False)
+                bar.set_description_str(printable(found.status.removesuffix("…")), refresh=False)
                 bar.update(found.done - bar.n)
         self._findings.append(found)
         self.result.setdefault("findings", []).append({"class": name} | found.to_dict())
@@ -102,8 +103,17 @@ class ReviewQuestions:
             typer.echo(json.dumps(self.result))
 
     def save(self, path: Path) -> None:
-        with progress_bar("Making the report", True):
-            save_report(self.review, path, self._shortcuts)
+        with _status_line("Making the report…") as line:
+            save_report(
+                self.review,
+                path,
+                self._shortcuts,
+                findings=self._findings,
+                under=self._under,
+                training=self._training,
+                before=self._before,
+                on_step=line.set_description_str,
+            )
         typer.echo(printable(f"Saved {path}."), err=self._as_json)
 
     def _changed_lines(self, before: AnyReview, found: ReviewComparison) -> list[str]:
@@ -125,6 +135,11 @@ class ReviewQuestions:
     def _print(self, *lines: str) -> None:
         if lines and not self._as_json:
             typer.echo("\n".join(map(printable, lines)))
+
+
+def _status_line(text: str) -> "tqdm[Any]":
+    """Returns a line that says what is being done, for work of unknown length. It shows only in a terminal."""
+    return tqdm(desc=printable(text), bar_format="{desc} {elapsed}", disable=None, leave=False)
 
 
 def _score_lines(review: AnyReview) -> list[str]:

@@ -19,10 +19,11 @@ from vitdemo.review.choosing_splits import first_split_with_values, in_order_of_
 from vitdemo.review.picture_reader import Reader
 from vitdemo.review.picture_records import PictureRecords, content_hash
 from vitdemo.review.similar_pictures import EmbeddedPictures, label_checking_steps
+from vitdemo.review.steps import reported
 
 NARROWEST_EMBEDDING = 3  # With fewer numbers, nearly all pictures of a class have the same direction.
 PICTURES_IN_A_STEP = 32  # while the pictures are only hashed
-HASHING, EMBEDDING = 0.02, 0.96  # These are shares of the progress bar. Checking the labels takes the rest.
+HASHING, EMBEDDING, CHECKING = 0.02, 0.94, 0.04  # their shares of a progress bar
 
 Key = tuple[int, bool, bool]  # a picture's content, and whether it comes resized and normalised
 
@@ -71,7 +72,7 @@ class Embedder:
             checking = label_checking_steps(
                 self.reader, labelled._replace(pictures=readable, left_out=left_out), records
             )
-            result = yield from _within(HASHING + EMBEDDING, 1, checking)
+            result = yield from reported(checking, lambda done: 1 - CHECKING * (1 - done))
         self._last = (listing, is_read), result
         yield result
 
@@ -137,14 +138,3 @@ def _check_width(records: PictureRecords, model: Model) -> None:
             f"The embedding of {model.title}, which its last layer reads, is only {width} long. That is too short to "
             "tell which pictures are similar."
         )
-
-
-def _within(
-    start: float, end: float, steps: Generator[float, None, EmbeddedPictures]
-) -> Generator[float, None, EmbeddedPictures]:
-    """Yields the steps' shares as a part of a longer task, and returns their result."""
-    try:
-        while True:
-            yield start + (end - start) * next(steps)
-    except StopIteration as finished:
-        return finished.value

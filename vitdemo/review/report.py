@@ -1,6 +1,6 @@
 """Writes a review as one HTML file that needs no server. It reuses the scripts that draw the review on the page."""
 
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NotRequired
@@ -100,8 +100,9 @@ def save_report(
     under: Mapping[str, Review | ValueReview] | None = None,
     training: DataSource | EmbeddedPictures | None = None,
     before: Review | ValueReview | None = None,
+    on_step: Callable[[str], object] = id,
 ) -> None:
-    """Writes the report. `Review.save` describes the arguments."""
+    """Writes the report, and tells `on_step` what it is doing. `Review.save` describes the other arguments."""
     check_report_name(path)
     if before is not None:
         check_type(before, type(review), "`before` must be an earlier review of the same kind, from vitdemo.evaluate.")
@@ -111,7 +112,7 @@ def save_report(
         comparison=None if before is None else encode_comparison(before, review),
         training=None if training is None else review.embed(training),
     )
-    atomic_write(path.expanduser(), result_of(report_steps(review, results)))
+    atomic_write(path.expanduser(), result_of(reported(report_steps(review, results), on_step)))
 
 
 def _encode_lists(review: Review | ValueReview, findings: object) -> list[EncodedFindings]:
