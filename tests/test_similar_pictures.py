@@ -125,6 +125,14 @@ def test_a_data_set_that_augments_and_a_table_with_options(ours, data):
         assert [(each.truth, round(each.similarity, 4)) for each in review.nearest(mistake, source)] == expected
 
 
+def test_a_review_of_normalised_tensors_searches_them_and_files(ours, data, embedded):
+    tensors = {"bee": list(torch.randn(3, 3, 32, 32, generator=torch.Generator().manual_seed(0)))}
+    review = vitdemo.evaluate(ours, tensors, normalised=True)
+    mistake = review.mistakes()[0]
+    assert review.nearest(mistake, tensors)[1].why().neighbour_map.shape == (4, 4) and len(embedded) == 3
+    assert len(review.nearest(mistake, data)) == 5
+
+
 def test_a_changed_review_searches_the_untouched_pictures(ours, data):
     review = vitdemo.evaluate(ours, data)
     grey = review.under("grey")

@@ -1,5 +1,6 @@
 """The command `vitdemo evaluate`, which scores a model on labelled pictures and looks into its mistakes."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -107,6 +108,7 @@ def evaluate(
     from vitdemo.model.hardware import fit_threads
     from vitdemo.review.changes import change_for
     from vitdemo.review.choosing_splits import outputs_of
+    from vitdemo.review.evaluating import AnyReview
     from vitdemo.review.report import check_report_name
     from vitdemo.review.value_review import no_shortcuts
 
@@ -130,7 +132,7 @@ def evaluate(
     training_columns = columns if training_data and _may_hold_a_table(Path(training_data).expanduser()) else {}
     if training_data and training_data != data:  # A mistake in its name should not come out only after the scoring.
         open_splits(training_data, options=TableOptions(outputs=outputs_of(loaded), **training_columns))
-    review_of = partial(vitdemo.evaluate, on=on, progress=True, **columns, **tables)
+    review_of: Callable[..., AnyReview] = partial(vitdemo.evaluate, on=on, progress=True, **columns, **tables)
     questions = ReviewQuestions(review_of(loaded, data), as_json, mistakes)
     is_stopped = False
     try:
@@ -143,17 +145,18 @@ def evaluate(
             questions.under(name)
         for name in shortcut or ():
             questions.shortcut(name)
-        for target in [*[None] * findings, *(findings_for or ())]:
-            questions.findings(target)
+        if findings:
+            questions.findings(None)
+        for name in findings_for or ():
+            questions.findings(name)
     except InputError:
         if out:
             questions.save(out)  # The work so far may have taken long, so its report is kept.
         raise
     except KeyboardInterrupt:
         is_stopped = questions.result["stopped"] = True
-        typer.echo(
-            "Stopped." + " The report gets what was finished. Press Ctrl+C again to skip it." * bool(out), err=True
-        )
+        advice = " The report gets what was finished. Press Ctrl+C again to skip it." if out else ""
+        typer.echo(f"Stopped.{advice}", err=True)
     questions.print_json()
     if out:
         questions.save(out)

@@ -15,6 +15,7 @@ from vitdemo.data.table_options import TableOptions
 from vitdemo.errors import InputError
 from vitdemo.model.loaded import Model
 from vitdemo.model.model_state import ModelState
+from vitdemo.pictures.arrays import Array
 from vitdemo.review.choosing_splits import first_split_with_values, in_order_of_preference
 from vitdemo.review.picture_reader import Reader
 from vitdemo.review.picture_records import PictureRecords, content_hash
@@ -50,7 +51,8 @@ class Embedder:
     """Knows a picture by its content, so it notices a changed file, and finds a renamed or relabelled one again."""
 
     def __init__(self, reader: Reader, state: ModelState | None) -> None:
-        self.reader, self._state = reader, state or ModelState(reader.model)
+        self.reader, self._state = replace(reader, normalised=False), state or ModelState(reader.model)
+        self._arrays_are_normalised = reader.normalised  # The data to search may be files, which never are.
         self._known: dict[Key, tuple[PictureRecords, int]] = {}  # where each picture's row is
         self._last: tuple[Any, EmbeddedPictures] | None = None  # It saves checking the same labels again.
 
@@ -61,10 +63,9 @@ class Embedder:
 
     def steps(self, labelled: LabelledSet) -> Iterator[float | EmbeddedPictures]:
         """Yields the share that is done, and finally the result. After a stop, the next call goes on from there."""
-        keys, left_out = yield from self._hashing_steps(labelled.pictures)
-        pictures = [labelled.pictures[place] for place in keys]
-        listing = list(keys.values()), [(each.data_class, each.values) for each in pictures]
-        records, is_read = yield from self._embedding_steps(pictures, list(keys.values()), left_out)
+        pictures, keys, left_out = yield from self._hashing_steps(labelled.pictures)
+        listing = keys, [(each.data_class, each.values) for each in pictures]
+        records, is_read = yield from self._embedding_steps(pictures, keys, left_out)
         readable, left_out = list(compress(pictures, is_read)), sorted(labelled.left_out + left_out)
         if self._last and self._last[0] == (listing, is_read):
             result = replace(self._last[1], pictures=readable, records=records, left_out=left_out)
@@ -78,17 +79,20 @@ class Embedder:
 
     def _hashing_steps(
         self, pictures: list[LabelledPicture]
-    ) -> Generator[float, None, tuple[dict[int, Key], list[str]]]:
-        """Returns the key of each picture that can be opened, by its index, and a line for each of the others."""
-        keys, failures = {}, []
+    ) -> Generator[float, None, tuple[list[LabelledPicture], list[Key], list[str]]]:
+        """Returns the pictures that can be opened, their keys, and a line for each of the others."""
+        opened, keys, failures = [], [], []
         for place, picture in enumerate(pictures):
             try:
-                keys[place] = _key(picture, content_hash(picture.read()))
+                content = content_hash(source := picture.read())
+                is_normalised = picture.is_normalised or (self._arrays_are_normalised and isinstance(source, Array))
+                opened.append(picture._replace(is_normalised=is_normalised))
+                keys.append(_key(opened[-1], content))
             except InputError as error:
                 failures.append(f"{picture.name}: {error}")
             if place % PICTURES_IN_A_STEP == 0:
                 yield HASHING * place / len(pictures)
-        return keys, failures
+        return opened, keys, failures
 
     def _embedding_steps(
         self, pictures: list[LabelledPicture], keys: list[Key], failures: list[str]

@@ -77,7 +77,8 @@ class SearchingReview:
     @lazy
     def _embedder(self) -> Embedder:
         embedder = Embedder(self.reader.untouched, self.records.model_state)
-        embedder.remember(self.pictures, self.records, range(len(self.pictures)))
+        pictures = [each._replace(is_normalised=each.is_normalised or self.reader.normalised) for each in self.pictures]
+        embedder.remember(pictures, self.records, range(len(pictures)))
         return embedder
 
     def _query(self, mistake: Mistake) -> Query:
