@@ -228,7 +228,7 @@ def test_a_real_regressor_on_the_page_and_over_http(measurer, browser, tmp_path)
         expect(page.locator(".explore .class .name")).to_have_text(OUTPUTS)
         click(page, "Why this value")
         expect(page.locator(".explore .caption")).to_contain_text("raise “diameter”")
-        expect(page.locator(".explore .legend")).to_contain_text("lowers")
+        expect(page.locator(".explore .under .legend")).to_contain_text("lowers")
         expect(page.get_by_placeholder("rather than…")).to_be_hidden()
         assert "%" not in page.locator(".explore .classes").inner_text()
 

@@ -20,7 +20,8 @@ pytestmark = pytest.mark.slow
 PATIENT = {"timeout": 120_000}
 MEAN_COLOUR = """(canvas) => {
     const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
-    return [0, 1, 2].map((channel) => data.reduce((sum, value, at) => sum + (at % 4 === channel) * value, 0) * 4 / data.length);
+    const total = (channel) => data.reduce((sum, value, at) => sum + (at % 4 === channel) * value, 0);
+    return [0, 1, 2].map((channel) => total(channel) * 4 / data.length);
 }"""
 
 

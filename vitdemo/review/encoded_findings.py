@@ -71,7 +71,7 @@ def encode_findings(review: Review, found: Findings[Finding], label: str) -> Enc
         )
     legend = (
         "A cue is a thing that recurs in the pictures. Each cue is erased, and each change is made, to count the "
-        "points of accuracy that this costs beyond a control."
+        "points of accuracy that this costs beyond a control. Choose a crop to see the erased patches."
     )
     return {"label": label, "legend": legend, "findings": rows, "verdict": found.verdict if found.done == 1 else ""}
 

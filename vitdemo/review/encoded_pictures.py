@@ -65,11 +65,11 @@ def similar_steps(
             )
         )
         yield len(neighbours)
-    searched = f"Each of these stands with its label and its similarity, up to 1. {_searched(training)}"
+    verdict = f"{_searched(training)} {SIMILAR_NOTE}" if neighbours else "There is no other picture to compare it with."
     return {
         "picture": encode(jpeg(review.reader.prepare(review.pictures[answer.place]).picture)),
         "neighbours": neighbours,
-        "verdict": f"{searched} {SIMILAR_NOTE}" if neighbours else "There is no other picture to compare it with.",
+        "verdict": verdict,
     }
 
 

@@ -27,7 +27,7 @@ export class Similar {
   element = element(
     "div",
     { class: "stack", hidden: true },
-    element("h3", {}, "The most similar pictures"),
+    element("h3", {}, "Most similar, with label and similarity"),
     this.#tiles,
     this.#why,
     this.#verdict,

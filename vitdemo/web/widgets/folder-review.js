@@ -99,7 +99,7 @@ export function folderReview(store, { folder: box, tab, stage }) {
     wantedReport = shownFor && {
       ...shownFor,
       ...search.training.asked,
-      opened: reports,
+      opened: reports, // Each click is a new request, even if nothing else has changed.
       targets: cues.tested(),
       before: comparison.isCompared() ? modelBefore() : null,
       with_training: search.isSearched(),
