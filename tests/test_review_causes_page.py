@@ -88,7 +88,8 @@ def check_the_pages(page):
     expect(first.locator("summary")).to_contain_text("Grey")
     first.locator("summary").click()
     expect(first.get_by_role("row").nth(1)).to_contain_text("sunset")
-    crop = shown.locator(".crops button").first
+    crop = shown.locator(".cue-crops button").first
+    assert crop.bounding_box()["width"] < first.bounding_box()["width"] / 5
     crop.click()
     file = crop.get_attribute("aria-label").removeprefix("A crop of ")
     expect(page.get_by_role("heading", name=file)).to_be_visible()
@@ -153,7 +154,7 @@ def test_long_work_ends_on_the_server_when_the_visitor_stops_it_or_moves_on(brow
 
         monkeypatch.setattr(Reader, "prepare", slowly)
         shown = open_page(page, "Cues")
-        expect(shown.locator(".crops button").first).to_be_visible(**PATIENT)
+        expect(shown.locator(".cue-crops button").first).to_be_visible(**PATIENT)
         expect(shown.get_by_role("progressbar")).to_be_visible()
         page.get_by_role("tab" if move_on == "Train" else "button", name=move_on, exact=True).tap()
 
@@ -165,7 +166,7 @@ def test_long_work_ends_on_the_server_when_the_visitor_stops_it_or_moves_on(brow
         wait_until(has_ended)
         assert len(prepared) < 5 * 16  # The five changes alone read each picture five times.
         if move_on == "Stop":
-            expect(shown.locator(".crops button").first).to_be_visible()
+            expect(shown.locator(".cue-crops button").first).to_be_visible()
             expect(shown.locator(".verdict")).to_be_hidden()
             monkeypatch.undo()
             shown.get_by_role("button", name="Start again").tap()

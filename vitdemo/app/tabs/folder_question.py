@@ -89,8 +89,7 @@ class FolderWork:
         """Returns the review by a model, which is the request's own by default."""
         key = self._key(model or self.models[0])
         if not (kept := self.store.reviews.get(key)):
-            steps = reviewing(self.folder, key.model, key.is_training, self.request.table, shows_pictures)
-            kept = yield from steps
+            kept = yield from reviewing(self.folder, key.model, key.is_training, self.request.table, shows_pictures)
             self.store.keep(key, kept)
         return kept
 

@@ -47,7 +47,7 @@ export class Findings {
       crops.length > 0 &&
         element(
           "div",
-          { class: "crops" },
+          { class: "cue-crops" },
           crops.map((crop) => this.#crop(crop)),
         ),
     );
@@ -58,7 +58,7 @@ export class Findings {
   /** @param {EncodedFinding["crops"][number]} crop */
   #crop({ picture, image, grid, patches }) {
     const choose = (/** @type {MouseEvent} */ { currentTarget }) => {
-      for (const each of this.#list.querySelectorAll(".crops button")) press(each, each === currentTarget);
+      for (const each of this.#list.querySelectorAll(".cue-crops button")) press(each, each === currentTarget);
       this.#open(picture, { grid, patches });
     };
     const crop = element("img", { src: `data:image/jpeg;base64,${image}`, alt: "" });

@@ -51,7 +51,8 @@ export class TrainingPictures {
     if (ofRun) about = "The search is among the pictures that you gave this model on the Train tab.";
     if (this.#added) about = `The search is among the pictures of “${this.#added.title}”.`;
     setText(this.#about, about);
-    setText(this.#offer, hasTrainingSplit || isTraining || this.folder ? "Use others:" : "Add training pictures:");
+    const wanted = hasTrainingSplit || isTraining || this.folder ? "others" : "the training pictures";
+    setText(this.#offer, `Drop ${wanted} here, or choose:`);
     this.#remove.hidden = !this.#added;
   }
 
@@ -92,7 +93,7 @@ export class TrainingPictures {
     return element(
       "span",
       {},
-      button(`${text}…`, () => input.click(), { title: "You can also drop it here." }),
+      button(`${text}…`, () => input.click()),
       input,
     );
   }
