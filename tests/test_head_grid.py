@@ -8,10 +8,11 @@ import torch
 from playwright.sync_api import expect
 
 import vitdemo
-from benchmarks.harness import API, drag_finger, open_tab
+from benchmarks.harness import API, ROOT, drag_finger, open_tab
 from benchmarks.screen import assert_librarys_answer, read_screen, scene_of
 from tests.helpers import model
 from tests.helpers.pages import PHONE, UNLABELLED, click, drawn, fits, open_link, point
+from tests.test_inside import SERIOUS_FINDINGS
 from vitdemo import Edits, View
 
 SCENE = "?example=dog&model=vit-ti16&patch=56&view=attention"
@@ -112,7 +113,7 @@ def test_an_estimate_is_marked_and_its_stream_ends_when_the_scene_moves_on(visit
 
 
 @pytest.mark.slow
-def test_the_keyboard_moves_within_the_grid(visit):
+def test_the_grid_suits_a_keyboard_and_a_screen_reader(visit):
     page = visit(SCENE, metered=True)
     page.get_by_label("Class that colours the grid").focus()
     for key in ("Tab", "ArrowDown", "ArrowDown", "ArrowRight"):
@@ -126,6 +127,9 @@ def test_the_keyboard_moves_within_the_grid(visit):
     expect_in_address(page, "head", "2")
     expect(page.locator(".head-grid :focus")).to_have_count(0)
     assert scene_of(page)["heads-off"] == "2.1"
+    read_screen(page)
+    page.add_script_tag(path=ROOT / "node_modules/axe-core/axe.min.js")
+    assert page.evaluate(SERIOUS_FINDINGS) == []
 
 
 @pytest.mark.slow
