@@ -13,7 +13,6 @@ from benchmarks.harness import ROOT
 from tests.helpers import DOG, close, write_classes
 from vitdemo import InputError, Listener, Run
 from vitdemo.data.generated_shapes import CLASSES, draw
-from vitdemo.loading.load import load_plain
 from vitdemo.model.traced_vit import TracedViT
 from vitdemo.training.distributed import Processes
 from vitdemo.training.initialisation import initialise_mimetically
@@ -139,25 +138,6 @@ def test_fine_tuning_can_tell_left_from_right(tmp_path, method):
     assert [
         vitdemo.explain(taught, picture).prediction().label for picture in (scene(10), ImageOps.mirror(scene(10)))
     ] == ["left", "right"]
-
-
-@pytest.mark.slow
-def test_the_quick_method_adapts_the_model_only_if_a_head_does_badly(tmp_path, monkeypatch):
-    monkeypatch.setattr("vitdemo.training.finetuning.FEWEST_TO_ADAPT", 40)
-    noise = [Image.effect_noise((32, 32), 5 + number).convert("RGB") for number in range(40)]
-    tinted = [ImageOps.colorize(picture.convert("L"), "red", "yellow") for picture in noise[:20]]
-    before = load_plain("vit-ti16").vit.state_dict()
-
-    def changed(name, data):
-        run = vitdemo.finetune(data, tmp_path / name, "vit-ti16")
-        assert vitdemo.explain(vitdemo.load(run.path), noise[0]).grid == (10, 10)
-        after = run.tensors("weights")
-        return {key for key in after if key.startswith("blocks") and not after[key].equal(before[key])}
-
-    assert not changed("easy", {"grey": noise[:20], "warm": tinted})
-    adapted = changed("hard", {"even": noise[::2], "odd": noise[1::2]})
-    assert "blocks.11.attn.qkv.weight" in adapted
-    assert not any(key.startswith("blocks.0.") or "mlp" in key for key in adapted)
 
 
 def torchrun(*arguments):

@@ -100,8 +100,8 @@ def finetune(
     method: Annotated[
         Literal["quick", "head", "full"],
         Option(
-            help="head fits a new classifier to the frozen model. quick also tunes the model briefly if that is "
-            "needed. full trains every weight."
+            help="head fits a new classifier to the frozen model. quick also adapts the model, for as long as that "
+            "helps on held-out pictures. full trains every weight for a set time."
         ),
     ] = "quick",
     minutes: Annotated[
@@ -120,7 +120,10 @@ def finetune(
     split_column: SplitColumn = None,
     picture_folder: PictureFolder = None,
 ) -> None:
-    """Fine-tune a pretrained model on your own classes."""
+    """Fine-tune a pretrained model on your own classes.
+
+    Ctrl+C stops the default method, and saves its best model so far.
+    """
     options = dict(locals())
     import vitdemo
     from vitdemo.cli.terminal_output import follow

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, cast
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from vitdemo.data.decoding import Decoded
@@ -25,15 +26,13 @@ from vitdemo.pictures import open_picture
 from vitdemo.shuffling import shuffled
 from vitdemo.training.distributed import Processes
 from vitdemo.training.loop import Listener
-from vitdemo.training.optimiser_step import OptimiserStep
-from vitdemo.training.recipes import Recipe
 from vitdemo.training.ridge_head import Ridge
 from vitdemo.training.snapshots import add_snapshot
 
 FEATURE_BATCH = 8
-# Pictures of at most 48 pixels a side are thumbnails. They get an input of 160 pixels, if that leaves enough patches.
-THUMBNAIL, THUMBNAIL_INPUT, FEWEST_PATCHES_A_SIDE = 48, 160, 8
-MOST_PARAMETERS, MOST_PATCHES_A_SIDE = 30_000_000, 16  # A larger model would take minutes to adapt.
+THUMBNAIL, THUMBNAIL_INPUT = 48, 160  # Pictures of at most 48 pixels a side get an input of 160 pixels.
+FEWEST_PATCHES_A_SIDE = 7
+MOST_PARAMETERS, MOST_PATCHES_A_SIDE = 100_000_000, 16  # A larger model needs too much time and memory to adapt.
 
 
 class Features(NamedTuple):
@@ -54,12 +53,14 @@ class Backbone(ABC):
     def with_head(self, head: Ridge) -> nn.Module:
         """Returns the network with this classifier."""
 
-    def snapshots(self, network: Any, val: Decoded, result: Evaluation) -> dict[RunPart, dict[str, Tensor]]:
-        """Returns what a run saves for the Train tab. By default that is nothing."""
+    def snapshots(
+        self, before: dict[str, Tensor], network: Any, val: Decoded, result: Evaluation
+    ) -> dict[RunPart, dict[str, Tensor]]:
+        """Returns what a run saves for the Train tab, added to what it saved `before`. By default that is nothing."""
         return {}
 
     def adaptable_to(self, examples: list[LabelledPicture]) -> "ViTBackbone | None":
-        """Returns the backbone to tune briefly on these pictures, or None if it should stay frozen."""
+        """Returns the backbone to adapt to these pictures, or None if it should stay frozen."""
         return None
 
     def features(
@@ -74,8 +75,10 @@ class Backbone(ABC):
         parts = [order[first : first + FEATURE_BATCH] for first in range(0, len(order), FEATURE_BATCH)]
         vectors, labels = [], []
         for pixels, batch_labels in pictures.batches(parts):
-            output = frozen.run(pictures.preprocessing.normalise(pixels.to(processes.device)), grid)
-            vectors.append(output.embedding.cpu())
+            normalised = pictures.preprocessing.normalise(pixels.to(processes.device))
+            if pictures.size != frozen.image_size:
+                normalised = F.interpolate(normalised, frozen.image_size, mode="bilinear", antialias=True)
+            vectors.append(frozen.run(normalised, grid).embedding.cpu())
             labels.append(batch_labels)
             listener.on_step(len(labels) / len(parts))
             if listener.should_stop() and FEATURE_BATCH * len(labels) >= at_least:
@@ -112,7 +115,7 @@ class AsIsBackbone(Backbone):
 
 
 class ViTBackbone(Backbone):
-    """One of our ViTs, whose blocks can also be tuned briefly on new pictures."""
+    """One of our ViTs, whose blocks can also be adapted to new pictures."""
 
     @classmethod
     def of(cls, model: Model, network: TracedViT | None = None, side: int | None = None) -> "ViTBackbone":
@@ -130,57 +133,34 @@ class ViTBackbone(Backbone):
         return cls(replace(model, network=build(config, on_cpu), text=None))
 
     def adaptable_to(self, examples: list[LabelledPicture]) -> "ViTBackbone | None":
-        is_quick = self.base.parameters <= MOST_PARAMETERS and self.base.vit.config.side <= MOST_PATCHES_A_SIDE
-        return self._suited_to(examples) if is_quick else None
-
-    def _suited_to(self, examples: list[LabelledPicture]) -> "ViTBackbone":
-        """Returns a backbone with a smaller input if the pictures are thumbnails, such as CIFAR's.
-
-        That halves the cost, and adapting makes up for the loss.
-        """
-        config = self.base.vit.config
-        side = math.ceil(THUMBNAIL_INPUT / config.patch_size)
-        if config.position != "learned" or config.pool == "flatten" or not FEWEST_PATCHES_A_SIDE <= side < config.side:
-            return self
+        """Thumbnails, such as CIFAR's, get a smaller input. That halves the cost, and loses little."""
+        if self.base.parameters > MOST_PARAMETERS or self.base.vit.config.side > MOST_PATCHES_A_SIDE:
+            return None
         for example in examples[:: max(1, len(examples) // 64)]:
             with suppress(InputError):  # Decoding will report it.
                 if max(open_picture(example.read()).size) > THUMBNAIL:
                     return self
+        return self.with_smaller_input(THUMBNAIL_INPUT) or self
+
+    def with_smaller_input(self, pixels: int) -> "ViTBackbone | None":
+        """Returns this backbone for an input of about that many pixels a side, or None if it cannot shrink to that."""
+        config = self.base.vit.config
+        side = math.ceil(pixels / config.patch_size)
+        if config.position != "learned" or config.pool == "flatten" or not FEWEST_PATCHES_A_SIDE <= side < config.side:
+            return None
         return ViTBackbone.of(self.base, side=side)
 
     def config_for(self, classes: int) -> ViTConfig:
         return replace(self.base.vit.config, classes=classes)
 
-    def snapshots(self, network: Any, val: Decoded, result: Evaluation) -> dict[RunPart, dict[str, Tensor]]:
-        return {"watch": add_snapshot({}, network, val, result)}
+    def snapshots(
+        self, before: dict[str, Tensor], network: Any, val: Decoded, result: Evaluation
+    ) -> dict[RunPart, dict[str, Tensor]]:
+        return {"watch": add_snapshot(before, network, val, result)}
 
     def with_head(self, head: Ridge) -> TracedViT:
         config = self.config_for(len(head.bias))
         return cast(TracedViT, build(config, self.base.vit.state_dict() | head.as_weights(config.distilled)))
-
-    def adapted(
-        self, head: Ridge, pictures: Decoded, recipe: Recipe, processes: Processes, listener: Listener
-    ) -> "ViTBackbone":
-        """Returns the backbone after one epoch of training on the attention of all but the first quarter of its blocks.
-
-        That does as well as training every weight, and is faster.
-        """
-        network = self.with_head(head)
-        for name, weight in network.named_parameters():
-            weight.requires_grad_(name.startswith(("head", "norm.", "fc_norm.")))
-        for block in network.blocks[network.config.depth // 4 :]:
-            for name, weight in block.named_parameters():
-                weight.requires_grad_(name.startswith(("attn", "norm")))
-        optimiser = OptimiserStep(network, recipe, processes, mixed=True, counts=pictures.counts())
-        parts = shuffled(len(pictures), recipe.seed).tensor_split(len(pictures) // recipe.batch_size)
-        for step, (pixels, labels) in enumerate(pictures.batches([part.tolist() for part in parts])):
-            normalised = pictures.preprocessing.normalise(pixels.to(processes.device))
-            optimiser.gradients(normalised, labels.to(processes.device))
-            optimiser.descend(step / len(parts))
-            listener.on_step((step + 1) / len(parts))
-            if processes.total(torch.tensor([float(listener.should_stop())]))[0]:
-                break
-        return ViTBackbone.of(self.base, network)
 
 
 def backbone_of(model: Model) -> Backbone:

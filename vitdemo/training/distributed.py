@@ -27,6 +27,10 @@ class Processes:
             distributed.all_reduce(values)
         return values.tolist()
 
+    def mean(self, value: float) -> float:
+        """Returns the mean over all processes, so that all of them base a decision on the same number."""
+        return self.total(torch.tensor([float(value)]))[0] / self.size
+
 
 @contextmanager
 def join_processes(chosen: torch.device) -> Iterator[Processes]:

@@ -8,31 +8,33 @@ from pathlib import Path
 from typing import Literal, get_args
 
 import torch
-from torch import Tensor
 
-from vitdemo.data.decoding import Decoded
+from vitdemo.data.decoding import decode
 from vitdemo.data.sources import DataSource, open_data
 from vitdemo.data.table_options import TableOptions
 from vitdemo.data.validation_split import class_counts, digest, for_training
 from vitdemo.errors import InputError, check_choice
 from vitdemo.loading.catalogue import DEFAULT_MODEL
 from vitdemo.loading.load import ModelSource, load_plain
-from vitdemo.loading.saved_runs import Point, Record, Run, RunPart, check_free
-from vitdemo.metrics import Evaluation
+from vitdemo.loading.saved_runs import Record, Run, check_free
 from vitdemo.model.hardware import choose_device
-from vitdemo.training.backbone import Backbone, Features, ViTBackbone, backbone_of, fair_order
-from vitdemo.training.distributed import Processes, join_processes
+from vitdemo.training.backbone import Features, ViTBackbone, backbone_of
+from vitdemo.training.distributed import join_processes
+from vitdemo.training.early_stopping import SMALL_BATCH, adapt
+from vitdemo.training.finetuning_job import FinetuningJob
 from vitdemo.training.from_scratch import MINUTES, describe
 from vitdemo.training.loop import Listener, fit
 from vitdemo.training.optimiser_step import OptimiserStep
 from vitdemo.training.randomness import restoring_generators
 from vitdemo.training.recipes import Budget, Recipe
-from vitdemo.training.ridge_head import fit_ridge
 
 Method = Literal["quick", "head", "full"]
-FULL_BATCH = 16
-FEWEST_TO_ADAPT, MOST_TO_ADAPT = 200, 512  # pictures
-GOOD_ENOUGH = 0.95  # If a new head alone reaches this accuracy, the backbone is not adapted.
+FULL_BATCH, FULL_RATE = 16, 3e-5
+FEWEST_TO_ADAPT = 20  # With fewer pictures, too few are held out to tell whether adapting helps.
+MOST_TO_PROBE = 512  # A head on this many pictures shows whether the backbone must be adapted.
+GOOD_ENOUGH = 0.97  # If that head reaches this accuracy, the backbone is not adapted.
+SMALLER_INPUTS = {112: 1.1, 160: 1.25}  # pixels a side, and the factor by which each may raise the head's loss
+PROBED, ADAPTED = 0.15, 0.9  # the progress that is reported after those two stages
 
 
 def finetune(
@@ -57,9 +59,10 @@ def finetune(
 ) -> Run:
     """Teaches `model` the classes of `data`, and saves the run to `out`.
 
-    The method "head" fits a new classifier to the frozen model, by ridge regression. "quick" does the same, but first
-    adapts the model briefly if a classifier alone does badly. "full" begins as "head" does, and then trains every
-    weight for the given minutes or epochs. A network that is not a plain ViT always stays frozen.
+    The method "head" fits a new classifier to the frozen model, by ridge regression. "quick" does the same, but if
+    that classifier does badly, it first adapts the model for as long as held-out pictures show that this helps. If
+    `listener` stops it, the best model so far is saved. "full" begins as "head" does, and then trains every weight
+    for the given minutes or epochs. A network that is not a plain ViT always stays frozen.
 
     `data` and the options from `table` to `picture_folder` are the same as for `evaluate`.
     """
@@ -74,11 +77,10 @@ def finetune(
     backbone = backbone_of(load_plain(model, listener.on_download))
     if method == "full":
         backbone.base.require("fine_tuning")
-    adaptable = (
-        backbone.adaptable_to(splits.train) if method == "quick" and len(splits.train) >= FEWEST_TO_ADAPT else None
-    )
+    may_adapt = method == "quick" and len(splits.train) >= FEWEST_TO_ADAPT
+    adaptable = backbone.adaptable_to(splits.train) if may_adapt else None
     backbone = adaptable or backbone
-    rate = (1.5e-4 if adaptable else 3e-5) if learning_rate is None else learning_rate
+    rate = FULL_RATE if learning_rate is None else learning_rate
     recipe = Recipe(backbone.config_for(0), rate, FULL_BATCH, "adamw", seed=seed)
     preprocessing = replace(backbone.base.preprocessing, crop_fraction=1, crop_mode="squash", interpolation="bilinear")
     earlier = backbone.base.provenance.learned
@@ -100,82 +102,60 @@ def finetune(
 
     run = Run(out, record)
     with join_processes(device) as processes, restoring_generators(processes.device):
-        if adaptable:
-            backbone, features = _adapt_if_needed(adaptable, train, recipe, processes, listener)
-        else:
-            share = _for_stage(listener, 0, 0 if method == "full" else 1)
-            features = backbone.features(train, fair_order(train, seed), processes, share, at_least=len(train.classes))
+        job = FinetuningJob(run, backbone, train, val, earlier.pictures, seed, processes, listener, started)
         if method == "full":
-            network = backbone.with_head(fit_ridge(features.vectors, features.labels, len(train.classes)))
+            network = backbone.with_head(job.fit_head(job.features(0, 0)))
             optimiser = OptimiserStep(network, recipe, processes, mixed=True, counts=train.counts())
             fit(run, optimiser, budget, train, val, listener, earlier.pictures + train.fingerprints)
             return run
         # The user's own validation split is never trained on.
         # Pictures that we held out ourselves are trained on once they have tested the head.
         may_refit = not {example.name for example in splits.val} & {example.name for example in val.examples}
-        parts = _solve_head(run, backbone, features, train, val, may_refit, processes, started)
-        learned = earlier.pictures + train.fingerprints[features.places]
-        if processes.leads:
-            run.save(parts | {"learned": (learned + val.fingerprints if may_refit else learned).tensors()})
-            listener.on_report(run)
+        if adaptable:
+            _adapt_if_needed(job, adaptable, may_refit)
+        else:
+            job.finish_with_head(job.features(0, 1), may_refit)
     return run
 
 
-def _solve_head(
-    run: Run,
-    backbone: Backbone,
-    features: Features,
-    train: Decoded,
-    val: Decoded,
-    may_refit: bool,
-    processes: Processes,
-    started: float,
-) -> dict[RunPart, dict[str, Tensor]]:
-    """Fits a head, tests it, and puts the results in the run's record. Returns the parts to save."""
-    record, classes, count = run.record, train.classes, len(features.labels)
-    head = fit_ridge(features.vectors, features.labels, len(classes))
-    held_out = backbone.features(val, list(range(len(val))), processes, Listener())
-    trained, validated = (
-        Evaluation.from_logits(classes, labels, head(vectors)) for vectors, labels, _ in (features, held_out)
-    )
-    record.history.append(
-        Point(
-            step=1, epoch=count / len(train), seconds=time.monotonic() - started, used=count / len(train),
-            train_loss=trained.loss, train_accuracy=trained.accuracy,
-            val_loss=validated.loss, val_accuracy=validated.accuracy, val_pictures=len(val),
-        )
-    )  # fmt: skip
-    record.counts = class_counts(train.part(features.places.tolist()), val)
-    record.set_right(validated.right_counts())
-    if count < len(train):
-        record.remarks.append(f"It was stopped early, and learned from only {count:,} of {len(train):,} pictures.")
-    if may_refit:
-        vectors, labels, _ = map(torch.cat, zip(features, held_out, strict=True))
-        head = fit_ridge(vectors, labels, len(classes))
-        record.remarks.append("After that test, the classifier also learned from the held-out pictures.")
-    network = backbone.with_head(head).to(processes.device).eval()
-    return {"weights": network.state_dict(), **backbone.snapshots(network, val, validated)}
+def _adapt_if_needed(job: FinetuningJob, backbone: ViTBackbone, may_refit: bool) -> None:
+    """Adapts the backbone if a head alone does badly, and saves the run."""
+    features = job.features(0, PROBED, most=MOST_TO_PROBE)
+    is_weak = job.processes.mean(job.fit_head(features).accuracy) < GOOD_ENOUGH
+    if not is_weak or len(job.train) < SMALL_BATCH or job.should_stop():
+        if len(features.labels) < len(job.train) and not job.should_stop():
+            features = job.features(PROBED, 1, at_least=len(features.labels))
+        job.finish_with_head(features, may_refit)
+        return
+    job, backbone, features = _with_smallest_input(job, backbone, features)
+    best = adapt(job, backbone.with_head(job.fit_head(features)), PROBED, ADAPTED)
+    if not job.should_stop():
+        job = replace(job, backbone=ViTBackbone.of(backbone.base, best.network))
+        if best.point.step or len(features.labels) < len(job.train):
+            features = job.features(ADAPTED, 1)
+        if len(features.labels) == len(job.train):
+            job.finish_with_head(features, may_refit)
+            return
+    job.finish_stopped(best.network, best.point)
 
 
-def _adapt_if_needed(
-    backbone: ViTBackbone, train: Decoded, recipe: Recipe, processes: Processes, listener: Listener
-) -> tuple[Backbone, Features]:
-    """Adapts the backbone if a head alone does badly. Returns it with its features of `train`.
-
-    Even after a stop, the features cover every picture that the backbone was adapted on.
-    """
-    order = fair_order(train, recipe.seed)
-    some = order[:MOST_TO_ADAPT]
-    features = backbone.features(train, some, processes, _for_stage(listener, 0, 0.15), at_least=len(train.classes))
-    head = fit_ridge(features.vectors, features.labels, len(train.classes))
-    stopped, weak = processes.total(torch.tensor([float(listener.should_stop()), head.accuracy < GOOD_ENOUGH]))
-    if weak and not stopped and len(some) >= recipe.batch_size:
-        backbone = backbone.adapted(head, train.part(sorted(some)), recipe, processes, _for_stage(listener, 0.15, 0.8))
-    elif stopped or len(some) == len(train):
-        return backbone, features
-    return backbone, backbone.features(train, order, processes, _for_stage(listener, 0.8, 1), at_least=len(some))
-
-
-def _for_stage(listener: Listener, start: float, end: float) -> Listener:
-    """Returns a listener for a stage that takes the whole work's progress from `start` to `end`."""
-    return replace(listener, on_step=lambda used: listener.on_step(start + used * (end - start)))
+def _with_smallest_input(
+    job: FinetuningJob, backbone: ViTBackbone, features: Features
+) -> tuple[FinetuningJob, ViTBackbone, Features]:
+    """Shrinks the input as far as a head does nearly as well. Adapting is then up to four times as fast."""
+    loss = job.processes.mean(job.fit_head(features).loss)
+    for pixels, factor in SMALLER_INPUTS.items():
+        if not (smaller := backbone.with_smaller_input(pixels)):
+            continue
+        trial = replace(job, backbone=smaller)
+        its_features = trial.features(PROBED, PROBED, most=MOST_TO_PROBE)
+        if job.should_stop():
+            break
+        if job.processes.mean(job.fit_head(its_features).loss) <= factor * loss:
+            size, record = smaller.base.image_size, job.run.record
+            record.model = smaller.config_for(len(record.classes))
+            train, val = (
+                decode(old.examples, old.classes, size, old.preprocessing, []) for old in (job.train, job.val)
+            )
+            return replace(trial, train=train, val=val), smaller, its_features
+    return job, backbone, features

@@ -4,13 +4,13 @@ import hashlib
 import math
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 
 import torch
 from torch import Tensor, nn
 
-from vitdemo.data.decoding import Decoded
+from vitdemo.data.decoding import Batch, Decoded
 from vitdemo.errors import InputError
 from vitdemo.files.downloads import Progress
 from vitdemo.loading.saved_runs import Point, Record, Run, RunPart
@@ -18,9 +18,10 @@ from vitdemo.metrics import Evaluation
 from vitdemo.model.trace import logits_of
 from vitdemo.pictures.fingerprints import Fingerprints
 from vitdemo.shuffling import shuffled
+from vitdemo.training.distributed import Processes
 from vitdemo.training.optimiser_step import OptimiserStep, augment
 from vitdemo.training.randomness import seed_generators
-from vitdemo.training.recipes import Budget
+from vitdemo.training.recipes import Budget, Recipe
 
 REPORTS = 20  # A run validates, saves and reports this many times.
 LONGEST_UNSAVED = 120  # seconds
@@ -36,6 +37,10 @@ class Listener:
     should_stop: Callable[[], bool] = lambda: False
     on_start: Callable[[Record], object] = lambda record: None  # It is called once the pictures are read.
     on_download: Progress | None = None
+
+    def for_stage(self, start: float, end: float) -> "Listener":
+        """Returns a listener for a stage that takes the whole work's progress from `start` to `end`."""
+        return replace(self, on_step=lambda used: self.on_step(start + used * (end - start)))
 
 
 def fit(
@@ -75,7 +80,7 @@ def fit(
         network = optimiser.network.eval()
         pictures = val if last else val.part(list(range(min(INTERIM_PICTURES, len(val)))))
         with optimiser.precision:
-            result = _validate(network, pictures, processes.device)
+            result = validate(network, pictures, processes.device)
         snapshots = recipe.architecture.add_snapshot(snapshots, network, pictures, result)
         history.append(
             Point(
@@ -93,13 +98,9 @@ def fit(
     if not history:
         report(last=False)
     reported = used, seconds
-    batches = train.batches(_batch_indices(len(train), batch_size, recipe.seed, step))
+    batches = training_batches(train, recipe, processes, step)
     while used < 1:
-        pixels, labels = next(batches)
-        pixels = augment(pixels, recipe, torch.Generator().manual_seed(_seed_from(recipe.seed, step)))
-        seed_generators(_seed_from(recipe.seed, step, processes.rank), processes.device)  # for Dropout and DropPath
-        normalised = train.preprocessing.normalise(pixels.to(processes.device))
-        tally += optimiser.gradients(normalised, labels.to(processes.device))
+        tally += optimiser.gradients(*next(batches))
         optimiser.descend(used)
         step += 1
         # All processes use the leader's clock, and all stop if any of them is told to.
@@ -114,8 +115,17 @@ def fit(
             return
 
 
+def training_batches(train: Decoded, recipe: Recipe, processes: Processes, first_step: int = 0) -> Iterator[Batch]:
+    """Yields each step's augmented and normalised pictures with their labels, on the device, without end."""
+    indices = _batch_indices(len(train), min(recipe.batch_size, len(train)), recipe.seed, first_step)
+    for step, (pixels, labels) in enumerate(train.batches(indices), first_step):
+        augmented = augment(pixels, recipe, torch.Generator().manual_seed(_seed_from(recipe.seed, step)))
+        seed_generators(_seed_from(recipe.seed, step, processes.rank), processes.device)  # for Dropout and DropPath
+        yield train.preprocessing.normalise(augmented.to(processes.device)), labels.to(processes.device)
+
+
 @torch.no_grad()
-def _validate(network: nn.Module, pictures: Decoded, device: torch.device) -> Evaluation:
+def validate(network: nn.Module, pictures: Decoded, device: torch.device) -> Evaluation:
     logits, labels = [], []
     for pixels, batch_labels in pictures.in_order(max(8, 2**17 // pictures.size**2)):
         logits.append(logits_of(network(pictures.preprocessing.normalise(pixels.to(device)))).float().cpu())

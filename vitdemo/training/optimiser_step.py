@@ -58,12 +58,23 @@ class OptimiserStep:
         with self.precision:
             logits = logits_of(self.parallel_network(pixels[mine])).float()
         loss = F.cross_entropy(logits + self.log_prior, labels[mine], reduction="sum")
+        if self.recipe.label_smoothing:  # Smoothing towards equal shares would make the model favour rare classes.
+            shares = (torch.zeros_like(logits) + self.log_prior).softmax(dim=1)
+            smoothed = F.cross_entropy(logits + self.log_prior, shares, reduction="sum")
+            loss = loss.lerp(smoothed, self.recipe.label_smoothing)
         self.scaler.scale(loss * self.processes.size / len(labels)).backward()
         return torch.stack([loss.detach(), (logits.argmax(dim=1) == labels[mine]).sum(), loss.new_tensor(len(logits))])
 
     def descend(self, used: float) -> None:
         """Updates the weights. `used` is the share of the budget that is spent, which sets the learning rate."""
-        pace = min(1, 0.05 + used / WARM_UP, (1 - used) / COOL_DOWN) if self.recipe.scheduled else 1
+        self.descend_at(min(1, 0.05 + used / WARM_UP, (1 - used) / COOL_DOWN) if self.recipe.scheduled else 1)
+
+    def descend_at(self, pace: float) -> None:
+        """Updates the weights with `pace` times the recipe's learning rate."""
+        if self.recipe.clip_gradients:
+            for optimiser in self.optimisers:
+                self.scaler.unscale_(optimiser)
+            nn.utils.clip_grad_norm_(self.network.parameters(), 1)
         for optimiser in self.optimisers:
             optimiser.param_groups[0]["lr"] = pace * self.recipe.learning_rate
             self.scaler.step(optimiser)

@@ -25,6 +25,8 @@ class Recipe:
     head_start: bool = True  # Training starts from the weights of initialisation.py.
     jitter: float = 1 / 16  # the largest random shift, as a share of the side
     flip: bool = False  # It mirrors pictures at random, which is wrong for digits, text, and left against right.
+    label_smoothing: float = 0.0  # This share of each label is spread over all classes, in proportion to their sizes.
+    clip_gradients: bool = False  # A gradient that is longer than 1 is shortened to that length.
     seed: int = 0
     per_class: int | None = None  # If it is set, only this many pictures of each class are used.
 

@@ -1,0 +1,77 @@
+"""The default method of fine-tuning: when it adapts the model, when it stops, and what it keeps."""
+
+import random
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+import vitdemo
+from benchmarks.small_tasks import house_numbers
+from tests.helpers.foreign_models import random_model
+from vitdemo import Listener, Run
+from vitdemo.training.distributed import Processes
+from vitdemo.training.loop import REPORTS
+from vitdemo.training.optimiser_step import OptimiserStep
+from vitdemo.training.recipes import RECIPES
+
+
+def tiny_vit():
+    return random_model("vit_tiny_patch16_224", {"img_size": 32, "embed_dim": 24})
+
+
+def noise(count, seed, low=0, high=256):
+    pixels = np.random.default_rng(seed).integers(low, high, (count, 8, 8, 3), dtype=np.uint8)
+    return [*map(Image.fromarray, pixels)]
+
+
+def test_an_easy_task_gets_only_a_head(tmp_path):
+    data = {"dark": noise(12, 0, high=60), "light": noise(12, 1, low=200)}
+    quick, head = (vitdemo.finetune(data, tmp_path / method, tiny_vit(), method) for method in ("quick", "head"))
+    assert len(quick.record.history) == 1
+    torch.testing.assert_close(quick.tensors("weights"), head.tensors("weights"))
+
+
+def test_a_hard_task_reports_each_round_and_ends_by_itself(tmp_path):
+    progress, saved = [], []
+    listener = Listener(progress.append, lambda run: saved.append(len(Run.open(run.path).record.history)))
+    run = vitdemo.finetune({"a": noise(12, 0), "b": noise(12, 1)}, tmp_path, tiny_vit(), listener=listener)
+    assert run.record.finished and 4 < len(saved) < REPORTS and saved == [*range(1, len(saved) + 1)]
+    assert progress == sorted(progress) and progress[-1] <= 1
+    assert len(run.tensors("watch")["attention"]) == len(saved)
+
+
+def test_a_stopped_run_keeps_its_best_weights(tmp_path, monkeypatch):
+    errors, weights = iter([0.5, 0.2, 0.4]), []
+    monkeypatch.setattr("vitdemo.training.early_stopping._errors", lambda _: torch.tensor([next(errors)]))
+    listener = Listener(
+        on_report=lambda run: weights.append(run.tensors("weights")), should_stop=lambda: len(weights) > 2
+    )
+    data = {"a": noise(12, 0), "b": noise(12, 1)}
+    run = vitdemo.finetune(data, tmp_path, tiny_vit(), listener=listener)
+    kept = [torch.equal(each["head.weight"], run.tensors("weights")["head.weight"]) for each in weights]
+    assert kept == [False, True, False, True] and not run.record.finished
+    result = vitdemo.evaluate(vitdemo.load(run, "fp32"), data)
+    assert (len(result.labels), result.accuracy) == (2, run.record.history[-1].val_accuracy)
+
+
+def test_label_smoothing_does_not_favour_a_rare_class():
+    network, labels = torch.nn.Linear(1, 2), torch.tensor([0] * 99 + [1])
+    torch.nn.init.zeros_(network.bias)
+    recipe = replace(RECIPES["vit"], optimiser="adamw", label_smoothing=0.1)
+    step = OptimiserStep(network, recipe, Processes(torch.device("cpu")), mixed=False, counts=labels.bincount())
+    step.gradients(torch.zeros(100, 1), labels)
+    assert network.bias.grad.abs().max() < 1e-6
+
+
+@pytest.mark.slow
+def test_adapting_learns_house_numbers_that_a_head_cannot(tmp_path):
+    train, test = (dict([*house_numbers(None, None, 30, random.Random(seed)).items()][:4]) for seed in (5, 6))
+    run = vitdemo.finetune(train, tmp_path, "vit-ti16")
+    model = vitdemo.load(run)
+    assert run.record.history[0].val_accuracy < 0.8 and vitdemo.evaluate(model, test).accuracy > 0.9
+    assert vitdemo.explain(model, test["0"][0]).grid < (14, 14)
+    with pytest.raises(vitdemo.InputError, match="learned from all 120"):
+        vitdemo.evaluate(model, train)
