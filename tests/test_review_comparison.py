@@ -76,6 +76,13 @@ def test_pictures_that_one_model_left_out_are_not_compared(models):
     assert "Chance alone" in found.verdict and "leaves out 7" in found.verdict
 
 
+def test_a_comparison_on_a_models_training_pictures_says_so(models):
+    before, after = vitdemo.evaluate(models[0], DATA), vitdemo.evaluate(models[1], DATA, on="training")
+    assert "The second model was trained on these pictures" in before.compare(after).verdict
+    assert "The first model was" in after.compare(before).verdict and "Both" in after.compare(after).verdict
+    assert "trained" not in before.compare(before).verdict
+
+
 def test_the_same_pictures_are_recognised_in_a_zip_and_under_each_models_own_transform(models, tmp_path):
     folder = write(tmp_path / "data")
     zipped = shutil.make_archive(tmp_path / "all", "zip", tmp_path, "data")
@@ -123,6 +130,7 @@ def test_regressors_are_compared_by_their_errors_whatever_the_order_of_outputs(m
     before, after = answering(age=80.5, mass=3.5), answering(mass=3.5, age=30.5)
     found = before.compare(after)
     assert (found.fixed, found.broken) == (files[:13], files[13:]) and found.is_significant and found.is_better
+    assert "in standard deviations" in found.verdict
     assert (found.before, found.after) == pytest.approx((before.mean_absolute_error, after.mean_absolute_error))
     for other, named in [
         (answering(age=1.0, size=1.0), "One model predicts"),

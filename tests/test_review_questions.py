@@ -94,6 +94,8 @@ def test_the_page_gets_the_librarys_answers(asker, tmp_path):
     )
     assert [[each["file"] for each in group["pictures"]] for group in groups] == [comparison.fixed, comparison.broken]
     assert comparison.fixed or comparison.broken
+    on_training = asker.ask("comparison", asker.send(data / "test"), before="second", before_is_training=True)
+    assert "The first model was trained on these" in on_training["comparison"]["verdict"]
 
 
 def test_each_picture_is_embedded_once_even_across_a_stop(asker, tmp_path, monkeypatch):

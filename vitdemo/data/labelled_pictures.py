@@ -1,6 +1,7 @@
 """The types in which all labelled data arrives: pictures that are not decoded yet, their classes and their splits."""
 
 import random
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
@@ -150,6 +151,11 @@ def classes_in_turn(examples: list[LabelledPicture], order: list[int]) -> list[i
         seen[examples[place].label] += 1
         turns[place] = seen[examples[place].label]
     return sorted(order, key=turns.__getitem__)
+
+
+def left_out_by_name(left_out: list[str]) -> dict[str, str]:
+    """Returns the lines "name: reason" by their names. Both parts may hold a colon, so each colon gives a key."""
+    return {line[: colon.start()]: line for line in left_out for colon in re.finditer(": ", line)}
 
 
 def summarise_left_out(left_out: list[str]) -> list[str]:

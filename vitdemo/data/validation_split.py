@@ -5,7 +5,14 @@ import hashlib
 import torch
 
 from vitdemo.data.decoding import Decoded, decode, with_classes
-from vitdemo.data.labelled_pictures import LabelledPicture, Splits, classes_of, hold_out, measured_values_refusal
+from vitdemo.data.labelled_pictures import (
+    LabelledPicture,
+    Splits,
+    classes_of,
+    hold_out,
+    left_out_by_name,
+    measured_values_refusal,
+)
 from vitdemo.errors import InputError
 from vitdemo.loading.saved_runs import ClassCount
 from vitdemo.pictures.fingerprints import Fingerprints
@@ -76,8 +83,7 @@ def digest(train: Decoded) -> str:
 def _check_no_class_is_lost(train: Decoded, splits: Splits) -> None:
     if lost := sorted(set(train.classes) - set(classes_of(train.examples))):
         first = next(example.name for example in splits.train if example.label == lost[0])
-        reason = next(line for line in splits.left_out if line.startswith(f"{first}: "))
-        raise InputError(f"No picture of {quoted(lost)} can be read. {reason}")
+        raise InputError(f"No picture of {quoted(lost)} can be read. {left_out_by_name(splits.left_out)[first]}")
 
 
 def _held_out(pictures: Decoded, seed: int, left_out: list[str]) -> tuple[Decoded, Decoded]:

@@ -1,1 +1,1 @@
-"""Evaluates a model on labelled pictures: its accuracy, its most confident mistakes, and the shortcuts it relies on."""
+"""Evaluates a model on labelled pictures: its score, its mistakes, their causes, and whether a fix worked."""

@@ -5,6 +5,7 @@ from collections.abc import Generator, Iterator
 from typing import Any, TypeVar
 
 from vitdemo.errors import InputError, check_type
+from vitdemo.metrics import ScoredPictures
 from vitdemo.model.loaded import Model
 from vitdemo.review.changes import change_for
 from vitdemo.review.fixes import Outcomes, ReviewComparison, compare_outcomes
@@ -18,6 +19,7 @@ R = TypeVar("R", bound="BaseReview")
 
 class BaseReview(SearchingReview, ABC):
     left_out: list[str]
+    scored_on: ScoredPictures
 
     def __repr__(self) -> str:
         left_out = [f"Left out: {len(self.left_out):,}, such as {self.left_out[0]}"] if self.left_out else []
@@ -71,6 +73,7 @@ class BaseReview(SearchingReview, ABC):
             contents=self.records.contents.tolist(),
             sketches=self.records.sketches,
             is_transformed=is_transformed,
+            is_training=self.scored_on == "training",
             left_out=self.left_out,
             **results,
         )

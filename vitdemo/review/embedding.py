@@ -24,7 +24,7 @@ from vitdemo.review.steps import reported
 
 NARROWEST_EMBEDDING = 3  # With fewer numbers, nearly all pictures of a class have the same direction.
 PICTURES_IN_A_STEP = 32  # while the pictures are only hashed
-HASHING, EMBEDDING, CHECKING = 0.02, 0.94, 0.04  # their shares of a progress bar
+HASHING, EMBEDDING, CHECKING = 0.02, 0.94, 0.04  # each stage's share of the progress bar
 
 Key = tuple[int, bool, bool]  # a picture's content, and whether it comes resized and normalised
 
@@ -54,7 +54,7 @@ class Embedder:
         self.reader, self._state = replace(reader, normalised=False), state or ModelState(reader.model)
         self._arrays_are_normalised = reader.normalised  # The data to search may be files, which never are.
         self._known: dict[Key, tuple[PictureRecords, int]] = {}  # where each picture's row is
-        self._last: tuple[Any, EmbeddedPictures] | None = None  # It saves checking the same labels again.
+        self._last: tuple[Any, EmbeddedPictures] | None = None  # the last listing, with its labels already checked
 
     def remember(self, pictures: list[LabelledPicture], records: PictureRecords, rows: list[int] | range) -> None:
         if records.embeddings is not None:

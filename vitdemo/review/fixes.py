@@ -10,24 +10,27 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from vitdemo.data.labelled_pictures import left_out_by_name
 from vitdemo.errors import InputError
 from vitdemo.text import number_text, quoted
 
 CHANCE = 0.05  # A difference counts as more than chance if its p-value is below this.
-EXACT_UP_TO, DRAWS = 14, 9999  # With more pictures than the first, the test of errors draws this many random cases.
+EXACT_UP_TO = 14  # The permutation test tries all cases for up to this many pictures.
+DRAWS = 9999  # For more pictures, it draws this many cases at random.
 SAME_PICTURE = 0.6  # Thumbnails of two crops of one picture correlate at least this much, in the median.
 _ADVICE = "Evaluate both models on the same data."
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Outcomes:
-    """The little that a comparison needs of a review. It holds no model, and has a row for each picture."""
+    """What a comparison needs of a classifier's or a regressor's review, with a row for each picture."""
 
     files: list[str]
     truths: list[Hashable]  # the data's own labels, which do not depend on the model's order of classes
     contents: list[int]  # the hashes of the files, or of the pixels
     sketches: Tensor  # thumbnails of what the model read
     is_transformed: bool  # A data set's transform has prepared the pixels for this model.
+    is_training: bool  # The model was trained on these pictures.
     left_out: list[str]
     answers: list[str]  # as they are shown
     errors: Tensor  # [pictures, outputs]: a regressor's absolute errors, or 1 for a wrong class and 0 for the right one
@@ -50,6 +53,7 @@ class ReviewComparison:
     after: float
     p_value: float  # how often two equally good models would differ at least this much
     is_better: bool
+    notes: list[str]  # sentences that a reader should know before trusting the result
 
     def __repr__(self) -> str:
         return f"<{self.verdict}>"
@@ -78,9 +82,7 @@ class ReviewComparison:
             changes,
             f"{meaning} ({p_value} by {test})." if fixed or broken else "These pictures do not tell the models apart.",
         ]
-        if self.not_compared:
-            sentences.append(f"The comparison leaves out {self.not_compared:,} that only one of the models scored.")
-        return " ".join(sentences)
+        return " ".join([*sentences, *self.notes])
 
     def to_dict(self) -> dict[str, Any]:
         keys = "measure", "before", "after", "pictures", "not_compared", "p_value", "is_significant", "verdict"
@@ -105,19 +107,34 @@ def compare_outcomes(before: Outcomes, after: Outcomes) -> ReviewComparison:
         p_value = mcnemar_test(int((gains > 0).sum()), int((gains < 0).sum()))
     largest_first = gains.abs().argsort(descending=True, stable=True)
     fixed, broken = ([pairs[at] for at in largest_first[sign * gains[largest_first] > 0].tolist()] for sign in (1, -1))
+    not_compared = len(before.files) + len(after.files) - 2 * len(pairs)
     return ReviewComparison(
         fixed=[before.files[place] for place, _ in fixed],
         broken=[before.files[place] for place, _ in broken],
         fixed_places=fixed,
         broken_places=broken,
         pictures=len(pairs),
-        not_compared=len(before.files) + len(after.files) - 2 * len(pairs),
+        not_compared=not_compared,
         measure="mean absolute error" if before.outputs else "accuracy",
         before=float(scores[0]),
         after=float(scores[1]),
         p_value=p_value,
         is_better=bool(gains.sum() > 0),
+        notes=_notes(before, after, not_compared),
     )
+
+
+def _notes(before: Outcomes, after: Outcomes, not_compared: int) -> list[str]:
+    notes = []
+    if before.is_training or after.is_training:
+        who = "The first model was" if before.is_training else "The second model was"
+        who = "Both models were" if before.is_training and after.is_training else who
+        notes.append(f"{who} trained on these pictures, so this says little about new ones.")
+    if len(before.outputs) > 1:
+        notes.append("The test counts each output’s errors in standard deviations of its true values.")
+    if not_compared:
+        notes.append(f"The comparison leaves out {not_compared:,} that only one of the models scored.")
+    return notes
 
 
 def mcnemar_test(fixed: int, broken: int) -> float:
@@ -156,9 +173,7 @@ def _paired(before: Outcomes, after: Outcomes) -> list[tuple[int, int]]:
     by_name = before.is_transformed or after.is_transformed
     ours, theirs = (_places(each, by_name) for each in (before, after))
     for one, other, own, others in ((before, after, ours, theirs), (after, before, theirs, ours)):
-        # A line is "name: reason", and both parts may hold a colon.
-        lines = [line.split(": ") for line in other.left_out]
-        left_out = {": ".join(parts[:count]) for parts in lines for count in range(1, len(parts))}
+        left_out = left_out_by_name(other.left_out)
         for key, place in own.items():
             if key not in others and one.files[place] not in left_out:
                 file = one.files[place]

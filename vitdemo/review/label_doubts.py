@@ -12,16 +12,21 @@ from torch import Tensor
 
 MOST_NUMBERS = 2**22  # A step's largest tensor holds about this many, which is 16 MB.
 SHRINKAGE = 10  # Whitening damps only the directions that have about this many times the mean variance, or more.
-VOTERS, TEMPERATURE, LEAST_VOTE = 128, 0.08, 0.03
-RIDGE, RIDGE_WEIGHT = 2, 4
-LEANING, DOUBTFUL = 0.5, 0.97  # the other classes' share of the evidence
-VALUE_NEIGHBOURS, DOUBTFUL_DEVIATIONS = 10, 4
+VOTERS = 128  # A label is compared with those of this many neighbours.
+TEMPERATURE = 0.08  # of the softmax that turns the neighbours' cosines into votes
+LEAST_VOTE = 0.03  # A class with this share of the votes has twice the evidence of one with none.
+RIDGE = 2  # the penalty of the ridge regression
+RIDGE_WEIGHT = 4  # how much the regression counts beside the vote
+LEANING = 0.5  # The neighbours lean against a label if the other classes have more than this share of the evidence.
+DOUBTFUL = 0.97  # From this share on, the label is doubtful.
+VALUE_NEIGHBOURS = 10  # A regressor's true value is compared with the median of this many neighbours.
+DOUBTFUL_DEVIATIONS = 4  # The value is doubtful if it is this many standard deviations away.
 
 
 class Doubts(NamedTuple):
     """Each tensor has a row for each picture."""
 
-    sizes: Tensor  # It is 0 where the neighbours agree with the label.
+    sizes: Tensor  # how strongly the neighbours disagree with the label, or 0 if they agree
     suggestions: Tensor  # the other class that the neighbours favour most, or the median of their values
     threshold: float  # A label is doubtful from this size on.
     outputs: Tensor | None = None  # for a regressor, the output that is furthest off

@@ -44,7 +44,7 @@ def evaluation_crop(model: Model, source: PictureSource, is_resized: bool = Fals
 
 
 class Holes(NamedTuple):
-    """Patches to erase, which differ from picture to picture."""
+    """Patches to erase, which differ from picture to picture. `Edits` can only erase the same ones from all."""
 
     masks: Mapping[int, Tensor]  # [rows, cols] for each picture's `position`
     filled_by: "Reader | None" = None  # With a reader, the holes show the picture as that reader prepares it.
@@ -65,13 +65,15 @@ class Reader:
         """The same reader without any edit or change."""
         return Reader(self.model, self.normalised, self.on_all_cores)
 
+    @property
+    def is_untouched(self) -> bool:
+        return self == self.untouched
+
     def prepare(self, picture: LabelledPicture) -> Prepared:
         prepared = self._framed(picture)
         for masks, filled_by in self.holes:
-            colours, pixels = (
-                torch.tensor(self.model.preprocessing.blank, dtype=torch.uint8).view(3, 1, 1),
-                torch.zeros(()),
-            )
+            colours = torch.tensor(self.model.preprocessing.blank, dtype=torch.uint8).view(3, 1, 1)
+            pixels = torch.zeros(())
             if filled_by:
                 filling = filled_by.prepare(picture)
                 colours, pixels = to_tensor(filling.picture.resize(prepared.picture.size)), filling.pixels

@@ -84,7 +84,7 @@ class Review(BaseReview, Evaluation):
 
     @lazy
     def logits(self) -> Tensor:
-        """All logits, as [pictures, classes]. If they were too many to keep, the model runs over the pictures again."""
+        """All logits, as [pictures, classes]. If they were not kept, the model runs over the pictures again."""
         if self.scores.logits is not None:
             return self.scores.logits
         logits = torch.empty(len(self.pictures), len(self.classes))
@@ -113,12 +113,14 @@ class Review(BaseReview, Evaluation):
 
     @property
     def notes(self) -> list[str]:
-        notes = [*self.remarks, *super(BaseReview, self).notes, *self.model.assumptions]
+        on_the_score = super(BaseReview, self).notes  # These are the notes of `Evaluation`.
+        notes = [*self.remarks, *on_the_score, *self.model.assumptions]
         if self.model.multi_label:
             notes.append("The model is multi-label. A picture counts as right if its own label has the top score.")
         return notes
 
     def answers(self, places: Sequence[int]) -> list[Answer]:
+        """Returns the answers for the pictures with these indices, whether they are right or wrong."""
         answers, scores = [], self.scores
         for place in places:
             top, truth = int(scores.top_classes[place]), int(scores.true_classes[place])
@@ -169,8 +171,7 @@ class Review(BaseReview, Evaluation):
 
     def known_change_steps(self, name: str) -> Iterator[int]:
         if name not in self.known_changes:
-            review = yield from self.under_steps(name)
-            self.known_changes[name] = replace(review, scores=review.scores._replace(logits=None))  # They may be large.
+            self.known_changes[name] = yield from self.under_steps(name)
 
     def places_of(self, index: int) -> list[int]:
         """Returns the indices of the pictures of a class, which must have some."""

@@ -1,6 +1,7 @@
 """Runs a model over labelled pictures, and keeps a few numbers and the embedding of each picture.
 
 All logits of 10,000 pictures and 21,843 classes would take 870 MB, so they are kept only while they are few.
+One review leads to dozens with changed or erased pictures, and those keep neither logits nor embeddings.
 """
 
 from abc import ABC, abstractmethod
@@ -40,8 +41,7 @@ class Scorer(ABC):
         self.reader, self.pictures, self._columns = reader, pictures, empty_columns
         self.failures: list[str] = []  # "name: reason", for each picture that cannot be read
         self._is_scored = torch.zeros(len(pictures), dtype=torch.bool)
-        # One review leads to many of changed pictures, so only that of the untouched ones keeps its embeddings.
-        self._records = PictureRecords.empty(len(pictures), reader.model if reader == reader.untouched else None)
+        self._records = PictureRecords.empty(len(pictures), reader.model if reader.is_untouched else None)
 
     @abstractmethod
     def _score(self, places: list[int], logits: Tensor) -> Columns:
@@ -88,7 +88,7 @@ class Scorer(ABC):
 class ClassScorer(Scorer):
     def __init__(self, reader: Reader, pictures: list[LabelledPicture], match: Match) -> None:
         count, classes = len(pictures), len(reader.model.labels)
-        self.match, self._keeps_logits = match, count * classes <= MOST_LOGITS_KEPT
+        self.match, self._keeps_logits = match, reader.is_untouched and count * classes <= MOST_LOGITS_KEPT
         self._labels = torch.tensor([match.indices[picture.data_class] for picture in pictures])
         self._counted_as = torch.tensor(match.counted_as)
         empty = Scores(

@@ -154,7 +154,8 @@ class EmbeddedPictures:
         itself = [at for at in has_same_pixels.nonzero()[:, 0].tolist() if _is_same(self.pictures[at], query.picture)]
         cosines[itself] = -torch.inf
         places = cosines.argsort(descending=True, stable=True)[: min(count, len(cosines) - len(itself))].tolist()
-        # A sample of all pictures follows these few, because the tolerance for a copy depends on how much they vary.
+        # A neighbour may be a copy of the query, or of an earlier neighbour. The tolerance for a copy depends on how
+        # much the searched pictures vary, so a sample of all of them is searched too.
         files, prints = [query.picture.name, *(self.pictures[at].name for at in places)], self.records.fingerprints
         sample = prints[torch.arange(0, len(prints), 1 + len(prints) // 1000)]
         originals = prints[places].find_in(query.record.fingerprints + prints[places] + sample).tolist()

@@ -64,13 +64,6 @@ def summary(review: Review | ValueReview, most_pictures: int | None = None) -> R
     return _with_classes(common, review, most_pictures)
 
 
-def answers_at(review: Review | ValueReview, places: Sequence[int]) -> Sequence[Answer | ValueAnswer]:
-    if isinstance(review, Review):
-        return review.answers(places)
-    by_place = {each.place: each for each in review.mistakes()}
-    return [by_place[place] for place in places]
-
-
 def reviewed_pictures(review: Review | ValueReview, places: Sequence[int]) -> list[ReviewedPicture]:
     """Returns the tiles of the pictures with these indices."""
     names = _shown_names(review) if isinstance(review, Review) else []
@@ -96,7 +89,7 @@ def reviewed_pictures(review: Review | ValueReview, places: Sequence[int]) -> li
             cell=None,
         )
 
-    return list(map(reviewed, answers_at(review, places)))
+    return list(map(reviewed, review.answers(places)))
 
 
 def _shown_names(review: Review) -> list[str]:
@@ -110,7 +103,7 @@ def _shown_names(review: Review) -> list[str]:
 
 def _with_values(common: ReviewSummary, review: ValueReview, most_pictures: int | None) -> ReviewSummary:
     """Adds the plots and the pictures, the one with the largest error first."""
-    order = [each.place for each in review.mistakes()]
+    order = review.worst_first()
     return {**common, "plots": value_plots(review, order), "pictures": reviewed_pictures(review, order[:most_pictures])}
 
 

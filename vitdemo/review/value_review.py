@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
@@ -119,13 +119,21 @@ class ValueReview(BaseReview):
         return [*notes, *self.remarks, *SCORED_ON_NOTES[self.scored_on], *self.model.assumptions]
 
     def mistakes(self, count: int | None = None) -> list[ValueAnswer]:
-        """Returns up to `count` pictures, the one with the largest error first.
+        """Returns up to `count` pictures, the one with the largest error first."""
+        return self.answers(self.worst_first()[:count])
 
-        Outputs may have different units, so each one's errors are measured in standard deviations of its true values.
-        """
-        sizes, outputs = (self.errors.abs() / self._spreads).max(dim=1)
-        worst = sizes.argsort(descending=True, stable=True)[:count].tolist()
-        return [self._answer(place, int(outputs[place])) for place in worst]
+    def worst_first(self) -> list[int]:
+        """Returns the indices of all pictures, the one with the largest error first."""
+        return self._error_sizes.amax(dim=1).argsort(descending=True, stable=True).tolist()
+
+    def answers(self, places: Sequence[int]) -> list[ValueAnswer]:
+        """Returns the answers for the pictures with these indices."""
+        return list(map(self._answer, places, self._error_sizes[list(places)].argmax(dim=1).tolist()))
+
+    @lazy
+    def _error_sizes(self) -> Tensor:
+        """Outputs may have different units, so each one's errors count in standard deviations of its true values."""
+        return self.errors.abs() / self._spreads
 
     @property
     def _spreads(self) -> Tensor:
@@ -219,4 +227,7 @@ class ValueReview(BaseReview):
 
 
 def no_shortcuts(model: Model) -> InputError:
-    return InputError(f"vitdemo looks for a shortcut in the pictures of one class, and {model.title} is a regressor.")
+    return InputError(
+        f"vitdemo looks for cues and shortcuts in the pictures of one class, and {model.title} is a regressor. "
+        "You can still score it again under a change, such as grey, with under() or --under."
+    )

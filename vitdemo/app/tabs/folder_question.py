@@ -45,9 +45,10 @@ class WithTraining(Bounded):
 
 
 class WithModelBefore(Bounded):
-    """The field of a question that compares two models."""
+    """The fields of a question that compares two models."""
 
     before: str | None = None
+    before_is_training: bool = False  # whether the folder holds that model's training pictures
 
 
 class Progress(PartialReply):
@@ -83,11 +84,15 @@ class FolderWork:
     folder: UploadedFolder
     training_folder: UploadedFolder | None
 
-    def review(
-        self, model: Model | None = None, shows_pictures: bool = False
-    ) -> Generator[ReviewReply, None, KeptReview]:
-        """Returns the review by a model, which is the request's own by default."""
-        key = self._key(model or self.models[0])
+    def review(self, shows_pictures: bool = False) -> Generator[ReviewReply, None, KeptReview]:
+        """Returns the review by the request's model."""
+        return self._review(self._key, shows_pictures)
+
+    def review_before(self, choices: WithModelBefore) -> Generator[ReviewReply, None, KeptReview]:
+        """Returns the review by the model that came before."""
+        return self._review(self._key._replace(model=self.models[1], is_training=choices.before_is_training))
+
+    def _review(self, key: ReviewKey, shows_pictures: bool = False) -> Generator[ReviewReply, None, KeptReview]:
         if not (kept := self.store.reviews.get(key)):
             kept = yield from reviewing(self.folder, key.model, key.is_training, self.request.table, shows_pictures)
             self.store.keep(key, kept)
@@ -98,8 +103,9 @@ class FolderWork:
         folder, table = self.folder, self.request.table
         if self.training_folder:
             folder, table = self.training_folder, choices.training_table
-            key = self._key(self.models[0])._replace(training=choices.training, training_table=table.model_dump_json())
-            # A review remembers all that it has embedded, so each second folder gets a copy that goes when it goes.
+            key = self._key._replace(training=choices.training, training_table=table.model_dump_json())
+            # A review keeps all that it has embedded. So each second folder gets its own copy of the review, which is
+            # deleted with that folder.
             pictures = len(self.folder.by_name) + len(folder.by_name)
             kept = self.store.reviews.get(key) or KeptReview(replace(kept.review), kept.has_training_split, pictures)
             self.store.keep(key, kept)
@@ -112,8 +118,10 @@ class FolderWork:
         assert kept.training
         return kept.training
 
-    def _key(self, model: Model) -> ReviewKey:
-        return ReviewKey(self.request.folder, model, self.request.is_training, self.request.table.model_dump_json())
+    @property
+    def _key(self) -> ReviewKey:
+        request = self.request
+        return ReviewKey(request.folder, self.models[0], request.is_training, request.table.model_dump_json())
 
 
 def reviewing(

@@ -32,7 +32,7 @@ from vitdemo.review.encoded_pictures import (
 from vitdemo.review.report import Results, report_steps
 from vitdemo.review.result import Review
 from vitdemo.review.steps import reported
-from vitdemo.review.summary import answers_at, summary
+from vitdemo.review.summary import summary
 from vitdemo.review.value_review import ValueReview
 
 
@@ -94,7 +94,7 @@ def similar(work: FolderWork, request: SimilarRequest) -> Iterator[Progress | Si
     places = [place for place, each in enumerate(kept.review.pictures) if each.position == request.picture]
     if not places:
         raise InputError("The review has no such picture.")
-    steps = similar_steps(kept.review, answers_at(kept.review, places)[0], (yield from work.embedded(kept, request)))
+    steps = similar_steps(kept.review, kept.review.answers(places)[0], (yield from work.embedded(kept, request)))
     stage = "Finding why the pictures are alike…"
     found = yield from reported(steps, lambda done: Progress(done=done / (NEIGHBOURS + 1), stage=stage))
     yield {"done": 1, "similar": found}
@@ -108,7 +108,7 @@ def doubtful(work: FolderWork, request: DoubtfulRequest) -> Iterator[Progress | 
 def comparison(work: FolderWork, request: ComparisonRequest) -> Iterator[Progress | ComparisonReply]:
     if not request.before:
         raise InputError("A comparison needs the model that came before.")
-    yield {"done": 1, "comparison": (yield from _comparing(work, (yield from work.review())))}
+    yield {"done": 1, "comparison": (yield from _comparing(work, request))}
 
 
 def report(work: FolderWork, request: ReportRequest) -> Iterator[Progress | ReportReply]:
@@ -118,7 +118,7 @@ def report(work: FolderWork, request: ReportRequest) -> Iterator[Progress | Repo
     results = Results(
         findings=found,
         training=(yield from work.embedded(kept, request)) if request.with_training else None,
-        comparison=(yield from _comparing(work, kept)) if request.before else None,
+        comparison=(yield from _comparing(work, request)) if request.before else None,
     )
     page = yield from reported(report_steps(kept.review, results), lambda stage: Progress(done=0, stage=stage))
     yield {"done": 1, "file": encode(page)}
@@ -128,9 +128,10 @@ def _progress_of(reply: FindingsReply) -> Progress:
     return Progress(done=reply["done"], stage=reply["stage"])
 
 
-def _comparing(work: FolderWork, kept: KeptReview) -> Generator[Progress, None, PictureGroups]:
-    before = yield from work.review(work.models[1])
-    return encode_comparison(before.review, kept.review)
+def _comparing(work: FolderWork, request: WithModelBefore) -> Generator[Progress, None, PictureGroups]:
+    after = yield from work.review()
+    before = yield from work.review_before(request)
+    return encode_comparison(before.review, after.review)
 
 
 def _finding_steps(kept: KeptReview, target: int) -> Generator[FindingsReply, None, EncodedFindings]:

@@ -23,7 +23,8 @@ import { TableQuestions } from "./table-questions.js";
  * @property {(page: string) => FolderRequest<"review"> | null} askedBy The request that identifies the review. It is
  *   null unless the review is complete and this page is in view, so a page's work stops when the visitor moves on.
  * @property {() => ReviewSummary & Pick<ReviewReply, "has_training_split"> | null} summary
- * @property {() => string | null} modelBefore The model whose review of this folder came before the present one.
+ * @property {() => { before: string, before_is_training: boolean } | null} modelBefore The model whose review of this
+ *   folder came before the present one, as the fields of a request.
  * @property {Picks} picks
  * @property {import("../viewer/review-gallery.js").PictureSource} source The reviewed pictures.
  */
@@ -66,7 +67,10 @@ export function folderReview(store, { folder: box, tab, stage }) {
     return folder && { opened: foldersOpened, model: scene.model, is_training, table: questions.answers };
   }
 
-  const modelBefore = () => reviewedModels.find((name) => name !== store.scene.model) ?? null;
+  function modelBefore() {
+    const before = reviewedModels.find((name) => name !== store.scene.model);
+    return before ? { before, before_is_training: trainedOnIt.has(before) } : null;
+  }
 
   function markAsTraining() {
     if (isTraining.checked) trainedOnIt.add(store.scene.model);
@@ -101,7 +105,7 @@ export function folderReview(store, { folder: box, tab, stage }) {
       ...search.training.asked,
       opened: reports, // Each click is a new request, even if nothing else has changed.
       targets: cues.tested(),
-      before: comparison.isCompared() ? modelBefore() : null,
+      ...(comparison.isCompared() ? modelBefore() : null),
       with_training: search.isSearched(),
     };
     report.update();

@@ -17,7 +17,7 @@ export function comparisonPage(store, { askedBy, modelBefore, source, picks }) {
     request() {
       const [asked, before] = [askedBy("comparison"), modelBefore()];
       hint.hidden = Boolean(before);
-      return asked && before ? { ...asked, before } : null;
+      return asked && before ? { ...asked, ...before } : null;
     },
     draw({ answer, isWhole }) {
       groups.show(answer?.comparison ?? null);
