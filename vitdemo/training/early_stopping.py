@@ -92,7 +92,7 @@ def adapt(job: FinetuningJob, network: TracedViT, start: float, end: float) -> C
         previous_loss = loss / trained
         best = min(best, latest, key=lambda checkpoint: checkpoint.error)
     job.run.record.remarks.append(
-        "The held-out pictures chose when to stop adapting, so the score may be a little high."
+        "The held-out pictures helped to choose the weights, so the score may be a little high."
     )
     return best if job.should_stop() or processes.mean(_is_clearly_worse(latest, best)) else latest
 
