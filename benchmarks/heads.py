@@ -58,7 +58,7 @@ def speed(photos):
     theirs = timm.create_model(CATALOGUE["vit-s16"].weights, pretrained=True).eval()
     models = {model.precision: model for model in (vitdemo.load("vit-s16", each) for each in ("fp32", "auto"))}
 
-    def fresh(precision, photo):  # An explanation keeps its exact effects.
+    def fresh(precision, photo):
         return vitdemo.explain(models[precision], photo, frame="crop")
 
     def loop(photo):

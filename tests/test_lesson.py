@@ -13,6 +13,7 @@ from benchmarks.harness import API, open_tab
 from tests.helpers import DOG
 from vitdemo.app import limits
 from vitdemo.app.services.training import trainer
+from vitdemo.intervention import NO_INTERVENTION
 from vitdemo.model.cnn import SmallCNN
 from vitdemo.model.cost import flops_per_pixel
 from vitdemo.model.families import family_of
@@ -24,7 +25,7 @@ STATUS = ".train [role=status]"
 
 def test_the_cnn_costs_about_as_much_as_the_vit():
     config = RECIPES["vit"].model
-    vit = family_of(config).gigaflops(config.grid, config.patch_size)
+    vit = family_of(config).gigaflops(config.grid, config.patch_size, NO_INTERVENTION)
     cnn = flops_per_pixel(lambda: SmallCNN(RECIPES["cnn"].model)) * 32**2 / 1e9
     assert 0.8 < cnn / vit < 1.2
 

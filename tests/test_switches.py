@@ -84,10 +84,8 @@ def test_real_weights_agree_with_hooks_on_timm(size):
 
 def test_an_effect_is_on_minus_off_also_for_a_part_that_is_off():
     explanation = explained(**SWITCHES)
-    heads, layers, exact = map(
-        sum, zip(*(pass_of(explanation).layer_effects(2, each) for each in range(4)), strict=True)
-    )
-    assert exact.tolist() == [1] * 4
+    ablation = pass_of(explanation).ablation(2)
+    heads, layers = explanation.head_effects(2, exact=True), torch.cat([*map(ablation.of_layer, range(4))])
 
     def effect(kind, part):
         on, off = (SWITCHES | {kind: parts} for parts in ({*SWITCHES[kind]} - {part}, {*SWITCHES[kind], part}))
@@ -96,8 +94,6 @@ def test_an_effect_is_on_minus_off_also_for_a_part_that_is_off():
 
     close(heads, torch.tensor([[effect("heads", (layer, head)) for head in (0, 1)] for layer in range(4)]))
     close(layers, torch.tensor([effect("layers", layer) for layer in range(4)]))
-    assert torch.equal(explanation.head_effects(2, exact=True), heads)
-    assert len(list(pass_of(explanation).exact_head_steps(2))) == 1
 
 
 def test_the_estimate_is_the_slope_of_the_log_odds():
@@ -110,6 +106,14 @@ def test_the_estimate_is_the_slope_of_the_log_odds():
         assert float(explanation.head_effects(3)[2, 1]) == pytest.approx(float(slope), rel=1e-3)
 
 
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_estimate_works_under_switches_and_in_inference_mode(family):
+    estimate = explained(family, **SWITCHES).head_effects()
+    assert estimate[[0, 2, 3]].all() and not estimate[1].any()  # Layer 1 is skipped.
+    with torch.inference_mode():
+        close(explained(family, **SWITCHES).head_effects(), estimate)
+
+
 def test_a_neuron_is_what_a_hook_reads_and_zero_once_it_is_off():
     (theirs, _), explanation, read = tiny("registers and LayerScale"), explained("registers and LayerScale"), []
     with theirs.blocks[2].mlp.act.register_forward_hook(lambda _, __, output: read.append(output)):
@@ -117,6 +121,30 @@ def test_a_neuron_is_what_a_hook_reads_and_zero_once_it_is_off():
     close(explanation.neuron(2, 7), read[0][0, 3:, 7].view(3, 3), 1e-4)
     edited = explanation.edited(Edits(neurons=((2, 7),)))
     assert not edited.neuron(2, 7).any() and torch.equal(edited.neuron(2, 8), explanation.neuron(2, 8))
+
+
+@pytest.mark.parametrize("order", [(0, 2), (0, 1, 2, 3, 0, 1)], ids=["fewer", "more"])
+def test_a_user_may_remove_or_repeat_blocks_by_hand(order):
+    theirs = copy.deepcopy(tiny()[0])
+    ours = load(theirs)
+    ours.vit.blocks = torch.nn.ModuleList(ours.vit.blocks[layer] for layer in order)
+    theirs.blocks = torch.nn.Sequential(*(copy.deepcopy(theirs.blocks[layer]) for layer in order))
+    explanation = vitdemo.explain(ours, DOG, frame="crop")
+    close(explanation.logits, theirs(explanation.pixels[None])[0], 1e-4)
+    assert len(explanation.rollout()) == len(order)
+    assert_agrees_with_hooks(theirs, explanation, {"layers": (len(order) - 1,)})
+
+
+def test_a_skipped_layer_costs_nothing_in_a_comparison():
+    theirs = copy.deepcopy(tiny()[0])
+    ours, attended = load(theirs), []
+    del theirs.blocks[1]
+    skipping, shorter = vitdemo.compare([ours, load(theirs)], DOG, Edits(**SWITCHES))
+    assert skipping.gigaflops == shorter.gigaflops
+    seen = skipping.seen
+    with ours.vit.blocks[1].attn.register_forward_hook(lambda *_: attended.append(True)):
+        close(ours.logits(seen.pixels[None], seen.grid, Edits(**SWITCHES).intervention)[0], seen.logits)
+    assert not attended
 
 
 def test_blocks_with_their_norms_last():

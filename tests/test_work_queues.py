@@ -1,12 +1,14 @@
 """Where the server's work runs, and what waits for what. Events hold the work, so nothing depends on its speed."""
 
 import asyncio
+import gc
 import sys
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from types import SimpleNamespace
 
@@ -17,12 +19,14 @@ from PIL import Image
 import vitdemo
 from tests.helpers import DOG, model, wait_until, write_classes
 from tests.helpers.hosts import run_async
+from tests.helpers.tiny_models import tiny_vit
 from vitdemo.app import viewer
 from vitdemo.app.protocol.refusals import Busy
 from vitdemo.app.protocol.requests import MapRequest
 from vitdemo.app.protocol.table_choices import TableChoices
 from vitdemo.app.questions import PictureQuestion
 from vitdemo.app.services.caches import model_cache
+from vitdemo.app.services.caches.reply_cache import ReplyCache
 from vitdemo.app.services.lru_cache import LRUCache
 from vitdemo.app.services.scheduling import threads
 from vitdemo.app.services.scheduling.scheduler import Priority, Scheduler
@@ -32,7 +36,7 @@ from vitdemo.app.services.services import Services
 from vitdemo.app.services.storage.picture_store import find_examples
 from vitdemo.app.tabs import compare, explore, folder_question, heads
 from vitdemo.data.sources import open_data
-from vitdemo.explaining.picture_pass import PicturePass
+from vitdemo.maps.head_effects import Ablation
 from vitdemo.model import hardware
 from vitdemo.model.acceleration import can_pack
 from vitdemo.model.provenance import Provenance
@@ -60,11 +64,11 @@ async def answer(services, question, request_type=MapRequest, **choices):
 
 
 def test_visitors_share_the_exact_effects_of_heads_and_none_are_computed_for_nobody(services, monkeypatch):
-    computed, layer_effects, question = [], PicturePass.layer_effects, heads.QUESTIONS["head_effects"]
+    computed, of_heads, question = [], Ablation.of_heads, heads.QUESTIONS["head_effects"]
 
-    def noted(picture_pass, target, layer):
+    def noted(ablation, layer):
         computed.append(layer)
-        return layer_effects(picture_pass, target, layer)
+        return of_heads(ablation, layer)
 
     async def leave_early_and_then_ask_as_a_class():
         replies = question.replies(services, heads.EffectsRequest(picture="dog", model="vit-ti16", patch_size=56))
@@ -74,7 +78,7 @@ def test_visitors_share_the_exact_effects_of_heads_and_none_are_computed_for_nob
         assert computed == [11]
         return await asyncio.gather(*(answer(services, question, heads.EffectsRequest) for _ in range(60)))
 
-    monkeypatch.setattr(PicturePass, "layer_effects", noted)
+    monkeypatch.setattr(Ablation, "of_heads", noted)
     first, *others = (replies[-1] for replies in run_async(leave_early_and_then_ask_as_a_class()))
     assert computed == [*range(11, -1, -1)]
     assert first["done"] == 1 and all(each == first for each in others)
@@ -125,6 +129,20 @@ def test_a_cached_reply_does_not_keep_its_question(services):
     sizes = []
     services.replies._ready.forget(lambda key: sizes.extend(map(sys.getsizeof, (key[0], *key[1]))))
     assert sizes and max(sizes) < 200
+
+
+def test_a_reply_does_not_keep_a_model_that_was_dropped_while_it_was_made():
+    cache, dropped = ReplyCache(), tiny_vit()
+
+    async def make(model):
+        cache.forget_model(model)
+        return {"done": 1}
+
+    assert run_async(cache.get([dropped], "question", partial(make, dropped))) == {"done": 1}
+    kept = weakref.ref(dropped)
+    del dropped
+    gc.collect()
+    assert kept() is None
 
 
 def test_a_model_that_is_asked_for_while_it_loads_is_loaded_once(monkeypatch):

@@ -1,6 +1,8 @@
 """Defines `Intervention`, the one value that says what is changed inside the network during a forward pass."""
 
 from dataclasses import dataclass
+from operator import index
+from typing import Any, NamedTuple
 
 
 @dataclass(frozen=True)
@@ -23,3 +25,32 @@ class Intervention:
 
 
 NO_INTERVENTION = Intervention()
+
+
+class PartKind(NamedTuple):
+    """A kind of part that can be switched off. A part is a layer's index, or a pair of a layer and an index in it."""
+
+    singular: str
+    plural: str
+    is_pair: bool
+
+    def checked(self, part: Any) -> int | tuple[int, int]:
+        """Returns a part as plain integers, or raises a `TypeError` or a `ValueError`."""
+        if not self.is_pair:
+            return index(part)
+        layer, number = part
+        return index(layer), index(number)
+
+    def name(self, part: Any) -> str:
+        """Returns a name such as "head 3 of layer 11", which counts from 1."""
+        if self.is_pair:
+            return f"{self.singular} {part[1] + 1} of layer {part[0] + 1}"
+        return f"{self.singular} {part + 1}"
+
+
+# These are the fields of `Intervention` and of `Edits` that list parts. Captions name the parts in this order.
+PART_KINDS = {
+    "heads": PartKind("head", "attention heads", is_pair=True),
+    "neurons": PartKind("neuron", "neurons", is_pair=True),
+    "layers": PartKind("layer", "layers", is_pair=False),
+}

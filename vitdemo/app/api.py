@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import gradio as gr
+import torch
 
 from vitdemo.app import limits
 from vitdemo.app.backend import Backend
@@ -175,9 +176,7 @@ def add_endpoints(backend: Backend) -> None:
             job.models[0].require("switches")
             asked = _read_options(job.models[0], None, None, options, takes_view=False)
 
-            def describe(explanation: Explanation) -> dict[str, Any]:
-                effects = effects_record(explanation, chosen, bool(exact))
-                return summary_of(explanation) | {"model": model, "head_effects": effects}
+            exact_rows: list[torch.Tensor] = []
 
             def steps(explanation: Explanation) -> Iterator[object]:
                 if is_too_large_for_exact_effects(explanation):
@@ -185,7 +184,15 @@ def add_endpoints(backend: Backend) -> None:
                         "Exact effects would take this server too long for this model and patch size. "
                         "Ask for the estimate, or choose a larger patch size."
                     )
-                return pass_of(explanation).exact_head_steps(chosen)
+                ablation = pass_of(explanation).ablation(chosen)
+                for layer in ablation.layers:
+                    exact_rows.append(ablation.of_heads(layer))
+                    yield layer
+
+            def describe(explanation: Explanation) -> dict[str, Any]:
+                effects = torch.stack(exact_rows) if exact else explanation.head_effects(chosen)
+                record = effects_record(explanation, chosen, effects, bool(exact))
+                return summary_of(explanation) | {"model": model, "head_effects": record}
 
             return await _run(job, image, asked, describe, passes=3, slow_steps=steps if exact else None)
 
@@ -286,7 +293,7 @@ async def _run(
         return await queue.run(lambda: use(explained()))
     explanation = await queue.run(explained)
     async for _ in scheduler.queue_for(Priority.FINE).stream(steps(explanation)):
-        pass  # The explanation keeps the result.
+        pass  # The steps keep their own result, as an explanation keeps its fine map.
     return await queue.run(partial(use, explanation))
 
 

@@ -131,7 +131,9 @@ def explain(
     def describe(file: Path, explanation: vitdemo.Explanation) -> str:
         if outputs:
             explanation.save(outputs[file], view)
-        effects = head_effects and effects_record(explanation, view.target, head_effects == "exact")
+        effects, exact = None, head_effects == "exact"
+        if head_effects:
+            effects = effects_record(explanation, view.target, explanation.head_effects(view.target, exact), exact)
         if as_json:
             record: dict[str, Any] = {"file": str(file), **explanation.to_dict()}
             if is_asked:

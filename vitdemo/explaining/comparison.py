@@ -34,13 +34,13 @@ class Measured:
 
 def measure(explanation: Explanation) -> Measured:
     """Times up to three further passes, and reports the fastest. No pass starts after a tenth of a second."""
-    model, grid = explanation.model, explanation.grid
+    model, grid, intervention = explanation.model, explanation.grid, pass_of(explanation).edits.intervention
     laps: list[float] = []
     while len(laps) < 3 and sum(laps) < 100:
         start = time.perf_counter()
-        model.logits(explanation.pixels[None], grid, pass_of(explanation).edits.intervention).cpu()
+        model.logits(explanation.pixels[None], grid, intervention).cpu()
         laps.append(1000 * (time.perf_counter() - start))
-    gigaflops = model.gigaflops(grid, explanation.patch_size)
+    gigaflops = model.gigaflops(grid, explanation.patch_size, intervention)
     return Measured(explanation, model.family.tokens(grid), model.parameters, gigaflops, min(laps))
 
 

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Unpack
 
+import numpy as np
+import torch
 from PIL import Image
 from torch import Tensor
 
@@ -174,10 +176,8 @@ class Explanation:
         By default this is an estimate from one pass. With `exact`, each head is switched off in turn.
         For a head that is already off, it is what the class would gain with the head on again.
         """
-        if not exact:
-            return self._pass.estimated_effects(target).heads
-        *_, effects = self._pass.exact_head_steps(target)
-        return effects
+        ablation = self._pass.ablation(target)
+        return torch.stack([*map(ablation.of_heads, ablation.layers)]) if exact else ablation.estimate()[:, :-1]
 
     def neuron(self, layer: int, index: int) -> Tensor:
         """Returns the activation of one neuron of a layer's MLP on each patch: [rows, cols]."""
@@ -324,12 +324,10 @@ def summary_of(explanation: Explanation) -> dict[str, Any]:
         "predictions": predictions,
     }
     if edits.has_switches:
-        heads, neurons = ([list(pair) for pair in pairs] for pairs in (edits.heads, edits.neurons))
-        summary["switched_off"] = {"heads": heads, "layers": list(edits.layers), "neurons": neurons}
+        summary["switched_off"] = {name: np.array(parts).tolist() for name, parts in edits.switches.items()}
     return summary | ({"assumptions": list(model.assumptions)} if model.assumptions else {})
 
 
-def effects_record(explanation: Explanation, target: int | str | None, exact: bool) -> dict[str, Any]:
+def effects_record(explanation: Explanation, target: int | str | None, effects: Tensor, exact: bool) -> dict[str, Any]:
     """Returns the effects of all heads as JSON values, with the class that they are about."""
-    values = explanation.head_effects(target, exact).tolist()
-    return {"class": explanation.prediction(target)._asdict(), "exact": exact, "values": values}
+    return {"class": explanation.prediction(target)._asdict(), "exact": exact, "values": effects.tolist()}

@@ -8,7 +8,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from vitdemo.errors import InputError, check_range
+from vitdemo.errors import InputError
 from vitdemo.explaining.anatomy import Anatomy
 from vitdemo.explaining.long_lists import ListStore, droppable, keep_droppable
 from vitdemo.lazy import lazy
@@ -16,7 +16,7 @@ from vitdemo.maps.class_maps import class_map_method
 from vitdemo.maps.class_pass import ClassPass, Target
 from vitdemo.maps.deletion import DeletionCurves, deletion_steps
 from vitdemo.maps.fine import FineStep, fine_class_steps, fine_steps
-from vitdemo.maps.head_effects import Effects, estimated_effects, with_exact_layer
+from vitdemo.maps.head_effects import Ablation
 from vitdemo.maps.rollout import Fusion, rollout, transitions
 from vitdemo.maps.sinks import sinks
 from vitdemo.model.families.family import Output
@@ -27,7 +27,6 @@ from vitdemo.pictures.edits import EditGrid, Edits
 from vitdemo.pictures.framing import Grid, to_picture, to_tensor
 
 FINE_MAPS_KEPT = 4  # An export or a deletion test then finds the fine map that is on the screen.
-EFFECTS_KEPT = 8  # The exact effects of this many classes are kept.
 _DEFAULT_ROLLOUT: tuple[bool, None, Fusion, float] = (True, None, "mean", 0)  # weighted, patch, fusion and discard
 
 ClassChoice = int | str | None  # A class is given by its index or its name. None is the most probable class.
@@ -56,7 +55,6 @@ class PicturePass:
     embedding: Tensor = field(init=False)  # [D]
     answers: Tensor = field(init=False)  # These are the probabilities, or a regressor's values.
     _fine_maps: dict[Hashable, FineStep] = field(default_factory=dict, init=False)
-    _head_effects: dict[int, Effects] = field(default_factory=dict, init=False)
 
     def __post_init__(self, output: Output | None) -> None:
         self._state, batch = ModelState(self.model), self.pixels[None]
@@ -112,6 +110,11 @@ class PicturePass:
         if self.edits == Edits():
             return self.logits
         return self.unchanged_model.logits(self.untouched_pixels[None], self.grid)[0].cpu()
+
+    @property
+    def untouched_class(self) -> int:
+        """The class that is on top without any edit. Its fall is what a switch is about."""
+        return self.model.task.ranking(self.untouched_logits)[0]
 
     @droppable
     def trace(self) -> Trace:
@@ -173,27 +176,10 @@ class PicturePass:
         class_pass, chosen = self._class_pass(target, against), class_map_method(method).for_model(self.model)
         return self._cached_steps((chosen, class_pass.target, class_pass.against), fine_class_steps(class_pass, chosen))
 
-    def estimated_effects(self, target: ClassChoice) -> Effects:
+    def ablation(self, target: ClassChoice) -> Ablation:
+        """Returns what measures the effects of heads and layers on this class."""
         self.model.require("switches")
-        return estimated_effects(self._class_pass(target, None), self.trace)
-
-    def layer_effects(self, target: ClassChoice, layer: int) -> Effects:
-        """Returns the exact effects of one layer and of its heads. All other entries are zero."""
-        self.model.require("switches")
-        check_range("layer", layer, self.model.vit.config.depth)
-        unknown = Effects.unknown(self.model.vit.config)
-        return with_exact_layer(unknown, self._class_pass(target, None), self.trace, layer)
-
-    def exact_head_steps(self, target: ClassChoice) -> Iterator[Tensor]:
-        """Yields the heads' exact effects, [layers, heads], with one more layer each time, or at once if known."""
-        self.model.require("switches")
-        class_pass, index = self._class_pass(target, None), self.class_index(target)
-        effects = self._head_effects.get(index) or Effects.unknown(self.model.vit.config)
-        for layer in (~effects.exact).nonzero()[:, 0].tolist():
-            yield effects.heads
-            effects = with_exact_layer(effects, class_pass, self.trace, layer, skips=False)
-        self._head_effects = dict([*self._head_effects.items(), (index, effects)][-EFFECTS_KEPT:])
-        yield effects.heads.clone()
+        return Ablation(self._class_pass(target, None), self.trace)
 
     def _class_pass(self, target: TargetChoice, against: TargetChoice) -> ClassPass:
         if against is not None and isinstance(target, PicturePass) != isinstance(against, PicturePass):

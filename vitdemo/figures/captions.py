@@ -6,6 +6,7 @@ Each kind of map writes its own caption; see explaining/kinds/.
 from vitdemo.explaining.comparison import LACKS_SWITCHES, Measured
 from vitdemo.explaining.explanation import Explanation, group_of, pass_of
 from vitdemo.explaining.view import View
+from vitdemo.intervention import PART_KINDS
 from vitdemo.pictures.credits import credit_of
 from vitdemo.pictures.edits import Edits
 
@@ -134,17 +135,13 @@ def switch_note(explanation: Explanation) -> str:
 
 
 def switched_parts(edits: Edits) -> str:
-    """Names the switches, counted from 1, as in "head 3 of layer 11 and layer 10 are switched off."."""
-    by_kind = {
-        "attention heads": [f"head {head + 1} of layer {layer + 1}" for layer, head in edits.heads],
-        "neurons": [f"neuron {neuron + 1} of layer {layer + 1}" for layer, neuron in edits.neurons],
-        "layers": [f"layer {layer + 1}" for layer in edits.layers],
-    }
+    """Returns the end of a sentence, such as "head 3 of layer 11 and layer 10 are switched off", with its full stop."""
     names: list[str] = []
-    for kind, parts in by_kind.items():
-        names += parts if len(parts) <= MOST_PARTS_NAMED else [f"{len(parts)} {kind}"]
+    for field, parts in edits.switches.items():
+        kind = PART_KINDS[field]
+        names += map(kind.name, parts) if len(parts) <= MOST_PARTS_NAMED else [f"{len(parts)} {kind.plural}"]
     listed = " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
-    return f"{listed} {'is' if sum(map(len, by_kind.values())) == 1 else 'are'} switched off."
+    return f"{listed} {'is' if sum(map(len, edits.switches.values())) == 1 else 'are'} switched off."
 
 
 def credit_note(explanation: Explanation) -> str:

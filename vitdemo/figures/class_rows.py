@@ -29,7 +29,7 @@ def class_rows(explanation: Explanation, view: View) -> list[ClassRow]:
     predictions = explanation.top(MOST_ROWS if model.capabilities.typed_classes or model.task.gives_values else ROWS)
     predictions += [each for each in view.classes(explanation) if each and each not in predictions]
     if pass_of(explanation).edits.has_switches and predictions and not model.task.gives_values:
-        former = explanation.prediction(int(untouched_logits.argmax()))  # Its fall is what the switches are about.
+        former = explanation.prediction(pass_of(explanation).untouched_class)
         predictions += [] if former in predictions else [former]
     confidence = model.confidence(explanation.logits)
     rows = [_row(model, each.index, confidence) for each in predictions]

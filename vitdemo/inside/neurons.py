@@ -79,10 +79,10 @@ def _switch(text: Wording, layer: int, neuron: int, is_off: bool) -> NeuronButto
 
 def _answer(explanation: Explanation, text: Wording, layer: int) -> list[FigurePart]:
     """Returns the top classes and their changes. They include the class that was on top before the switches."""
-    model, picture_pass = explanation.model, pass_of(explanation)
+    model = explanation.model
     if not model.capabilities.classes:
         return [words(text("figure.no_classes"))]
-    first = model.task.ranking(model.task.answers(picture_pass.untouched_logits))[0]
+    first = pass_of(explanation).untouched_class
     rows = class_rows(explanation, View("class", target=first))
     shown = rows[:CLASSES_SHOWN]
     if all(each["index"] != first for each in shown):

@@ -14,7 +14,7 @@ from vitdemo.model.hybrid_stems import make_stem
 from vitdemo.pictures.framing import Grid
 
 
-def vit_gigaflops(config: ViTConfig, grid: Grid, patch_size: int) -> float:
+def vit_gigaflops(config: ViTConfig, grid: Grid, patch_size: int, skipped_layers: int = 0) -> float:
     """Returns the cost of one pass of a ViT over this grid, in billions of FLOPs."""
     patches = grid[0] * grid[1]
     patch_size = max(patch_size, config.patch_size)  # Smaller patches are enlarged to the trained size.
@@ -23,8 +23,9 @@ def vit_gigaflops(config: ViTConfig, grid: Grid, patch_size: int) -> float:
     embedding = patches * channels * (patch_size // config.stem_stride) ** 2 * width
     mlp_matrices = 2 if config.mlp == "plain" else 3
     block = tokens * width * (4 * width + mlp_matrices * config.mlp_width + 2 * tokens)
+    blocks = (config.depth - skipped_layers) * block
     head = width * config.classes * (tokens if config.pool == "flatten" else 1)
-    return (stem_per_pixel * patches * patch_size**2 + 2 * (embedding + config.depth * block + head)) / 1e9
+    return (stem_per_pixel * patches * patch_size**2 + 2 * (embedding + blocks + head)) / 1e9
 
 
 def flops_per_pixel(make_network: Callable[[], nn.Module], channels: int = 3) -> float:

@@ -21,22 +21,22 @@ class Gates(NamedTuple):
 ALL_ON = Gates()
 
 
-def gates_of(intervention: Intervention, config: ViTConfig, device: torch.device) -> list[Gates]:
+def gates_of(intervention: Intervention, config: ViTConfig, depth: int, device: torch.device) -> list[Gates]:
     """Returns the gates of each layer, or raises an `InputError` if the network lacks a part that is named."""
 
     def factors(name: str, pairs: tuple[tuple[int, int], ...], count: int) -> dict[int, Tensor]:
         by_layer: dict[int, Tensor] = {}
         for layer, index in pairs:
-            check_range("layer", layer, config.depth)
+            check_range("layer", layer, depth)
             check_range(name, index, count)
             by_layer.setdefault(layer, torch.ones(count))[index] = 0
         return {layer: gate.to(device) for layer, gate in by_layer.items()}
 
     for layer in intervention.layers:
-        check_range("layer", layer, config.depth)
+        check_range("layer", layer, depth)
     heads = factors("head", intervention.heads, config.heads)
     neurons = factors("neuron", intervention.neurons, config.mlp_width)
-    return [Gates(heads.get(layer), neurons.get(layer), layer in intervention.layers) for layer in range(config.depth)]
+    return [Gates(heads.get(layer), neurons.get(layer), layer in intervention.layers) for layer in range(depth)]
 
 
 def gated(values: Tensor, gate: Tensor | None) -> Tensor:

@@ -18,7 +18,6 @@ from vitdemo.model.capabilities import REFUSALS, Capabilities, Capability
 from vitdemo.model.class_search import classes_meant_by, find_classes, numbered_name
 from vitdemo.model.families import family_of
 from vitdemo.model.families.family import Family, NetworkConfig, Output
-from vitdemo.model.gates import gates_of
 from vitdemo.model.labels import numbered_labels
 from vitdemo.model.positions import PositionFitter
 from vitdemo.model.provenance import Provenance
@@ -214,8 +213,8 @@ class Model:
     def has_adapter(self, patch_size: int) -> bool:
         return patch_size in self.adapters.by_size and self.for_patch_size(patch_size).base_model is not None
 
-    def gigaflops(self, grid: Grid, patch_size: int) -> float:
-        return self.family.gigaflops(grid, patch_size)
+    def gigaflops(self, grid: Grid, patch_size: int, intervention: Intervention = NO_INTERVENTION) -> float:
+        return self.family.gigaflops(grid, patch_size, intervention)
 
     def check(self, patch_size: int, frame: Frame) -> None:
         """Refuses a patch size or a frame that this model cannot run."""
@@ -229,7 +228,7 @@ class Model:
         """Refuses a change inside the network, unless it is our own ViT and has the parts that are named."""
         if intervention != NO_INTERVENTION:
             self.require("switches")
-            gates_of(intervention, self.vit.config, self.device)
+            self.vit.gates(intervention)  # This checks each part's index.
 
     def prepare(self, picture: Image.Image, patch_size: int, frame: Frame) -> tuple[Image.Image, Tensor, Grid]:
         """Returns the part of the picture that the grid covers, its normalised pixels [3, h, w], and the grid.

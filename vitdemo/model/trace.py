@@ -112,10 +112,17 @@ class Recorder:
         wants_only_logits = self._keep == "nothing" or (self._keep == "attention" and self._config.classes)
         return tokens_read(self._config, last_block) if wants_only_logits else None
 
+    @property
+    def keeps_attention(self) -> bool:
+        return self._keep in ("attention", "everything")
+
+    def add_tokens(self, tokens: Tensor) -> None:
+        self._states.append(tokens)
+
     def add(self, block: Any, tokens: Tensor, activations: AttentionActivations, gates: Gates) -> None:
         """Records the tokens that leave a block, and as much of its attention as is to be kept."""
-        self._states.append(tokens)
-        if self._keep in ("attention", "everything"):
+        self.add_tokens(tokens)
+        if self.keeps_attention:
             weights, values, output = activations.weights, activations.values, activations.output
             norms = value_norms(block.attn.proj, values)
             if output is not None and has_hooks(block.attn):

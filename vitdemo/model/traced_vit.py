@@ -96,7 +96,7 @@ class TracedBlock(nn.Module):
         given = self.norm1(x) if self.norms_come_first else x
         update, activations = self.attn(given, outputs=outputs, gates=gates, **options)
         x = _first(x, outputs)
-        if gates.skipped:  # the attention ran only to be looked at
+        if gates.skipped:  # the attention ran only so that its weights can be shown
             update = torch.zeros_like(update)
         elif self.norms_come_first:
             x = x + self.scaled(update, self.ls1)
@@ -163,13 +163,20 @@ class TracedViT(nn.Module):
         config, grid = self.config, grid or self.config.grid
         x = self.embed(pixels, grid, intervention)
         angles, recorder = self.angles(grid, intervention), Recorder(config, grid, keep, x)
-        for layer, (block, gates) in enumerate(zip(self.blocks, gates_of(intervention, config, x.device), strict=True)):
-            outputs = recorder.tokens_needed(block) if layer == config.depth - 1 else None
+        for layer, (block, gates) in enumerate(zip(self.blocks, self.gates(intervention), strict=True)):
+            if gates.skipped and not recorder.keeps_attention:
+                recorder.add_tokens(x)
+                continue
+            outputs = recorder.tokens_needed(block) if layer == len(self.blocks) - 1 else None
             x, activations = block(x, outputs=outputs, angles=angles, gates=gates)
             recorder.add(block, x, activations, gates)
         summary, pooling_weights = self.pool(x)
         embedding = self.head_layers(summary)  # most models have no such layers
         return recorder.finish(self.apply_head(embedding), embedding, pooling_weights)
+
+    def gates(self, intervention: Intervention) -> list[Gates]:
+        """Returns the gates of each block. It counts the blocks, because a user may have removed or added some."""
+        return gates_of(intervention, self.config, len(self.blocks), self.patch_embed.proj.weight.device)
 
     def embed(self, pixels: Tensor, grid: Grid, intervention: Intervention) -> Tensor:
         """Returns the tokens [B, T, D] that enter the first block."""

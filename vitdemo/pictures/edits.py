@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from operator import index
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from vitdemo.errors import InputError, check_range
-from vitdemo.intervention import Intervention
+from vitdemo.intervention import PART_KINDS, Intervention
 from vitdemo.pictures.framing import Grid
 from vitdemo.shuffling import shuffled
 
@@ -42,37 +41,34 @@ class Edits:
             check_range("seed to shuffle by", self.shuffle, 2**32)
         for pixels in self.shift:
             check_range("shift of", pixels, 2 * 10**6 + 1, first=-(10**6))
-        switches: dict[str, Sequence[object]]
-        try:  # The switches are sorted, so that the same ones make an equal value in any order.
-            heads, neurons = ({(index(a), index(b)) for a, b in pairs} for pairs in (self.heads, self.neurons))
-            switches = {
-                "heads": sorted(heads),
-                "layers": sorted({*map(index, self.layers)}),
-                "neurons": sorted(neurons),
-            }
+        try:  # The parts are sorted, so that the same ones make an equal value in any order.
+            for name, parts in self.switches.items():
+                object.__setattr__(self, name, tuple(sorted({*map(PART_KINDS[name].checked, parts)})))
         except (TypeError, ValueError) as error:
             raise InputError(
                 "Give heads and neurons as pairs of a layer and an index, and layers as whole numbers, "
                 "as in heads=[(10, 2)], layers=[9], neurons=[(6, 700)]."
             ) from error
-        for name, parts in switches.items():
-            object.__setattr__(self, name, tuple(parts))
 
     @property
     def intervention(self) -> Intervention:
         """The edits that act inside the network, and not on the pixels."""
-        return Intervention(self.positions, self.heads, self.layers, self.neurons)
+        return Intervention(self.positions, **self.switches)
+
+    @property
+    def switches(self) -> dict[str, Any]:
+        """The parts that are switched off, by the name of their field. They make sense for one model only."""
+        return {name: getattr(self, name) for name in PART_KINDS}
 
     @property
     def has_switches(self) -> bool:
-        """Whether any head, layer or neuron is switched off. Those edits make sense for one model only."""
-        return bool(self.heads or self.layers or self.neurons)
+        return any(self.switches.values())
 
     def only_switches(self) -> "Edits":
-        return Edits(heads=self.heads, layers=self.layers, neurons=self.neurons)
+        return Edits(**self.switches)
 
     def without_switches(self) -> "Edits":
-        return replace(self, heads=(), layers=(), neurons=())
+        return replace(self, **Edits().switches)
 
     @property
     def changes_pixels(self) -> bool:

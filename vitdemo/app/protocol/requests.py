@@ -23,7 +23,7 @@ PHRASES_PER_PASS = 8  # Encoding this many phrases costs about as much as one fo
 def _check_counts(edits: Edits) -> Edits:
     if len(edits.erased) > MAX_PATCHES:
         raise ValueError(f"at most {MAX_PATCHES:,} patches can be erased")
-    if len(edits.heads) + len(edits.layers) + len(edits.neurons) > limits.SWITCHES:
+    if sum(map(len, edits.switches.values())) > limits.SWITCHES:
         raise ValueError(f"at most {limits.SWITCHES:,} heads, layers and neurons can be switched off")
     return edits
 

@@ -14,7 +14,6 @@ from vitdemo.app.services.scheduling.scheduler import Priority
 from vitdemo.app.services.services import Services
 from vitdemo.explaining.explanation import Explanation, pass_of
 from vitdemo.figures.payload import HeadMaps, encode_head_maps
-from vitdemo.maps.head_effects import Effects
 
 
 class EffectsRequest(PassRequest):
@@ -77,17 +76,13 @@ def is_too_large_for_exact_effects(explanation: Explanation) -> bool:
 
 
 def _estimate(explanation: Explanation, request: EffectsRequest) -> Iterator[EffectsReply]:
-    model, picture_pass = explanation.model, pass_of(explanation)
-    model.require_classes()
-    target = model.task.ranking(picture_pass.untouched_logits)[0] if request.target is None else request.target
-    estimate = picture_pass.estimated_effects(target)
+    explanation.model.require_classes()
+    target = pass_of(explanation).untouched_class if request.target is None else request.target
+    estimate = pass_of(explanation).ablation(target).estimate().tolist()
     yield {
         "target": target,
         "label": explanation.prediction(target).label,
-        "layers": [
-            LayerEffects(effects=_of_layer(estimate, layer).tolist(), is_exact=False, answers=None)
-            for layer in range(len(estimate.layers))
-        ],
+        "layers": [LayerEffects(effects=effects, is_exact=False, answers=None) for effects in estimate],
         "done": float(is_too_large_for_exact_effects(explanation)),
     }
 
@@ -95,7 +90,8 @@ def _estimate(explanation: Explanation, request: EffectsRequest) -> Iterator[Eff
 def _exact(explanation: Explanation, request: _LayerRequest) -> Iterator[LayerEffects]:
     model, layer, edits = explanation.model, request.layer, request.edits
     target = pass_of(explanation).class_index(request.target)
-    effects = _of_layer(pass_of(explanation).layer_effects(target, layer), layer)
+    ablation = pass_of(explanation).ablation(target)
+    effects = torch.cat([ablation.of_heads(layer), ablation.of_layer(layer)]).double()
     is_off = [*((layer, head) in edits.heads for head in range(len(effects) - 1)), layer in edits.layers]
     changes = torch.where(torch.tensor(is_off), effects, -effects)
     now = model.task.answers(explanation.logits.double())[target]
@@ -103,10 +99,6 @@ def _exact(explanation: Explanation, request: _LayerRequest) -> Iterator[LayerEf
     # A lone phrase is shown with its fit, which does not follow from its logit in the same way.
     answers = None if model.has_one_phrase else [model.task.text(answer) for answer in flipped.tolist()]
     yield {"effects": effects.tolist(), "is_exact": True, "answers": answers}
-
-
-def _of_layer(effects: Effects, layer: int) -> torch.Tensor:
-    return torch.cat([effects.heads[layer], effects.layers[layer, None]]).double()
 
 
 _ESTIMATE = PictureQuestion(_estimate, passes=3, is_cached=True)

@@ -58,7 +58,7 @@ class AsIsFamily(Family[AsIsConfig]):
     def layout(self) -> Layout:
         return Layout(depth=self.config.stages)
 
-    def gigaflops(self, grid: Grid, patch_size: int) -> float:
+    def gigaflops(self, grid: Grid, patch_size: int, intervention: Intervention) -> float:
         return self.config.gigaflops * math.prod(self.pixel_size(grid, patch_size)) / math.prod(self.config.input_size)
 
     @property

@@ -90,7 +90,7 @@ class Family(ABC, Generic[ConfigT]):
         """Returns one picture's features after each layer or stage, [patches, D] each. It reuses `trace` if it can."""
 
     @abstractmethod
-    def gigaflops(self, grid: Grid, patch_size: int) -> float:
+    def gigaflops(self, grid: Grid, patch_size: int, intervention: Intervention) -> float:
         """Returns the cost of one pass, in billions of FLOPs."""
 
     def tokens(self, grid: Grid) -> int | None:

@@ -46,8 +46,9 @@ class ViTFamily(Family[ViTConfig]):
             trace = _trace(network, pixels, grid, intervention, keep="tokens")
         return list(network.norm(torch.cat(trace.states[1:]))[:, trace.prefix :])
 
-    def gigaflops(self, grid: Grid, patch_size: int) -> float:
-        return vit_gigaflops(self.config, grid, patch_size)
+    def gigaflops(self, grid: Grid, patch_size: int, intervention: Intervention) -> float:
+        """Leaves out skipped layers. A head or a neuron that is off is still computed, and then multiplied by zero."""
+        return vit_gigaflops(self.config, grid, patch_size, skipped_layers=len(intervention.layers))
 
     def tokens(self, grid: Grid) -> int:
         return grid[0] * grid[1] + self.config.prefix

@@ -8,6 +8,7 @@ import { asIndex, inOrder, same } from "./values.js";
 /** @import { Changes, Scene } from "./scene.js" */
 
 /** @typedef {Required<WireEdits>} Edits */
+/** @typedef {"heads" | "layers" | "neurons"} Switch The name of an edit that lists parts of a model. */
 
 /**
  * @template Value
@@ -18,7 +19,8 @@ import { asIndex, inOrder, same } from "./values.js";
  * @property {(value: Value, model: ModelListing) => Value} bounded Returns the part of the value that this model can
  *   take.
  * @property {boolean} [namesPatches] Whether it holds patch indices, which mean nothing on another grid or picture.
- * @property {boolean} [namesParts] Whether it names heads, layers or neurons, which mean nothing in another model.
+ * @property {string} [part] Only a switch has this: the word for one of its parts, such as "head". Those parts mean
+ *   nothing in another model.
  */
 
 /**
@@ -39,9 +41,9 @@ export const EDITS = {
   },
   shuffle: { unedited: null, format: NUMBER, bounded: (seed) => asIndex(seed) },
   positions: { unedited: true, format: SWITCH, bounded: (areOn, model) => Boolean(areOn) || !can(model, "tokens") },
-  heads: switchRule("heads-off", IN_LAYER, (head, model) => isInLayer(head, model, model.heads)),
-  layers: switchRule("layers-off", FROM_ONE, (layer, model) => asIndex(layer, model.depth) !== null),
-  neurons: switchRule("neurons-off", IN_LAYER, (neuron, model) => isInLayer(neuron, model, model.neurons)),
+  heads: switchRule("head", "heads-off", IN_LAYER, (head, model) => isInLayer(head, model, model.heads)),
+  layers: switchRule("layer", "layers-off", FROM_ONE, (layer, model) => asIndex(layer, model.depth) !== null),
+  neurons: switchRule("neuron", "neurons-off", IN_LAYER, (neuron, model) => isInLayer(neuron, model, model.neurons)),
 };
 
 const MOST_UNDOS = 100;
@@ -55,7 +57,7 @@ export const boundedEdits = (edits, model) => mapEdits((rule, name) => rule.boun
 export const withoutPatchEdits = (edits) => mapEdits((rule, name) => (rule.namesPatches ? rule.unedited : edits[name]));
 
 /** Returns the edits that still apply to another model. @param {Edits} edits */
-export const withoutSwitches = (edits) => mapEdits((rule, name) => (rule.namesParts ? rule.unedited : edits[name]));
+export const withoutSwitches = (edits) => mapEdits((rule, name) => (rule.part ? rule.unedited : edits[name]));
 
 /**
  * Returns the Undo list without the steps that would change nothing.
@@ -86,16 +88,17 @@ function mapEdits(valueFor) {
 /**
  * Returns the rule for a list of parts that are switched off. Only a plain ViT has such parts.
  * @template {number | number[]} Part
- * @param {string} key @param {Format} format @param {(part: Part, model: ModelListing) => boolean} exists
+ * @param {string} noun @param {string} key @param {Format} format
+ * @param {(part: Part, model: ModelListing) => boolean} exists
  * @returns {EditRule<Part[]>}
  */
-function switchRule(key, format, exists) {
+function switchRule(noun, key, format, exists) {
   return {
     unedited: [],
     key,
     format: setOf(format),
     bounded: (parts, model) => (can(model, "switches") ? inOrder(parts.filter((part) => exists(part, model))) : []),
-    namesParts: true,
+    part: noun,
   };
 }
 

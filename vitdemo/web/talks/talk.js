@@ -26,7 +26,7 @@ export const isExercise = ({ question }) => Boolean(question?.trim());
 
 /** Returns whether a scene of a talk switches a head, a layer or a neuron off. @param {TalkScene} scene */
 const switchesPartsOff = ({ query }) =>
-  Object.values(EDITS).some(({ namesParts, key = "" }) => namesParts && new URLSearchParams(query).has(key));
+  Object.values(EDITS).some(({ part, key = "" }) => part && new URLSearchParams(query).has(key));
 
 /**
  * Returns a talk's file, in the oldest format that holds all of it. An older release would drop questions, answers and

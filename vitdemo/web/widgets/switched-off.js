@@ -1,6 +1,6 @@
 // Makes the bar that lists the heads, layers and neurons which are switched off, and switches them on again.
 import { editing, undoing, withoutSwitches } from "../scene/edits.js";
-import { switchesOf, toggling } from "../scene/switches.js";
+import { partsOff, toggling } from "../scene/switches.js";
 import { button, element } from "../viewer/dom.js";
 import { explainedAs } from "../viewer/terms.js";
 
@@ -21,21 +21,15 @@ export function switchedOffBar(store) {
     element("span", { class: "row" }, undo, allOn),
   );
 
-  /** @param {import("../scene/switches.js").Switch} kind @param {any} part @param {string} name */
-  const chip = (kind, part, name) =>
-    button(name, () => store.go(toggling(store.scene, kind, part)), { "aria-label": `Switch on ${name}` });
-
   let listed = "";
   store.subscribe(() => {
-    const switches = switchesOf(store.scene.edits);
+    const parts = partsOff(store.scene.edits);
     undo.disabled = !store.scene.earlier_edits.length;
-    if (JSON.stringify(switches) === listed) return;
-    listed = JSON.stringify(switches);
-    const chips = [
-      ...switches.layers.map((layer) => chip("layers", layer, `layer ${layer + 1}`)),
-      ...switches.neurons.map((part) => chip("neurons", part, `neuron ${part[1] + 1} of layer ${part[0] + 1}`)),
-      ...switches.heads.map((part) => chip("heads", part, `head ${part[1] + 1} of layer ${part[0] + 1}`)),
-    ];
+    if (JSON.stringify(parts) === listed) return;
+    listed = JSON.stringify(parts);
+    const chips = parts.map(({ name, part, label }) =>
+      button(label, () => store.go(toggling(store.scene, name, part)), { "aria-label": `Switch on ${label}` }),
+    );
     const rest = chips.length > MOST_LISTED ? chips.splice(MOST_LISTED - 1) : [];
     const hadFocus = bar.contains(document.activeElement);
     list.replaceChildren(...chips, rest.length ? element("span", {}, `and ${rest.length} more`) : "");

@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections.abc import Awaitable, Callable, Hashable, Sequence
+from weakref import WeakSet
 
 from vitdemo.app import limits
 from vitdemo.app.protocol.replies import Reply
@@ -14,6 +15,7 @@ class ReplyCache:
     def __init__(self) -> None:
         self._ready = LRUCache[Reply](limits.CACHED_REPLIES, lambda reply: len(json.dumps(reply)))
         self._under_way: dict[Hashable, asyncio.Future[Reply]] = {}
+        self._dropped_models = WeakSet[Model]()
 
     async def get(self, models: Sequence[Model], question: Hashable, make: Callable[[], Awaitable[Reply]]) -> Reply:
         """Returns a reply, which is made only once for all who ask. The work goes on if the first of them leaves."""
@@ -26,10 +28,13 @@ class ReplyCache:
         return await asyncio.shield(self._under_way[key])
 
     def forget_model(self, model: Model) -> None:
+        self._dropped_models.add(model)
         self._ready.forget(lambda key: any(each is model for each in key[0]))
 
-    async def _keep(self, key: Hashable, making: Awaitable[Reply]) -> Reply:
+    async def _keep(self, key: tuple[tuple[Model, ...], Hashable], making: Awaitable[Reply]) -> Reply:
         try:
-            return self._ready.put(key, await making)
+            reply = await making
+            # A model may have been dropped while the work waited, and the key would keep it in memory.
+            return self._ready.put(key, reply) if self._dropped_models.isdisjoint(key[0]) else reply
         finally:
             del self._under_way[key]
