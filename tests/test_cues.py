@@ -78,7 +78,7 @@ def test_a_regressor_is_scored_under_a_change_and_has_no_cues():
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [("sepia", "choose from grey, blur"), (3, "A change is a name"), (lambda picture: None, "returned NoneType")],
+    [("sepia", "choose from grey, blur"), (3, "A change is a name"), (lambda _: 0, "again.*returned int")],
 )
 def test_a_wrong_change_is_refused(change, message):
     with pytest.raises(vitdemo.InputError, match=message):

@@ -73,7 +73,7 @@ def test_pictures_that_one_model_left_out_are_not_compared(models):
     assert found.fixed == [f"bee/picture {number}" for number in range(9, 13)]
     assert (found.pictures, found.not_compared, found.before, found.after) == (6, 7, pytest.approx(1 / 3), 4 / 6)
     assert all(before.pictures[one].name == after.pictures[other].name for one, other in found.fixed_places)
-    assert "Chance alone" in found.verdict and "leaves out 7" in found.verdict
+    assert "Chance alone" in found.verdict and "scored, 7 in all" in found.verdict
 
 
 def test_a_comparison_on_a_models_training_pictures_says_so(models):

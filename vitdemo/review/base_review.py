@@ -1,16 +1,15 @@
 """What the review of a classifier and the review of a regressor have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from typing import Any, TypeVar
 
-from vitdemo.errors import InputError, check_type
+from vitdemo.errors import check_type
 from vitdemo.metrics import ScoredPictures
 from vitdemo.model.loaded import Model
 from vitdemo.review.changes import change_for
 from vitdemo.review.fixes import Outcomes, ReviewComparison, compare_outcomes
 from vitdemo.review.picture_reader import PictureFunction, Reader
-from vitdemo.review.scoring import Scorer
 from vitdemo.review.searching_review import SearchingReview
 from vitdemo.review.steps import result_of
 
@@ -77,11 +76,3 @@ class BaseReview(SearchingReview, ABC):
             left_out=self.left_out,
             **results,
         )
-
-
-def steps_without_failures(scorer: Scorer) -> Iterator[int]:
-    """Runs a scorer on pictures that were scored before. Two reviews can be compared only if none is missing."""
-    for done in scorer.steps():
-        if scorer.failures:
-            raise InputError(f"A picture cannot be scored again. {scorer.failures[0]}")
-        yield done

@@ -68,19 +68,19 @@ class ReviewComparison:
         fixed, broken, scores = len(self.fixed), len(self.broken), (self.before, self.after)
         if self.measure == "accuracy":
             (before, after), test = (f"{each:.1%}" for each in scores), "McNemar’s exact test"
-            changes = f"{fixed:,} {'is' if fixed == 1 else 'are'} fixed, and {broken:,} newly broken."
+            changes = f"The second model fixes {fixed:,} of them, and breaks {broken:,}."
         else:
             (before, after), test = map(number_text, scores), "a paired permutation test"
             changes = f"The error falls for {fixed:,} of them, and rises for {broken:,}."
-        p_value = "p < 0.001" if self.p_value < 0.001 else f"p = {self.p_value:.3f}"
+        p_value = "p < 0.001" if self.p_value < 0.001 else f"p = {self.p_value:.2g}"
         if self.is_significant:
             meaning = f"The second model is {'better' if self.is_better else 'worse'} here by more than chance"
         else:
             meaning = "Chance alone could give this difference, so these pictures do not show which model is better"
+        result = f"{changes} {meaning} ({p_value} by {test})."
         sentences = [
             f"On the same {self.pictures:,} pictures, the {self.measure} goes from {before} to {after}.",
-            changes,
-            f"{meaning} ({p_value} by {test})." if fixed or broken else "These pictures do not tell the models apart.",
+            result if fixed or broken else "No picture is better or worse, so they do not tell the models apart.",
         ]
         return " ".join([*sentences, *self.notes])
 
@@ -133,7 +133,9 @@ def _notes(before: Outcomes, after: Outcomes, not_compared: int) -> list[str]:
     if len(before.outputs) > 1:
         notes.append("The test counts each output’s errors in standard deviations of its true values.")
     if not_compared:
-        notes.append(f"The comparison leaves out {not_compared:,} that only one of the models scored.")
+        notes.append(
+            f"The comparison leaves out the pictures that only one of the models scored, {not_compared:,} in all."
+        )
     return notes
 
 

@@ -20,7 +20,7 @@ from vitdemo.lazy import lazy
 from vitdemo.metrics import Evaluation
 from vitdemo.model.class_search import classes_meant_by
 from vitdemo.pictures.edits import marked_patches
-from vitdemo.review.base_review import BaseReview, steps_without_failures
+from vitdemo.review.base_review import BaseReview
 from vitdemo.review.class_matching import Match
 from vitdemo.review.cues import Cue, cue_steps
 from vitdemo.review.erasures import control_region
@@ -211,7 +211,7 @@ class Review(BaseReview, Evaluation):
 
     def rescoring_steps(self, reader: Reader, *remarks: str) -> Generator[int, None, "Review"]:
         scorer = ClassScorer(reader, self.pictures, self.match)
-        yield from steps_without_failures(scorer)
+        yield from scorer.steps_without_failures()
         unchanged = {name: getattr(self, name) for name in ("left_out", "scored_on", "names_are_assumed", "opened_as")}
         return Review.from_scorer(scorer, remarks=[*remarks, *self.remarks], **unchanged)
 

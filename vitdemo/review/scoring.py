@@ -49,6 +49,18 @@ class Scorer(ABC):
 
     def steps(self) -> Iterator[int]:
         """Yields the number of pictures that are done, after each batch from the first that could be read."""
+        yield from (done for done in self._batch_steps() if self._is_scored.any())
+        if not self._is_scored.any():
+            raise InputError(f"None of the pictures can be read. {self.failures[-1]}")
+
+    def steps_without_failures(self) -> Iterator[int]:
+        """Does the same for pictures that were scored before. Two reviews can be compared only if none is missing."""
+        for done in self._batch_steps():
+            if self.failures:
+                raise InputError(f"A picture cannot be scored again. {self.failures[0]}")
+            yield done
+
+    def _batch_steps(self) -> Iterator[int]:
         batches, done = self.reader.batches(shuffled(len(self.pictures), 0).tolist()), 0
         for places, scores, records, failures in self.reader.map(self._score_batch, batches):
             if records:
@@ -59,10 +71,7 @@ class Scorer(ABC):
             self._is_scored[places] = True
             self.failures += failures
             done += len(places) + len(failures)
-            if self._is_scored.any():
-                yield done
-        if not self._is_scored.any():
-            raise InputError(f"None of the pictures can be read. {self.failures[-1]}")
+            yield done
 
     def records(self) -> PictureRecords:
         """Returns the records of the pictures that have been scored, in the data's order."""

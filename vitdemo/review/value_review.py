@@ -18,7 +18,7 @@ from vitdemo.explaining.view import View
 from vitdemo.lazy import lazy
 from vitdemo.metrics import ENOUGH_PICTURES, SCORED_ON_NOTES, ScoredPictures
 from vitdemo.model.loaded import Model
-from vitdemo.review.base_review import BaseReview, steps_without_failures
+from vitdemo.review.base_review import BaseReview
 from vitdemo.review.fixes import Outcomes
 from vitdemo.review.picture_reader import Reader
 from vitdemo.review.picture_records import PictureRecords
@@ -153,7 +153,7 @@ class ValueReview(BaseReview):
 
     def rescoring_steps(self, reader: Reader, *remarks: str) -> Generator[int, None, "ValueReview"]:
         scorer = ValueScorer(reader, self.pictures)
-        yield from steps_without_failures(scorer)
+        yield from scorer.steps_without_failures()
         predictions, records = scorer.so_far()[1], scorer.records()
         return replace(self, reader=reader, predictions=predictions, records=records, remarks=[*remarks, *self.remarks])
 
