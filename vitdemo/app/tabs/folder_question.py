@@ -23,6 +23,7 @@ from vitdemo.model.loaded import Model
 from vitdemo.review.choosing_splits import outputs_of
 from vitdemo.review.evaluating import AllLearned, Reviewer, reviewer_for
 from vitdemo.review.picture_reader import Reader
+from vitdemo.review.result import Review
 from vitdemo.review.similar_pictures import EmbeddedPictures
 from vitdemo.review.summary import ReviewSummary, summary
 
@@ -145,7 +146,10 @@ def reviewing(
         if shows_pictures and done < reviewer.total and pace.is_due():
             reply["summary"] = summary(reviewer.so_far(), PICTURES_WHILE_SCORING)
         yield reply
-    return KeptReview(reviewer.so_far(), bool(labelled.train and (labelled.val or labelled.test)), len(folder.by_name))
+    review = reviewer.so_far()
+    if isinstance(review, Review):  # The page needs no logits, and those of many classes would outweigh all the rest.
+        review = replace(review, scores=review.scores._replace(logits=None))
+    return KeptReview(review, bool(labelled.train and (labelled.val or labelled.test)), len(folder.by_name))
 
 
 def _choosing(reviewer: Reviewer) -> Generator[ReviewReply, None, Reviewer]:

@@ -92,7 +92,7 @@ class FolderStore:
 
     def keep(self, key: ReviewKey, kept: KeptReview) -> None:
         """Keeps a review, unless one of its folders was deleted while it was made."""
-        self.reviews.put(key, kept)
+        self.reviews.keep(key, kept)
         for name in filter(None, (key.folder, key.training)):
             if name not in self._by_name:
                 self.reviews.forget_folder(name)

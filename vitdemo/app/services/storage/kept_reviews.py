@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
+from weakref import WeakSet
 
 import cachetools
 
@@ -38,9 +39,17 @@ class KeptReview:
 class KeptReviews(LRUCache[KeptReview]):
     def __init__(self) -> None:
         super().__init__(limits.REVIEWED_PICTURES, lambda kept: max(kept.pictures, limits.PICTURES_OF_A_SMALL_REVIEW))
+        self._dropped_models = WeakSet[Model]()
+
+    def keep(self, key: ReviewKey, kept: KeptReview) -> None:
+        """Keeps a review, unless its model has left the cache meanwhile. The review would keep that in memory."""
+        self.put(key, kept)
+        if key.model in self._dropped_models:
+            self.forget_model(key.model)
 
     def forget_folder(self, name: str) -> None:
         self.forget(lambda key: name in (key.folder, key.training))
 
     def forget_model(self, model: Model) -> None:
+        self._dropped_models.add(model)
         self.forget(lambda key: key.model is model)
