@@ -3,7 +3,7 @@
 python -m benchmarks.classroom [STUDENTS]
 
 One real browser does the lab, and its requests to vitdemo's routes are recorded, prefetches included. Each simulated
-student replays them on a fresh server. The lab's 45 minutes are squeezed into about two.
+student replays them on a fresh server. The lab is squeezed into about two minutes.
 """
 
 import asyncio

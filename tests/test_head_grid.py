@@ -11,7 +11,7 @@ import vitdemo
 from benchmarks.harness import API, ROOT, drag_finger, open_tab
 from benchmarks.screen import assert_librarys_answer, read_screen, scene_of
 from tests.helpers import model
-from tests.helpers.pages import PHONE, UNLABELLED, click, drawn, fits, open_link, point
+from tests.helpers.pages import PHONE, UNLABELLED, click, drawn, fits, open_link, place, point
 from tests.test_inside import SERIOUS_FINDINGS
 from vitdemo import Edits, View
 
@@ -45,7 +45,9 @@ def dog(**switches):
 @pytest.mark.slow
 def test_a_click_switches_a_head_off_and_the_page_agrees_with_the_library(visit):
     page = visit(SCENE, metered=True)
+    expect(page.locator(".about-heads")).to_be_visible()
     click(page, "Layer 11, head 3")
+    expect(page.locator(".about-zero")).to_be_visible()
     click(page, "Skip layer 4")
     expect(button(page, "Layer 11, head 3")).to_have_attribute("aria-pressed", "true")
     expect(page.locator(".explore .class .change").first).to_contain_text(re.compile("[▲▼]"))
@@ -72,8 +74,8 @@ def test_the_effects_start_as_the_librarys_estimate_and_end_as_its_exact_values(
         shown = torch.tensor([layer["effects"][:-1] for layer in reply["layers"]])
         torch.testing.assert_close(shown, edited.head_effects(target, exact), atol=0.1, rtol=0.1)
     # The last reply also says what the class would get if a part were switched the other way.
-    for layer, place, flipped in ((0, 3, dog(heads=((10, 2),))), (10, 2, dog(layers=(0,)))):
-        promised = float(replies[-1]["layers"][layer]["answers"][place].strip("<>%"))
+    for layer, column, flipped in ((0, 3, dog(heads=((10, 2),))), (10, 2, dog(layers=(0,)))):
+        promised = float(replies[-1]["layers"][layer]["answers"][column].strip("<>%"))
         assert promised == pytest.approx(100 * flipped.prediction(target).probability, abs=2)
 
 
@@ -134,19 +136,25 @@ def test_the_grid_suits_a_keyboard_and_a_screen_reader(visit):
 
 @pytest.mark.slow
 def test_a_tap_switches_and_a_slide_chooses(visit):
-    page = visit("?example=dog&model=vit-ti16&patch=56", metered=True, **PHONE)
+    page = visit("?example=dog&model=vit-s16&patch=56", metered=True, **PHONE)
     button(page, "Attention").tap()
     wait_until_exact(page)
-    expect(page.locator(".head-grid")).to_be_in_viewport(ratio=0.98)
+    for part in (
+        ".head-grid",
+        READOUT,
+        ".explore .class",
+    ):  # The grid, its advice and the answer fit under the picture.
+        expect(shown := page.locator(part).first).to_be_in_viewport(ratio=0.98)
+        assert shown.bounding_box()["y"] > place(page, 0, 1)[1]
     drag_finger(page, middle(page, "Layer 2, head 2"), middle(page, "Layer 8, head 2"))
     expect(page.locator(CAPTION)).to_contain_text(re.compile("In layer 8.*attention head 2"))
     expect_in_address(page, "head", "2")
     expect(page.locator(BAR)).to_have_count(0)
-    place = middle(page, "Skip layer 1")
-    page.touchscreen.tap(*place)
+    square = middle(page, "Skip layer 1")
+    page.touchscreen.tap(*square)
     expect_in_address(page, "layers-off", "1")
     expect(page.locator(".explore .class")).to_have_count(6)  # The class that was first keeps a row.
-    assert middle(page, "Skip layer 1") == pytest.approx(place, abs=2)
+    assert middle(page, "Skip layer 1") == pytest.approx(square, abs=2)
 
 
 @pytest.mark.slow

@@ -153,7 +153,7 @@ def heads_off(exercise):
     assert {f"Layer {layer + 1}, head {head + 1}" for layer, head in heads} == {*named_controls(exercise.scene)[1:]}
     first, both = (whole.edited(Edits(heads=off)).prediction() for off in (((11, 1),), ((11, 1), (11, 0))))
     assert first.label == both.label == top.label
-    exercise.says_about("about {}% without the first head", 100 * first.probability, 1.5)
+    exercise.says_about("about {}% without head 2", 100 * first.probability, 1.5)
     exercise.says_about("about {}% without both", 100 * both.probability, 2)
     without_each = (torch.tensor(top.probability).logit() - effects).sigmoid()
     assert ((without_each - top.probability).abs() < 0.01).float().mean() > 0.5

@@ -47,3 +47,19 @@ def test_switches_are_saved_in_format_3_and_play_with_no_server(visit, tmp_path)
     page.get_by_role("button", name="Leave").click()
     page.click(TALK_MENU)
     assert_plays(visit(url=saved(page, "Export HTML", tmp_path / "my.html").as_uri()))
+
+
+@pytest.mark.slow
+def test_an_exported_talk_shows_every_heads_map_of_the_patch_that_its_scene_keeps(visit, tmp_path):
+    def caption_of_a_head(page):
+        page.get_by_role("button", name="Layer 7, head 2", exact=True).hover()
+        expect(page.locator(".explore .caption")).to_contain_text("attention head 2")
+        return page.inner_text(".explore .caption")
+
+    page = visit("?model=vit-ti16&patch=56&view=attention&keep=5", metered=True)
+    add_scene(page, 1)
+    page.click(TALK_MENU)
+    exported = visit(url=saved(page, "Export HTML", tmp_path / "my.html").as_uri())
+    expect(exported.locator(".head-progress")).to_have_text("All colours are exact values.")
+    chosen = visit("?model=vit-ti16&patch=56&view=attention&keep=5&layer=7&head=2", metered=True)
+    assert caption_of_a_head(exported) == chosen.inner_text(".explore .caption")

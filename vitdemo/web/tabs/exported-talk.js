@@ -23,7 +23,8 @@ const NOT_RECORDED = "This file contains only the talk’s own scenes. To try ot
 /** @param {HTMLElement} root @param {Exported} exported */
 export async function playRecording(root, { setup, talk, answers, files }) {
   const { store, runs, recording } = await openRecording(setup, {
-    repliesTo: takeBack,
+    // A reader may keep any patch, although the file has every head's maps only for the patch that a scene keeps.
+    repliesTo: (question) => (question === "maps_of_heads" ? Promise.reject(new Error(NOT_RECORDED)) : takeBack()),
     fileAt: async (path) => files[path] ?? takeBack(),
     pictures: new Map(),
     hasEveryLayer: true,

@@ -94,11 +94,12 @@ export class HeadGrid {
     this.#painted = layers;
     // A whole layer often matters far more than any head, so the heads and the layers each have their own scale.
     const sizes = (layers ?? []).map(({ effects }) => effects.map(Math.abs));
-    const ofHeads = Math.max(1e-12, ...sizes.flatMap((row) => row.slice(0, -1)));
-    const ofLayers = Math.max(1e-12, ...sizes.flatMap((row) => row.slice(-1)));
+    const heads = this.#rows[0].length - 1;
+    const ofHeads = Math.max(1e-12, ...sizes.flatMap((row) => row.slice(0, heads)));
+    const ofLayers = Math.max(1e-12, ...sizes.flatMap((row) => row.slice(heads)));
     for (const [layer, [, ...cells]] of this.#rows.slice(1).entries()) {
       for (const [place, cell] of cells.entries()) {
-        const largest = place < cells.length - 1 ? ofHeads : ofLayers;
+        const largest = place < heads ? ofHeads : ofLayers;
         cell.style.setProperty("--effect", effectColour((layers?.[layer].effects[place] ?? 0) / largest));
         cell.classList.toggle("estimate", layers?.[layer].is_exact === false);
       }

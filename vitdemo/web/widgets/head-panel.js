@@ -67,8 +67,7 @@ export function headPanel(store, page, onScreen, redraw) {
   page.headClass.onchange = () => store.go({ view: { target: Number(page.headClass.value) } });
 
   const ofKeptPatch = followScene(store, {
-    // An exported talk lets its readers keep any patch, and cannot hold these maps for all of them.
-    request: () => (mayAsk() && !store.recording?.source.hasEveryLayer ? headMapsRequest(store) : null),
+    request: () => (mayAsk() ? headMapsRequest(store) : null),
     /** @returns {Promise<HeadMapsReply>} */
     load: (request, signal) => ask(store, "maps_of_heads", request, signal),
     onRefusal: () => {}, // The map's own request deals with a patch that does not exist.
@@ -99,7 +98,7 @@ export function headPanel(store, page, onScreen, redraw) {
       drawLegend(error instanceof Refusal ? error.message : "");
       setAttribute(page.headProgress, "aria-busy", String(isBusy));
       describe();
-      if (opensByClick) grid.element.scrollIntoView({ block: "nearest" }); // On a phone it is below the screen's edge.
+      if (opensByClick) page.heads.scrollIntoView({ block: "nearest" }); // On a phone it is below the screen's edge.
     },
   });
 
@@ -172,8 +171,8 @@ function progress({ model, scene }, reply) {
 function aboutPart({ model, scene }, layer, head, isPartOff, known) {
   const name = head === null ? `layer ${layer + 1}` : `head ${head + 1} of layer ${layer + 1}`;
   if (head !== null && isOff(scene.edits, "layers", layer)) return `Layer ${layer + 1} is skipped, with all its heads.`;
-  if (!known) return `This is ${name}, which is ${isPartOff ? "off" : "on"}.`;
   const place = head ?? model.heads;
+  if (known?.effects[place] === undefined) return `This is ${name}, which is ${isPartOff ? "off" : "on"}.`;
   const change = isPartOff ? known.effects[place] : -known.effects[place];
   const subject = givesValues(model) ? "the value" : "the class";
   const verb = change < 0 ? "fall" : "rise";
