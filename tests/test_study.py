@@ -70,7 +70,7 @@ def test_a_value_that_is_not_finite_leaves_the_photo_bare_and_the_scale_alone(wi
     assert np.array_equal(drawn, expected)
 
 
-def test_what_is_no_map_is_refused(wide):
+def test_what_is_no_map_is_refused(wide, tmp_path):
     for wrong in (ramp(wide).T, ramp(wide).flatten(), wide.rollout()):
         with pytest.raises(InputError, match=re.escape(f"it must be {list(wide.grid)}")):
             wide.overlay(wrong)
@@ -82,6 +82,8 @@ def test_what_is_no_map_is_refused(wide):
             wide.overlay(ramp(wide), **options)
     with pytest.raises(InputError, match="first argument"):
         wide.plot(ramp(wide))
+    with pytest.raises(InputError, match=re.escape("overlay(array).save(path)")):
+        wide.save(tmp_path / "map.png", ramp(wide))
 
 
 def test_the_grid_has_a_row_for_each_picture_and_a_column_for_each_method(wide, tmp_path):

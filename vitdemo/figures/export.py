@@ -31,6 +31,7 @@ BAR_PIXELS, BAR_DPI = 200, 160  # The colour bar of `overlay` takes this width, 
 def render(explanation: Explanation, file_format: str, view: View | None = None, dpi: int = 160) -> bytes:
     """Returns the content of a PNG, SVG, PDF, GIF or HTML file that shows one view of the explanation."""
     check_choice("export format", file_format, FORMATS)
+    check_type(view, View | None, "`save` takes a View. To save an array, write overlay(array).save(path).")
     view = view or View.default(explanation)
     if file_format == "gif":
         return animation(explanation, view)
