@@ -70,8 +70,9 @@ def test_the_effects_start_as_the_librarys_estimate_and_end_as_its_exact_values(
     edited, target = dog(heads=((10, 2),), layers=(0,)), dog().prediction().index
     assert edited.prediction().index != target == replies[0]["target"]  # The grid stays on the class that has fallen.
     assert [sum(layer["is_exact"] for layer in reply["layers"]) for reply in replies] == [*range(13)]
+    assert {len(layer["effects"]) for layer in replies[0]["layers"]} == {3}  # A whole layer has no estimate.
     for reply, exact in ((replies[0], False), (replies[-1], True)):
-        shown = torch.tensor([layer["effects"][:-1] for layer in reply["layers"]])
+        shown = torch.tensor([layer["effects"][:3] for layer in reply["layers"]])
         torch.testing.assert_close(shown, edited.head_effects(target, exact), atol=0.1, rtol=0.1)
     # The last reply also says what the class would get if a part were switched the other way.
     for layer, column, flipped in ((0, 3, dog(heads=((10, 2),))), (10, 2, dog(layers=(0,)))):

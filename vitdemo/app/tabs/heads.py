@@ -26,7 +26,10 @@ class _LayerRequest(EffectsRequest):
 
 
 class LayerEffects(TypedDict):
-    """Each list has an entry for each of a layer's heads, and then one for the whole layer."""
+    """Each list has an entry for each of a layer's heads. An exact one ends with an entry for the whole layer.
+
+    A whole layer has no estimate, because its gradient has the wrong sign about as often as the right one.
+    """
 
     effects: list[float]  # what the class's log-odds, or a regressor's value, lose without the part
     is_exact: bool
@@ -78,7 +81,7 @@ def is_too_large_for_exact_effects(explanation: Explanation) -> bool:
 def _estimate(explanation: Explanation, request: EffectsRequest) -> Iterator[EffectsReply]:
     explanation.model.require_classes()
     target = pass_of(explanation).untouched_class if request.target is None else request.target
-    estimate = pass_of(explanation).ablation(target).estimate().tolist()
+    estimate = pass_of(explanation).ablation(target).estimate()[:, :-1].tolist()
     yield {
         "target": target,
         "label": explanation.prediction(target).label,
