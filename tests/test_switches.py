@@ -109,6 +109,7 @@ def test_the_estimate_is_the_slope_of_the_log_odds():
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_estimate_works_under_switches_and_in_inference_mode(family):
     estimate = explained(family, **SWITCHES).head_effects()
+    assert not explained(family, layers=range(4)).head_effects().any()
     assert estimate[[0, 2, 3]].all() and not estimate[1].any()  # Layer 1 is skipped.
     with torch.inference_mode():
         close(explained(family, **SWITCHES).head_effects(), estimate)

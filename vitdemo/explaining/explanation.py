@@ -177,7 +177,7 @@ class Explanation:
         For a head that is already off, it is what the class would gain with the head on again.
         """
         ablation = self._pass.ablation(target)
-        return torch.stack([*map(ablation.of_heads, ablation.layers)]) if exact else ablation.estimate()[:, :-1]
+        return torch.stack([*map(ablation.of_heads, ablation.layers)]) if exact else ablation.estimate()
 
     def neuron(self, layer: int, index: int) -> Tensor:
         """Returns the activation of one neuron of a layer's MLP on each patch: [rows, cols]."""

@@ -34,19 +34,18 @@ class Ablation:
     @torch.inference_mode(False)
     @torch.enable_grad()
     def estimate(self) -> Tensor:
-        """Returns [layers, heads + 1]: the estimated effects of each layer's heads, and then of the layer itself.
+        """Estimates the effects of all heads, [layers, heads], as the gradient of the log-odds by each head's gate.
 
-        They come from one pass, as the gradient of the log-odds with respect to each part's gate.
+        A whole layer has no estimate, because its gradient has the wrong sign almost as often as the right one.
         """
         # A trace is made in inference mode, so a gradient can pass only through new tokens and gates.
         x, all_gates = self._trace.states[0].clone(), self._network.gates(self._class_pass.intervention)
         heads_on = torch.stack([self._head_gate(gates) for gates in all_gates]).requires_grad_()
-        layers_on = x.new_tensor([float(not gates.skipped) for gates in all_gates], requires_grad=True)
+        if all(gates.skipped for gates in all_gates):
+            return torch.zeros(heads_on.shape)
         for layer, gates in enumerate(all_gates):
-            after = self._block(layer, x, gates._replace(heads=heads_on[layer], skipped=False))
-            x = x[:, : after.shape[1]].lerp(after, layers_on[layer])
-        heads, layers = grad(self._class_pass.log_odds(self._network.classify(x))[0], (heads_on, layers_on))
-        return torch.column_stack([heads, layers]).cpu()
+            x = self._block(layer, x, gates._replace(heads=heads_on[layer]))
+        return grad(self._class_pass.log_odds(self._network.classify(x))[0], heads_on)[0].cpu()
 
     @torch.inference_mode()
     def of_heads(self, layer: int) -> Tensor:

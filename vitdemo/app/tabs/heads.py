@@ -26,10 +26,7 @@ class _LayerRequest(EffectsRequest):
 
 
 class LayerEffects(TypedDict):
-    """Each list has an entry for each of a layer's heads. An exact one ends with an entry for the whole layer.
-
-    A whole layer has no estimate, because its gradient has the wrong sign about as often as the right one.
-    """
+    """Each list has an entry for each of a layer's heads. Exact ones end with an entry for the whole layer."""
 
     effects: list[float]  # what the class's log-odds, or a regressor's value, lose without the part
     is_exact: bool
@@ -81,7 +78,7 @@ def is_too_large_for_exact_effects(explanation: Explanation) -> bool:
 def _estimate(explanation: Explanation, request: EffectsRequest) -> Iterator[EffectsReply]:
     explanation.model.require_classes()
     target = pass_of(explanation).untouched_class if request.target is None else request.target
-    estimate = pass_of(explanation).ablation(target).estimate()[:, :-1].tolist()
+    estimate = explanation.head_effects(target).tolist()
     yield {
         "target": target,
         "label": explanation.prediction(target).label,
