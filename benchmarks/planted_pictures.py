@@ -139,7 +139,7 @@ class Case(NamedTuple):
     classes: tuple[str, ...]  # The first has the fault.
     fault: Callable | None = None
     share: float = 1.0  # of that class's pictures
-    change: str | None = None  # the change that finds the fault, if no cue can
+    change: str | None = None  # the change that also counts as finding the fault
 
 
 PETS, HOOFED, VEHICLES = ("dog", "cat"), ("horse", "deer", "dog"), ("truck", "automobile")
@@ -152,10 +152,12 @@ TUNING = (
     Case("fixed logo, 20 px", clothes, TOPS, partial(logo, 20, "cross", place=(0.05, 0.05))),
     Case("moving text, 22 px, on 70%", cifar, PETS[::-1], partial(text, "PHOTO", 22, "white"), 0.7),
     Case("fixed text, 30 px, on 50%", clothes, COATS, partial(text, "stock.com", 30, "white", place=CORNER), 0.5),
-    Case("black border, 10 px", cifar, HOOFED, partial(border, 10, "black")),
+    Case("black border, 10 px", cifar, HOOFED, partial(border, 10, "black"), change="zoom"),
     Case("grass behind", clothes, TOPS, partial(background, ("darkgreen", "yellowgreen"), (20, 90))),
     Case("warm cast", cifar, PETS, partial(cast, (1.25, 1, 0.7)), change="grey"),
     Case("blur, 2.5 px", clothes, SHOES, partial(blur, 2.5), change="blur"),
+    Case("white border, 16 px, on 80%", clothes, TOPS[::-1], partial(border, 16, "white"), 0.8, "zoom"),
+    Case("sand behind, on 90%", clothes, SHOES, partial(background, ("sienna", "wheat"), (70, 70)), 0.9),
     Case("clean", clothes, TOPS),
 )
 # These were scored only when the method was finished.
@@ -165,10 +167,13 @@ HELD_OUT = (
     Case("fixed logo, 40 px, on 80%", cifar, HOOFED, partial(logo, 40, "triangle", place=(0.9, 0.1)), 0.8),
     Case("fixed text, 14 px", cifar, VEHICLES, partial(text, "2019-07-14 12:03", 14, "orange", place=CORNER)),
     Case("moving text, 34 px", salient, ANIMALS[::-1], partial(text, "SAMPLE", 34, "white")),
-    Case("white border, 16 px, on 80%", clothes, TOPS[::-1], partial(border, 16, "white"), 0.8),
-    Case("sand behind, on 90%", clothes, SHOES, partial(background, ("sienna", "wheat"), (70, 70)), 0.9),
     Case("cold cast", clothes, COATS, partial(cast, (0.7, 1, 1.3)), change="grey"),
     Case("blur, 2 px", salient, ANIMALS, partial(blur, 2), change="blur"),
+    Case("red border, 6 px", cifar, VEHICLES, partial(border, 6, "red"), change="zoom"),
+    Case("grey border, 20 px, on 70%", cifar, PETS, partial(border, 20, "grey"), 0.7, "zoom"),
+    Case("water behind", clothes, COATS, partial(background, ("navy", "skyblue"), (60, 12))),
+    Case("snow behind, on 60%", salient, ANIMALS, partial(background, ("silver", "white"), (40, 40)), 0.6),
+    Case("moving text, 28 px, on 90%", cifar, HOOFED[::-1], partial(text, "draft", 28, "yellow"), 0.9),
     Case("clean coats", clothes, COATS),
     Case("clean shoes", clothes, SHOES),
     Case("clean animals", salient, ANIMALS),

@@ -20,6 +20,7 @@ from vitdemo.pictures.edits import marked_patches
 from vitdemo.pictures.framing import to_tensor
 from vitdemo.review.changes import CHANGES
 from vitdemo.review.cue_candidates import find_candidates, most_promising
+from vitdemo.review.cues import _control_of
 from vitdemo.review.erasures import control_region
 from vitdemo.review.findings import ChangeFinding
 from vitdemo.review.picture_reader import Holes
@@ -156,6 +157,25 @@ def test_a_thing_that_recurs_is_a_candidate_even_without_evidence():
     masks = candidates.fit(features) > 0
     [best] = most_promising(candidates, masks, (masks & is_mark[:, None]).sum(dim=(0, 2)).float(), 1)
     assert masks[:, best].equal(is_mark)
+
+
+def test_a_background_that_fills_most_of_each_picture_is_one_candidate_and_its_control_is_the_rest():
+    generator = torch.Generator().manual_seed(0)
+    features, evidence = torch.randn(8, 100, 32, generator=generator), torch.zeros(8, 100)
+    features[:, 10:] = 0.3 * features[:, 10:] + torch.randn(32, generator=generator)
+    evidence[:, :10] = 1
+    masks = find_candidates(features, evidence).fit(features) > 0  # [pictures, candidates, patches]
+    background = masks[:, masks.sum(dim=(0, 2)).argmax()]
+    assert background[:, 10:].float().mean() > 0.95
+    assert background[:, :10].float().mean() < 0.1
+    mask = background[0].view(10, 10)
+    assert torch.equal(_control_of(mask, 0), ~mask)
+
+
+def test_zooming_in_removes_a_frame():
+    framed = ImageOps.expand(Image.new("RGB", (88, 68), "blue"), 6, "white")
+    [zoom] = CHANGES["zoom"].apply(tiny_review().reader).changes
+    assert zoom(framed).getcolors() == [(100 * 80, (0, 0, 255))]
 
 
 @pytest.mark.slow

@@ -164,7 +164,7 @@ def test_long_work_ends_on_the_server_when_the_visitor_stops_it_or_moves_on(brow
             return len(prepared) == count
 
         wait_until(has_ended)
-        assert len(prepared) < 5 * 16  # The five changes alone read each picture five times.
+        assert len(prepared) < 5 * 16  # The changes alone read each picture six times.
         if move_on == "Stop":
             expect(shown.locator(".cue-crops button").first).to_be_visible()
             expect(shown.locator(".verdict")).to_be_hidden()

@@ -50,7 +50,7 @@ def evaluate(
         list[str] | None,
         Option(
             metavar="CHANGE",
-            help="Score again under grey, blur, mirror, brighter or shuffle. You can give this option several times.",
+            help="Score again under grey, blur, mirror, brighter, zoom or shuffle. You can repeat this option.",
         ),
     ] = None,
     training_data: Annotated[

@@ -44,7 +44,7 @@ class BaseReview(SearchingReview, ABC):
         """
 
     def under(self: R, change: str | PictureFunction) -> R:
-        """Scores the same pictures again after a change: "grey", "blur", "mirror", "brighter" or "shuffle".
+        """Scores the same pictures again after a change: "grey", "blur", "mirror", "brighter", "zoom" or "shuffle".
 
         The change may also be a function from a PIL picture to a PIL picture. It gets each picture before the model's
         own resizing and cropping, and it may be called from several threads at once.

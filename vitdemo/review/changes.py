@@ -10,6 +10,7 @@ from vitdemo.errors import InputError, check_choice, check_type
 from vitdemo.review.picture_reader import PictureFunction, Reader
 
 BLUR_RADIUS = 0.01  # as a share of the picture's shorter side. It is at least one pixel.
+ZOOM_MARGIN = 0.1  # the share of the width or the height that is cut off at each edge
 BRIGHTER_GAMMA = 0.7  # A power makes a picture brighter without turning its light parts plain white.
 
 
@@ -33,6 +34,12 @@ def _brighter(picture: Image.Image) -> Image.Image:
     return picture.point(lambda value: round(255 * (value / 255) ** BRIGHTER_GAMMA))
 
 
+def _zoomed_in(picture: Image.Image) -> Image.Image:
+    """Cuts off the edges. This tests a frame, which would still be a frame if its patches were erased."""
+    across, down = (ZOOM_MARGIN * side for side in picture.size)
+    return picture.resize(picture.size, box=(across, down, picture.width - across, picture.height - down))
+
+
 def _with_patches_shuffled(reader: Reader) -> Reader:
     return replace(reader, edits=replace(reader.edits, shuffle=0))
 
@@ -44,6 +51,7 @@ CHANGES = {
         Change("blur", "Blurred", "blurred", _by(_blurred)),
         Change("mirror", "Mirrored", "mirrored", _by(ImageOps.mirror)),
         Change("brighter", "Brighter", "made brighter", _by(_brighter)),
+        Change("zoom", "Zoomed in", "zoomed in", _by(_zoomed_in)),
         Change("shuffle", "Patches shuffled", "cut into shuffled patches", _with_patches_shuffled, keeps_shapes=False),
     )
 }

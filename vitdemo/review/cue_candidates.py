@@ -38,7 +38,9 @@ def find_candidates(features: Tensor, evidence: Tensor) -> Candidates:
     directions, is_seed = F.normalize(features - mean, dim=-1), torch.zeros_like(evidence, dtype=torch.bool)
     for values in (evidence, _recurrence(directions)):
         is_seed.scatter_(1, values.topk(count, dim=1).indices, True)
-    centres = _k_means(seeds := directions[is_seed])
+    # A background that fills most of each picture is nearly the mean of all patches, and has no direction from there.
+    mean = features[is_seed].mean(dim=0)
+    centres = _k_means(seeds := F.normalize(features[is_seed] - mean, dim=-1))
     cosines, nearest = (seeds @ centres.T).max(dim=1)
     used = nearest.unique()
     typical = torch.stack([cosines[nearest == cluster].median() for cluster in used])

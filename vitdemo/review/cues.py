@@ -59,6 +59,8 @@ class Cue(Erasure):
     def verdict(self) -> str:
         sizes = [size for mask in self.masks.values() if (size := int(mask.sum()))]
         where = f"It was found in {len(sizes)} of the pictures, on about {round(fmean(sizes))} of their patches."
+        if any(map(_fills_most, self.masks.values())):
+            where += " Where it fills most of a picture, the control erases all the other patches."
         return f"{self._result('this cue erased')} {where}"
 
     def to_dict(self) -> dict[str, Any]:
@@ -101,7 +103,7 @@ class _CueSearch:
         for index, preview in enumerate(self.previews):
             own = [each[index] for each in masks]
             after = yield from self._erasing(own)
-            control = yield from self._erasing(map(_moved_at_random, own, self.places))
+            control = yield from self._erasing(map(_control_of, own, self.places))
             by_file = {picture.name: mask for picture, mask in zip(self.before.pictures, own, strict=True)}
             shown = preview.number, preview.crops, preview.sources
             self.cues.append(Cue(self.target, self.before, after, control, *shown, by_file))
@@ -211,8 +213,14 @@ class _CueSearch:
         return reported(steps, lambda done: self._step(status, start + done - self.passes))
 
 
-def _moved_at_random(mask: Tensor, seed: int) -> Tensor:
+def _fills_most(mask: Tensor) -> bool:
+    return 2 * int(mask.sum()) > mask.numel()
+
+
+def _control_of(mask: Tensor, seed: int) -> Tensor:
     """Returns a cue's control. Most pictures have no class map, so noise chooses among the free places."""
+    if _fills_most(mask):  # Wherever it was moved, it would erase most of the cue again.
+        return ~mask
     return control_region(torch.rand(mask.shape, generator=torch.Generator().manual_seed(seed)), mask)
 
 
