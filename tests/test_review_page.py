@@ -76,7 +76,7 @@ def test_a_zip_with_splits_says_what_was_scored_and_leaves_nothing_for_the_next(
     splits, others = (shutil.make_archive(tmp_path / name, "zip", tmp_path / name) for name in ("splits", "others"))
     page = visit("?model=vit-ti16", **PHONE)
     page.locator(".picture-file").set_input_files(splits)
-    notes = page.locator(".folder .remarks > p")
+    notes = page.locator(".folder .remarks > ul")
     expect(notes).to_contain_text("Only the split “test” was scored, which has 1 of the 3 pictures.")
     assert notes.evaluate("notes => notes.scrollWidth <= notes.clientWidth && notes.scrollHeight <= notes.clientHeight")
     page.get_by_label("Its training pictures").tap()

@@ -8,7 +8,7 @@ export class Findings {
   #verdict = element("p", { class: "verdict" });
   #list = element("ol", { class: "findings" });
   #legend = element("p", { class: "quiet" });
-  element = element("div", { class: "stack" }, this.#verdict, this.#legend, this.#list);
+  element = element("div", { class: "stack" }, this.#verdict, this.#list, this.#legend);
   /** @type {Map<string, { shown: string, row: HTMLElement }>} A row is drawn again only if its finding has changed. */
   #rows = new Map();
   /** @type {EncodedFinding[] | undefined} */

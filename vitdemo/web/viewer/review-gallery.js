@@ -46,6 +46,13 @@ export class Gallery {
     for (const [each, tile] of this.#tiles) press(tile, each === id);
   }
 
+  /** Scrolls a gallery of one row sideways to the marked picture, and leaves the page where it is. */
+  scrollToMarked() {
+    const tile = this.#grid.querySelector('[aria-pressed="true"]')?.getBoundingClientRect();
+    const { left, right } = this.#grid.getBoundingClientRect();
+    if (tile) this.#grid.scrollLeft += Math.min(0, tile.left - left) + Math.max(0, tile.right - right);
+  }
+
   /** @param {number} count */
   #draw(count) {
     this.#count = count;

@@ -10,7 +10,7 @@ import { valuePlot } from "./value-plot.js";
 
 export class Mistakes {
   headline = element("p", { class: "headline" });
-  #notes = element("p", { class: "quiet" });
+  #notes = element("ul", { class: "quiet" });
   #leftOutCount = element("summary");
   #leftOutFiles = element("div", { class: "quiet" });
   #leftOut = element("details", {}, this.#leftOutCount, this.#leftOutFiles);
@@ -86,7 +86,7 @@ export class Mistakes {
   #drawRemarks() {
     const { notes = [], left_out = [], left_out_count = 0 } = this.#summary ?? {};
     this.#remarks.hidden = !notes.length && !left_out_count;
-    setText(this.#notes, notes.join(" "));
+    this.#notes.replaceChildren(...notes.map((note) => element("li", {}, note)));
     this.#leftOut.hidden = !left_out_count;
     setText(this.#leftOutCount, `Files left out: ${left_out_count}.`);
     this.#leftOutFiles.replaceChildren(...left_out.map((line) => element("p", {}, line)));
@@ -100,7 +100,7 @@ export class Mistakes {
     for (const table of this.#matrix.querySelectorAll("table")) {
       for (const each of table.querySelectorAll("button")) press(each, each.dataset.cell === String(cell));
     }
-    let legend = `In this confusion matrix, rows are true classes and columns are answers. Mistakes: ${mistakes}. The most confident come first. Choose one to see why.`;
+    let legend = `In this confusion matrix, rows are true classes and columns are answers. Mistakes: ${mistakes}. The most confident come first, with the wrong answer struck out. Choose one to see why.`;
     if (!mistakes) legend = "The model made no mistakes. Its least confident answers come first.";
     if (plots.length)
       legend = "A dot on the dashed line is an exact answer. The largest errors come first. Choose one to see why.";

@@ -37,6 +37,8 @@ export class Similar {
   #choices = 0;
   /** @type {ReviewSummary | null} */
   #summary = null;
+  /** @type {number | null} */
+  #chosen = null;
   #gallery;
 
   /** @param {import("./review-gallery.js").PictureSource} source The reviewed pictures. */
@@ -46,16 +48,20 @@ export class Similar {
   }
 
   /**
-   * Offers the worst mistakes to choose from, or the least confident answers if there is no mistake.
+   * Offers the worst mistakes to choose from, or the least confident answers if there is no mistake. Another picture
+   * that was chosen on another page comes first, so that the row always shows which picture the search is about.
    * @param {ReviewSummary | null} summary @param {number | null} chosen
    */
   offer(summary, chosen, most = MOST_OFFERED) {
-    if (summary !== this.#summary) {
-      this.#summary = summary;
-      this.#gallery.show(summary?.pictures.slice(0, Math.min(summary.mistakes || most, most)) ?? []);
-      setText(this.choice.children[0], summary?.mistakes ? "Choose a mistake" : "Choose a picture");
-    }
+    if (summary === this.#summary && chosen === this.#chosen) return;
+    this.#summary = summary;
+    this.#chosen = chosen;
+    const { pictures = [], mistakes = 0 } = summary ?? {};
+    const count = Math.min(mistakes || most, most);
+    this.#gallery.show([...pictures.slice(count).filter(({ id }) => id === chosen), ...pictures.slice(0, count)]);
+    setText(this.choice.children[0], mistakes ? "Choose a mistake" : "Choose a picture");
     this.#gallery.mark(chosen);
+    this.#gallery.scrollToMarked();
   }
 
   /** @param {EncodedSimilar | null} similar */

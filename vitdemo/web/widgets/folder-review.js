@@ -31,7 +31,8 @@ import { TableQuestions } from "./table-questions.js";
 
 /** @param {import("../scene/store.js").Store} store @param {Record<string, any>} page */
 export function folderReview(store, { folder: box, tab, stage }) {
-  const title = element("h2", { class: "picked", dir: "auto" });
+  const path = element("bdi");
+  const title = element("h2", { class: "picked" }, path);
   const close = button("✕", () => store.openFolder(null), { "aria-label": "Close the folder" });
   const save = button("Report", askForReport, {
     title: "Save the review, with all that you have tested, as one HTML file.",
@@ -84,6 +85,7 @@ export function folderReview(store, { folder: box, tab, stage }) {
     trainedOnIt.clear();
     questions.clear();
     search.training.clear();
+    cues.forgetTheClass();
     reviewedModels = [];
     open = "mistakes";
     if (store.folder) dismiss("error");
@@ -127,7 +129,7 @@ export function folderReview(store, { folder: box, tab, stage }) {
     mistakes.mark(picks.markedIn(source));
     isTraining.checked = trainedOnIt.has(store.scene.model);
     title.title = picks.onShow?.picture.file ?? store.folder?.title ?? "";
-    setText(title, title.title);
+    setText(path, title.title);
     questions.ask(error);
     save.hidden = !summary;
     drawPages();

@@ -29,6 +29,7 @@ export function cuesPage(store, review) {
       const options = trueClasses().map(([value, text]) => ({ value, text }));
       const isChosen = ({ value = 0, text = "" }) => text === chosenName && value === Number(classes.value);
       const chosen = options.find(isChosen) ?? options.find(({ text }) => text === chosenName) ?? options[0];
+      chosenName = chosen.text;
       fillList(classes, options, chosen.value);
       return { ...asked, target: chosen.value };
     },
@@ -43,6 +44,9 @@ export function cuesPage(store, review) {
     element: element("div", { class: "page-of-review" }, choice, work.element, findings.element),
     update: work.update,
     clear: () => tested.clear(),
+    forgetTheClass() {
+      chosenName = "";
+    },
     tested: () => [...tested].slice(-MOST_IN_A_REPORT),
   };
 }
