@@ -53,6 +53,7 @@ def test_all_four_questions(folder):
     printed = evaluate(folder / "new", data, *questions, "--mistakes", "2").stdout
     for text in (comparison.verdict, findings.verdict, neighbours[0].sentence, "from “ant” to “bee”", "and 8 more"):
         assert text in printed
+    assert "add --out report.html" in printed
 
 
 def test_a_regressor_with_a_second_table(folder):
@@ -76,6 +77,19 @@ def test_wrong_options_are_refused_before_the_scoring(folder):
     ]:
         ended = evaluate(folder / "new", folder / "data", *options)
         assert named in str(ended.exception) and not ended.stdout
+
+
+@pytest.mark.parametrize("option", ["--findings-for", "--shortcut"])
+def test_a_mistyped_class_is_refused_before_any_other_question(folder, option):
+    ended = evaluate(folder / "new", folder / "data", "--before", folder / "old", "--under", "grey", option, "bea")
+    assert "There is no class 'bea'" in str(ended.exception)
+    assert "Accuracy" in ended.stdout and "From old" not in ended.stdout and "grey" not in ended.stdout
+
+
+def test_a_refusal_of_the_earlier_model_names_it(folder):
+    always_answering(0, ["cat", "dog"]).save(folder / "pets")
+    ended = evaluate(folder / "new", folder / "data", "--before", folder / "pets")
+    assert str(ended.exception).startswith("The earlier model, pets, cannot be scored. No class of the data")
 
 
 def test_ctrl_c_keeps_the_finished_answers(folder):

@@ -142,6 +142,28 @@ def test_the_librarys_report_has_the_same_pages(browser, models, data, tmp_path)
         expect(shown.locator("summary")).to_contain_text("<b>upside down")
 
 
+def test_the_report_of_a_model_without_mistakes_shows_its_least_confident_answers(browser, models, data, tmp_path):
+    review = vitdemo.evaluate(models[0], {"sunset": sorted((data / "test/sunset").iterdir())[:2]})
+    assert review.accuracy == 1
+    review.save(tmp_path / "report.html", training=data)
+    with Visits(browser, (tmp_path / "report.html").as_uri()) as visits:
+        report = visits.open(ready=".viewer .class")
+        expect(open_page(report, "Mistakes").locator(".gallery img")).to_have_count(2)
+        expect(open_page(report, "Similar").locator(".neighbours button")).to_have_count(5)
+
+
+def test_similar_shows_which_picture_it_is_about(browser, url, data):
+    with Visits(browser, url) as visits:
+        page = review_of(visits, data)
+        right_answer = page.locator(".page-of-review:not([hidden]) .gallery button").last
+        right_answer.click()
+        expect(right_answer).to_have_attribute("aria-pressed", "true")
+        title = right_answer.get_attribute("title")
+        chosen = open_page(page, "Similar").locator('.one-row [aria-pressed="true"]')
+        expect(chosen).to_have_attribute("title", title)
+        expect(chosen).to_be_in_viewport(ratio=0.99)
+
+
 @pytest.mark.parametrize("move_on", ["Stop", "Mistakes", "Train"])
 def test_long_work_ends_on_the_server_when_the_visitor_stops_it_or_moves_on(browser, url, data, monkeypatch, move_on):
     with Visits(browser, url) as visits:

@@ -8,12 +8,13 @@ import pytest
 
 import vitdemo
 from tests.helpers.hosts import run_async
-from tests.helpers.labelled_pictures import blotches, load_tiny, tiny_network
+from tests.helpers.labelled_pictures import always_answering, blotches, load_tiny, tiny_network
 from vitdemo.app import limits
 from vitdemo.app.services.storage.folder_store import FolderStore
 from vitdemo.app.tabs import review as questions
 from vitdemo.app.tabs.folder_question import FolderWork
 from vitdemo.review.picture_reader import Reader
+from vitdemo.review.summary import summary
 
 CLASSES = ["a", "b"]
 
@@ -74,6 +75,8 @@ def test_the_page_gets_the_librarys_answers(asker, tmp_path):
     found, expected = asker.ask("findings", folder, target=1)["found"], review.findings("b")
     assert [row["result"] for row in found["findings"]] == [each.verdict for each in expected]
     assert found["verdict"] == expected.verdict
+    costly_in_few = [each.fall >= 0.1 and not each.is_strong for each in expected]
+    assert [row["cost"].endswith("but under 3 pictures") for row in found["findings"]] == costly_in_few
     table = next(row["table"] for row in found["findings"] if row["title"] == "Grey")
     assert {row[0]: int(row[3]) for row in table[1:]} == {
         each[0]: each[1] for each in review.under("grey").class_scores()
@@ -94,8 +97,19 @@ def test_the_page_gets_the_librarys_answers(asker, tmp_path):
     )
     assert [[each["file"] for each in group["pictures"]] for group in groups] == [comparison.fixed, comparison.broken]
     assert comparison.fixed or comparison.broken
+    for tile in (each for group in groups for each in group["pictures"]):
+        old, new = (
+            dict(zip(each.outcomes().files, each.outcomes().answers, strict=True)) for each in (earlier, review)
+        )
+        assert tile["lines"] == [f"was {old[tile['file']]}", f"now {new[tile['file']]}"] and not tile["wrong_answer"]
     on_training = asker.ask("comparison", asker.send(data / "test"), before="second", before_is_training=True)
     assert "The first model was trained on these" in on_training["comparison"]["verdict"]
+
+
+def test_the_cues_start_with_the_class_that_draws_the_wrong_answers():
+    pictures = {"a": blotches(4, 0), "b": blotches(3, 1), "c": blotches(1, 2)}
+    review = vitdemo.evaluate(always_answering(2, list(pictures)), pictures)
+    assert summary(review)["true_classes"] == [(2, "c"), (0, "a"), (1, "b")]
 
 
 def test_each_picture_is_embedded_once_even_across_a_stop(asker, tmp_path, monkeypatch):

@@ -110,6 +110,7 @@ def evaluate(
     from vitdemo.review.choosing_splits import outputs_of
     from vitdemo.review.evaluating import AnyReview
     from vitdemo.review.report import check_report_name
+    from vitdemo.review.result import Review
     from vitdemo.review.value_review import no_shortcuts
 
     if out:
@@ -133,12 +134,20 @@ def evaluate(
     if training_data and training_data != data:  # A mistake in its name should not come out only after the scoring.
         open_splits(training_data, options=TableOptions(outputs=outputs_of(loaded), **training_columns))
     review_of: Callable[..., AnyReview] = partial(vitdemo.evaluate, on=on, progress=True, **columns, **tables)
-    questions = ReviewQuestions(review_of(loaded, data), as_json, mistakes)
+    review = review_of(loaded, data)
+    questions = ReviewQuestions(review, as_json, mistakes)
     is_stopped = False
     try:
         questions.score()
+        if isinstance(review, Review):  # Only the review knows the classes, since the data may have named them.
+            for name in [*(findings_for or ()), *(shortcut or ())]:
+                review.check_class(name)
         if earlier:
-            questions.compare(review_of(earlier, data))
+            try:
+                earlier_review = review_of(earlier, data)
+            except InputError as error:
+                raise InputError(f"The earlier model, {earlier.title}, cannot be scored. {error}") from error
+            questions.compare(earlier_review)
         if training_data:
             questions.similar(training_data, similar, **training_columns)
         for name in changes:
@@ -160,6 +169,8 @@ def evaluate(
     questions.print_json()
     if out:
         questions.save(out)
+    elif (findings or findings_for) and not as_json and not is_stopped:
+        typer.echo("A terminal cannot show what each cue is. To see their crops, add --out report.html.")
     if is_stopped:
         raise typer.Exit(INTERRUPTED)
 

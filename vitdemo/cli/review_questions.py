@@ -49,7 +49,7 @@ class ReviewQuestions:
             self._shortcuts.append(found := self.review.shortcut(name))
         tested = {"class": name, "region": found.region.tolist(), "mean_map": found.mean.values.tolist()}
         accuracies = {key: getattr(found, key).accuracy for key in ("before", "after", "control")}
-        self.result.setdefault("shortcuts", []).append(tested | accuracies)
+        self.result.setdefault("shortcuts", []).append(tested | accuracies | {"verdict": found.verdict})
         rows = ("".join("██" if is_erased else "··" for is_erased in row) for row in found.region.tolist())
         self._print("", *rows, found.verdict)
 

@@ -9,7 +9,7 @@ from vitdemo.figures.payload import encode, jpeg
 from vitdemo.pictures.edits import marked_patches
 from vitdemo.review.changes import CHANGES
 from vitdemo.review.cues import Cue
-from vitdemo.review.finding_types import Finding, Findings, Preview
+from vitdemo.review.finding_types import FEWEST_LOST, STRONG_FALL, Finding, Findings, Preview
 from vitdemo.review.findings import ChangeFinding
 from vitdemo.review.result import Review
 from vitdemo.review.summary import ReviewedPicture, reviewed_pictures
@@ -81,7 +81,9 @@ def _cost(finding: Finding, label: str) -> str:
         return "not ranked"
     points = round(100 * finding.fall)
     is_of_another = points and not isinstance(finding, Cue) and finding.label != label
-    return f"costs {points} point{'s' * (points != 1)}" + (f" of “{finding.label}”" if is_of_another else "")
+    cost = f"costs {points} point{'s' * (points != 1)}" + (f" of “{finding.label}”" if is_of_another else "")
+    is_of_few = finding.fall >= STRONG_FALL and not finding.is_strong  # In a small class, one picture is many points.
+    return f"{cost}, but under {FEWEST_LOST} pictures" if is_of_few else cost
 
 
 def _crops(review: Review, cue: Cue | Preview) -> list[EncodedCrop]:

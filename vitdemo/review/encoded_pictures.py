@@ -55,11 +55,12 @@ def similar_steps(
     neighbours = list[EncodedNeighbour]()
     for each in review.nearest(answer, training, NEIGHBOURS):
         why = each.why()
+        truth = each.truth if isinstance(each.truth, str) else f"true {number_text(each.truth)}"
         marks = ["a copy"] * bool(each.copy_of) + ["doubtful"] * bool(each.doubtful)
         neighbours.append(
             EncodedNeighbour(
                 title=f"{each.sentence}, at a similarity of {each.similarity:.2f}.",
-                lines=[_text(each.truth), f"{each.similarity:.2f}", *marks],
+                lines=[truth, f"{each.similarity:.2f}", *marks],
                 picture=encode(jpeg(why.neighbour.image)),
                 maps=(_encode_map(why.mistake_map), _encode_map(why.neighbour_map)),
             )
@@ -111,22 +112,21 @@ def encode_doubtful(training: EmbeddedPictures) -> PictureGroups:
 
 def encode_comparison(before: Review | ValueReview, after: Review | ValueReview) -> PictureGroups:
     """Returns the fixed and the broken pictures of `after`, each with the answers of both models."""
-    comparison, old_answers = before.compare(after), before.outcomes().answers
+    comparison, old_answers, new_answers = before.compare(after), before.outcomes().answers, after.outcomes().answers
 
     def group(heading: str, places: list[tuple[int, int]]) -> PictureGroup:
         pictures = reviewed_pictures(after, [place for _, place in places])
-        for picture, (place, _) in zip(pictures, places, strict=True):
+        for picture, (place, new_place) in zip(pictures, places, strict=True):
             answer = old_answers[place]
             picture["title"] = f"{picture['title'].removesuffix('.')}. The first model answered “{answer}”."
-            if isinstance(before, ValueReview):
-                picture["lines"] = [f"was {answer}", *picture["lines"]]
-            elif not before.is_right[place]:
-                picture["wrong_answer"] = answer
+            if isinstance(after, Review):
+                picture["lines"], picture["wrong_answer"] = [f"now {new_answers[new_place]}"], None
+            picture["lines"] = [f"was {answer}", *picture["lines"]]
         return {"heading": f"{heading}: {len(places):,}", "pictures": pictures}
 
     headings = ("Smaller error", "Larger error") if isinstance(after, ValueReview) else ("Fixed", "Newly broken")
-    models = f"The first model is {before.model.title}, and the second is {after.model.title}."
+    models = f"The first model is “{before.model.title}”, and the second is “{after.model.title}”."
     return {
-        "verdict": f"{comparison.verdict} {models}",
+        "verdict": f"{models} {comparison.verdict}",
         "groups": list(map(group, headings, (comparison.fixed_places, comparison.broken_places))),
     }

@@ -28,14 +28,15 @@ from vitdemo.review.encoded_pictures import (
 )
 from vitdemo.review.finding_types import Finding, Findings
 from vitdemo.review.picture_reader import Reader
-from vitdemo.review.result import Answer, Review
+from vitdemo.review.result import Review
 from vitdemo.review.shortcuts import MeanMap, Shortcut, suspect_region
 from vitdemo.review.similar_pictures import EmbeddedPictures
 from vitdemo.review.steps import reported, result_of
 from vitdemo.review.summary import ReviewedPicture, ReviewSummary, summary
-from vitdemo.review.value_review import ValueAnswer, ValueReview
+from vitdemo.review.value_review import ValueReview
 
 EXPLAINED_MISTAKES = 48  # These get a map. Further mistakes are only named.
+FEWEST_EXPLAINED = 8  # If there are fewer mistakes, the least confident right answers fill up this number.
 EXPLAINED_IN_A_GROUP = 24  # of the doubtful labels, of the fixed pictures, and of the broken ones
 MISTAKES_WITH_NEIGHBOURS = 12
 CLASSES_WITH_A_MEAN_MAP = 6  # the largest classes
@@ -143,10 +144,10 @@ def _encode_under(
 def report_steps(review: Review | ValueReview, results: Results) -> Generator[str, None, bytes]:
     """Yields what it is doing after each map, so that a server can run other work in between, and returns the HTML."""
     shown, training = summary(review), results.training
-    mistakes = shown["pictures"][: min(shown["mistakes"], EXPLAINED_MISTAKES)]
+    worst = shown["pictures"][: max(FEWEST_EXPLAINED, min(shown["mistakes"], EXPLAINED_MISTAKES))]
     data: ReportData = {
         "summary": shown,
-        "explained": (yield from _explaining("the mistakes", review.reader, review.pictures, mistakes)),
+        "explained": (yield from _explaining("the mistakes", review.reader, review.pictures, worst)),
         "classes": (yield from _classes(review, results)),
         "similar": None,
         "doubtful": None,
@@ -154,7 +155,7 @@ def report_steps(review: Review | ValueReview, results: Results) -> Generator[st
         **viewer_settings(View()),
     }
     if training:
-        data["similar"] = (yield from _similar(review, training)) or None
+        data["similar"] = yield from _similar(review, training, worst[: shown["mistakes"] or None])
         data["doubtful"] = yield from _groups("the doubtful labels", training, encode_doubtful(training))
     if results.comparison:
         data["comparison"] = yield from _groups("the fixed and broken pictures", review, results.comparison)
@@ -185,13 +186,12 @@ def _groups(
 
 
 def _similar(
-    review: Review | ValueReview, training: EmbeddedPictures
+    review: Review | ValueReview, training: EmbeddedPictures, worst: list[ReviewedPicture]
 ) -> Generator[str, None, dict[int, EncodedSimilar]]:
-    mistakes: Sequence[Answer | ValueAnswer] = review.mistakes(MISTAKES_WITH_NEIGHBOURS)
-    similar = {}
-    for mistake in mistakes:
-        steps = reported(similar_steps(review, mistake, training), lambda _: "Finding similar pictures…")
-        similar[review.pictures[mistake.place].position] = yield from steps
+    places, similar = {picture.position: place for place, picture in enumerate(review.pictures)}, {}
+    for answer in review.answers([places[each["id"]] for each in worst[:MISTAKES_WITH_NEIGHBOURS]]):
+        steps = reported(similar_steps(review, answer, training), lambda _: "Finding similar pictures…")
+        similar[review.pictures[answer.place].position] = yield from steps
     return similar
 
 

@@ -173,6 +173,10 @@ class Review(BaseReview, Evaluation):
         if name not in self.known_changes:
             self.known_changes[name] = yield from self.under_steps(name)
 
+    def check_class(self, target: int | str) -> None:
+        """Refuses a class that cannot be tested, because the model lacks it or none of the pictures shows it."""
+        self.places_of(self._class_index(target))
+
     def places_of(self, index: int) -> list[int]:
         """Returns the indices of the pictures of a class, which must have some."""
         if not (places := (self.labels == index).nonzero()[:, 0].tolist()):

@@ -38,7 +38,7 @@ class ReviewSummary(TypedDict):
     confusion: list[list[int]]
     plots: list[ValuePlot]
     mistakes: int
-    true_classes: list[tuple[int, str]]  # the index and name of each class that has pictures, the largest first
+    true_classes: list[tuple[int, str]]  # the index and name of each class that has pictures, the most confused first
     phrases: list[str] | None  # the classes of a model with a text tower
     pictures: list[ReviewedPicture]
 
@@ -124,10 +124,21 @@ def _with_classes(common: ReviewSummary, review: Review, most_pictures: int | No
         "classes": [names[index] for index in shown] + (["all others"] if has_others else []),
         "confusion": [[counts[row, col] for col in side] for row in side],
         "mistakes": int((~review.is_right).sum()),
-        "true_classes": [(index, review.classes[index]) for index, _ in Counter(review.labels.tolist()).most_common()],
+        "true_classes": [(index, review.classes[index]) for index in _suspects(pairs)],
         "phrases": list(review.model.labels) if review.model.capabilities.typed_classes else None,
         "pictures": [{**picture, "cell": cells[place]} for picture, place in zip(pictures, order, strict=False)],
     }
+
+
+def _suspects(pairs: list[tuple[int, int]]) -> list[int]:
+    """Returns the true classes of these pairs of a truth and an answer, in the order in which to look for cues.
+
+    The class that takes part in most mistakes comes first. Of two such, it is the one that is more often the wrong
+    answer, since its cue may be what misleads the model. Otherwise the larger class comes first.
+    """
+    sizes, mistakes = Counter(truth for truth, _ in pairs), [pair for pair in pairs if pair[0] != pair[1]]
+    missed, answered = Counter(truth for truth, _ in mistakes), Counter(answer for _, answer in mistakes)
+    return sorted(sizes, key=lambda index: (-missed[index] - answered[index], -answered[index], -sizes[index]))
 
 
 def _classes_of_the_matrix(pairs: list[tuple[int, int]]) -> tuple[list[int], bool]:

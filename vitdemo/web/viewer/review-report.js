@@ -31,14 +31,17 @@ export function showReport(root, report) {
     if (id === null || !report.similar) return;
     similar.offer(summary, id, Object.keys(report.similar).length);
     similar.show(report.similar[id] ?? null);
+    notSearched.hidden = id in report.similar;
   });
   const mistakes = new Mistakes(source);
   const similar = new Similar(source);
+  const notSearched = element("p", { class: "quiet" }, "This report has no search for this picture. Choose another.");
   /** @type {Record<string, HTMLElement | null>} */
   const pages = {
     mistakes: mistakes.element,
     cues: cuesPage(report, sourceOf),
-    similar: report.similar && element("div", { class: "page-of-review" }, similar.choice, similar.element),
+    similar:
+      report.similar && element("div", { class: "page-of-review" }, similar.choice, notSearched, similar.element),
     labels: groupsPage(report.doubtful, sourceOf),
     comparison: groupsPage(report.comparison, sourceOf),
   };
@@ -48,11 +51,12 @@ export function showReport(root, report) {
   function open(chosen) {
     choices.show(offered, chosen);
     for (const [name, page] of Object.entries(pages)) page?.toggleAttribute("hidden", name !== chosen);
+    similar.showTheChosen();
   }
 
   const choices = new Choices("What to see", open);
   choices.element.hidden = offered.length < 2;
-  const heading = [element("h2", {}, summary.title), mistakes.headline, choices.element];
+  const heading = [element("h2", {}, `Review of ${summary.title}`), mistakes.headline, choices.element];
   root.replaceChildren(
     element("aside", { class: "folder" }, heading, Object.values(pages)),
     element("div", { class: "viewer-box" }, shown),
@@ -90,7 +94,7 @@ function picturesIn(box, settings) {
 function cuesPage({ classes, summary }, sourceOf) {
   if (!classes.length) return null;
   const shown = element("div", { class: "stack" });
-  const options = classes.map(({ label }) => element("option", {}, label));
+  const options = classes.map(({ label, found }) => element("option", {}, found ? label : `${label}: mean map`));
   const list = element("select", { onchange: () => show(classes[list.selectedIndex]) }, options);
 
   /** @param {ReportData["classes"][number]} reported */

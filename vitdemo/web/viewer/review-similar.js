@@ -54,13 +54,19 @@ export class Similar {
    */
   offer(summary, chosen, most = MOST_OFFERED) {
     if (summary === this.#summary && chosen === this.#chosen) return;
-    this.#summary = summary;
-    this.#chosen = chosen;
     const { pictures = [], mistakes = 0 } = summary ?? {};
     const count = Math.min(mistakes || most, most);
-    this.#gallery.show([...pictures.slice(count).filter(({ id }) => id === chosen), ...pictures.slice(0, count)]);
+    const other = pictures.slice(count).filter(({ id }) => id === chosen);
+    if (other.length || summary !== this.#summary) this.#gallery.show([...other, ...pictures.slice(0, count)]);
+    this.#summary = summary;
+    this.#chosen = chosen;
     setText(this.choice.children[0], mistakes ? "Choose a mistake" : "Choose a picture");
     this.#gallery.mark(chosen);
+    this.showTheChosen();
+  }
+
+  /** Brings the chosen picture into view. That has no effect while the page is hidden. */
+  showTheChosen() {
     this.#gallery.scrollToMarked();
   }
 
