@@ -30,7 +30,7 @@ from vitdemo.app.services.caches.reply_cache import ReplyCache
 from vitdemo.app.services.lru_cache import LRUCache
 from vitdemo.app.services.scheduling import threads
 from vitdemo.app.services.scheduling.scheduler import Priority, Scheduler
-from vitdemo.app.services.scheduling.work_queues import WorkQueue
+from vitdemo.app.services.scheduling.work_queues import WorkQueue, in_background
 from vitdemo.app.services.served_models import choose_served_models
 from vitdemo.app.services.services import Services
 from vitdemo.app.services.storage.picture_store import find_examples
@@ -129,6 +129,19 @@ def test_a_cached_reply_does_not_keep_its_question(services):
     sizes = []
     services.replies._ready.forget(lambda key: sizes.extend(map(sys.getsizeof, (key[0], *key[1]))))
     assert sizes and max(sizes) < 200
+
+
+def test_work_that_fails_unawaited_or_is_cancelled_at_shutdown_logs_nothing():
+    async def logged_errors():
+        logged = []
+        asyncio.get_running_loop().set_exception_handler(lambda loop, context: logged.append(context))
+        in_background(asyncio.wait_for(asyncio.Event().wait(), 0))
+        in_background(asyncio.sleep(60)).cancel()
+        await asyncio.sleep(0.01)
+        gc.collect()
+        return logged
+
+    assert run_async(logged_errors()) == []
 
 
 def test_a_reply_does_not_keep_a_model_that_was_dropped_while_it_was_made():

@@ -8,7 +8,7 @@ from vitdemo.app.protocol.refusals import Choice, errors_about
 from vitdemo.app.protocol.replies import Status
 from vitdemo.app.protocol.requests import ModelSetup, Sender
 from vitdemo.app.services.scheduling.scheduler import Priority
-from vitdemo.app.services.scheduling.work_queues import WorkQueue
+from vitdemo.app.services.scheduling.work_queues import WorkQueue, in_background
 from vitdemo.app.services.services import Services
 from vitdemo.model.loaded import Model
 
@@ -29,8 +29,7 @@ class Job:
         for choice, setup in self.setups.items():
             with errors_about(choice):
                 source = self.services.model_source(setup.model, self.sender.visitor)
-                loading = asyncio.ensure_future(cache.get(source, self.priority))
-                loading.add_done_callback(asyncio.Future.exception)  # Otherwise asyncio logs an error nobody awaited.
+                loading = in_background(cache.get(source, self.priority))
                 while not (await asyncio.wait([loading], timeout=SECONDS_BETWEEN_STATUSES))[0]:
                     yield cache.status(source)
                 self.models.append(loading.result())

@@ -8,6 +8,7 @@ from weakref import WeakSet
 from vitdemo.app import limits
 from vitdemo.app.protocol.replies import Reply
 from vitdemo.app.services.lru_cache import LRUCache
+from vitdemo.app.services.scheduling.work_queues import in_background
 from vitdemo.model.loaded import Model
 
 
@@ -23,8 +24,7 @@ class ReplyCache:
         if reply := self._ready.get(key):
             return reply
         if key not in self._under_way:
-            making = self._under_way[key] = asyncio.ensure_future(self._keep(key, make()))
-            making.add_done_callback(asyncio.Future.exception)  # Otherwise asyncio logs an error nobody awaited.
+            self._under_way[key] = in_background(self._keep(key, make()))
         return await asyncio.shield(self._under_way[key])
 
     def forget_model(self, model: Model) -> None:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from typing import TypeVar
@@ -11,6 +11,13 @@ from vitdemo.app.protocol.refusals import Busy
 from vitdemo.app.services.scheduling.threads import Cores, FixedThreads
 
 T = TypeVar("T")
+
+
+def in_background(work: Awaitable[T]) -> asyncio.Future[T]:
+    """Starts work that goes on if its caller leaves. Its error is marked as read, or asyncio would log it."""
+    future = asyncio.ensure_future(work)
+    future.add_done_callback(lambda done: done.cancelled() or done.exception())
+    return future
 
 
 class WorkQueue:
