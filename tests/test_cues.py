@@ -68,6 +68,13 @@ def test_changes_follow_one_another_and_reach_normalised_tensors():
     close(of_tensors.under("mirror").logits, review.model.logits(pixels.flip(-1), (4, 4)), 1e-4)
 
 
+def test_a_named_change_is_scored_once_and_keeps_nothing_large():
+    review = tiny_review()
+    grey = next(each for each in review.findings("a") if each.title == "Grey").after
+    assert review.under("grey") is grey and grey.scores.logits is None and grey.records.embeddings is None
+    assert not review.under(stamp).logits.equal(review.under(ImageOps.invert).logits)
+
+
 def test_a_regressor_is_scored_under_a_change_and_has_no_cues():
     model = load_tiny(tiny_network(1), ["size"], task="regression")
     review = vitdemo.evaluate(model, [(picture, 0.5 + number) for number, picture in enumerate(DATA["a"])])

@@ -94,7 +94,7 @@ def test_a_refusal_of_the_earlier_model_names_it(folder):
 
 def test_ctrl_c_keeps_the_finished_answers(folder):
     (folder / "data/test/ant/broken.png").write_bytes(b"no")  # The line about it shows that the scoring is over.
-    endless = ["--under", "blur"] * 5000
+    endless = ["--shortcut", "bee"] * 5000
     command = [*VITDEMO, "evaluate", folder / "new", folder / "data", *endless, "--json", "--out", folder / "r.html"]
     with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         assert "Left out" in process.stderr.readline()

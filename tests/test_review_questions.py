@@ -153,8 +153,9 @@ def test_reviews_are_bounded_and_go_with_their_folder_or_model(tmp_path, monkeyp
 def test_a_report_refuses_results_of_another_review(tmp_path):
     data = {name: blotches(2, seed) for seed, name in enumerate(CLASSES)}
     review, other = (vitdemo.evaluate(load_tiny(tiny_network(2, seed), CLASSES), data) for seed in (0, 1))
-    wrong = {"findings": other.findings("a"), "under": {"grey": "grey"}, "before": "model"}
-    for name, value in wrong.items():
+    of_other_data = vitdemo.evaluate(review.model, {"a": data["b"]}).cues("a")
+    wrong = [("findings", other.cues("a")), ("findings", [of_other_data]), ("under", {"grey": 0}), ("before", "model")]
+    for name, value in wrong:
         with pytest.raises(vitdemo.InputError, match=f"`{name}` must be"):
             review.save(tmp_path / "report.html", **{name: value})
     assert not list(tmp_path.iterdir())

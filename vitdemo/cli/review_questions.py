@@ -63,8 +63,7 @@ class ReviewQuestions:
         self._findings.append(found)
         self.result.setdefault("findings", []).append({"class": name} | found.to_dict())
         about = "" if name is None else f" for “{name}”"
-        lines = [f"{100 * each.fall:4.0f} points  {each.title}. {each.verdict}" for each in found]
-        self._print("", f"The findings{about}, by the fall in accuracy beyond a control:", *lines, found.verdict)
+        self._print("", f"The findings{about}, by the fall in accuracy beyond a control:", *found.lines, found.verdict)
 
     def under(self, name: str) -> None:
         phrase, total = CHANGES[name].phrase, len(self.review.pictures)

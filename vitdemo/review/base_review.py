@@ -5,6 +5,7 @@ from collections.abc import Generator
 from typing import Any, TypeVar
 
 from vitdemo.errors import check_type
+from vitdemo.lazy import lazy
 from vitdemo.metrics import ScoredPictures
 from vitdemo.model.loaded import Model
 from vitdemo.review.changes import change_for
@@ -54,7 +55,16 @@ class BaseReview(SearchingReview, ABC):
     def under_steps(self: R, change: str | PictureFunction) -> Generator[int, None, R]:
         """Yields the number of pictures that are done, after each batch, and returns the new review."""
         chosen = change_for(change)
-        return self.rescoring_steps(chosen.apply(self.reader), f"The pictures were {chosen.phrase}.")
+        if not (changed := self._under_named_changes.get(chosen.name)):
+            changed = yield from self.rescoring_steps(chosen.apply(self.reader), f"The pictures were {chosen.phrase}.")
+        if isinstance(change, str):
+            self._under_named_changes[change] = changed
+        return changed
+
+    @lazy
+    def _under_named_changes(self) -> dict[str, Any]:
+        """These reviews are kept, since the findings of every class need them."""
+        return {}
 
     @abstractmethod
     def outcomes(self) -> Outcomes:

@@ -21,6 +21,10 @@ class Change(NamedTuple):
     apply: Callable[[Reader], Reader]  # returns a reader that makes the change to every picture
     keeps_shapes: bool = True
 
+    @property
+    def status(self) -> str:
+        return f"Scoring the pictures {self.phrase}…"
+
 
 def _by(function: PictureFunction) -> Callable[[Reader], Reader]:
     return lambda reader: replace(reader, changes=(*reader.changes, function))

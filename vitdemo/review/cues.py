@@ -53,7 +53,7 @@ class Cue(Erasure):
 
     @property
     def subject(self) -> str:
-        return f"erasing cue {self.number}"
+        return f"cue {self.number} of “{self.label}”"
 
     @property
     def verdict(self) -> str:
@@ -99,21 +99,21 @@ class _CueSearch:
     def steps(self) -> Iterator[Findings[Cue]]:
         candidates = yield from self._sampling()
         candidates = yield from self._trials(candidates)
-        masks = yield from self._locating(candidates)
+        masks, controls = yield from self._locating(candidates)
         for index, preview in enumerate(self.previews):
             own = [each[index] for each in masks]
             after = yield from self._erasing(own)
-            control = yield from self._erasing(map(_control_of, own, self.places))
+            control = yield from self._erasing(each[index] for each in controls)
             by_file = {picture.name: mask for picture, mask in zip(self.before.pictures, own, strict=True)}
             shown = preview.number, preview.crops, preview.sources
             self.cues.append(Cue(self.target, self.before, after, control, *shown, by_file))
         tested = f"{cues_tested(len(self.cues), [self.label])}. Colour and sharpness were not changed."
-        yield Findings(self.cues, tested=tested)
+        yield Findings(self.review, self.target, self.cues, tested=tested)
 
     def _step(self, status: str, passes: int) -> Findings[Cue]:
         self.passes += passes
         done = self.passes / (passes_for_cues(len(self.places)) + 1)
-        return Findings(self.cues, done, status, self.previews[len(self.cues) :])
+        return Findings(self.review, self.target, self.cues, done, status, self.previews[len(self.cues) :])
 
     def _sampling(self) -> Generator[Findings[Cue], None, Candidates]:
         """Returns the candidates. Until they have been tried, those with most evidence are shown."""
@@ -190,9 +190,9 @@ class _CueSearch:
             sources.append(CropSource(self.review.pictures[place].name, place, (left, top, right, bottom)))
         return crops, sources
 
-    def _locating(self, candidates: Candidates) -> Generator[Findings[Cue], None, list[Tensor]]:
-        """Returns the masks, [cues, rows, cols], of every picture of the class."""
-        known, masks = {each.place: each.features for each in self.sample}, []
+    def _locating(self, candidates: Candidates) -> Generator[Findings[Cue], None, tuple[list[Tensor], list[Tensor]]]:
+        """Returns the masks, [cues, rows, cols], of every picture of the class, and those of the controls."""
+        known, masks, controls = {each.place: each.features for each in self.sample}, list[Tensor](), list[Tensor]()
 
         def masks_of(place: int) -> Tensor:
             if place in known:
@@ -202,9 +202,10 @@ class _CueSearch:
             return self._masks(candidates, self._features(prepared._replace(pixels=pixels)))
 
         for own in self.reader.map(masks_of, self.places if self.previews else []):
+            controls.append(torch.stack([_control_of(mask, self.places[len(masks)]) for mask in own]))
             masks.append(own)
             yield self._step(f"Finding the cues in all pictures of “{self.label}”…", 1)
-        return masks
+        return masks, controls
 
     def _erasing(self, masks: Iterable[Tensor]) -> Generator[Findings[Cue], None, "Review"]:
         holes = Holes({picture.position: mask for picture, mask in zip(self.before.pictures, masks, strict=True)})

@@ -43,8 +43,10 @@ class EncodedFindings(TypedDict):
     verdict: str  # It is empty until the search has ended.
 
 
-def encode_findings(review: Review, found: Findings[Finding], label: str) -> EncodedFindings:
+def encode_findings(found: Findings[Finding]) -> EncodedFindings:
     """Returns the ranked findings, followed by the cues that have not been measured yet."""
+    review = found.review
+    label = "All tested classes" if found.target is None else review.classes[found.target]
 
     def name(cue: Cue | Preview) -> str:
         of_class = review.classes[cue.target]

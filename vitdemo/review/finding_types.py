@@ -39,7 +39,7 @@ class Finding(ABC):
     @property
     @abstractmethod
     def subject(self) -> str:
-        """What was tested, as it stands in a sentence."""
+        """What was tested, as in "The strongest finding is …"."""
 
     @property
     @abstractmethod
@@ -110,20 +110,29 @@ class Findings(list[F]):
 
     def __init__(
         self,
-        findings: Iterable[F] = (),
+        review: "Review",
+        target: int | None,
+        findings: Iterable[F],
         done: float = 1.0,
         status: str = "",
         previews: Sequence[Preview] = (),
         tested: str = "",
     ) -> None:
         super().__init__(sorted(findings, key=lambda finding: (-finding.is_strong, -finding.fall)))
+        self.review = review  # whose pictures were searched
+        self.target = target  # the class that was asked for, or None for the largest classes
         self.done = done  # the share of the work, which is 1 only in the last step
         self.status = status  # what is being done now
         self.previews = previews
         self.tested = tested  # a sentence on all that was tested, in the last step
 
     def __repr__(self) -> str:
-        return "\n".join([self.verdict, *(f"{100 * each.fall:4.0f} points: {each!r}" for each in self)])
+        return "\n".join([*self.lines, self.verdict])
+
+    @property
+    def lines(self) -> list[str]:
+        """A line of text for each finding."""
+        return [f"{100 * each.fall:4.0f} points  {each.title}. {each.verdict}" for each in self]
 
     @property
     def verdict(self) -> str:
@@ -132,7 +141,7 @@ class Findings(list[F]):
         if strong := [each for each in self if each.is_strong]:
             first = strong[0]
             result = (
-                f"The strongest finding, {first.subject}, costs “{first.label}” {100 * first.fall:.0f} points "
+                f"The strongest finding is {first.subject}, which costs “{first.label}” {100 * first.fall:.0f} points "
                 "beyond its control. Only you can say whether the model should depend on that."
             )
         else:

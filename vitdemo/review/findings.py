@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from torch import Tensor
@@ -35,7 +36,7 @@ class ChangeFinding(Finding):
 
     @property
     def subject(self) -> str:
-        return f"having the pictures {self.change.phrase}"
+        return f"the change “{self.title}”"
 
     @property
     def rival(self) -> int | None:
@@ -47,10 +48,10 @@ class ChangeFinding(Finding):
     def _control(self) -> tuple[str, int, int]:
         """The name of the control's pictures, and their right answers before and after the change."""
         labels, rival = self.before.labels, self.rival
-        name, among = "The other classes go", labels != self.target
+        name, among = "The other classes’ right answers go", labels != self.target
         if rival is not None and right_of(self.before, rival):
             name, among = (
-                f"Most of the new mistakes are called “{self.before.classes[rival]}”, which goes",
+                f"Most of the new mistakes are called “{self.before.classes[rival]}”, whose own right answers go",
                 labels == rival,
             )
         return name, int(self.before.is_right[among].sum()), int(self.after.is_right[among].sum())
@@ -93,18 +94,18 @@ def _steps(review: "Review", target: int | None, passes_by_class: dict[int, int]
     all_passes = sum(passes_by_class.values()) + len(CHANGES) * len(review.pictures) + 1
 
     def step(status: str, more: int) -> Findings[Finding]:
-        return Findings([*cues, *changes], (passes + more) / all_passes, status)
+        return Findings(review, target, [*cues, *changes], (passes + more) / all_passes, status)
 
     for each, own_passes in passes_by_class.items():
         for own in cue_steps(review, each):
-            yield Findings([*cues, *own], (passes + own.done * own_passes) / all_passes, own.status, own.previews)
+            done = (passes + own.done * own_passes) / all_passes
+            yield Findings(review, target, [*cues, *own], done, own.status, own.previews)
         cues += own
         passes += own_passes
     for change in CHANGES.values():
-        status = f"Scoring the pictures {change.phrase}…"
-        yield from (step(status, done) for done in review.known_change_steps(change.name))
+        changed = yield from reported(review.under_steps(change.name), partial(step, change.status))
         passes += len(review.pictures)
-        finding = _of_worst_class(review, review.known_changes[change.name], change, target)
+        finding = _of_worst_class(review, changed, change, target)
         strong = [cue for cue in cues if cue.target == finding.target and cue.is_strong]
         if strong and finding.is_strong:
             finding = yield from reported(
@@ -113,7 +114,7 @@ def _steps(review: "Review", target: int | None, passes_by_class: dict[int, int]
         changes.append(finding)
     labels = [review.classes[each] for each in passes_by_class]
     tested = f"{cues_tested(len(cues), labels)}, and all pictures were scored under {len(CHANGES)} changes."
-    yield Findings([*cues, *changes], tested=tested)
+    yield Findings(review, target, [*cues, *changes], tested=tested)
 
 
 def _most_frequent(labels: Tensor) -> list[int]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NotRequired
+from typing import Any, NotRequired
 
 from torch import Tensor
 from typing_extensions import TypedDict
@@ -17,7 +17,6 @@ from vitdemo.figures.html_export import ExplainedPicture, ViewerSettings, explai
 from vitdemo.figures.payload import encode, jpeg
 from vitdemo.files.disk import atomic_write
 from vitdemo.pictures.edits import marked_patches
-from vitdemo.review.cues import Cue
 from vitdemo.review.encoded_findings import EncodedFindings, encode_changes, encode_findings
 from vitdemo.review.encoded_pictures import (
     EncodedSimilar,
@@ -26,7 +25,7 @@ from vitdemo.review.encoded_pictures import (
     encode_doubtful,
     similar_steps,
 )
-from vitdemo.review.finding_types import Finding, Findings
+from vitdemo.review.finding_types import Findings
 from vitdemo.review.picture_reader import Reader
 from vitdemo.review.result import Review
 from vitdemo.review.shortcuts import MeanMap, Shortcut, suspect_region
@@ -97,7 +96,7 @@ def save_report(
     path: Path,
     shortcuts: Sequence[Shortcut] | Shortcut = (),
     *,
-    findings: Sequence[Finding] | Sequence[Sequence[Finding]] = (),
+    findings: Findings[Any] | Sequence[Findings[Any]] = (),
     under: Mapping[str, Review | ValueReview] | None = None,
     training: DataSource | EmbeddedPictures | None = None,
     before: Review | ValueReview | None = None,
@@ -116,17 +115,12 @@ def save_report(
     atomic_write(path.expanduser(), result_of(reported(report_steps(review, results), on_step)))
 
 
-def _encode_lists(review: Review | ValueReview, findings: object) -> list[EncodedFindings]:
+def _encode_lists(review: Review | ValueReview, findings: Any) -> list[EncodedFindings]:
     """Takes one list of findings, or a list of such lists."""
-    encoded, refusal = [], "`findings` must be a result of this review’s findings() or cues(), or a list of those."
-    for found in findings if isinstance(findings, list | tuple) and not isinstance(findings, Findings) else [findings]:
-        if not isinstance(found, Findings) or not isinstance(review, Review):
-            raise InputError(refusal)
-        if any(each.before.model is not review.model for each in found):
-            raise InputError(refusal)
-        labels = {each.label for each in found if isinstance(each, Cue)} or {each.label for each in found}
-        encoded.append(encode_findings(review, found, labels.pop() if len(labels) == 1 else "All tested classes"))
-    return encoded
+    lists = findings if isinstance(findings, list | tuple) and not isinstance(findings, Findings) else [findings]
+    if not all(isinstance(each, Findings) and each.review is review for each in lists):
+        raise InputError("`findings` must be a result of this review’s findings() or cues(), or a list of those.")
+    return list(map(encode_findings, lists))
 
 
 def _encode_under(

@@ -164,15 +164,6 @@ class Review(BaseReview, Evaluation):
     def finding_steps(self, target: int | str | None = None) -> Iterator[Findings[Finding]]:
         return finding_steps(self, None if target is None else self._class_index(target))
 
-    @lazy
-    def known_changes(self) -> dict[str, "Review"]:
-        """The reviews under the changes that `findings` has made so far. They serve for every class."""
-        return {}
-
-    def known_change_steps(self, name: str) -> Iterator[int]:
-        if name not in self.known_changes:
-            self.known_changes[name] = yield from self.under_steps(name)
-
     def check_class(self, target: int | str) -> None:
         """Refuses a class that cannot be tested, because the model lacks it or none of the pictures shows it."""
         self.places_of(self._class_index(target))
@@ -242,7 +233,7 @@ class Review(BaseReview, Evaluation):
         path: str | os.PathLike[str],
         shortcuts: Sequence[Shortcut] | Shortcut = (),
         *,
-        findings: Sequence[Finding] | Sequence[Sequence[Finding]] = (),
+        findings: Findings[Any] | Sequence[Findings[Any]] = (),
         under: Mapping[str, "Review"] | None = None,
         training: DataSource | EmbeddedPictures | None = None,
         before: "Review | None" = None,

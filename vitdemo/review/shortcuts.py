@@ -96,7 +96,7 @@ class Shortcut(Erasure):
 
     @property
     def subject(self) -> str:
-        return "erasing a fixed place"
+        return "a fixed place"
 
     @property
     def verdict(self) -> str:

@@ -147,21 +147,20 @@ def _class_steps(review: Review, target: int) -> Generator[FindingsReply, None, 
     steps, pace, sent = review.finding_steps(target), Pace(), None
     for so_far in steps:
         reply = FindingsReply(done=0.99 * so_far.done, stage=so_far.status or "Ranking the cues…")
-        if pace.is_due() and (found := encode_findings(review, so_far, review.classes[target])) != sent:
+        if pace.is_due() and (found := encode_findings(so_far)) != sent:
             reply["found"] = sent = found
         if so_far.done < 1:
             yield reply
-    return encode_findings(review, so_far, review.classes[target])
+    return encode_findings(so_far)
 
 
 def _change_steps(review: ValueReview) -> Generator[FindingsReply, None, EncodedFindings]:
     under = dict[str, ValueReview]()
+
+    def progress(done: int) -> FindingsReply:
+        return {"done": 0.99 * (len(under) + done / len(review.pictures)) / len(CHANGES), "stage": change.status}
+
     for change in CHANGES.values():
-        stage = f"Scoring the pictures {change.phrase}…"
-
-        def progress(done: int, stage: str = stage) -> FindingsReply:
-            return {"done": 0.99 * (len(under) + done / len(review.pictures)) / len(CHANGES), "stage": stage}
-
         yield {**progress(0), "found": encode_changes(review, under, is_complete=False)}
         under[change.name] = yield from reported(review.under_steps(change.name), progress)
     return encode_changes(review, under)
