@@ -18,12 +18,12 @@ from tests.helpers import close
 from tests.helpers.labelled_pictures import blotches, load_tiny, tiny_network
 from vitdemo.pictures.edits import marked_patches
 from vitdemo.pictures.framing import to_tensor
-from vitdemo.review.changes import CHANGES
-from vitdemo.review.cue_candidates import find_candidates, most_promising
-from vitdemo.review.cues import _control_of
-from vitdemo.review.erasures import control_region
-from vitdemo.review.findings import ChangeFinding
-from vitdemo.review.picture_reader import Holes
+from vitdemo.review.findings.changes import CHANGES
+from vitdemo.review.findings.cue_candidates import find_candidates, most_promising
+from vitdemo.review.findings.cues import _control_of
+from vitdemo.review.findings.erasures import control_region
+from vitdemo.review.findings.ranking import ChangeFinding
+from vitdemo.review.scoring.picture_reader import Holes
 
 DATA = {"a": blotches(8, size=(48, 40)), "b": blotches(8, seed=1, size=(48, 40))}
 

@@ -17,8 +17,8 @@ import vitdemo
 from tests.helpers import close, model, write_classes
 from tests.helpers.labelled_pictures import SIDE, always_answering, blotches, load_tiny, tiny_network, write_animals
 from vitdemo.cli import app
-from vitdemo.review import scoring
-from vitdemo.review.summary import summary
+from vitdemo.review.reporting.summary import summary
+from vitdemo.review.scoring import scorers
 
 MARK = (4, 180, 68, 220)  # left, top, right and bottom: patch rows 11 to 13, and columns 0 to 4
 SQUEEZING = vitdemo.Preprocessing(mean=(0.5,) * 3, std=(0.5,) * 3, crop_fraction=1)
@@ -137,7 +137,7 @@ def test_many_logits_are_not_kept_and_give_the_same_review(tmp_path, monkeypatch
     classes = [f"kind {index}" for index in range(3000)]
     ours, data = load_tiny(tiny_network(3000), classes), {"kind 7": blotches(7), "kind 2999": blotches(6, seed=1)}
     kept = vitdemo.evaluate(ours, data)
-    monkeypatch.setattr(scoring, "MOST_LOGITS_KEPT", 3000)
+    monkeypatch.setattr(scorers, "MOST_LOGITS_KEPT", 3000)
     review = vitdemo.evaluate(ours, data)
     assert review.to_dict() == kept.to_dict()
     review.save(tmp_path / "report.html", review.shortcut("kind 7"))

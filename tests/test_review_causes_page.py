@@ -14,7 +14,7 @@ from benchmarks.harness import drop_files, open_tab
 from tests.helpers import wait_until, write_classes
 from tests.helpers.hosts import launched
 from tests.helpers.pages import PHONE, UNLABELLED, Visits, fits
-from vitdemo.review.picture_reader import Reader
+from vitdemo.review.scoring.picture_reader import Reader
 
 pytestmark = pytest.mark.slow
 PATIENT = {"timeout": 120_000}

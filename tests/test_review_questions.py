@@ -13,8 +13,8 @@ from vitdemo.app import limits
 from vitdemo.app.services.storage.folder_store import FolderStore
 from vitdemo.app.tabs import review as questions
 from vitdemo.app.tabs.folder_question import FolderWork
-from vitdemo.review.picture_reader import Reader
-from vitdemo.review.summary import summary
+from vitdemo.review.reporting.summary import summary
+from vitdemo.review.scoring.picture_reader import Reader
 
 CLASSES = ["a", "b"]
 
@@ -116,7 +116,7 @@ def test_each_picture_is_embedded_once_even_across_a_stop(asker, tmp_path, monke
     folder = asker.send(write_blotches(tmp_path / "data", ("",), 2))
     training = asker.send(write_blotches(tmp_path / "training", ("",), 6, seed=9))
     passed, run = [], Reader.run
-    monkeypatch.setattr("vitdemo.review.picture_reader.BATCH_PATCHES", 32)
+    monkeypatch.setattr("vitdemo.review.scoring.picture_reader.BATCH_PATCHES", 32)
     monkeypatch.setattr(Reader, "run", lambda self, pictures, batch: passed.extend(batch) or run(self, pictures, batch))
     asker.ask("doubtful", folder)
     assert len(passed) == 4

@@ -14,8 +14,8 @@ from torchvision import datasets, transforms
 import vitdemo
 from tests.helpers import DOG, PAIR, PARROT, close, model
 from tests.helpers.labelled_pictures import always_answering, blotches, load_tiny, tiny_network
-from vitdemo.review import label_doubts
-from vitdemo.review.picture_reader import Reader
+from vitdemo.review.scoring.picture_reader import Reader
+from vitdemo.review.similar import label_doubts
 
 COLOURS = {"red": (200, 40, 40), "green": (40, 200, 40), "blue": (40, 40, 200)}
 

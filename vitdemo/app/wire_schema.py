@@ -22,7 +22,7 @@ from vitdemo.app.tabs.talks import TalkPhoto
 from vitdemo.app.tabs.train import RunListing, SavedRunListing, Snapshots
 from vitdemo.app.viewer import ViewerCall, ViewerValue
 from vitdemo.figures.html_export import SelfContained
-from vitdemo.review.report import ReportData
+from vitdemo.review.reporting.report import ReportData
 
 NOT_QUESTIONS = (
     Setup,

@@ -106,11 +106,11 @@ def evaluate(
     from vitdemo.data.sources import open_splits
     from vitdemo.data.table_options import TableOptions
     from vitdemo.model.hardware import fit_threads
-    from vitdemo.review.changes import change_for
-    from vitdemo.review.choosing_splits import outputs_of
     from vitdemo.review.evaluating import AnyReview
-    from vitdemo.review.report import check_report_name
+    from vitdemo.review.findings.changes import change_for
+    from vitdemo.review.reporting.report import check_report_name
     from vitdemo.review.result import Review
+    from vitdemo.review.scoring.choosing_splits import outputs_of
     from vitdemo.review.value_review import no_shortcuts
 
     if out:

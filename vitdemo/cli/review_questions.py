@@ -8,15 +8,15 @@ import typer
 from tqdm import tqdm
 
 from vitdemo.cli.terminal_output import class_line, list_left_out
-from vitdemo.review.changes import CHANGES
 from vitdemo.review.evaluating import AnyReview
-from vitdemo.review.finding_types import Finding, Findings
+from vitdemo.review.findings.changes import CHANGES
+from vitdemo.review.findings.finding_types import Finding, Findings
+from vitdemo.review.findings.shortcuts import Shortcut
 from vitdemo.review.fixes import ReviewComparison
-from vitdemo.review.report import save_report
+from vitdemo.review.reporting.report import save_report
 from vitdemo.review.result import Review
-from vitdemo.review.searching_review import progress_bar
-from vitdemo.review.shortcuts import Shortcut
-from vitdemo.review.similar_pictures import DOUBTS_NOTE, SIMILAR_NOTE, EmbeddedPictures
+from vitdemo.review.similar.searching_review import progress_bar
+from vitdemo.review.similar.similar_pictures import DOUBTS_NOTE, SIMILAR_NOTE, EmbeddedPictures
 from vitdemo.review.steps import reported, result_of
 from vitdemo.review.value_review import ValueReview, no_shortcuts
 from vitdemo.text import number_text, printable, probability_text

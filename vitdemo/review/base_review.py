@@ -8,10 +8,10 @@ from vitdemo.errors import check_type
 from vitdemo.lazy import lazy
 from vitdemo.metrics import ScoredPictures
 from vitdemo.model.loaded import Model
-from vitdemo.review.changes import change_for
+from vitdemo.review.findings.changes import change_for
 from vitdemo.review.fixes import Outcomes, ReviewComparison, compare_outcomes
-from vitdemo.review.picture_reader import PictureFunction, Reader
-from vitdemo.review.searching_review import SearchingReview
+from vitdemo.review.scoring.picture_reader import PictureFunction, Reader
+from vitdemo.review.similar.searching_review import SearchingReview
 from vitdemo.review.steps import result_of
 
 R = TypeVar("R", bound="BaseReview")

@@ -17,11 +17,11 @@ from vitdemo.errors import InputError, check_choice, check_type
 from vitdemo.files.downloads import Progress
 from vitdemo.model.loaded import Model
 from vitdemo.pictures.fingerprints import Fingerprints, fingerprint
-from vitdemo.review.choosing_splits import ScoredOn, first_split_with_values, in_order_of_preference, outputs_of
-from vitdemo.review.class_matching import Match, match_classes, no_class_matches, why_unmatched
-from vitdemo.review.picture_reader import Reader
 from vitdemo.review.result import Review
-from vitdemo.review.scoring import ClassScorer, ValueScorer
+from vitdemo.review.scoring.choosing_splits import ScoredOn, first_split_with_values, in_order_of_preference, outputs_of
+from vitdemo.review.scoring.class_matching import Match, match_classes, no_class_matches, why_unmatched
+from vitdemo.review.scoring.picture_reader import Reader
+from vitdemo.review.scoring.scorers import ClassScorer, ValueScorer
 from vitdemo.review.value_review import ValueReview
 from vitdemo.text import quoted
 

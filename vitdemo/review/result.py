@@ -21,17 +21,17 @@ from vitdemo.metrics import Evaluation
 from vitdemo.model.class_search import classes_meant_by
 from vitdemo.pictures.edits import marked_patches
 from vitdemo.review.base_review import BaseReview
-from vitdemo.review.class_matching import Match
-from vitdemo.review.cues import Cue, cue_steps
-from vitdemo.review.erasures import control_region
-from vitdemo.review.finding_types import Finding, Findings
-from vitdemo.review.findings import finding_steps
+from vitdemo.review.findings.cues import Cue, cue_steps
+from vitdemo.review.findings.erasures import control_region
+from vitdemo.review.findings.finding_types import Finding, Findings
+from vitdemo.review.findings.ranking import finding_steps
+from vitdemo.review.findings.shortcuts import MEAN_MAP_PICTURES, MeanMap, Shortcut, mean_map_steps, suspect_region
 from vitdemo.review.fixes import Outcomes
-from vitdemo.review.picture_reader import Reader
-from vitdemo.review.picture_records import PictureRecords
-from vitdemo.review.scoring import ClassScorer, Scores
-from vitdemo.review.shortcuts import MEAN_MAP_PICTURES, MeanMap, Shortcut, mean_map_steps, suspect_region
-from vitdemo.review.similar_pictures import EmbeddedPictures
+from vitdemo.review.scoring.class_matching import Match
+from vitdemo.review.scoring.picture_reader import Reader
+from vitdemo.review.scoring.picture_records import PictureRecords
+from vitdemo.review.scoring.scorers import ClassScorer, Scores
+from vitdemo.review.similar.similar_pictures import EmbeddedPictures
 from vitdemo.review.steps import last, result_of
 from vitdemo.text import probability_text
 
@@ -244,6 +244,6 @@ class Review(BaseReview, Evaluation):
         `training` is the data in which to find similar pictures and doubtful labels. `before` is an earlier model's
         review of the same pictures.
         """
-        from vitdemo.review.report import save_report
+        from vitdemo.review.reporting.report import save_report
 
         save_report(self, Path(path), shortcuts, findings=findings, under=under, training=training, before=before)

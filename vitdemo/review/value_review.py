@@ -20,10 +20,10 @@ from vitdemo.metrics import ENOUGH_PICTURES, SCORED_ON_NOTES, ScoredPictures
 from vitdemo.model.loaded import Model
 from vitdemo.review.base_review import BaseReview
 from vitdemo.review.fixes import Outcomes
-from vitdemo.review.picture_reader import Reader
-from vitdemo.review.picture_records import PictureRecords
-from vitdemo.review.scoring import ValueScorer
-from vitdemo.review.similar_pictures import EmbeddedPictures
+from vitdemo.review.scoring.picture_reader import Reader
+from vitdemo.review.scoring.picture_records import PictureRecords
+from vitdemo.review.scoring.scorers import ValueScorer
+from vitdemo.review.similar.similar_pictures import EmbeddedPictures
 from vitdemo.text import number_text, printable
 
 if TYPE_CHECKING:
@@ -201,7 +201,7 @@ class ValueReview(BaseReview):
         before: "ValueReview | None" = None,
     ) -> None:
         """Writes a report as one .html file. The further arguments are those of `Review.save`."""
-        from vitdemo.review.report import save_report
+        from vitdemo.review.reporting.report import save_report
 
         save_report(self, Path(path), under=under, training=training, before=before)
 

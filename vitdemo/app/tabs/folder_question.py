@@ -20,12 +20,12 @@ from vitdemo.app.services.storage.kept_reviews import KeptReview, ReviewKey
 from vitdemo.data.labelled_pictures import classes_of
 from vitdemo.errors import InputError
 from vitdemo.model.loaded import Model
-from vitdemo.review.choosing_splits import outputs_of
 from vitdemo.review.evaluating import AllLearned, Reviewer, reviewer_for
-from vitdemo.review.picture_reader import Reader
+from vitdemo.review.reporting.summary import ReviewSummary, summary
 from vitdemo.review.result import Review
-from vitdemo.review.similar_pictures import EmbeddedPictures
-from vitdemo.review.summary import ReviewSummary, summary
+from vitdemo.review.scoring.choosing_splits import outputs_of
+from vitdemo.review.scoring.picture_reader import Reader
+from vitdemo.review.similar.similar_pictures import EmbeddedPictures
 
 SECONDS_BETWEEN_REPLIES = 0.4
 PICTURES_WHILE_SCORING = 60  # Only the last reply lists all pictures.

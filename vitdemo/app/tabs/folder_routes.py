@@ -14,7 +14,7 @@ from vitdemo.app.services.services import Services
 from vitdemo.app.services.storage.picture_store import THUMBNAIL_PIXELS, thumbnail
 from vitdemo.errors import InputError
 from vitdemo.pictures import open_picture
-from vitdemo.review.picture_reader import evaluation_crop
+from vitdemo.review.scoring.picture_reader import evaluation_crop
 
 
 def folder_routes(services: Services) -> list[Route]:

@@ -19,9 +19,9 @@ from vitdemo.app.tabs.folder_question import (
 )
 from vitdemo.errors import InputError
 from vitdemo.figures.payload import encode
-from vitdemo.review.changes import CHANGES
-from vitdemo.review.encoded_findings import EncodedFindings, encode_changes, encode_findings
-from vitdemo.review.encoded_pictures import (
+from vitdemo.review.findings.changes import CHANGES
+from vitdemo.review.reporting.encoded_findings import EncodedFindings, encode_changes, encode_findings
+from vitdemo.review.reporting.encoded_pictures import (
     NEIGHBOURS,
     EncodedSimilar,
     PictureGroups,
@@ -29,10 +29,10 @@ from vitdemo.review.encoded_pictures import (
     encode_doubtful,
     similar_steps,
 )
-from vitdemo.review.report import Results, report_steps
+from vitdemo.review.reporting.report import Results, report_steps
+from vitdemo.review.reporting.summary import summary
 from vitdemo.review.result import Review
 from vitdemo.review.steps import reported
-from vitdemo.review.summary import summary
 from vitdemo.review.value_review import ValueReview
 
 

@@ -1,4 +1,4 @@
-// Runs the HTML report of a review, which review/report.py writes.
+// Runs the HTML report of a review, which review/reporting/report.py writes.
 import { Choices } from "./choice-buttons.js";
 import { bitmap, element } from "./dom.js";
 import { Maps } from "./maps.js";

@@ -9,9 +9,9 @@ import cachetools
 from vitdemo.app import limits
 from vitdemo.app.services.lru_cache import LRUCache
 from vitdemo.model.loaded import Model
-from vitdemo.review.encoded_findings import EncodedFindings
 from vitdemo.review.evaluating import AnyReview
-from vitdemo.review.similar_pictures import EmbeddedPictures
+from vitdemo.review.reporting.encoded_findings import EncodedFindings
+from vitdemo.review.similar.similar_pictures import EmbeddedPictures
 
 
 class ReviewKey(NamedTuple):

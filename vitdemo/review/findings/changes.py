@@ -7,7 +7,7 @@ from typing import NamedTuple
 from PIL import Image, ImageFilter, ImageOps
 
 from vitdemo.errors import InputError, check_choice, check_type
-from vitdemo.review.picture_reader import PictureFunction, Reader
+from vitdemo.review.scoring.picture_reader import PictureFunction, Reader
 
 BLUR_RADIUS = 0.01  # as a share of the picture's shorter side. It is at least one pixel.
 ZOOM_MARGIN = 0.1  # the share of the width or the height that is cut off at each edge

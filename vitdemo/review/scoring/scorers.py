@@ -13,9 +13,9 @@ from torch import Tensor
 
 from vitdemo.data.labelled_pictures import LabelledPicture
 from vitdemo.errors import InputError
-from vitdemo.review.class_matching import Match
-from vitdemo.review.picture_reader import Reader
-from vitdemo.review.picture_records import PictureRecords
+from vitdemo.review.scoring.class_matching import Match
+from vitdemo.review.scoring.picture_reader import Reader
+from vitdemo.review.scoring.picture_records import PictureRecords
 from vitdemo.shuffling import shuffled
 
 MOST_LOGITS_KEPT = 2**24  # 64 MB

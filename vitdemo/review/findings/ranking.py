@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from torch import Tensor
 
-from vitdemo.review.changes import CHANGES, Change
-from vitdemo.review.cues import Cue, cue_steps, cues_tested, passes_for_cues
-from vitdemo.review.finding_types import Finding, Findings, right_of
+from vitdemo.review.findings.changes import CHANGES, Change
+from vitdemo.review.findings.cues import Cue, cue_steps, cues_tested, passes_for_cues
+from vitdemo.review.findings.finding_types import Finding, Findings, right_of
 from vitdemo.review.steps import reported
 
 if TYPE_CHECKING:

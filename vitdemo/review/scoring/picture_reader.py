@@ -25,7 +25,7 @@ from vitdemo.pictures.arrays import FloatsOutOfRange
 from vitdemo.pictures.edits import EditGrid, Edits, erase
 from vitdemo.pictures.fingerprints import fingerprint
 from vitdemo.pictures.framing import to_picture, to_tensor
-from vitdemo.review.picture_records import PictureOutput, content_hash
+from vitdemo.review.scoring.picture_records import PictureOutput, content_hash
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -14,10 +14,10 @@ from vitdemo.data.labelled_pictures import LabelledPicture, LabelledSet
 from vitdemo.errors import InputError, check_count
 from vitdemo.explaining.explanation import Explanation
 from vitdemo.model.loaded import Model
-from vitdemo.review.class_matching import match_classes
-from vitdemo.review.label_doubts import Doubts, class_doubt_steps, value_doubt_steps
-from vitdemo.review.picture_reader import Reader
-from vitdemo.review.picture_records import PictureRecords, fitted
+from vitdemo.review.scoring.class_matching import match_classes
+from vitdemo.review.scoring.picture_reader import Reader
+from vitdemo.review.scoring.picture_records import PictureRecords, fitted
+from vitdemo.review.similar.label_doubts import Doubts, class_doubt_steps, value_doubt_steps
 from vitdemo.text import number_text
 
 GAP = 8  # pixels between two pictures

@@ -7,8 +7,8 @@ from typing_extensions import TypedDict
 
 from vitdemo.data.labelled_pictures import summarise_left_out
 from vitdemo.model.class_search import numbered_name
+from vitdemo.review.reporting.value_plots import ValuePlot, value_plots
 from vitdemo.review.result import Answer, Review
-from vitdemo.review.value_plots import ValuePlot, value_plots
 from vitdemo.review.value_review import ValueAnswer, ValueReview
 from vitdemo.text import number_text
 

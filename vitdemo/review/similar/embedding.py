@@ -16,10 +16,10 @@ from vitdemo.errors import InputError
 from vitdemo.model.loaded import Model
 from vitdemo.model.model_state import ModelState
 from vitdemo.pictures.arrays import Array
-from vitdemo.review.choosing_splits import first_split_with_values, in_order_of_preference
-from vitdemo.review.picture_reader import Reader
-from vitdemo.review.picture_records import PictureRecords, content_hash
-from vitdemo.review.similar_pictures import EmbeddedPictures, label_checking_steps
+from vitdemo.review.scoring.choosing_splits import first_split_with_values, in_order_of_preference
+from vitdemo.review.scoring.picture_reader import Reader
+from vitdemo.review.scoring.picture_records import PictureRecords, content_hash
+from vitdemo.review.similar.similar_pictures import EmbeddedPictures, label_checking_steps
 from vitdemo.review.steps import reported
 
 NARROWEST_EMBEDDING = 3  # With fewer numbers, nearly all pictures of a class have the same direction.

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from vitdemo.review.finding_types import Finding, right_of
+from vitdemo.review.findings.finding_types import Finding, right_of
 
 if TYPE_CHECKING:
     from vitdemo.review.result import Review

@@ -17,21 +17,21 @@ from vitdemo.figures.html_export import ExplainedPicture, ViewerSettings, explai
 from vitdemo.figures.payload import encode, jpeg
 from vitdemo.files.disk import atomic_write
 from vitdemo.pictures.edits import marked_patches
-from vitdemo.review.encoded_findings import EncodedFindings, encode_changes, encode_findings
-from vitdemo.review.encoded_pictures import (
+from vitdemo.review.findings.finding_types import Findings
+from vitdemo.review.findings.shortcuts import MeanMap, Shortcut, suspect_region
+from vitdemo.review.reporting.encoded_findings import EncodedFindings, encode_changes, encode_findings
+from vitdemo.review.reporting.encoded_pictures import (
     EncodedSimilar,
     PictureGroups,
     encode_comparison,
     encode_doubtful,
     similar_steps,
 )
-from vitdemo.review.finding_types import Findings
-from vitdemo.review.picture_reader import Reader
+from vitdemo.review.reporting.summary import ReviewedPicture, ReviewSummary, summary
 from vitdemo.review.result import Review
-from vitdemo.review.shortcuts import MeanMap, Shortcut, suspect_region
-from vitdemo.review.similar_pictures import EmbeddedPictures
+from vitdemo.review.scoring.picture_reader import Reader
+from vitdemo.review.similar.similar_pictures import EmbeddedPictures
 from vitdemo.review.steps import reported, result_of
-from vitdemo.review.summary import ReviewedPicture, ReviewSummary, summary
 from vitdemo.review.value_review import ValueReview
 
 EXPLAINED_MISTAKES = 48  # These get a map. Further mistakes are only named.

@@ -17,8 +17,8 @@ from vitdemo.data.labelled_pictures import LabelledPicture
 from vitdemo.errors import check_count
 from vitdemo.explaining.explanation import Explanation
 from vitdemo.pictures.framing import to_picture, to_tensor
-from vitdemo.review.erasures import Erasure
-from vitdemo.review.picture_reader import Reader
+from vitdemo.review.findings.erasures import Erasure
+from vitdemo.review.scoring.picture_reader import Reader
 
 T = TypeVar("T")
 MEAN_MAP_PICTURES = 100

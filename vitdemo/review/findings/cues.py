@@ -18,11 +18,11 @@ from torch import Tensor
 from vitdemo.explaining.explanation import explanation_of
 from vitdemo.explaining.preparing import Prepared
 from vitdemo.pictures.edits import EditGrid, erase
-from vitdemo.review.cue_candidates import Candidates, find_candidates, most_promising
-from vitdemo.review.erasures import Erasure, control_region
-from vitdemo.review.finding_types import CropSource, Findings, Preview
-from vitdemo.review.picture_reader import Holes
-from vitdemo.review.shortcuts import evidence_on_grid, spread_over
+from vitdemo.review.findings.cue_candidates import Candidates, find_candidates, most_promising
+from vitdemo.review.findings.erasures import Erasure, control_region
+from vitdemo.review.findings.finding_types import CropSource, Findings, Preview
+from vitdemo.review.findings.shortcuts import evidence_on_grid, spread_over
+from vitdemo.review.scoring.picture_reader import Holes
 from vitdemo.review.steps import reported
 from vitdemo.text import quoted
 

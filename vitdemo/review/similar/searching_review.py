@@ -14,11 +14,11 @@ from vitdemo.data.table_options import TableOptions
 from vitdemo.errors import InputError, check_count
 from vitdemo.explaining.view import View
 from vitdemo.lazy import lazy
-from vitdemo.review.choosing_splits import outputs_of
-from vitdemo.review.embedding import Embedder, training_pictures
-from vitdemo.review.picture_reader import Reader
-from vitdemo.review.picture_records import PictureRecords
-from vitdemo.review.similar_pictures import DoubtfulLabel, EmbeddedPictures, Neighbour, Query
+from vitdemo.review.scoring.choosing_splits import outputs_of
+from vitdemo.review.scoring.picture_reader import Reader
+from vitdemo.review.scoring.picture_records import PictureRecords
+from vitdemo.review.similar.embedding import Embedder, training_pictures
+from vitdemo.review.similar.similar_pictures import DoubtfulLabel, EmbeddedPictures, Neighbour, Query
 
 
 class Mistake(Protocol):

@@ -7,12 +7,12 @@ from typing_extensions import TypedDict
 
 from vitdemo.figures.payload import encode, jpeg
 from vitdemo.pictures.edits import marked_patches
-from vitdemo.review.changes import CHANGES
-from vitdemo.review.cues import Cue
-from vitdemo.review.finding_types import FEWEST_LOST, STRONG_FALL, Finding, Findings, Preview
-from vitdemo.review.findings import ChangeFinding
+from vitdemo.review.findings.changes import CHANGES
+from vitdemo.review.findings.cues import Cue
+from vitdemo.review.findings.finding_types import FEWEST_LOST, STRONG_FALL, Finding, Findings, Preview
+from vitdemo.review.findings.ranking import ChangeFinding
+from vitdemo.review.reporting.summary import ReviewedPicture, reviewed_pictures
 from vitdemo.review.result import Review
-from vitdemo.review.summary import ReviewedPicture, reviewed_pictures
 from vitdemo.review.value_review import ValueReview
 from vitdemo.text import number_text
 

@@ -7,9 +7,9 @@ from typing_extensions import TypedDict
 
 from vitdemo.figures.colours import levels
 from vitdemo.figures.payload import encode, jpeg
+from vitdemo.review.reporting.summary import ReviewedPicture, reviewed_pictures
 from vitdemo.review.result import Answer, Review
-from vitdemo.review.similar_pictures import SIMILAR_NOTE, DoubtfulLabel, EmbeddedPictures
-from vitdemo.review.summary import ReviewedPicture, reviewed_pictures
+from vitdemo.review.similar.similar_pictures import SIMILAR_NOTE, DoubtfulLabel, EmbeddedPictures
 from vitdemo.review.value_review import ValueAnswer, ValueReview
 from vitdemo.text import number_text
 

@@ -1,0 +1,1 @@
+"""Converts a review and its answers to the JSON that the page draws, and to an HTML report."""
