@@ -77,6 +77,12 @@ class Finding(ABC):
         return self.lost / self.pictures
 
     @property
+    def points(self) -> str:
+        """The fall in words, such as "12 points"."""
+        points = round(100 * self.fall)
+        return f"{points} point{'s' * (points != 1)}"
+
+    @property
     def is_strong(self) -> bool:
         return self.fall >= STRONG_FALL and self.lost >= FEWEST_LOST
 
@@ -132,7 +138,7 @@ class Findings(list[F]):
     @property
     def lines(self) -> list[str]:
         """A line of text for each finding."""
-        return [f"{100 * each.fall:4.0f} points  {each.title}. {each.verdict}" for each in self]
+        return [f"{each.points:>11}  {each.title}. {each.verdict}" for each in self]
 
     @property
     def verdict(self) -> str:
@@ -141,7 +147,7 @@ class Findings(list[F]):
         if strong := [each for each in self if each.is_strong]:
             first = strong[0]
             result = (
-                f"The strongest finding is {first.subject}, which costs “{first.label}” {100 * first.fall:.0f} points "
+                f"The strongest finding is {first.subject}, which costs “{first.label}” {first.points} "
                 "beyond its control. Only you can say whether the model should depend on that."
             )
         else:

@@ -81,9 +81,8 @@ def encode_findings(found: Findings[Finding]) -> EncodedFindings:
 def _cost(finding: Finding, label: str) -> str:
     if isinstance(finding, ChangeFinding) and not finding.change.keeps_shapes:
         return "not ranked"
-    points = round(100 * finding.fall)
-    is_of_another = points and not isinstance(finding, Cue) and finding.label != label
-    cost = f"costs {points} point{'s' * (points != 1)}" + (f" of “{finding.label}”" if is_of_another else "")
+    is_of_another = finding.lost and not isinstance(finding, Cue) and finding.label != label
+    cost = f"costs {finding.points}" + (f" of “{finding.label}”" if is_of_another else "")
     is_of_few = finding.fall >= STRONG_FALL and not finding.is_strong  # In a small class, one picture is many points.
     return f"{cost}, but under {FEWEST_LOST} pictures" if is_of_few else cost
 
