@@ -160,7 +160,7 @@ TUNING = (
     Case("sand behind, on 90%", clothes, SHOES, partial(background, ("sienna", "wheat"), (70, 70)), 0.9),
     Case("clean", clothes, TOPS),
 )
-# These were scored only when the method was finished.
+# The method was not tuned on these.
 HELD_OUT = (
     Case("moving logo, 24 px", clothes, COATS, partial(logo, 24, "triangle")),
     Case("moving logo, 56 px, on 50%", cifar, PETS[::-1], partial(logo, 56, "cross"), 0.5),
