@@ -13,6 +13,7 @@ from benchmarks.small_tasks import house_numbers
 from tests.helpers.foreign_models import random_model
 from vitdemo import Listener, Run
 from vitdemo.training.distributed import Processes
+from vitdemo.training.early_stopping import _errors
 from vitdemo.training.loop import REPORTS
 from vitdemo.training.optimiser_step import OptimiserStep
 from vitdemo.training.recipes import RECIPES
@@ -45,7 +46,7 @@ def test_a_hard_task_reports_each_round_and_ends_by_itself(tmp_path):
 
 def test_a_stopped_run_keeps_its_best_weights(tmp_path, monkeypatch):
     errors, weights = iter([0.5, 0.2, 0.4]), []
-    monkeypatch.setattr("vitdemo.training.early_stopping._errors", lambda _: torch.tensor([next(errors)]))
+    monkeypatch.setattr("vitdemo.training.early_stopping._errors", lambda *_: torch.tensor([next(errors)]))
     listener = Listener(
         on_report=lambda run: weights.append(run.tensors("weights")), should_stop=lambda: len(weights) > 2
     )
@@ -55,6 +56,12 @@ def test_a_stopped_run_keeps_its_best_weights(tmp_path, monkeypatch):
     assert kept == [False, True, False, True] and not run.record.finished
     result = vitdemo.evaluate(vitdemo.load(run, "fp32"), data)
     assert (len(result.labels), result.accuracy) == (2, run.record.history[-1].val_accuracy)
+
+
+def test_lower_confidence_does_not_count_as_a_higher_error():
+    labels, logits = torch.tensor([0, 1, 1]), torch.tensor([[4.0, 0], [0, 4], [0.5, 0]])
+    assert _errors(labels, logits / 2).sum() <= _errors(labels, logits).sum()
+    assert _errors(labels, logits).sum() < _errors(labels, logits.flip(1)).sum()
 
 
 def test_label_smoothing_does_not_favour_a_rare_class():

@@ -16,7 +16,7 @@ from vitdemo.loading.saved_runs import Point
 from vitdemo.metrics import Evaluation
 from vitdemo.model.traced_vit import TracedViT
 from vitdemo.training.finetuning_job import FinetuningJob
-from vitdemo.training.loop import INTERIM_PICTURES, REPORTS, training_batches, validate
+from vitdemo.training.loop import INTERIM_PICTURES, REPORTS, labels_and_logits, training_batches
 from vitdemo.training.optimiser_step import OptimiserStep
 from vitdemo.training.recipes import Recipe
 
@@ -25,9 +25,11 @@ BATCH, SMALL_BATCH = 16, 8
 RATE_TIMES_WIDTH = 0.04  # A wider model needs a lower learning rate. This gives ViT-S/16 about 1e-4.
 WARM_UP_STEPS = 6
 PATIENCE = 2  # Adapting ends after this many rounds without progress. Each of them halves the learning rate.
+GAINS_FOR_PATIENCE = 2  # Each time that this many rounds have made progress, the patience grows by one round.
 LEAST_PROGRESS = 0.005  # A round must lower the held-out error by this much to count as progress.
 # Few held-out pictures can hide progress. So a round is forgiven if it multiplies the training loss by this or less.
 STILL_LEARNING = 0.85
+LOGIT_SCALES = (1, 1.5, 2, 3)
 
 
 class Checkpoint(NamedTuple):
@@ -60,16 +62,17 @@ def adapt(job: FinetuningJob, network: TracedViT, start: float, end: float) -> C
 
     def test_and_save(step: int, loss: float | None = None, accuracy: float | None = None) -> Checkpoint:
         with optimiser.precision:
-            validated = validate(average, val, processes.device)
+            labels, logits = labels_and_logits(average, val, processes.device)
+        validated = Evaluation.from_logits(val.classes, labels, logits)
         point = job.point(step, step * recipe.batch_size / len(train), progress(step), validated, loss, accuracy)
         job.save(average, point, val, validated, train.fingerprints)
-        errors = _errors(validated)
+        errors = _errors(labels, logits)
         return Checkpoint(copy.deepcopy(average), point, processes.mean(float(errors.sum())), errors)
 
     best = latest = test_and_save(0)
     batches = training_batches(train, recipe, processes)
-    step, misses, pace, previous_loss = 0, 0, 1.0, math.inf
-    while misses < patience and step < REPORTS * round_steps and not job.should_stop():
+    step, gains, misses, pace, previous_loss = 0, 0, 0, 1.0, math.inf
+    while misses < patience + gains // GAINS_FOR_PATIENCE and step < REPORTS * round_steps and not job.should_stop():
         tally = torch.zeros(3, device=processes.device)
         for _ in range(round_steps):
             step += 1
@@ -86,7 +89,7 @@ def adapt(job: FinetuningJob, network: TracedViT, start: float, end: float) -> C
             averaged.copy_(current)
         latest = test_and_save(step, loss / trained, right / trained)
         if latest.error < best.error - LEAST_PROGRESS:
-            misses = 0
+            gains, misses = gains + 1, 0
         elif loss / trained > STILL_LEARNING * previous_loss:
             misses, pace = misses + 1, pace / 2
         previous_loss = loss / trained
@@ -109,13 +112,15 @@ def _freeze_embeddings(network: TracedViT) -> None:
         weight.requires_grad_(name.startswith(("blocks.", "norm.", "fc_norm.", "attn_pool.", "head")))
 
 
-def _errors(validated: Evaluation) -> Tensor:
+def _errors(labels: Tensor, logits: Tensor) -> Tensor:
     """Returns each picture's squared shortfall of its true class's probability, weighted so that classes count equally.
 
     On few pictures this is steadier than the accuracy, and unlike the loss it is not ruled by one confident mistake.
+    The logits get their best scale first. Otherwise label smoothing, which lowers confidence, would count as harm.
     """
-    shares = 1 / validated.labels.bincount()[validated.labels]
-    return (1 - (-validated.losses).exp()).square() * shares / shares.sum()
+    shares = 1 / labels.bincount()[labels]
+    shortfalls = (1 - (scale * logits).softmax(dim=1)[range(len(labels)), labels] for scale in LOGIT_SCALES)
+    return min((each.square() * shares / shares.sum() for each in shortfalls), key=lambda errors: float(errors.sum()))
 
 
 def _is_clearly_worse(one: Checkpoint, other: Checkpoint) -> bool:

@@ -124,13 +124,17 @@ def training_batches(train: Decoded, recipe: Recipe, processes: Processes, first
         yield train.preprocessing.normalise(augmented.to(processes.device)), labels.to(processes.device)
 
 
-@torch.no_grad()
 def validate(network: nn.Module, pictures: Decoded, device: torch.device) -> Evaluation:
+    return Evaluation.from_logits(pictures.classes, *labels_and_logits(network, pictures, device))
+
+
+@torch.no_grad()
+def labels_and_logits(network: nn.Module, pictures: Decoded, device: torch.device) -> tuple[Tensor, Tensor]:
     logits, labels = [], []
     for pixels, batch_labels in pictures.in_order(max(8, 2**17 // pictures.size**2)):
         logits.append(logits_of(network(pictures.preprocessing.normalise(pixels.to(device)))).float().cpu())
         labels.append(batch_labels)
-    return Evaluation.from_logits(pictures.classes, torch.cat(labels), torch.cat(logits))
+    return torch.cat(labels), torch.cat(logits)
 
 
 def _batch_indices(pictures: int, batch_size: int, seed: int, step: int) -> Iterator[list[int]]:
