@@ -17,6 +17,7 @@ from vitdemo.training.early_stopping import _errors
 from vitdemo.training.loop import REPORTS
 from vitdemo.training.optimiser_step import OptimiserStep
 from vitdemo.training.recipes import RECIPES
+from vitdemo.training.ridge_head import fit_ridge
 
 
 def tiny_vit():
@@ -56,6 +57,24 @@ def test_a_stopped_run_keeps_its_best_weights(tmp_path, monkeypatch):
     assert kept == [False, True, False, True] and not run.record.finished
     result = vitdemo.evaluate(vitdemo.load(run, "fp32"), data)
     assert (len(result.labels), result.accuracy) == (2, run.record.history[-1].val_accuracy)
+
+
+@pytest.mark.parametrize(
+    ("accuracy", "side", "input_size"),
+    [(0.55, 64, 224), (0.9, 64, 112), (0.9, 300, 160)],
+    ids=["guess", "small", "photo"],
+)
+def test_the_input_shrinks_only_where_a_head_beats_chance(tmp_path, monkeypatch, accuracy, side, input_size):
+    def fit(*arguments):
+        return replace(fit_ridge(*arguments), accuracy=accuracy, loss=0.5)
+
+    monkeypatch.setattr("vitdemo.training.finetuning_job.fit_ridge", fit)
+    data = {name: [picture.resize((side, side)) for picture in noise(12, seed)] for seed, name in enumerate("ab")}
+    model, reports = random_model("vit_tiny_patch16_224", {"embed_dim": 24}), []
+    run = vitdemo.finetune(
+        data, tmp_path, model, listener=Listener(on_report=reports.append, should_stop=lambda: bool(reports))
+    )
+    assert run.record.model.image_size == input_size
 
 
 def test_lower_confidence_does_not_count_as_a_higher_error():

@@ -136,11 +136,7 @@ class ViTBackbone(Backbone):
         """Thumbnails, such as CIFAR's, get a smaller input. That halves the cost, and loses little."""
         if self.base.parameters > MOST_PARAMETERS or self.base.vit.config.side > MOST_PATCHES_A_SIDE:
             return None
-        for example in examples[:: max(1, len(examples) // 64)]:
-            with suppress(InputError):  # Decoding will report it.
-                if max(open_picture(example.read()).size) > THUMBNAIL:
-                    return self
-        return self.with_smaller_input(THUMBNAIL_INPUT) or self
+        return (self.with_smaller_input(THUMBNAIL_INPUT) if are_at_most(THUMBNAIL, examples) else None) or self
 
     def with_smaller_input(self, pixels: int) -> "ViTBackbone | None":
         """Returns this backbone for an input of about that many pixels a side, or None if it cannot shrink to that."""
@@ -173,3 +169,12 @@ def backbone_of(model: Model) -> Backbone:
 def fair_order(pictures: Decoded, seed: int) -> list[int]:
     """Returns a random order in which the classes take turns, so that any prefix includes the rare classes."""
     return classes_in_turn(pictures.examples, shuffled(len(pictures), seed).tolist())
+
+
+def are_at_most(pixels: int, examples: list[LabelledPicture]) -> bool:
+    """Returns whether no picture in a sample of these has a side longer than that."""
+    for example in examples[:: max(1, len(examples) // 64)]:
+        with suppress(InputError):  # Decoding will report it.
+            if max(open_picture(example.read()).size) > pixels:
+                return False
+    return True

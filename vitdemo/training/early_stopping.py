@@ -67,9 +67,10 @@ def adapt(job: FinetuningJob, network: TracedViT, start: float, end: float) -> C
         point = job.point(step, step * recipe.batch_size / len(train), progress(step), validated, loss, accuracy)
         job.save(average, point, val, validated, train.fingerprints)
         errors = _errors(labels, logits)
-        return Checkpoint(copy.deepcopy(average), point, processes.mean(float(errors.sum())), errors)
+        return Checkpoint(average, point, processes.mean(float(errors.sum())), errors)
 
-    best = latest = test_and_save(0)
+    latest = test_and_save(0)
+    best = copy.deepcopy(latest)
     batches = training_batches(train, recipe, processes)
     step, gains, misses, pace, previous_loss = 0, 0, 0, 1.0, math.inf
     while misses < patience + gains // GAINS_FOR_PATIENCE and step < REPORTS * round_steps and not job.should_stop():
@@ -84,6 +85,7 @@ def adapt(job: FinetuningJob, network: TracedViT, start: float, end: float) -> C
                 break
         loss, right, trained = processes.total(tally)
         if not math.isfinite(loss):
+            latest = best
             break
         for averaged, current in zip(average.buffers(), network.buffers(), strict=True):  # BatchNorm's statistics
             averaged.copy_(current)
@@ -93,7 +95,8 @@ def adapt(job: FinetuningJob, network: TracedViT, start: float, end: float) -> C
         elif loss / trained > STILL_LEARNING * previous_loss:
             misses, pace = misses + 1, pace / 2
         previous_loss = loss / trained
-        best = min(best, latest, key=lambda checkpoint: checkpoint.error)
+        if latest.error < best.error:
+            best = copy.deepcopy(latest)
     job.run.record.remarks.append(
         "The held-out pictures helped to choose the weights, so the score may be a little high."
     )

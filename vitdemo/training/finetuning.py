@@ -1,5 +1,6 @@
 """`finetune` teaches a pretrained model new classes."""
 
+import math
 import os
 import time
 from collections.abc import Sequence
@@ -18,7 +19,7 @@ from vitdemo.loading.catalogue import DEFAULT_MODEL
 from vitdemo.loading.load import ModelSource, load_plain
 from vitdemo.loading.saved_runs import Record, Run, check_free
 from vitdemo.model.hardware import choose_device
-from vitdemo.training.backbone import Features, ViTBackbone, backbone_of
+from vitdemo.training.backbone import Features, ViTBackbone, are_at_most, backbone_of
 from vitdemo.training.distributed import join_processes
 from vitdemo.training.early_stopping import SMALL_BATCH, adapt
 from vitdemo.training.finetuning_job import FinetuningJob
@@ -143,15 +144,19 @@ def _with_smallest_input(
     job: FinetuningJob, backbone: ViTBackbone, features: Features
 ) -> tuple[FinetuningJob, ViTBackbone, Features]:
     """Shrinks the input as far as a head does nearly as well. Adapting is then up to four times as fast."""
-    loss = job.processes.mean(job.fit_head(features).loss)
+    loss = job.fit_head(features).loss
     for pixels, factor in SMALLER_INPUTS.items():
-        if not (smaller := backbone.with_smaller_input(pixels)):
+        is_too_coarse = pixels == min(SMALLER_INPUTS) and not are_at_most(2 * pixels, job.train.examples)
+        if is_too_coarse or not (smaller := backbone.with_smaller_input(pixels)):
             continue
         trial = replace(job, backbone=smaller)
         its_features = trial.features(PROBED, PROBED, most=MOST_TO_PROBE)
         if job.should_stop():
             break
-        if job.processes.mean(job.fit_head(its_features).loss) <= factor * loss:
+        head, chance = job.fit_head(its_features), 1 / len(job.train.classes)
+        # A head that only guesses says nothing about the size: the classes may differ in details that would be lost.
+        beats_chance = head.accuracy > chance + 3 * math.sqrt(chance * (1 - chance) / len(its_features.labels))
+        if job.processes.mean(beats_chance and head.loss <= factor * loss) == 1:
             size, record = smaller.base.image_size, job.run.record
             record.model = smaller.config_for(len(record.classes))
             train, val = (
