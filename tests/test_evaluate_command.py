@@ -3,6 +3,7 @@
 import json
 import signal
 import subprocess
+from functools import partial
 
 import pandas as pd
 import pytest
@@ -96,7 +97,9 @@ def test_ctrl_c_keeps_the_finished_answers(folder):
     (folder / "data/test/ant/broken.png").write_bytes(b"no")  # The line about it shows that the scoring is over.
     endless = ["--shortcut", "bee"] * 5000
     command = [*VITDEMO, "evaluate", folder / "new", folder / "data", *endless, "--json", "--out", folder / "r.html"]
-    with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    hears_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # A shell's background job would ignore it.
+    with subprocess.Popen(command, cwd=ROOT, preexec_fn=hears_ctrl_c, **pipes) as process:
         assert "Left out" in process.stderr.readline()
         process.send_signal(signal.SIGINT)
         printed, errors = process.communicate()

@@ -409,6 +409,7 @@ def test_they_show_one_answer_for_every_key(visit, tmp_path):
         f"example={pictures[1]}&model=siglip-b16&patch=32&classes=a car,a road&view=class&class=1",
         f"example={pictures[2]}&model=hybrid-ti&tab=compare&beside=resnet50*32&panel=sweep",
         f"example={pictures[2]}&model=vit-ti16&patch=56&step=6&substep=3&tab=inside",
+        f"example={pictures[2]}&model=vit-ti16&patch=56&step=7&substep=5&step-neuron=12&tab=inside",
         f"model={runs[0]}&run={runs[0]}&save=1&hide={runs[1]}&tab=train",
         *(random_query(seed, pictures[seed % 3]) for seed in range(3, 19)),
     ]
@@ -416,6 +417,7 @@ def test_they_show_one_answer_for_every_key(visit, tmp_path):
 
     address, edits = ((ROOT / "vitdemo/web/scene" / name).read_text("utf-8") for name in ("address.js", "edits.js"))
     every_key = {*re.findall(r'^  \["([\w-]+)", ', address, re.M), *re.findall(r"^  (\w+): \{", edits, re.M)}
+    every_key |= {*re.findall(r'switchRule\("\w+", "([\w-]+)"', edits)}
     assert {key for scene in talk.scenes for key in parse_qs(scene.query)} == every_key - {"present"}
     for _ in queries:
         exported.keyboard.press("PageUp")

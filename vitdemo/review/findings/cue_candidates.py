@@ -17,14 +17,14 @@ ALIKE = 0.45  # Clusters whose centres have this cosine are parts of one thing, 
 class Candidates(NamedTuple):
     """Clusters in the space of features. A candidate is one cluster, or several that are alike."""
 
-    mean: Tensor  # [D]: the mean feature, from which directions are measured
+    origin: Tensor  # [D]: the mean of the clustered features, from which directions are measured
     centres: Tensor  # [clusters, D]
     least: Tensor  # [clusters]: the cosine that a patch must reach
     members: Tensor  # [candidates, clusters]: true for each candidate's clusters
 
     def fit(self, features: Tensor) -> Tensor:
         """Returns [..., candidates, patches] for features [..., patches, D]. It is positive where a patch belongs."""
-        cosines, nearest = (F.normalize(features - self.mean, dim=-1) @ self.centres.T).max(dim=-1)
+        cosines, nearest = (F.normalize(features - self.origin, dim=-1) @ self.centres.T).max(dim=-1)
         return (self.members.T[nearest] * cosines.where(cosines >= self.least[nearest], 0)[..., None]).mT
 
 
@@ -39,12 +39,14 @@ def find_candidates(features: Tensor, evidence: Tensor) -> Candidates:
     for values in (evidence, _recurrence(directions)):
         is_seed.scatter_(1, values.topk(count, dim=1).indices, True)
     # A background that fills most of each picture is nearly the mean of all patches, and has no direction from there.
-    mean = features[is_seed].mean(dim=0)
-    centres = _k_means(seeds := F.normalize(features[is_seed] - mean, dim=-1))
+    origin = features[is_seed].mean(dim=0)
+    centres = _k_means(seeds := F.normalize(features[is_seed] - origin, dim=-1))
     cosines, nearest = (seeds @ centres.T).max(dim=1)
     used = nearest.unique()
     typical = torch.stack([cosines[nearest == cluster].median() for cluster in used])
-    return Candidates(mean, centres[used], NEAR_ENOUGH * typical, _groups(centres[used]))
+    # The parts of a mark are alike in how they differ from all patches, so clusters are grouped from that mean.
+    from_mean = torch.stack([directions[is_seed][nearest == cluster].mean(dim=0) for cluster in used])
+    return Candidates(origin, centres[used], NEAR_ENOUGH * typical, _groups(F.normalize(from_mean, dim=1)))
 
 
 def most_promising(candidates: Candidates, masks: Tensor, costs: Tensor, most: int) -> list[int]:
