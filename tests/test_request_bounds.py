@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from starlette.requests import Request
 
 from benchmarks import refusals
-from benchmarks.harness import API, ask, http
+from benchmarks.harness import API, APP, ask, http, server
 from tests.helpers import VISITOR
 from tests.helpers.hosts import run_async
 from vitdemo import InputError
@@ -166,8 +166,10 @@ def test_the_files_of_a_form_go_to_the_disk_past_a_total_and_arrive_whole(monkey
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the server's peak of memory from /proc")
-def test_whatever_is_past_a_limit_is_refused_in_bounded_memory(app):
-    with http(app.url, headers=VISITOR) as client:
+def test_whatever_is_past_a_limit_is_refused_in_bounded_memory():
+    """It has a server of its own, because work that other tests left behind would count as its memory."""
+    with server(*APP, "--model", refusals.MODEL) as app, http(app.url, headers=VISITOR) as client:
+        ask(client, "show", model=refusals.MODEL)
         idle = refusals.memory(app, "VmRSS")
         for case in refusals.cases():
             _, megabytes = refusals.measure(app, client, case, idle)

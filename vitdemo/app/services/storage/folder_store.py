@@ -22,7 +22,11 @@ from vitdemo.data.table_options import TableOptions
 from vitdemo.errors import InputError
 from vitdemo.pictures.folder_search import PassedOver, Picture, Read, find_among, find_pictures
 
-_Listing = RootModel[Annotated[list[tuple[str, NonNegativeInt]], FailFast()]]  # each file's path and size
+
+class _Listing(RootModel[list[tuple[str, int]]]):
+    root: Annotated[list[tuple[str, NonNegativeInt]], FailFast()]  # each file's path and size
+
+
 _LONGEST_LISTING = 4 * limits.MB
 
 
