@@ -13,7 +13,7 @@ from vitdemo.figures.overlay import draw_map, fitted_picture
 from vitdemo.figures.payload import jpeg
 from vitdemo.maps.neurons import firing, strongest_patches
 from vitdemo.pictures.credits import Credit, credit_of
-from vitdemo.pictures.framing import Grid
+from vitdemo.pictures.framing import Grid, square_around
 
 PICTURE_SIDE, CROP_SIDE = 560, 150  # pixels
 CONTEXT = 1 / 7  # A crop shows about this share of the picture's side on each side of its patch.
@@ -45,8 +45,8 @@ class NeuronPeaks:
         """Returns the surroundings of a neuron's strongest patch, with that patch outlined."""
         (rows, cols), picture = self.grid, Image.open(io.BytesIO(self.picture))
         side = min(1 + 2 * max(1, round(CONTEXT * math.sqrt(rows * cols))), rows, cols)  # in patches
-        row, col = divmod(int(self.patches[layer, neuron]), cols)
-        top, left = (min(max(0, place - side // 2), count - side) for place, count in ((row, rows), (col, cols)))
+        patch = int(self.patches[layer, neuron])
+        (row, col), (top, left) = divmod(patch, cols), square_around(patch, side, self.grid)
         width, height = picture.width // cols, picture.height // rows
         box = (left * width, top * height, (left + side) * width, (top + side) * height)
         crop = picture.resize((CROP_SIDE // side * side,) * 2, Image.Resampling.BICUBIC, box)

@@ -153,6 +153,13 @@ def whole_grid(width: int, height: int, side: int) -> Grid:
     return min(((rows, cols) for rows in around(ideal_rows) for cols in around(ideal_cols)), key=misfit)
 
 
+def square_around(patch: int, side: int, grid: Grid) -> tuple[int, int]:
+    """Returns the top row and left column of a square of `side` patches around a patch, moved to fit the grid."""
+    row, col = divmod(patch, grid[1])
+    top, left = (min(max(0, place - side // 2), count - side) for place, count in zip((row, col), grid, strict=True))
+    return top, left
+
+
 def to_tensor(picture: Image.Image) -> Tensor:
     """Returns the picture's bytes as [3, height, width]."""
     return torch.from_numpy(np.array(picture)).permute(2, 0, 1)

@@ -18,6 +18,7 @@ from torch import Tensor
 from vitdemo.explaining.explanation import explanation_of
 from vitdemo.explaining.preparing import Prepared
 from vitdemo.pictures.edits import EditGrid, erase
+from vitdemo.pictures.framing import square_around
 from vitdemo.review.findings.cue_candidates import Candidates, find_candidates, most_promising
 from vitdemo.review.findings.erasures import Erasure, control_region
 from vitdemo.review.findings.finding_types import CropSource, Findings, Preview
@@ -182,8 +183,7 @@ class _CueSearch:
         crops, sources, side = [], [], min(CROP_PATCHES, rows, cols)
         for index in best.argsort(descending=True, stable=True)[: min(CROPS, int((best > 0).sum()))].tolist():
             place, picture = self.sample[index].place, self.sample[index].prepared.picture
-            row, col = divmod(int(patches[index]), cols)
-            top, left = (min(max(0, at - side // 2), length - side) for at, length in ((row, rows), (col, cols)))
+            top, left = square_around(int(patches[index]), side, self.grid)
             x, y, right, bottom = picture.width / cols, picture.height / rows, left + side, top + side
             box = left * x, top * y, min(right * x, picture.width), min(bottom * y, picture.height)
             crops.append(picture.resize((CROP_PIXELS, CROP_PIXELS), box=box))
