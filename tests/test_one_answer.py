@@ -1,4 +1,4 @@
-"""For one scene and one picture, every interface gives the library's answer. test_talks.py does the same for talks."""
+"""For one scene and one picture, every interface gives the library's answer. test_talk_one_answer.py covers talks."""
 
 import io
 import json
