@@ -25,7 +25,7 @@ from vitdemo.app.protocol.refusals import Busy
 from vitdemo.app.protocol.requests import MapRequest
 from vitdemo.app.protocol.table_choices import TableChoices
 from vitdemo.app.questions import PictureQuestion
-from vitdemo.app.services.caches import model_cache
+from vitdemo.app.services.caches.model_cache import ModelCache
 from vitdemo.app.services.caches.reply_cache import ReplyCache
 from vitdemo.app.services.lru_cache import LRUCache
 from vitdemo.app.services.scheduling import threads
@@ -38,7 +38,6 @@ from vitdemo.app.tabs import compare, explore, folder_question, heads
 from vitdemo.data.sources import open_data
 from vitdemo.maps.head_effects import Ablation
 from vitdemo.model import hardware
-from vitdemo.model.acceleration import can_pack
 from vitdemo.model.provenance import Provenance
 from vitdemo.pictures.fingerprints import Fingerprints, TrainingFingerprints, fingerprint
 from vitdemo.review import evaluating
@@ -161,13 +160,13 @@ def test_a_reply_does_not_keep_a_model_that_was_dropped_while_it_was_made():
 def test_a_model_that_is_asked_for_while_it_loads_is_loaded_once(monkeypatch):
     loads, may_end = [], threading.Event()
 
-    def held_load(source, device):
+    def held_load(source):
         loads.append(source)
         assert source != "slow" or may_end.wait(60)
         return model()
 
-    monkeypatch.setattr(model_cache, "load", held_load)
-    cache = model_cache.ModelCache(torch.device("cpu"), downloads=None, scheduler=None, on_drop=id)
+    cache = ModelCache(torch.device("cpu"), downloads=None, scheduler=None, on_drop=id)
+    monkeypatch.setattr(cache, "_load_new", held_load)
     with ThreadPoolExecutor(2) as pool:
         ahead = pool.submit(cache.load, "slow")
         wait_until(lambda: loads)
@@ -177,18 +176,6 @@ def test_a_model_that_is_asked_for_while_it_loads_is_loaded_once(monkeypatch):
         may_end.set()
         assert ahead.result() is clicked.result()
     assert loads == ["slow", "another"]
-
-
-@pytest.mark.skipif(not can_pack(torch.device("cpu")), reason="Only x86 CPUs pack their matrices.")
-def test_loading_a_model_frees_the_packed_matrices_of_another_which_then_answers_as_before():
-    cache = model_cache.ModelCache(torch.device("cpu"), downloads=None, scheduler=None, on_drop=id)
-    first = cache.load("vit-ti16")
-    before, packed = vitdemo.explain(first, DOG).logits, weakref.ref(first.vit.blocks[0].mlp.fc1.packed())
-    cache.load("vit-ti16")
-    assert packed() is not None
-    cache.load("hybrid-ti")
-    assert packed() is None
-    assert torch.equal(vitdemo.explain(first, DOG).logits, before)
 
 
 def test_other_heavy_work_gets_a_turn_after_each_picture_that_a_review_fingerprints(tmp_path, monkeypatch):

@@ -101,8 +101,6 @@ def load(
     if multi_label and model.task != "binary":
         model.require_classes()
         model.task = Task.MULTI_LABEL
-    if not model.adapters.by_size:
-        model.adapters = shipped_adapters(model)
     return make_ready(model, precision, device)
 
 
@@ -122,15 +120,17 @@ def check_unambiguous(model: Model) -> None:
 
 
 def make_ready(model: Model, precision: Precision, device: torch.device) -> Model:
-    """Moves a model to the device, freezes it and accelerates it, in place."""
-    model.network.to(device).eval().requires_grad_(False)
+    """Gives a model its adapters, moves it to the device, freezes it and accelerates it, in place."""
+    if not model.adapters.by_size:
+        model.adapters = shipped_adapters(model)
+    for network in model.networks:
+        network.to(device).eval().requires_grad_(False)
     model.precision = _choose_precision(model, precision, device)
     dtype = torch.bfloat16 if model.precision == "bf16" else torch.float32
     if device.type == "cpu":
         model.family.accelerate(model.network, dtype)
-    if model.text:
-        model.text.network.to(device).eval().requires_grad_(False)
-        for part in model.text.network.modules() if can_pack(device) else ():
+    if model.text and can_pack(device):
+        for part in model.text.network.modules():
             if isinstance(part, nn.Linear):
                 pack(part, dtype)
     return model

@@ -21,6 +21,7 @@ from torch import Tensor, nn
 
 from vitdemo.model.flexible_patches import FlexiblePatchEmbedding
 from vitdemo.model.hardware import keep_freed_memory
+from vitdemo.model.mapped_weights import release_pages
 from vitdemo.model.positions import PositionFitter
 from vitdemo.model.traced_vit import TracedViT
 from vitdemo.model.value_norms import value_gains
@@ -59,11 +60,13 @@ def pack(linear: Any, dtype: torch.dtype, subclass: "type[PackedLinear] | None" 
     linear.packed()
 
 
-def release_packed(network: nn.Module) -> None:
-    """Frees a network's packed matrices. Its next pass packs them again, which takes about as long as the pass."""
+def release_memory(network: nn.Module) -> None:
+    """Frees the packed matrices and the pages of mapped weights. The next pass then takes about twice as long."""
     for part in network.modules():
         if isinstance(part, PackedLinear):
             part.cache.clear()
+    for weight in network.parameters():
+        release_pages(weight)
 
 
 @contextmanager
@@ -149,6 +152,7 @@ class PackedLinear(nn.Linear):
 
         def compute() -> Tensor:
             matrix = (self.weight.T if transposed else self.weight).to(self.product_dtype, copy=True).contiguous()
+            release_pages(self.weight)  # Passes read only the packed copy.
             return torch.ops.mkldnn._reorder_linear_weight(matrix, TYPICAL_TOKENS)
 
         return self.cache.get([self.weight], transposed, compute)

@@ -127,6 +127,11 @@ class Model:
         return cast(TextTower, self.text)
 
     @property
+    def networks(self) -> list[nn.Module]:
+        """Returns the network, and that of the text tower if there is one."""
+        return [self.network, self.text.network] if self.text else [self.network]
+
+    @property
     def device(self) -> torch.device:
         return next(self.network.parameters()).device
 

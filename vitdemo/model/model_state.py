@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from vitdemo.errors import InputError
 from vitdemo.model.loaded import Model
+from vitdemo.model.mapped_weights import release_pages
 from vitdemo.model.weight_cache import WeightCache
 
 _CHECKSUMS: WeakKeyDictionary[nn.Module, WeightCache[bytes]] = WeakKeyDictionary()
@@ -54,4 +55,6 @@ def _checksum(weights: list[Tensor]) -> bytes:
     vectors = [weight.flatten().float() for weight in weights if weight.ndim < 2]
     matrices = [weight.flatten(1) for weight in weights if weight.ndim >= 2]
     sums = [matrix.sum(dim, dtype=torch.float32) for matrix in matrices for dim in (0, 1)]
+    for weight in weights:
+        release_pages(weight)
     return hashlib.sha256(torch.cat(vectors + sums).cpu().numpy().tobytes()).digest()

@@ -6,6 +6,8 @@ from typing import Any, Generic, TypeVar
 import torch
 from torch import Tensor
 
+from vitdemo.model.mapped_weights import is_mapped
+
 T = TypeVar("T")
 
 
@@ -15,12 +17,14 @@ class Snapshot:
     PyTorch's version counter would miss a change made through `.data` or NumPy, so the record is a copy-on-write clone.
     It shares the weight's memory until either is written to. It therefore costs nothing, and equal addresses mean that
     nothing has changed. A vector is really copied, because oneDNN asks for write access to a bias, and two threads must
-    not end the sharing at the same moment.
+    not end the sharing at the same moment. A mapped weight never changes, so it is its own record.
     """
 
     def __init__(self, weight: Tensor) -> None:
-        can_share = weight.is_cpu and weight.ndim > 1 and weight.untyped_storage().resizable()
-        self.copy = torch._lazy_clone(weight.detach()) if can_share else weight.detach().clone()
+        self.copy = weight.detach()
+        if not is_mapped(weight):
+            can_share = weight.is_cpu and weight.ndim > 1 and weight.untyped_storage().resizable()
+            self.copy = torch._lazy_clone(self.copy) if can_share else self.copy.clone()
         self.address = torch._C._data_address(self.copy)  # type: ignore[attr-defined]
 
     def matches(self, weight: Tensor) -> bool:

@@ -15,11 +15,13 @@ from vitdemo.app.services.lru_cache import LRUCache
 from vitdemo.app.services.scheduling.scheduler import Priority, Scheduler
 from vitdemo.app.services.served_models import ServedSource
 from vitdemo.errors import InputError
+from vitdemo.files.disk import cache_folder
 from vitdemo.loading import hub
 from vitdemo.loading.catalogue import CATALOGUE
-from vitdemo.loading.load import load
-from vitdemo.model.acceleration import release_packed
+from vitdemo.loading.load import check_unambiguous, load_plain, make_ready
+from vitdemo.model.acceleration import release_memory
 from vitdemo.model.loaded import Model
+from vitdemo.model.mapped_weights import map_weights
 
 
 class ModelCache:
@@ -56,13 +58,19 @@ class ModelCache:
         return self._loaded.get_or_make(source, partial(self._load_new, source))
 
     def _load_new(self, source: ServedSource) -> Model:
-        """Makes room first, by freeing the other models' packed matrices. Those still in use pack them again."""
-        for model in self._loaded.values():
-            release_packed(model.network)
-            if model.text:
-                release_packed(model.text.network)
+        """Makes room first, by releasing the other models' memory. Those still in use take it again."""
+        for other in self._loaded.values():
+            for network in other.networks:
+                release_memory(network)
         return_freed_memory()
-        return load(source, device=self.device)
+        model = load_plain(source)
+        check_unambiguous(model)
+        if self.device.type == "cpu":
+            for network in model.networks:
+                map_weights(network, cache_folder())
+        make_ready(model, "auto", self.device)
+        return_freed_memory()
+        return model
 
     def status(self, source: ServedSource) -> Status:
         """Returns what to tell a visitor who is waiting for this model."""
@@ -81,5 +89,5 @@ class ModelCache:
 
 def _weight(model: Model) -> int:
     """Returns a model's parameters, within bounds: a tiny model has other costs too, and any two must fit together."""
-    of_text = sum(weight.numel() for weight in model.text.network.parameters()) if model.text else 0
-    return min(max(model.parameters + of_text, 5_000_000), limits.LARGEST_MODEL)
+    parameters = sum(weight.numel() for network in model.networks for weight in network.parameters())
+    return min(max(parameters, 5_000_000), limits.LARGEST_MODEL)
