@@ -140,7 +140,7 @@ def test_reviews_are_bounded_and_go_with_their_folder_or_model(tmp_path, monkeyp
     assert kept() == 1
     asker.ask("comparison", third, before="second")
     assert kept() == 2
-    asker.store.reviews.forget_model(asker.models[1])
+    asker.store.reviews.forget_results_of(asker.models[1])
     assert kept() == 1
     asker.ask("comparison", third, before="second")  # Work that was under way still has the dropped model.
     assert kept() == 1 and asker.store.reviews.values()[0].review.scores.logits is None

@@ -126,7 +126,7 @@ def test_a_cached_reply_does_not_keep_its_question(services):
     phrases = [f"{number:0100}" for number in range(100)]
     run_async(answer(services, explore.QUESTIONS["show"], phrases=phrases))
     sizes = []
-    services.replies._ready.forget(lambda key: sizes.extend(map(sys.getsizeof, (key[0], *key[1]))))
+    services.replies.forget(lambda key: sizes.extend(map(sys.getsizeof, key)))
     assert sizes and max(sizes) < 200
 
 
@@ -147,10 +147,10 @@ def test_a_reply_does_not_keep_a_model_that_was_dropped_while_it_was_made():
     cache, dropped = ReplyCache(), tiny_vit()
 
     async def make(model):
-        cache.forget_model(model)
+        cache.forget_results_of(model)
         return {"done": 1}
 
-    assert run_async(cache.get([dropped], "question", partial(make, dropped))) == {"done": 1}
+    assert run_async(cache.get_or_await((dropped, "question"), partial(make, dropped))) == {"done": 1}
     kept = weakref.ref(dropped)
     del dropped
     gc.collect()

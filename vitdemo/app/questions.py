@@ -89,7 +89,9 @@ class PictureQuestion(Question):
         # The key holds a digest of the request, because the cache weighs its replies and not its keys.
         digest = sha256(request.model_dump_json(exclude=set(Sender.model_fields)).encode()).digest()
         for number in islice(count(), self.most_replies):
-            reply = await services.replies.get(job.models, (self.answer, digest, number), partial(make, number))
+            reply = await services.replies.get_or_await(
+                (*job.models, self.answer, digest, number), partial(make, number)
+            )
             yield reply
             if not reply.get("more"):
                 return

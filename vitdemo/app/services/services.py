@@ -71,10 +71,10 @@ class Services:
         """Drops a visitor's picture, and all that was computed from it."""
         if name not in self.pictures.examples:
             self.pictures.forget(name)
-            self.passes.forget_picture(name)
-            self.peaks.forget_picture(name)
+            self.passes.forget_results_of(name)
+            self.peaks.forget_results_of(name)
 
     def _forget_results_of(self, model: Model) -> None:
         """Drops the results that refer to a model which has left its cache, because they would keep it in memory."""
         for results in (self.passes, self.replies, self.peaks, self.folders.reviews):
-            results.forget_model(model)
+            results.forget_results_of(model)

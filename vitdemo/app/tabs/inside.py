@@ -151,7 +151,7 @@ async def _peaks_of(job: Job, request: StepRequest, name: str) -> NeuronPeaks:
     async def make() -> NeuronPeaks:
         return await job.queue(PEAK_PASSES).run(partial(find, await services.picture(name)))
 
-    return await services.peaks.get(key, make)
+    return await services.peaks.get_or_await(key, make)
 
 
 QUESTIONS = {"inside": StepQuestion(inside, is_cached=True), "export_step": StepQuestion(export_step, passes=100)}

@@ -4,14 +4,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
-from weakref import WeakSet
 
 from PIL import Image
 
 from vitdemo.app import limits
 from vitdemo.app.protocol.refusals import errors_about
 from vitdemo.app.protocol.requests import PassRequest
-from vitdemo.app.services.lru_cache import LRUCache
+from vitdemo.app.services.result_cache import ResultCache
 from vitdemo.app.services.storage.picture_store import PictureStore
 from vitdemo.explaining.comparison import with_edits_of
 from vitdemo.explaining.explain import explain
@@ -37,10 +36,10 @@ class PassKey(NamedTuple):
         return same_start and self.edits not in (Edits(), other.edits)
 
 
-class PassCache:
+class PassCache(ResultCache[Explanation]):
     def __init__(self, pictures: PictureStore) -> None:
-        self._pictures, self._dropped_models = pictures, WeakSet[Model]()
-        self._explanations = LRUCache[Explanation](limits.CACHED_PASSES, bytes_held)
+        super().__init__(limits.CACHED_PASSES, bytes_held)
+        self._pictures = pictures
 
     @contextmanager
     def explained(
@@ -51,7 +50,7 @@ class PassCache:
         Each stage is cached: the unedited picture, its edits, the set-up beside it, and the typed classes.
         Without `may_evict`, a new explanation is kept only if that pushes out no other.
         """
-        cached = partial(self._get_or_make, may_evict=may_evict)
+        cached = partial(self._stage, may_evict=may_evict)
 
         def unedited(key: PassKey) -> Explanation:
             return cached(key, lambda: explain(key.model, pictures[key.picture], key.patch_size, adapted=key.adapted))
@@ -61,7 +60,7 @@ class PassCache:
         if request.edits != Edits():
             key = key._replace(edits=request.edits)
             # One stroke of the eraser makes many edits. Only the last is needed again, and it can reuse their memory.
-            self._explanations.forget(lambda old: old.is_another_edit_of(key))
+            self.forget(lambda old: old.is_another_edit_of(key))
             with errors_about("patch"):
                 explanation = cached(key, partial(explanation.edited, request.edits))
         if beside := request.beside:
@@ -74,21 +73,12 @@ class PassCache:
         try:
             yield request.combined(explanation, *second)
         finally:
-            if self._explanations.get(key):
-                self._explanations.put(key, explanation)  # This weighs it again, since its use may have added arrays.
+            if self.get(key):
+                self.put(key, explanation)  # This weighs it again, since its use may have added arrays.
 
-    def forget_picture(self, name: str) -> None:
-        self._explanations.forget(lambda key: key.picture == name)
-
-    def forget_model(self, model: Model) -> None:
-        self._dropped_models.add(model)
-        self._explanations.forget(lambda key: model in (key.model, key.beside_model))
-
-    def _get_or_make(self, key: PassKey, make: Callable[[], Explanation], may_evict: bool) -> Explanation:
-        explanation = self._explanations.get(key) or make()
-        # A model or a picture may have been dropped during the pass, and the explanation would keep it in memory.
-        is_model_dropped = any(model in self._dropped_models for model in (key.model, key.beside_model))
-        fits = may_evict or self._explanations.weight + bytes_held(explanation) <= limits.CACHED_PASSES
-        if fits and not is_model_dropped and self._pictures.cached(key.picture):
-            self._explanations.put(key, explanation)
+    def _stage(self, key: PassKey, make: Callable[[], Explanation], may_evict: bool) -> Explanation:
+        explanation = self.get(key) or make()
+        fits = may_evict or self.weight + bytes_held(explanation) <= limits.CACHED_PASSES
+        if fits and self._pictures.cached(key.picture):  # The picture may have been dropped during the pass.
+            self.put(key, explanation)
         return explanation

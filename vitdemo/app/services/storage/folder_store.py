@@ -90,16 +90,16 @@ class FolderStore:
 
     def delete(self, name: str) -> None:
         if folder := self._by_name.pop(name, None):
-            self.reviews.forget_folder(name)
+            self.reviews.forget_results_of(name)
             folder.passed_over, folder.by_name = [], {}  # This lets go of a zip, which closes it.
             shutil.rmtree(folder.file.parent, ignore_errors=True)
 
     def keep(self, key: ReviewKey, kept: KeptReview) -> None:
         """Keeps a review, unless one of its folders was deleted while it was made."""
-        self.reviews.keep(key, kept)
+        self.reviews.put(key, kept)
         for name in filter(None, (key.folder, key.training)):
             if name not in self._by_name:
-                self.reviews.forget_folder(name)
+                self.reviews.forget_results_of(name)
 
 
 def _find_pictures(file: Path, is_zip: bool) -> tuple[list[Picture], list[PassedOver]]:

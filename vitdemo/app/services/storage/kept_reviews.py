@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
-from weakref import WeakSet
 
 import cachetools
 
 from vitdemo.app import limits
-from vitdemo.app.services.lru_cache import LRUCache
+from vitdemo.app.services.result_cache import ResultCache
 from vitdemo.model.loaded import Model
 from vitdemo.review.evaluating import AnyReview
 from vitdemo.review.reporting.encoded_findings import EncodedFindings
@@ -36,20 +35,6 @@ class KeptReview:
     training: EmbeddedPictures | None = None
 
 
-class KeptReviews(LRUCache[KeptReview]):
+class KeptReviews(ResultCache[KeptReview]):
     def __init__(self) -> None:
         super().__init__(limits.REVIEWED_PICTURES, lambda kept: max(kept.pictures, limits.PICTURES_OF_A_SMALL_REVIEW))
-        self._dropped_models = WeakSet[Model]()
-
-    def keep(self, key: ReviewKey, kept: KeptReview) -> None:
-        """Keeps a review, unless its model has left the cache meanwhile. The review would keep that in memory."""
-        self.put(key, kept)
-        if key.model in self._dropped_models:
-            self.forget_model(key.model)
-
-    def forget_folder(self, name: str) -> None:
-        self.forget(lambda key: name in (key.folder, key.training))
-
-    def forget_model(self, model: Model) -> None:
-        self._dropped_models.add(model)
-        self.forget(lambda key: key.model is model)
