@@ -15,7 +15,7 @@ from vitdemo.app.protocol.refusals import errors_about
 from vitdemo.app.protocol.replies import FileReply, Reply
 from vitdemo.app.protocol.requests import ExportFormat, PassRequest
 from vitdemo.app.questions import PictureQuestion
-from vitdemo.app.services.caches.peak_cache import PeakKey
+from vitdemo.app.services.caches.pass_cache import PassKey
 from vitdemo.app.services.job import Job
 from vitdemo.app.services.services import Services
 from vitdemo.errors import check_range
@@ -142,7 +142,7 @@ class StepQuestion(PictureQuestion):
 
 
 async def _peaks_of(job: Job, request: StepRequest, name: str) -> NeuronPeaks:
-    services, key = job.services, PeakKey(name, job.models[0], request.patch_size, request.adapted)
+    services, key = job.services, PassKey(name, job.models[0], request.patch_size, request.adapted)
 
     def find(picture: "Image") -> NeuronPeaks:
         explanation = explain(key.model, picture, key.patch_size, adapted=key.adapted)

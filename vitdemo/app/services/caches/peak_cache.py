@@ -2,20 +2,12 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import NamedTuple
 
 from vitdemo.app import limits
+from vitdemo.app.services.caches.pass_cache import PassKey
 from vitdemo.app.services.result_cache import ResultCache
 from vitdemo.app.services.storage.picture_store import PictureStore
 from vitdemo.inside.neuron_peaks import NeuronPeaks
-from vitdemo.model.loaded import Model
-
-
-class PeakKey(NamedTuple):
-    picture: str
-    model: Model
-    patch_size: int | None
-    adapted: bool
 
 
 class PeakCache(ResultCache[NeuronPeaks]):
@@ -24,7 +16,7 @@ class PeakCache(ResultCache[NeuronPeaks]):
         self._pictures = pictures
         self._turn = asyncio.Lock()
 
-    async def get_or_await(self, key: PeakKey, make: Callable[[], Awaitable[NeuronPeaks]]) -> NeuronPeaks:
+    async def get_or_await(self, key: PassKey, make: Callable[[], Awaitable[NeuronPeaks]]) -> NeuronPeaks:
         """Makes one entry at a time for all visitors together, so that searches never fill the work queues."""
         if peaks := self.get(key):
             return peaks
