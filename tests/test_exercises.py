@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from benchmarks.harness import APP, ROOT, drop_files, server, settled
 from benchmarks.screen import scene_of
-from tests.test_talks import SCENE_TITLE, TALK_MENU, add_scene, saved
+from tests.helpers.talks import SCENE_TITLE, TALK_MENU, add_scene, saved
 from vitdemo import InputError
 from vitdemo.app.services.storage.talk_files import read_talk, read_talk_file
 

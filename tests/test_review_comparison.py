@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from torchvision import datasets, transforms
 
 import vitdemo
-from tests.helpers.labelled_pictures import always_answering, blotches, load_tiny, tiny_network
+from tests.helpers.labelled_pictures import always_answering, blotches, load_tiny, tiny_network, write_pictures
 from vitdemo.pictures.fingerprints import Fingerprints, TrainingFingerprints, fingerprint
 from vitdemo.review.fixes import mcnemar_test, paired_permutation_test
 
@@ -25,14 +25,6 @@ DATA = {"ant": ANTS, "bee": BEES}
 def models():
     """One always answers “ant”. The other always answers “bee”, and has its classes in the other order."""
     return always_answering(0, ["ant", "bee"]), always_answering(0, ["bee", "ant"])
-
-
-def write(folder, data=DATA):
-    for label, pictures in data.items():
-        (folder / label).mkdir(parents=True)
-        for number, picture in enumerate(pictures):
-            picture.save(folder / label / f"{number}.png")
-    return folder
 
 
 @settings(max_examples=30)
@@ -84,7 +76,7 @@ def test_a_comparison_on_a_models_training_pictures_says_so(models):
 
 
 def test_the_same_pictures_are_recognised_in_a_zip_and_under_each_models_own_transform(models, tmp_path):
-    folder = write(tmp_path / "data")
+    folder = write_pictures(tmp_path / "data", DATA)
     zipped = shutil.make_archive(tmp_path / "all", "zip", tmp_path, "data")
     assert len(vitdemo.evaluate(models[0], folder).compare(vitdemo.evaluate(models[1], zipped)).fixed) == 12
 
@@ -97,7 +89,7 @@ def test_the_same_pictures_are_recognised_in_a_zip_and_under_each_models_own_tra
     before = under(models[0], 32)
     assert len(before.compare(under(models[1], 40)).fixed) == 12
     shutil.rmtree(folder)
-    write(folder, {"ant": blotches(2, 3), "bee": blotches(12, 4)})
+    write_pictures(folder, {"ant": blotches(2, 3), "bee": blotches(12, 4)})
     with pytest.raises(vitdemo.InputError, match="same names stand for other pictures"):
         before.compare(under(models[1], 40))
 
@@ -125,7 +117,7 @@ def test_regressors_are_compared_by_their_errors_whatever_the_order_of_outputs(m
         network.head.bias.copy_(torch.tensor([*values.values()]))
         return vitdemo.evaluate(load_tiny(network, list(values), task="regression"), frame)
 
-    files = [str(file) for file in sorted(write(tmp_path).glob("*/*"))]
+    files = [str(file) for file in sorted(write_pictures(tmp_path, DATA).glob("*/*"))]
     frame = pd.DataFrame({"file": files, "age": [20.5] * 13 + [90.5], "mass": [3.5] * 14, "size": 1.5})
     before, after = answering(age=80.5, mass=3.5), answering(mass=3.5, age=30.5)
     found = before.compare(after)

@@ -11,6 +11,7 @@ from PIL import Image, ImageDraw
 
 import vitdemo
 from tests.helpers import DOG, FORMAT_1, PAIR, PARROT, TINY_RUN, model, write_classes
+from tests.helpers.labelled_pictures import write_pictures
 from vitdemo import InputError, Listener
 from vitdemo.metrics import ClassScore, cautions
 from vitdemo.pictures.fingerprints import Fingerprints, fingerprint
@@ -32,14 +33,6 @@ def photos(count, seed=0):
 def saved_again(picture, side=None):
     picture.resize((side or picture.width,) * 2).save(file := io.BytesIO(), "JPEG", quality=85)
     return Image.open(file)
-
-
-def write(folder, by_class):
-    for label, pictures in by_class.items():
-        (folder / label).mkdir(parents=True, exist_ok=True)
-        for picture in pictures:
-            picture.save(folder / label / f"{len(list((folder / label).iterdir()))}.png")
-    return folder
 
 
 def found_in(pictures, known, size=32):
@@ -70,7 +63,7 @@ def test_even_textures_and_one_fixed_camera_are_no_copies():
 
 
 def test_after_a_refit_only_new_pictures_count(tmp_path):
-    run = vitdemo.finetune(data := write(tmp_path / "data", photos(6)), tmp_path / "run", "vit-ti16")
+    run = vitdemo.finetune(data := write_pictures(tmp_path / "data", photos(6)), tmp_path / "run", "vit-ti16")
     taught = vitdemo.load(shutil.make_archive(tmp_path / "run", "zip", run.path))
     with pytest.raises(InputError, match="learned from all 12"):
         vitdemo.evaluate(taught, data)
@@ -82,9 +75,9 @@ def test_after_a_refit_only_new_pictures_count(tmp_path):
 
 
 def test_a_validation_split_stays_unseen_and_its_copies_do_not_count(tmp_path):
-    write(tmp_path / "data/train", photos(6))
-    write(tmp_path / "data/val", photos(2, seed=1))
-    write(tmp_path / "data/val", {"dog": [saved_again(crops(DOG, 1)[0], 90)]})
+    write_pictures(tmp_path / "data/train", photos(6))
+    write_pictures(tmp_path / "data/val", photos(2, seed=1))
+    write_pictures(tmp_path / "data/val", {"dog": [saved_again(crops(DOG, 1)[0], 90)]})
     record = vitdemo.finetune(tmp_path / "data", tmp_path / "run", "vit-ti16").record
     assert record.left_out == ["val/dog/2.png: It is a copy of “train/dog/0.png”, so it cannot test the result."]
     result = vitdemo.evaluate(vitdemo.load(tmp_path / "run", "fp32"), tmp_path / "data")
@@ -122,7 +115,7 @@ def test_other_pictures_under_the_same_names_cannot_resume_a_run(tmp_path):
 
 def test_a_test_split_without_labels_gives_way_to_the_validation_split(tmp_path):
     for split, label in (("train", "lorikeet"), ("val", "lorikeet"), ("test", "unknown")):
-        write(tmp_path / split, {label: crops(PARROT, len(split))})
+        write_pictures(tmp_path / split, {label: crops(PARROT, len(split))})
     assert len(vitdemo.evaluate(model(), tmp_path).labels) == len("val")
 
 

@@ -13,18 +13,11 @@ from torchvision import datasets, transforms
 
 import vitdemo
 from tests.helpers import DOG, PAIR, PARROT, close, model
-from tests.helpers.labelled_pictures import always_answering, blotches, load_tiny, tiny_network
+from tests.helpers.labelled_pictures import always_answering, blotches, load_tiny, tiny_network, write_pictures
 from vitdemo.review.scoring.picture_reader import Reader
 from vitdemo.review.similar import label_doubts
 
 COLOURS = {"red": (200, 40, 40), "green": (40, 200, 40), "blue": (40, 40, 200)}
-
-
-def write(folder, **pictures):
-    for label, group in pictures.items():
-        (folder / label).mkdir(parents=True, exist_ok=True)
-        for number, picture in enumerate(group):
-            picture.save(folder / label / f"{number}.png")
 
 
 def tinted(colour, count, seed=0):
@@ -38,8 +31,8 @@ def ours():
 
 @pytest.fixture
 def data(tmp_path):
-    write(tmp_path / "train", ant=blotches(6, 1), bee=blotches(6, 2))
-    write(tmp_path / "test", ant=blotches(2, 3), bee=blotches(2, 4))
+    write_pictures(tmp_path / "train", {"ant": blotches(6, 1), "bee": blotches(6, 2)})
+    write_pictures(tmp_path / "test", {"ant": blotches(2, 3), "bee": blotches(2, 4)})
     return tmp_path
 
 
@@ -163,7 +156,7 @@ def test_a_class_with_few_pictures_is_not_doubtful_for_being_small():
 
 
 def test_a_regressor_gives_true_values_and_doubts_a_wrong_one(tmp_path):
-    write(tmp_path, grey=[Image.new("RGB", (32, 32), (level, 90, 255 - level)) for level in range(0, 240, 4)])
+    write_pictures(tmp_path, {"grey": [Image.new("RGB", (32, 32), (red, 90, 255 - red)) for red in range(0, 240, 4)]})
     frame = pd.DataFrame({"file": [str(tmp_path / f"grey/{each}.png") for each in range(60)], "red": np.arange(60) / 2})
     frame.loc[30, "red"] = 500.5
     review = vitdemo.evaluate(load_tiny(tiny_network(1), ["red"], task="regression"), frame)

@@ -16,7 +16,7 @@ from benchmarks.harness import ROOT, drop_files, open_tab, settled
 from benchmarks.screen import SETTLED, scene_of
 from tests.helpers.pages import point, upload
 from tests.helpers.scenes import GO_TO, SHAPES, photo, random_scene
-from tests.test_talks import TALK_MENU, add_scene, saved
+from tests.helpers.talks import TALK_MENU, add_scene, saved
 from vitdemo.app.services.storage.talk_files import read_talk_file
 from vitdemo.pictures import open_picture
 

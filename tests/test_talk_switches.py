@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from benchmarks.harness import ROOT, drop_files, settled
-from tests.test_talks import STATUS, TALK_MENU, add_scene, saved
+from tests.helpers.talks import STATUS, TALK_MENU, add_scene, saved
 from vitdemo.app.services.storage.talk_files import read_talk_file
 
 FIXTURE = ROOT / "tests/fixtures/talk-format-3.talk"

@@ -14,6 +14,7 @@ from benchmarks.screen import scene_of
 from tests.helpers import DOG
 from tests.helpers.hosts import LOGIN, MODELS, mounted
 from tests.helpers.pages import log_in
+from tests.helpers.talks import SCENE_TITLE, STATUS, TALK_MENU, add_scene, saved
 from vitdemo import InputError
 from vitdemo.app import limits
 from vitdemo.app.services.storage.talk_files import TOUR, read_talk, read_talk_file
@@ -21,19 +22,6 @@ from vitdemo.app.services.storage.talk_files import TOUR, read_talk, read_talk_f
 FIXTURE = ROOT / "tests/fixtures/talk-format-1.talk"
 WITH_EXACT_PHOTOS = ROOT / "tests/fixtures/talk-format-1-exact-photos.talk"
 TITLE = "My </script> <b>dog</b>"
-SCENE_TITLE, TALK_MENU, STATUS = "[data-part=sceneTitle]", "[data-part=talkTitle]", "[data-part=talkStatus]"
-
-
-def add_scene(page, count):
-    page.keyboard.press("t")
-    expect(page.locator(TALK_MENU)).to_have_text(f"Talk ({count})")
-
-
-def saved(page, button, path):
-    with page.expect_download() as download:
-        page.get_by_role("button", name=button, exact=True).click()
-    download.value.save_as(path)
-    return path
 
 
 def assert_plays(page):

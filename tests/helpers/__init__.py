@@ -19,8 +19,8 @@ from vitdemo.model.trace import LayerTrace, Trace
 DOG, PAIR, PARROT = (EXAMPLES_FOLDER / f"{name}.jpg" for name in ("dog", "cat-and-goldfish", "parrot"))
 TABBY, GOLDFISH = 281, 1
 VISITOR = {"X-Visitor": "v" * 20}
-FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "run-format-1"
-FORMAT_2 = FORMAT_1.with_name("run-format-2")
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+FORMAT_1, FORMAT_2 = FIXTURES / "run-format-1", FIXTURES / "run-format-2"
 TINY_RUN = {"width": 8, "depth": 1, "heads": 1, "patch_size": 16}
 
 

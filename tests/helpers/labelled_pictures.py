@@ -15,6 +15,15 @@ SIDE = 32
 MEAN, STD = (0.4, 0.5, 0.6), (0.2, 0.25, 0.3)
 
 
+def write_pictures(folder, by_class):
+    """Adds the pictures of each class to its folder, numbered after those that are there."""
+    for label, pictures in by_class.items():
+        (folder / label).mkdir(parents=True, exist_ok=True)
+        for picture in pictures:
+            picture.save(folder / label / f"{len(list((folder / label).iterdir()))}.png")
+    return folder
+
+
 def write_animals(folder):
     """ImageNet's classes as people name their folders. Two pictures are in the wrong one."""
     files = {
