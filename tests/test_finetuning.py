@@ -59,6 +59,22 @@ def test_a_stopped_run_keeps_its_best_weights(tmp_path, monkeypatch):
     assert (len(result.labels), result.accuracy) == (2, run.record.history[-1].val_accuracy)
 
 
+def test_ctrl_c_in_python_saves_the_best_weights_and_still_interrupts(tmp_path, monkeypatch):
+    errors, weights = iter([0.5, 0.2, 0.4]), []
+    monkeypatch.setattr("vitdemo.training.early_stopping._errors", lambda *_: torch.tensor([next(errors)]))
+
+    def press_after_two_rounds(_):
+        if len(weights) == 3:
+            raise KeyboardInterrupt
+
+    listener = Listener(press_after_two_rounds, lambda run: weights.append(run.tensors("weights")))
+    with pytest.raises(KeyboardInterrupt):
+        vitdemo.finetune({"a": noise(12, 0), "b": noise(12, 1)}, tmp_path, tiny_vit(), listener=listener)
+    run = Run.open(tmp_path)
+    torch.testing.assert_close(run.tensors("weights"), weights[1])
+    assert "keeps its best weights" in run.record.remarks[-1]
+
+
 @pytest.mark.parametrize(
     ("accuracy", "side", "input_size"),
     [(0.55, 64, 224), (0.9, 64, 112), (0.9, 300, 160)],

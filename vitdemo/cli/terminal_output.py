@@ -57,7 +57,8 @@ def _print_classes(record: "Record") -> None:
 def _print_report(run: "Run") -> None:
     now = run.record.history[-1]
     trained = "" if now.train_loss is None else f"{now.train_loss:.3f}  {now.train_accuracy:8.1%}"
-    _print_lines(f"{now.epoch:7.1f}  {now.seconds:7.0f}  {trained:>20}  {now.val_loss:15.3f}  {now.val_accuracy:8.1%}")
+    epoch = "final" if now.train_loss is None and now.step else f"{now.epoch:.1f}"  # This row tests the saved model.
+    _print_lines(f"{epoch:>7}  {now.seconds:7.0f}  {trained:>20}  {now.val_loss:15.3f}  {now.val_accuracy:8.1%}")
 
 
 def _print_result(run: "Run") -> None:

@@ -6,13 +6,14 @@ of the weights has the same steadying effect at any moment, and that average is 
 
 import copy
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
-from vitdemo.loading.saved_runs import Point
+from vitdemo.loading.saved_runs import Point, Run
 from vitdemo.metrics import Evaluation
 from vitdemo.model.traced_vit import TracedViT
 from vitdemo.training.finetuning_job import FinetuningJob
@@ -30,6 +31,7 @@ LEAST_PROGRESS = 0.005  # A round must lower the held-out error by this much to 
 # Few held-out pictures can hide progress. So a round is forgiven if it multiplies the training loss by this or less.
 STILL_LEARNING = 0.85
 LOGIT_SCALES = (1, 1.5, 2, 3)
+SCORE_CAUTION = "The held-out pictures helped to choose the weights, so the score may be a little high."
 
 
 class Checkpoint(NamedTuple):
@@ -54,7 +56,7 @@ def adapt(job: FinetuningJob, network: TracedViT, start: float, end: float) -> C
     average = copy.deepcopy(network).eval()
     # A round is an epoch of a small set. For a larger set, it grows with the square root of the number of pictures.
     round_steps = round(min(len(train), 12 * math.sqrt(len(train))) / recipe.batch_size)
-    patience = PATIENCE + (len(train) < FEW_PICTURES)
+    patience, last_step = PATIENCE + (len(train) < FEW_PICTURES), REPORTS * round_steps
     update_average = get_ema_multi_avg_fn(1 - 1 / (1 + round_steps / 2))
 
     def progress(step: int) -> float:
@@ -69,37 +71,39 @@ def adapt(job: FinetuningJob, network: TracedViT, start: float, end: float) -> C
         errors = _errors(labels, logits)
         return Checkpoint(average, point, processes.mean(float(errors.sum())), errors)
 
+    job.run.record.remarks.append(SCORE_CAUTION)
     latest = test_and_save(0)
     best = copy.deepcopy(latest)
     batches = training_batches(train, recipe, processes)
     step, gains, misses, pace, previous_loss = 0, 0, 0, 1.0, math.inf
-    while misses < patience + gains // GAINS_FOR_PATIENCE and step < REPORTS * round_steps and not job.should_stop():
-        tally = torch.zeros(3, device=processes.device)
-        for _ in range(round_steps):
-            step += 1
-            tally += optimiser.gradients(*next(batches))
-            optimiser.descend_at(pace * min(1, step / WARM_UP_STEPS))
-            update_average([*average.parameters()], [*network.parameters()], step)
-            job.listener.on_step(progress(step))
-            if job.should_stop():
+    try:
+        while misses < patience + gains // GAINS_FOR_PATIENCE and step < last_step and not job.should_stop():
+            tally = torch.zeros(3, device=processes.device)
+            for _ in range(round_steps):
+                step += 1
+                tally += optimiser.gradients(*next(batches))
+                optimiser.descend_at(pace * min(1, step / WARM_UP_STEPS))
+                update_average([*average.parameters()], [*network.parameters()], step)
+                job.listener.on_step(progress(step))
+                if job.should_stop():
+                    break
+            loss, right, trained = processes.total(tally)
+            if not math.isfinite(loss):
+                latest = best
                 break
-        loss, right, trained = processes.total(tally)
-        if not math.isfinite(loss):
-            latest = best
-            break
-        for averaged, current in zip(average.buffers(), network.buffers(), strict=True):  # BatchNorm's statistics
-            averaged.copy_(current)
-        latest = test_and_save(step, loss / trained, right / trained)
-        if latest.error < best.error - LEAST_PROGRESS:
-            gains, misses = gains + 1, 0
-        elif loss / trained > STILL_LEARNING * previous_loss:
-            misses, pace = misses + 1, pace / 2
-        previous_loss = loss / trained
-        if latest.error < best.error:
-            best = copy.deepcopy(latest)
-    job.run.record.remarks.append(
-        "The held-out pictures helped to choose the weights, so the score may be a little high."
-    )
+            for averaged, current in zip(average.buffers(), network.buffers(), strict=True):  # BatchNorm's statistics
+                averaged.copy_(current)
+            latest = test_and_save(step, loss / trained, right / trained)
+            if latest.error < best.error - LEAST_PROGRESS:
+                gains, misses = gains + 1, 0
+            elif loss / trained > STILL_LEARNING * previous_loss:
+                misses, pace = misses + 1, pace / 2
+            previous_loss = loss / trained
+            if latest.error < best.error:
+                best = copy.deepcopy(latest)
+    except KeyboardInterrupt:  # It may have come in the middle of a save, so the record is read again.
+        replace(job, run=Run.open(job.run.path)).finish_stopped(best.network, best.point)
+        raise
     return best if job.should_stop() or processes.mean(_is_clearly_worse(latest, best)) else latest
 
 
