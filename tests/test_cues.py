@@ -60,6 +60,26 @@ def test_a_mistake_under_a_change_is_explained_as_it_was_scored(name):
     assert CHANGES[name].phrase in repr(review)
 
 
+def test_a_review_refuses_further_passes_while_the_weights_differ():
+    review = vitdemo.evaluate(load_tiny(tiny_network(2), ["a", "b"]), DATA)
+    grey, mistake, bias = review.under("grey"), review.mistakes()[0], review.model.network.head.bias
+    before = bias.clone()
+    bias[0] += 1
+    for ask in (
+        lambda: review.cues("a"),
+        lambda: grey.cues("a"),
+        lambda: review.under("blur"),
+        lambda: review.shortcut("a"),
+        lambda: review.explain(mistake),
+        lambda: grey.logits,
+        review.findings,
+    ):
+        with pytest.raises(vitdemo.InputError, match="have changed since this review"):
+            ask()
+    bias.copy_(before)
+    assert review.explain(mistake).top(1)[0].probability == pytest.approx(mistake.probability, abs=1e-5)
+
+
 def test_changes_follow_one_another_and_reach_normalised_tensors():
     review = tiny_review()
     close(review.under("mirror").under("mirror").logits, review.logits)

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image, ImageDraw
+from playwright.sync_api import expect
 from torch.utils.data import DataLoader, Subset, SubsetRandomSampler, TensorDataset
 from torchvision import datasets, transforms
 from typer.testing import CliRunner
@@ -167,3 +168,25 @@ def test_the_command_and_its_report(tmp_path, browser):
         assert page.locator(".gallery button").count() == 1
         page.get_by_role("button", name="Cues").click()
         assert "accuracy goes from" in page.locator(".mean-map .verdict").inner_text() and not asked
+
+
+def test_a_note_names_an_assumed_crop_also_after_saving(tmp_path):
+    def is_noted(ours):
+        return "crop is assumed" in " ".join(vitdemo.evaluate(ours, {"a": blotches(1), "b": blotches(1, 1)}).notes)
+
+    only_normalisation = vitdemo.load(tiny_network(2), labels=["a", "b"], preprocessing=vitdemo.Preprocessing(0.5, 0.5))
+    only_normalisation.save(tmp_path)
+    assert is_noted(vitdemo.load(tiny_network(2), labels=["a", "b"])) and is_noted(only_normalisation)
+    assert is_noted(vitdemo.load(tmp_path)) and not is_noted(vitdemo.load(tmp_path, preprocessing=SQUEEZING))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("names", "heads"), [("01", ["0", "1", "0", "1"]), (("ant", "bee"), ["1", "2", "1 ant", "2 bee"])]
+)
+def test_the_confusion_matrix_numbers_only_long_names(browser, tmp_path, names, heads):
+    data = {name: blotches(1, seed) for seed, name in enumerate(names)}
+    vitdemo.evaluate(load_tiny(tiny_network(2), list(names)), data).save(tmp_path / "report.html")
+    with browser.new_page() as page:
+        page.goto((tmp_path / "report.html").as_uri())
+        expect(page.locator(".confusion :is(.number:not(.corner), th)")).to_have_text(heads)

@@ -92,7 +92,7 @@ def load(
         )
     if preprocessing:
         model.preprocessing = preprocessing.over(model.preprocessing)
-        model.provenance = replace(model.provenance, is_preprocessing_assumed=False, preprocessing_fault=None)
+        model.provenance = model.provenance.with_given(preprocessing)
     check_unambiguous(model)
     if names is not None and model.task.gives_values:
         model.labels = output_names(names, len(model.labels))

@@ -59,6 +59,7 @@ class ModelRecord(_ConfigRecord):
     cnn: CNNConfig | None = None  # Only older records hold their config here.
     preprocessing: Preprocessing
     is_preprocessing_assumed: bool
+    is_crop_assumed: bool = False
     labels: tuple[Text, ...]
     multi_label: bool
     has_one_logit: bool
@@ -98,6 +99,7 @@ def save_model(model: Model, folder: Path, overwrite: bool) -> None:
         **{model.family.key: model.config},
         preprocessing=model.preprocessing,
         is_preprocessing_assumed=provenance.is_preprocessing_assumed,
+        is_crop_assumed=provenance.is_crop_assumed,
         labels=model.labels,
         multi_label=model.multi_label,
         has_one_logit=model.task is Task.BINARY,
@@ -183,6 +185,7 @@ def _model_of(record: ModelRecord, name: str, folder: Path) -> Model:
         learned=TrainingFingerprints(Fingerprints(**groups["learned"]), record.remembers_all),
         library_resizing=LibraryResizing(**vars(resizing), table=table) if resizing else None,
         is_preprocessing_assumed=record.is_preprocessing_assumed,
+        is_crop_assumed=record.is_crop_assumed,
         remarks=record.remarks,
     )
     return Model(

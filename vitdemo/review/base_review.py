@@ -37,6 +37,19 @@ class BaseReview(SearchingReview, ABC):
     @abstractmethod
     def notes(self) -> list[str]: ...
 
+    @property
+    def _assumptions(self) -> list[str]:
+        """Returns the model's assumptions, and that of its crop. Only a review uses the crop by default."""
+        notes, own = list(self.model.assumptions), self.model.preprocessing
+        is_prepared = self.reader.normalised or all(each.is_resized or each.is_normalised for each in self.pictures)
+        if self.model.provenance.assumes_crop and not is_prepared and not own.squeezes_all:
+            notes.append(
+                f"The model’s crop is assumed (crop_fraction={own.crop_fraction or 1:.3g}), and it can cut off a "
+                "picture’s edges. If the model was trained on whole pictures, load it with "
+                'Preprocessing(mean, std, crop_fraction=1, crop_mode="squash").'
+            )
+        return notes
+
     @abstractmethod
     def rescoring_steps(self: R, reader: Reader, *remarks: str) -> Generator[int, None, R]:
         """Scores the same pictures as another reader prepares them, and returns that review with more remarks.

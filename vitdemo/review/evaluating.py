@@ -16,6 +16,7 @@ from vitdemo.data.table_options import TableOptions
 from vitdemo.errors import InputError, check_choice, check_type
 from vitdemo.files.downloads import Progress
 from vitdemo.model.loaded import Model
+from vitdemo.model.model_state import ModelState
 from vitdemo.pictures.fingerprints import Fingerprints, fingerprint
 from vitdemo.review.result import Review
 from vitdemo.review.scoring.choosing_splits import ScoredOn, first_split_with_values, in_order_of_preference, outputs_of
@@ -77,6 +78,7 @@ def reviewer_for(reader: Reader, splits: list[LazySplit], on: ScoredOn) -> "Revi
     Both take long, so both are generators: run `choosing_steps` to its end, and then `steps`.
     """
     check_choice("kind of picture to score on", on, ("unseen", "training"))
+    reader = replace(reader, state=ModelState(reader.model))
     return (ValueReviewer if reader.model.task.gives_values else ClassReviewer)(reader, splits, on)
 
 

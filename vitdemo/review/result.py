@@ -114,7 +114,7 @@ class Review(BaseReview, Evaluation):
     @property
     def notes(self) -> list[str]:
         on_the_score = super(BaseReview, self).notes  # These are the notes of `Evaluation`.
-        notes = [*self.remarks, *on_the_score, *self.model.assumptions]
+        notes = [*self.remarks, *on_the_score, *self._assumptions]
         if self.model.multi_label:
             notes.append("The model is multi-label. A picture counts as right if its own label has the top score.")
         return notes

@@ -116,7 +116,7 @@ class ValueReview(BaseReview):
                 notes.append("The model does no better, so check that it was trained on values in this unit.")
         if len(self.pictures) < ENOUGH_PICTURES:
             notes.append("There are too few pictures for a reliable score.")
-        return [*notes, *self.remarks, *SCORED_ON_NOTES[self.scored_on], *self.model.assumptions]
+        return [*notes, *self.remarks, *SCORED_ON_NOTES[self.scored_on], *self._assumptions]
 
     def mistakes(self, count: int | None = None) -> list[ValueAnswer]:
         """Returns up to `count` pictures, the one with the largest error first."""

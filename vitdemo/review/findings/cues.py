@@ -85,6 +85,7 @@ def passes_for_cues(pictures: int) -> int:
 
 def cue_steps(review: "Review", target: int) -> Iterator[Findings[Cue]]:
     """Yields the cues so far, after each picture or batch."""
+    review.reader.check_model()
     return _CueSearch(review, target).steps()
 
 

@@ -5,7 +5,7 @@ A picture is read again whenever it is needed, so memory does not grow with the 
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
 import torch
@@ -20,6 +20,7 @@ from vitdemo.explaining.preparing import Prepared, prepare
 from vitdemo.explaining.view import View
 from vitdemo.model.hardware import map_over_cores
 from vitdemo.model.loaded import Model
+from vitdemo.model.model_state import ModelState
 from vitdemo.pictures import MAX_PIXELS, PictureSource, open_picture
 from vitdemo.pictures.arrays import FloatsOutOfRange
 from vitdemo.pictures.edits import EditGrid, Edits, erase
@@ -59,15 +60,24 @@ class Reader:
     changes: tuple[PictureFunction, ...] = ()  # They are made in this order, before the picture is cropped.
     reads_full_size: bool = False  # A user's function may count in pixels, so a large picture is not shrunk for it.
     holes: tuple[Holes, ...] = ()
+    state: ModelState | None = field(default=None, compare=False)  # the weights and hooks that the review is of
 
     @property
     def untouched(self) -> "Reader":
         """The same reader without any edit or change."""
-        return Reader(self.model, self.normalised, self.on_all_cores)
+        return Reader(self.model, self.normalised, self.on_all_cores, state=self.state)
 
     @property
     def is_untouched(self) -> bool:
         return self == self.untouched
+
+    def check_model(self) -> None:
+        """Refuses to run a model that has changed, because its new answers would be compared with the old ones."""
+        if self.state and self.state.has_changed:
+            raise InputError(
+                f"The weights or hooks of {self.model.title} have changed since this review was made, so a further "
+                "pass would describe another model. Evaluate the model again."
+            )
 
     def prepare(self, picture: LabelledPicture) -> Prepared:
         prepared = self._framed(picture)
@@ -106,6 +116,7 @@ class Reader:
         return self.model.preprocessing.normalise(to_tensor(picture).to(self.model.device))
 
     def explain(self, picture: LabelledPicture, opening_view: View | None = None) -> Explanation:
+        self.check_model()
         return explanation_of(self.prepare(picture).run(self.edits), opening_view)
 
     def map(self, work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
@@ -122,6 +133,7 @@ class Reader:
 
         It returns the indices of those that could be read, their outputs, and "name: reason" for each of the others.
         """
+        self.check_model()
         identities = {}
 
         def prepare_one(place: int) -> Prepared:

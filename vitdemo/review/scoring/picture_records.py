@@ -14,8 +14,6 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from vitdemo.errors import InputError
-from vitdemo.model.loaded import Model
-from vitdemo.model.model_state import ModelState
 from vitdemo.pictures import PictureSource, open_picture
 from vitdemo.pictures.fingerprints import SKETCH_SIDE, Fingerprints
 
@@ -80,16 +78,12 @@ class PictureRecords:
     digests: Tensor  # These two are the parts of the pictures' fingerprints.
     sketches: Tensor
     embeddings: Tensor | None  # [pictures, D] at length 1, or None if they are not kept
-    model_state: ModelState | None = None  # the weights that gave the embeddings
 
     @staticmethod
-    def empty(count: int, embedded_by: Model | None) -> "PictureRecords":
-        """Without a model, the records keep no embeddings."""
+    def empty(count: int, keeps_embeddings: bool) -> "PictureRecords":
         contents, digests = (torch.zeros(count, dtype=torch.int64) for _ in range(2))
         sketches = torch.zeros(count, SKETCH_SIDE**2, dtype=torch.uint8)
-        if embedded_by is None:
-            return PictureRecords(contents, digests, sketches, None)
-        return PictureRecords(contents, digests, sketches, torch.zeros(count, 0), ModelState(embedded_by))
+        return PictureRecords(contents, digests, sketches, torch.zeros(count, 0) if keeps_embeddings else None)
 
     @staticmethod
     def of(outputs: Sequence[PictureOutput]) -> "PictureRecords":
@@ -109,7 +103,7 @@ class PictureRecords:
     def __getitem__(self, places: list[int] | Tensor) -> "PictureRecords":
         embeddings = None if self.embeddings is None else self.embeddings[places]
         columns = self.contents[places], self.digests[places], self.sketches[places]
-        return PictureRecords(*columns, embeddings, self.model_state)
+        return PictureRecords(*columns, embeddings)
 
     def __setitem__(self, places: list[int], rows: "PictureRecords") -> None:
         self.contents[places], self.digests[places], self.sketches[places] = rows.contents, rows.digests, rows.sketches

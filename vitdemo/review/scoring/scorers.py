@@ -41,7 +41,7 @@ class Scorer(ABC):
         self.reader, self.pictures, self._columns = reader, pictures, empty_columns
         self.failures: list[str] = []  # "name: reason", for each picture that cannot be read
         self._is_scored = torch.zeros(len(pictures), dtype=torch.bool)
-        self._records = PictureRecords.empty(len(pictures), reader.model if reader.is_untouched else None)
+        self._records = PictureRecords.empty(len(pictures), keeps_embeddings=reader.is_untouched)
 
     @abstractmethod
     def _score(self, places: list[int], logits: Tensor) -> Columns:

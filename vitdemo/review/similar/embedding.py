@@ -14,7 +14,6 @@ from vitdemo.data.sources import DataSource, open_splits
 from vitdemo.data.table_options import TableOptions
 from vitdemo.errors import InputError
 from vitdemo.model.loaded import Model
-from vitdemo.model.model_state import ModelState
 from vitdemo.pictures.arrays import Array
 from vitdemo.review.scoring.choosing_splits import first_split_with_values, in_order_of_preference
 from vitdemo.review.scoring.picture_reader import Reader
@@ -50,8 +49,8 @@ def training_pictures(data: DataSource, options: TableOptions, model: Model) -> 
 class Embedder:
     """Knows a picture by its content, so it notices a changed file, and finds a renamed or relabelled one again."""
 
-    def __init__(self, reader: Reader, state: ModelState | None) -> None:
-        self.reader, self._state = replace(reader, normalised=False), state or ModelState(reader.model)
+    def __init__(self, reader: Reader) -> None:
+        self.reader = replace(reader, normalised=False)
         self._arrays_are_normalised = reader.normalised  # The data to search may be files, which never are.
         self._known: dict[Key, tuple[PictureRecords, int]] = {}  # where each picture's row is
         self._last: tuple[Any, EmbeddedPictures] | None = None  # the last listing, with its labels already checked
@@ -98,7 +97,10 @@ class Embedder:
         self, pictures: list[LabelledPicture], keys: list[Key], failures: list[str]
     ) -> Generator[float, None, tuple[PictureRecords, list[bool]]]:
         """Returns the records of the pictures that can be read, and which those are. It adds to `failures`."""
-        records, is_read = PictureRecords.empty(len(pictures), self.reader.model), [key in self._known for key in keys]
+        records, is_read = (
+            PictureRecords.empty(len(pictures), keeps_embeddings=True),
+            [key in self._known for key in keys],
+        )
         copied = defaultdict[PictureRecords, list[int]](list)
         for place in (place for place, is_known in enumerate(is_read) if is_known):
             copied[self._known[keys[place]][0]].append(place)
@@ -106,8 +108,7 @@ class Embedder:
             records[places] = source[[self._known[keys[place]][1] for place in places]]
         for places in copied.values():
             self.remember(pictures, records, places)  # This frees the older records.
-        if new := [place for place, is_known in enumerate(is_read) if not is_known]:
-            self.check_model()
+        new = [place for place, is_known in enumerate(is_read) if not is_known]
         batches, done = self.reader.batches(new), 0
         for places, outputs, failed in self.reader.map(lambda batch: self.reader.run(pictures, batch), batches):
             if places:
@@ -123,13 +124,6 @@ class Embedder:
             raise InputError(f"None of the pictures can be read. {failures[-1]}")
         _check_width(records, self.reader.model)
         return records if all(is_read) else records[torch.tensor(is_read)], is_read
-
-    def check_model(self) -> None:
-        if self._state.has_changed:
-            raise InputError(
-                f"The weights or hooks of {self.reader.model.title} have changed since this review was made, so new "
-                "embeddings cannot be compared with the review’s. Evaluate the model again."
-            )
 
 
 def _key(picture: LabelledPicture, content: int) -> Key:

@@ -76,7 +76,7 @@ class SearchingReview:
 
     @lazy
     def _embedder(self) -> Embedder:
-        embedder = Embedder(self.reader.untouched, self.records.model_state)
+        embedder = Embedder(self.reader.untouched)
         pictures = [each._replace(is_normalised=each.is_normalised or self.reader.normalised) for each in self.pictures]
         embedder.remember(pictures, self.records, range(len(pictures)))
         return embedder
@@ -87,7 +87,6 @@ class SearchingReview:
             raise InputError("The first argument must be an item of this review’s mistakes().")
         record = self.records[[place]]
         if record.embeddings is None:  # A review of changed pictures keeps none.
-            self._embedder.check_model()
             _, outputs, failures = self.reader.run(self.pictures, [place])
             if failures:
                 raise InputError(f"A picture can no longer be read. {failures[0]}")
