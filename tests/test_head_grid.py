@@ -8,7 +8,7 @@ import torch
 from playwright.sync_api import expect
 
 import vitdemo
-from benchmarks.harness import API, ROOT, drag_finger, open_tab
+from benchmarks.harness import API, ROOT, drag_finger, open_more_options, open_tab
 from benchmarks.screen import assert_librarys_answer, read_screen, scene_of
 from tests.helpers import model
 from tests.helpers.pages import PHONE, UNLABELLED, click, drawn, fits, open_link, place, point
@@ -209,3 +209,18 @@ def test_an_exported_file_has_every_head(visit, tmp_path):
     page.get_by_label("Attention head").select_option(label="2")
     page.mouse.move(1, 1)
     assert drawn(page, ".stage canvas") == before
+
+
+@pytest.mark.slow
+def test_the_bar_stays_in_view_under_more_options(visit):
+    page = visit("?model=vit-ti16&heads-off=1.1,12.2", viewport={"width": 1280, "height": 660})
+    open_more_options(page)
+    assert page.eval_on_selector(".explore .answers", "column => (column.scrollTop = 999, column.scrollTop)") > 50
+    page.locator(BAR).get_by_role("button", name="Switch all on").hover(timeout=1000, trial=True)
+    assert page.eval_on_selector(".explore .answers", "column => column.scrollTop") > 50
+
+
+@pytest.mark.slow
+def test_compare_names_an_edit_and_leaves_the_switches_to_the_bar(visit):
+    page = visit("?model=vit-ti16&heads-off=1.1&shuffle=1&tab=compare&beside=vit-ti16*32")
+    expect(page.locator(".compare").get_by_text("The patches are shuffled.", exact=True).first).to_be_visible()

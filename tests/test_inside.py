@@ -138,3 +138,12 @@ def test_a_click_keeps_a_patch_or_a_layer_and_pointing_keeps_nothing(revisit):
 def test_exports_are_vectors(client, question, scene, words):
     file = base64.b64decode(ask(client, question, model="vit-ti16", export="svg", **scene)["file"]).decode()
     assert words in file and "<path" in file
+
+
+@pytest.mark.slow
+def test_a_model_without_classes_has_no_steps_on_its_logits(visit):
+    page = visit("?model=dinov2-s&tab=inside&step=9&substep=3")
+    expect(page.locator(".inside h3")).to_have_text("9. The answer")
+    expect(page.locator(".inside :is(.substeps, .words > .link):visible")).to_have_count(0)
+    page.get_by_role("button", name="Next").click()
+    expect(page.locator(".inside")).to_have_attribute("data-step", "10")

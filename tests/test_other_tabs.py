@@ -39,7 +39,7 @@ def test_train_stop_reload_download_and_explore(visit, tmp_path):
     page.get_by_label("Attention heads", exact=True).last.fill("4")
     page.get_by_label("Train for").select_option("1 min")
     page.get_by_role("button", name="Train", exact=True).click()
-    expect(page.locator(".counts li").first).to_have_text("disc above 1500 for training, 100 held out", timeout=60_000)
+    expect(page.locator(".counts li").first).to_have_text("disc above: 1500 for training, 100 held out", timeout=60_000)
     page.wait_for_function("document.querySelector('[data-part=moment]').max >= 1")
     page.reload()
     page.get_by_role("button", name="Stop and save").click()

@@ -54,6 +54,37 @@ def test_the_presenter_view_shows_a_test_and_its_bar_covers_nothing(phone):
     )
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("scene", ["", "view=attention", "tab=compare", "tab=inside"])
+def test_leave_has_a_row_of_its_own_in_the_presenter_view(phone, scene):
+    page = phone(f"{scene}&present=on")
+    assert_in_view(page, ".talk-bar .leave")
+    page.eval_on_selector(".vd.page", "page => page.scrollTo(0, page.scrollHeight)")
+    leave, tab = page.locator(".talk-bar .leave").bounding_box(), page.locator(READY).bounding_box()
+    assert tab["y"] + tab["height"] <= leave["y"]
+
+
+@pytest.mark.slow
+def test_the_tour_has_a_large_picture_on_a_small_phone(visit):
+    page = visit(**PHONE | {"viewport": {"width": 360, "height": 640}})
+    page.get_by_role("button", name="Take the tour").tap()
+    page.wait_for_selector(f".presenting{READY}")
+    assert page.locator(STAGE).bounding_box()["height"] > 200
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("title", "box"), [("Inside", ".inside .figures"), ("Compare", ".column .stage")])
+def test_a_tab_says_that_it_is_loading_until_its_first_answer(visit, title, box):
+    page = visit("?model=vit-ti16&beside=vit-ti16*32", metered=True, **PHONE)
+    text = "box => getComputedStyle(box, '::after').content"
+    page.route("**/ask/**", lambda _: None)
+    page.get_by_role("tab", name=title).tap()
+    assert "Loading" in page.eval_on_selector(box, text)
+    page.unroute("**/ask/**")  # This also lets the held requests go.
+    settled(page, title.lower())
+    assert "Loading" not in page.eval_on_selector(box, text)
+
+
 def test_the_choice_and_its_result_are_in_view_together(phone):
     page = phone()
     assert_in_view(page, ".explore .examples button:first-child", ".explore .model", ".sizes", STAGE, ".explore .class")

@@ -32,6 +32,7 @@ class StepListing(TypedDict):
     depends_on: list[str]
     substeps: list[LinkedStep]
     aside: LinkedStep | None
+    details_need_classes: bool
 
 
 class PhotoCredit(TypedDict):
@@ -103,6 +104,7 @@ def page_setup(services: Services, is_whole_page: bool) -> Setup:
                 depends_on=list(step.depends_on),
                 substeps=[_linked(substep) for substep in step.substeps],
                 aside=step.aside and _linked(step.aside),
+                details_need_classes=step.details_need_classes,
             )
             for step in STEPS
         ],

@@ -106,6 +106,11 @@ def size_note(explanation: Explanation) -> str:
 
 def edit_note(explanation: Explanation) -> str:
     """Says how the picture and the model were edited. It is empty if there are no edits."""
+    return f"{input_note(explanation)} {switch_note(explanation)}".strip()
+
+
+def input_note(explanation: Explanation) -> str:
+    """Says how the picture and its position embeddings were edited."""
     edits, notes = pass_of(explanation).edits, []
     (right, down), erased = edits.shift, len(set(edits.erased))
     if right:
@@ -119,7 +124,7 @@ def edit_note(explanation: Explanation) -> str:
     if not edits.positions:
         is_ours = explanation.model.capabilities.tokens
         notes.append("The position embeddings are turned off." if is_ours else "This model keeps its positions.")
-    return " ".join([*notes, switch_note(explanation)]).strip()
+    return " ".join(notes)
 
 
 def switch_note(explanation: Explanation) -> str:

@@ -74,7 +74,7 @@ class ViewerPayload(EncodedMaps):
     size_note: str
     is_size_note_a_warning: bool
     edit_note: str
-    switch_note: str  # This part of the edit note is about heads, layers and neurons.
+    input_note: str  # the edit note without the heads, layers and neurons that are switched off
     credit_note: str
     sinks_note: str
     captions: list[tuple[str, str]]  # Each layer has a caption for the class token's map, and one for a patch's map.
@@ -205,7 +205,7 @@ def viewer_payload(explanation: Explanation, view: View) -> ViewerPayload:
         "size_note": captions.size_note(explanation),
         "is_size_note_a_warning": captions.does_worse_at_this_size(explanation),
         "edit_note": captions.edit_note(explanation),
-        "switch_note": captions.switch_note(explanation),
+        "input_note": captions.input_note(explanation),
         "credit_note": captions.credit_note(explanation),
         "sinks_note": captions.sinks_note(explanation, view),
         "captions": [

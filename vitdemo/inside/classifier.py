@@ -68,7 +68,7 @@ def lens_chart(anatomy: Anatomy, classes: Iterable[int]) -> ChartPart:
 def classifier(explanation: Explanation, focus: Focus) -> Step:
     anatomy, model, config = explanation.anatomy, explanation.model, explanation.model.vit.config
     if not model.capabilities.classes:
-        return _no_classifier(explanation)
+        return _no_classifier(explanation, focus)
     if model.task.gives_values:
         return regressor.regression_head(explanation, focus)
     is_usual = config.final_norm and not config.head_layers
@@ -91,7 +91,7 @@ def classifier(explanation: Explanation, focus: Focus) -> Step:
 
 def final_norm(explanation: Explanation, focus: Focus) -> Step:
     if not explanation.model.capabilities.classes:
-        return _no_classifier(explanation)
+        return _no_classifier(explanation, focus)
     network, tokens = explanation.anatomy.network, explanation.anatomy.trace.states[focus.layer + 1]  # [1, T, D]
     config, vector = network.config, network.summarise(tokens)[0]
     head = names("head.regressor" if explanation.model.task.gives_values else "head.classifier")
@@ -133,7 +133,7 @@ def _logits(explanation: Explanation, focus: Focus) -> tuple[Tensor, dict[int, s
 def logit(explanation: Explanation, focus: Focus) -> Step:
     model, network = explanation.model, explanation.anatomy.network
     if not model.capabilities.classes:
-        return _no_classifier(explanation)
+        return _no_classifier(explanation, focus)
     logits, largest = _logits(explanation, focus)
     best, config = next(iter(largest)), network.config
     text = Wording("value" if model.task.gives_values else "logit", classes=len(logits), label=largest[best])
@@ -166,7 +166,7 @@ def logit(explanation: Explanation, focus: Focus) -> Step:
 def probability(explanation: Explanation, focus: Focus) -> Step:
     model = explanation.model
     if not model.capabilities.classes:
-        return _no_classifier(explanation)
+        return _no_classifier(explanation, focus)
     if model.task.gives_values:
         return regressor.no_softmax(explanation, focus)
     (logits, largest), activation = _logits(explanation, focus), _activation(model)
@@ -192,7 +192,7 @@ def probability(explanation: Explanation, focus: Focus) -> Step:
 def patch_answers(explanation: Explanation, focus: Focus) -> Step:
     anatomy, model = explanation.anatomy, explanation.model
     if not model.capabilities.classes:
-        return _no_classifier(explanation)
+        return _no_classifier(explanation, focus)
     if model.task.gives_values:
         return regressor.patch_values(explanation, focus)
     lens, top = anatomy.patch_lens(focus.layer), explanation.prediction()  # The lens is [rows, cols, classes].
@@ -219,15 +219,15 @@ def patch_answers(explanation: Explanation, focus: Focus) -> Step:
     )
 
 
-def _no_classifier(explanation: Explanation) -> Step:
-    anatomy, text = explanation.anatomy, Wording("no_classifier")
-    colours = anatomy.token_colours(explanation.model.vit.config.depth - 1)
+def _no_classifier(explanation: Explanation, focus: Focus) -> Step:
+    anatomy, text = explanation.anatomy, Wording("no_classifier", layer=focus.layer + 1)
+    colours = anatomy.token_colours(focus.layer)
     tokens = image(text("figure.tokens"), colours, shown_aspect(explanation))
     return Step(
         title=text("title"),
         formula=text("formula"),
         shapes=shape(anatomy.entering(0)),
-        sentences=[text("idea"), text("this_model")],
+        sentences=[text("idea"), text("this_model"), text("colours")],
         figure=row(picture(explanation, names("picture")), tokens),
         source=[TracedViT.pool],
     )

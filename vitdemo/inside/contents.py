@@ -28,6 +28,7 @@ class StepMaker(NamedTuple):
     depends_on: tuple[Selection, ...] = ()  # The page asks for the step again when one of these changes.
     aside: "StepMaker | None" = None
     substeps: "tuple[StepMaker, ...]" = ()  # They follow the step, and work out its arithmetic.
+    details_need_classes: bool = False  # A model with no classes gets the step, but not its substeps and its aside.
 
     @property
     def link(self) -> str:
@@ -99,6 +100,7 @@ STEPS = (
         ("depth",),
         StepMaker(classifier.patch_answers, ("depth",)),
         _substeps(("patch", "depth"), classifier.final_norm, classifier.logit, classifier.probability),
+        details_need_classes=True,
     ),
     StepMaker(scaling.training_data, (), StepMaker(scaling.model_sizes)),
     StepMaker(rollout.building_the_rollout, ("patch", "depth")),

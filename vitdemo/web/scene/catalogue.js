@@ -26,6 +26,12 @@ export const can = (model, ...needs) => needs.every((need) => model.capabilities
 /** Returns whether the outputs are quantities and not classes. @param {{ task: ModelListing["task"] }} model */
 export const givesValues = ({ task }) => task === "regression";
 
+/** Returns Inside's steps, each with the substeps and the aside that a model has. @param {ModelListing} model @param {Catalogue} catalogue */
+export const stepsOf = (model, catalogue) =>
+  catalogue.steps.map((step) =>
+    step.details_need_classes && !can(model, "classes") ? { ...step, substeps: [], aside: null } : step,
+  );
+
 /** @param {Catalogue} catalogue @param {string} name */
 export const findKind = (catalogue, name) => catalogue.kinds.find((kind) => kind.name === name);
 

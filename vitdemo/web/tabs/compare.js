@@ -64,9 +64,8 @@ export function compareTab(page, { store, file }) {
     const { edits, panel } = store.scene;
     if (!edits.positions) return "The position embeddings are turned off, but only in the plain ViTs.";
     if (panel === "what-if") return "Drag on one picture to erase patches in all of them.";
-    const { edit_note = "", switch_note = "" } = firstOnScreen()?.answer.maps.result ?? {};
     // The bar above the panels lists the switches.
-    return edit_note.replace(switch_note, "").trim() || "Point at or tap a spot to follow it in all pictures.";
+    return firstOnScreen()?.answer.maps.result.input_note || "Point at or tap a spot to follow it in all pictures.";
   }
 
   function draw() {

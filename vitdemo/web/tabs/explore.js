@@ -148,8 +148,8 @@ export function exploreTab(page, { store, file, player }) {
 
   fillGallery(store, page.examples);
   secondPicture(store, page.second);
-  page.classes.before(phraseBox(store));
-  page.classes.after(switchedOffBar(store));
+  page.answer.before(phraseBox(store));
+  page.answer.append(switchedOffBar(store));
   store.subscribe(() => {
     if (store.folder && !page.folder.firstChild) folderReview(store, page); // It is built when it is first needed.
   });

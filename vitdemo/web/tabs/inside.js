@@ -2,7 +2,7 @@
 import { followScene, markBusy } from "../core/follow-scene.js";
 import { askAndCache } from "../core/questions.js";
 import { dependenciesOf, layerOfStep, stepRequest } from "../core/requests.js";
-import { can, givesValues, haveSameGrid } from "../scene/catalogue.js";
+import { can, givesValues, haveSameGrid, stepsOf } from "../scene/catalogue.js";
 import { change } from "../scene/change.js";
 import { toggling } from "../scene/switches.js";
 import { same } from "../scene/values.js";
@@ -29,7 +29,7 @@ const STEP_KEYS = { ArrowLeft: -1, PageUp: -1, ArrowRight: 1, PageDown: 1 };
 
 /** @param {Record<string, any>} page @param {import("./page.js").App} app @returns {import("./page.js").KeyHandler} */
 export function insideTab(page, { store, file }) {
-  const { steps } = store.catalogue;
+  const steps = () => stepsOf(store.model, store.catalogue);
   /** @type {HTMLElement[]} */
   const stepButtons = [...page.diagram.querySelectorAll("button")];
   /** @type {OnScreen | null} */
@@ -38,11 +38,11 @@ export function insideTab(page, { store, file }) {
   let pointed = null;
   /** @param {number} step */
   const goTo = (step, substep = 0) => store.go({ inside: { step, substep, aside: false } });
-  /** Back and Next walk through these steps and substeps. */
-  const path = steps.flatMap(({ substeps }, step) => [null, ...substeps].map((_, substep) => ({ step, substep })));
-  /** Returns the stop that lies this many places after another, if there is one. @param {Stop} from @param {number} places */
-  const stopAfter = ({ step = 0, substep = 0 }, places) =>
-    path[path.findIndex((stop) => stop.step === step && stop.substep === substep) + places];
+  /** Returns the step or substep that lies this many places after another, if there is one. @param {Stop} from @param {number} places */
+  function stopAfter({ step = 0, substep = 0 }, places) {
+    const path = steps().flatMap(({ substeps }, step) => [null, ...substeps].map((_, substep) => ({ step, substep })));
+    return path[path.findIndex((stop) => stop.step === step && stop.substep === substep) + places];
+  }
   /** @param {number} places */
   function move(places) {
     const stop = stopAfter(store.scene.inside, places);
@@ -128,7 +128,7 @@ export function insideTab(page, { store, file }) {
 
   function drawSubsteps() {
     const { step, substep, aside } = store.scene.inside;
-    const { substeps } = steps[step];
+    const { substeps } = steps()[step];
     const labels = [
       "Overview",
       ...substeps.map((each) => (givesValues(store.model) ? each.name_for_values : each.name)),
@@ -153,7 +153,7 @@ export function insideTab(page, { store, file }) {
     page.seed.hidden = !dependsOn("seed");
     page.source.hidden = panel !== "code";
     page.tab.classList.toggle("with-code", panel === "code");
-    const { aside } = steps[inside.step];
+    const { aside } = steps()[inside.step];
     page.aside.hidden = !aside;
     setText(page.aside, inside.aside ? "← Back to the step" : `Optional: ${aside?.name} →`);
     setText(page.layers, `× ${depth}`);

@@ -102,6 +102,7 @@ export class ComparePanel {
     this.element.hidden = !this.#setup;
     setAttribute(this.element, "aria-busy", String(this.isBusy));
     this.element.classList.toggle("refused", error instanceof Refusal);
+    this.element.classList.toggle("unanswered", !onScreen);
     this.#problem.hidden = !(error instanceof Refusal);
     setText(this.#problem, error?.message ?? "");
     if (!onScreen || this.element.hidden) return;

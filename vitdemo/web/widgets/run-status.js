@@ -15,7 +15,7 @@ export function runStatus({ training, error, history, finished, counts, status, 
   if (training && serverError) return `${serverError.message} Training may have ended. Its last save is kept.`;
   if (error && lesson) return lessonStatus(lesson, training, error);
   if (error) return last ? `${error} ${scoreAt(last)}` : error;
-  if (isStopping) return "Stopping, and saving…";
+  if (isStopping && !finished) return "Stopping, and saving…";
   if (status) return status;
   if (lesson) return lessonStatus(lesson, training);
   if (!last && training) return counts ? "Learning these classes…" : "Reading the pictures…";
@@ -37,7 +37,7 @@ const scoreAt = (save) =>
 export function classCount({ name, training, held_out, right }, isAtEnd) {
   const isTested = isAtEnd && right !== null && held_out > 0;
   const text = isTested
-    ? ` ${training} for training, ${right} of ${held_out} right in the test`
-    : ` ${training} for training, ${held_out} held out`;
+    ? `: ${training} for training, ${right} of ${held_out} right in the test`
+    : `: ${training} for training, ${held_out} held out`;
   return element("li", {}, element("b", { dir: directionOf(name) }, name), text);
 }
