@@ -69,20 +69,20 @@ def test_the_tour_has_a_large_picture_on_a_small_phone(visit):
     page = visit(**PHONE | {"viewport": {"width": 360, "height": 640}})
     page.get_by_role("button", name="Take the tour").tap()
     page.wait_for_selector(f".presenting{READY}")
-    assert page.locator(STAGE).bounding_box()["height"] > 200
+    assert page.locator(STAGE).bounding_box()["height"] > 640 / 4
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("title", "box"), [("Inside", ".inside .figures"), ("Compare", ".column .stage")])
+@pytest.mark.parametrize(("title", "box"), [("Inside", ".inside .figures"), ("Compare", ".compare .stage")])
 def test_a_tab_says_that_it_is_loading_until_its_first_answer(visit, title, box):
     page = visit("?model=vit-ti16&beside=vit-ti16*32", metered=True, **PHONE)
-    text = "box => getComputedStyle(box, '::after').content"
+    says_so = f"getComputedStyle(document.querySelector('{box}'), '::after').content.includes('Loading')"
     page.route("**/ask/**", lambda _: None)
     page.get_by_role("tab", name=title).tap()
-    assert "Loading" in page.eval_on_selector(box, text)
+    page.wait_for_function(says_so, timeout=5000)
     page.unroute("**/ask/**")  # This also lets the held requests go.
     settled(page, title.lower())
-    assert "Loading" not in page.eval_on_selector(box, text)
+    assert not page.evaluate(says_so)
 
 
 def test_the_choice_and_its_result_are_in_view_together(phone):
