@@ -11,8 +11,7 @@ import vitdemo
 from benchmarks.harness import API, ROOT, drag_finger, open_more_options, open_tab
 from benchmarks.screen import assert_librarys_answer, read_screen, scene_of
 from tests.helpers import model
-from tests.helpers.pages import PHONE, UNLABELLED, click, drawn, fits, open_link, place, point
-from tests.test_inside import SERIOUS_FINDINGS
+from tests.helpers.pages import PHONE, SERIOUS_FINDINGS, UNLABELLED, click, drawn, fits, open_link, place, point
 from vitdemo import Edits, View
 
 SCENE = "?example=dog&model=vit-ti16&patch=56&view=attention"

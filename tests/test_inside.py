@@ -10,12 +10,12 @@ import vitdemo
 from benchmarks.harness import ROOT, ask, open_tab, settled
 from benchmarks.screen import read_screen, scene_of
 from tests.helpers import PARROT, model
-from tests.helpers.pages import fits, place, point
+from tests.helpers.pages import SERIOUS_FINDINGS, fits, place, point
+from tests.helpers.questions import every_screen
 from vitdemo.app.tabs.inside import StepRequest, inside
 from vitdemo.figures.export import figure_bytes
 from vitdemo.figures.parts import chart
 from vitdemo.figures.slides import draw_slide
-from vitdemo.inside.contents import every_screen
 
 SCREENS = {
     "laptop": {},
@@ -24,9 +24,6 @@ SCREENS = {
 CUT_OFF = """() => [...document.querySelectorAll(".inside :is(.table-box, .sentences, .stage, .whole-model p)")]
   .filter((box) => box.scrollWidth > box.clientWidth + 1 || box.scrollHeight > box.clientHeight + 1)
   .map((box) => `${box.className}: ${box.textContent.slice(0, 40)}`)"""
-SERIOUS_FINDINGS = """async () => (await axe.run(".page")).violations
-  .filter(({ impact }) => ["serious", "critical"].includes(impact))
-  .map(({ id, nodes }) => `${id}: ${nodes[0].html}`)"""
 # As a browser's translator does: each text is put into elements of its own.
 TRANSLATE = """() => {
   const texts = document.createTreeWalker(document.querySelector(".page"), NodeFilter.SHOW_TEXT), all = [];

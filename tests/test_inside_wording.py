@@ -6,10 +6,11 @@ import torch
 
 import vitdemo
 from tests.helpers import DOG, model
+from tests.helpers.questions import every_screen
 from tests.helpers.tiny_models import tiny_siglip, tiny_vit
 from vitdemo.app.tabs.inside import StepRequest, step_slide
 from vitdemo.explaining.anatomy import FigureName
-from vitdemo.inside.contents import STEPS, every_screen
+from vitdemo.inside.contents import STEPS
 from vitdemo.inside.neuron_peaks import NeuronPeaks
 from vitdemo.inside.neurons import neurons
 from vitdemo.inside.step import Focus

@@ -11,6 +11,10 @@ UNLABELLED = """() => [...document.querySelectorAll(".vd :is(button, input, sele
     control.getClientRects().length
     && !(control.ariaLabel || control.labels?.length || (control.matches("button") && control.textContent.trim()))
 ).map((control) => control.outerHTML)"""
+# A script that lists the serious faults of accessibility. The page must have loaded axe-core.
+SERIOUS_FINDINGS = """async () => (await axe.run(".page")).violations
+  .filter(({ impact }) => ["serious", "critical"].includes(impact))
+  .map(({ id, nodes }) => `${id}: ${nodes[0].html}`)"""
 READY = '[role=tabpanel][aria-busy="false"]:not([hidden])'
 # A script that opens a link in the page as Forward does, without loading the page again.
 OPEN_LINK = """(query) => {

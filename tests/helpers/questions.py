@@ -8,12 +8,21 @@ import vitdemo
 from vitdemo.app.questions import PictureQuestion
 from vitdemo.app.routes import QUESTIONS
 from vitdemo.explaining.kinds import KINDS
-from vitdemo.inside.contents import every_screen
+from vitdemo.inside.contents import STEPS
 from vitdemo.maps.class_maps import CLASS_MAPS
 
 # These draw with matplotlib or run many passes, so they take longer than all the others together.
 COSTLY = ("export", "export_step", "export_sweep", "sweep", "sharpen", "deletion")
 NEED_CLASSES = ("search", "deletion")
+
+
+def every_screen():
+    """Returns the step, the substep and whether it is the aside, for all that Inside can show, in reading order."""
+    screens = []
+    for number, step in enumerate(STEPS):
+        screens += [(number, substep, False) for substep in range(1 + len(step.substeps))]
+        screens += [(number, 0, True)] if step.aside else []
+    return screens
 
 
 def scenes_for(question, has_classes):

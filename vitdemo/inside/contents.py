@@ -105,12 +105,3 @@ STEPS = (
     StepMaker(scaling.training_data, (), StepMaker(scaling.model_sizes)),
     StepMaker(rollout.building_the_rollout, ("patch", "depth")),
 )
-
-
-def every_screen() -> list[tuple[int, int, bool]]:
-    """Returns the step, the substep and whether it is the aside, for all that the tab can show, in reading order."""
-    screens = []
-    for number, step in enumerate(STEPS):
-        screens += [(number, substep, False) for substep in range(1 + len(step.substeps))]
-        screens += [(number, 0, True)] if step.aside else []
-    return screens
