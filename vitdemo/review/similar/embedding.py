@@ -97,10 +97,8 @@ class Embedder:
         self, pictures: list[LabelledPicture], keys: list[Key], failures: list[str]
     ) -> Generator[float, None, tuple[PictureRecords, list[bool]]]:
         """Returns the records of the pictures that can be read, and which those are. It adds to `failures`."""
-        records, is_read = (
-            PictureRecords.empty(len(pictures), keeps_embeddings=True),
-            [key in self._known for key in keys],
-        )
+        records = PictureRecords.empty(len(pictures), keeps_embeddings=True)
+        is_read = [key in self._known for key in keys]
         copied = defaultdict[PictureRecords, list[int]](list)
         for place in (place for place, is_known in enumerate(is_read) if is_known):
             copied[self._known[keys[place]][0]].append(place)
