@@ -36,9 +36,9 @@ def main(folder, *names):
     for name in names or ("vit-ti16", "vit-s16", "vit-b16"):
         model = vitdemo.load(name)
         for size in model.patch_sizes:
-            cells = []
+            cells = [top1(model, size, paths, labels, adapted=False)] if model.has_adapter(size) else []
             if size > model.patch_size:
-                cells = [top1(model, size, paths, labels, adapted=False), timms_top1(name, size, paths, labels)]
+                cells += [timms_top1(name, size, paths, labels)]
                 cells += [top1(model, size, stretched, labels, "whole", adapted) for adapted in (True, False)]
             row(name, size, top1(model, size, paths, labels), *cells)
 

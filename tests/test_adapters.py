@@ -1,4 +1,4 @@
-"""Adapters for coarse patch sizes: those that are shipped, and those that `vitdemo adapt` makes."""
+"""Adapters for other patch sizes: those that are shipped, and those that `vitdemo adapt` makes."""
 
 import json
 import shutil
@@ -41,10 +41,26 @@ def test_the_shipped_ones_bring_the_answers_nearer_on_any_grid(name, shape):
     assert divergence(loaded, pictures, 56, True) < 0.8 * divergence(loaded, pictures, 56, False)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["vit-ti16", "vit-s16"])
+def test_the_one_for_small_patches_also_helps_on_sharp_photos(name):
+    """Its training photos were smaller than the 448 pixels that it reads. The examples are larger."""
+    loaded = model(name, "auto")
+    assert divergence(loaded, PHOTOS, 8, True) < 0.9 * divergence(loaded, PHOTOS, 8, False)
+
+
+def test_small_patches_get_sharper_attention_with_and_without_their_adapter():
+    adapted, bare = (model().for_patch_size(8, choice) for choice in (True, False))
+    assert (adapted.is_adapted, bare.is_adapted, model().has_adapter(8)) == (True, False, True)
+    assert not model().has_adapter(14) and not model().for_patch_size(14).is_adapted
+    assert adapted.vit.blocks[0].attn.qkv.factor == bare.vit.blocks[0].attn.qkv.factor > 1
+    close(adapted.vit.cls_token - bare.vit.cls_token, model().adapters.by_size[8]["cls_token"].float(), 1e-6)
+
+
 def test_the_shipped_ones_are_small_and_hold_no_matrices():
     records = [json.loads(path.read_text()) for path in sorted(SHIPPED.glob("*/adapters.json"))]
     assert [(each["model"], each["sizes"]) for each in records] == [
-        (name, [28, 32, 56]) for name in ("vit-b16", "vit-s16", "vit-ti16")
+        (name, [8, 28, 32, 56]) for name in ("vit-b16", "vit-s16", "vit-ti16")
     ]
     assert sum(path.stat().st_size for path in SHIPPED.rglob("*.*")) < 5e6
     assert {name for name, change in model().adapters.by_size[32].items() if change.ndim > 1} == {
@@ -102,6 +118,16 @@ def test_adapt_makes_a_folder_that_opens_as_a_model(tmp_path):
     assert divergence(loaded, PHOTOS, 56, True) < divergence(loaded, PHOTOS, 56, False)
     assert "--overwrite" in str(adapt("hybrid-ti", EXAMPLES_FOLDER, "--out", tmp_path / "mine").exception)
     assert "already contains other files" in str(adapt("hybrid-ti", EXAMPLES_FOLDER, "--out", tmp_path).exception)
+
+
+@pytest.mark.slow
+def test_adapt_trains_the_chosen_size_and_keeps_the_others(tmp_path):
+    options = (EXAMPLES_FOLDER, "--out", tmp_path / "mine", "--steps", 2, "--overwrite", "--patch-size")
+    assert "choose from 8, 14, 28" in str(adapt("vit-ti16", *options, 16).exception)
+    assert adapt("vit-ti16", *options, 14).exit_code == adapt(tmp_path / "mine", *options, 28).exit_code == 0
+    made, shipped = vitdemo.load(tmp_path / "mine").adapters.by_size, model().adapters.by_size
+    assert list(made) == [8, 14, 28, 32, 56] and made[14]["cls_token"].any()
+    assert [size for size in shipped if not torch.equal(made[size]["cls_token"], shipped[size]["cls_token"])] == [28]
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""The command `vitdemo adapt`, which trains adapters for coarse patch sizes."""
+"""The command `vitdemo adapt`, which trains adapters for other patch sizes."""
 
 import random
 from pathlib import Path
@@ -20,28 +20,30 @@ def adapt(
         Path, Argument(help="A folder or zip of photos like those that the model was trained on. They need no labels.")
     ],
     out: Annotated[Path, Option(help="Save the adapters in this folder. You can then use it as a model.")],
-    steps: Annotated[
-        int, Option(min=1, help="Train for this many steps, each on 16 random crops of the photos.")
-    ] = 500,
+    patch_size: Annotated[
+        list[int] | None,
+        Option(help="Adapt to this patch size. You can repeat it. The default is every size larger than the model’s."),
+    ] = None,
+    steps: Annotated[int, Option(min=1, help="Train for this many steps, each on random crops of the photos.")] = 500,
     seed: Annotated[int, Option(help="This seeds the choice of photos and crops.")] = 0,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the adapters that are in --out.")] = False,
     task: Task = None,
     device: Device = None,
 ) -> None:
-    """Train adapters for patch sizes larger than a ViT’s own."""
+    """Train adapters for patch sizes other than a ViT’s own."""
     from tqdm import tqdm
 
     import vitdemo
     from vitdemo.cli.terminal_output import list_left_out
     from vitdemo.loading.adapter_folders import check_destination, is_adapter_folder, save_adapters, source_of
     from vitdemo.model.hardware import fit_threads
-    from vitdemo.training.adapter_distillation import coarse_sizes, make_adapters
+    from vitdemo.training.adapter_distillation import make_adapters, sizes_to_adapt
     from vitdemo.training.random_crops import random_batches, read_photos
 
     fit_threads()
     source = source_of(Path(model)) if is_adapter_folder(Path(model)) else model
-    teacher = vitdemo.load(source, task=task, device=device)
-    sizes, rng = coarse_sizes(teacher), random.Random(seed)
+    teacher = vitdemo.load(model, task=task, device=device)
+    sizes, rng = sizes_to_adapt(teacher, patch_size or []), random.Random(seed)
     if out.resolve() == Path(source).resolve():
         raise InputError(f"A folder called {out} would hide the model of that name. Choose another folder for --out.")
     check_destination(out, overwrite)
@@ -55,6 +57,6 @@ def adapt(
 
     typer.echo(printable(f"Adapting {teacher.title} on {len(pictures):,} photos. Patch sizes: {sizes}."))
     with tqdm(random_batches(teacher, pictures, rng), total=steps, leave=False, disable=None) as batches:
-        adapters = make_adapters(teacher, batches, steps)
-    save_adapters(out, source, adapters, {"photos": len(pictures), "steps": steps, "seed": seed})
+        adapters = make_adapters(teacher, sizes, batches, steps)
+    save_adapters(out, source, adapters, {"sizes": sizes, "photos": len(pictures), "steps": steps, "seed": seed})
     typer.echo(printable(f"Saved {out}. To use it: vitdemo --model {out}"))

@@ -58,7 +58,7 @@ def explain(
         bool, Option("--fine", help="Compute the map at four times the resolution, which takes more passes.")
     ] = False,
     look: Annotated[Look, Option(help="Draw the saved map in this style.")] = "heat",
-    bare: Annotated[bool, Option("--bare", help="At a large patch size, run the model without its adapter.")] = False,
+    bare: Annotated[bool, Option("--bare", help="Run the model without its adapter for this patch size.")] = False,
     layer: Annotated[int | None, Option(help="Show this layer or stage, counted from 1. Default: the last.")] = None,
     head: Annotated[
         int | None, Option(help="With --map attention, show this head, counted from 1. Default: the mean of all.")

@@ -61,7 +61,7 @@ def explain(
     for tensors that a DataLoader has normalised, pass `normalised=True`.
 
     `frame="whole"` keeps all of the picture, on a rectangular grid. `frame="crop"` is the centre crop
-    that the weights were evaluated on. At a coarse patch size the model's adapter is used, if it has one;
+    that the weights were evaluated on. At another patch size the model's adapter is used, if it has one;
     `adapted=False` runs the weights without it. A model with a text tower takes phrases as its `classes`, and puts
     each in the place of {} in `template`.
     """

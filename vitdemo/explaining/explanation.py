@@ -62,7 +62,7 @@ class Explanation:
     @property
     def adapted(self) -> bool:
         """Whether an adapter is in use."""
-        return self.patch_size > self.model.patch_size and self.model.base_model is not None
+        return self.model.is_adapted
 
     @property
     def grid(self) -> Grid:

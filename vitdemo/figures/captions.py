@@ -91,12 +91,12 @@ def size_note(explanation: Explanation) -> str:
     trained, size = config.patch_size, explanation.patch_size
     if size != trained:
         notes.append(f"This model was trained at patch size {trained}.")
-    if explanation.adapted:
-        notes.append(f"An adapter recovers some of the accuracy that it loses at {size}.")
-    elif does_worse_at_this_size(explanation):
+    if does_worse_at_this_size(explanation):
         notes.append(f"At {size}, expect worse answers.")
     elif size < trained:
         notes.append("The picture is therefore enlarged, which gives more patches.")
+    if explanation.adapted:
+        notes.append(f"An adapter recovers some of the accuracy that it loses at {size}.")
     if config.pool == "flatten":
         notes.append("The classifier needs a fixed number of patches, so no other patch size works.")
     elif config.stem != "none":

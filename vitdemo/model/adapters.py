@@ -1,4 +1,4 @@
-"""Adapters: small learned changes that fit a ViT to larger patches than it was trained on.
+"""Adapters: small learned changes that fit a ViT to another patch size than it was trained on.
 
 An adapter is added to the biases, the norms, the learned tokens and the position table. It holds no matrices, so an
 adapted network shares nearly all of its memory with the original one.

@@ -4,6 +4,7 @@ import copy
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, cast, get_args
 
@@ -49,11 +50,12 @@ class Model:
     precision: Precision = "fp32"
     task: Task = Task.MULTICLASS
     provenance: Provenance = field(default_factory=Provenance)
-    adapters: Adapters = field(default_factory=Adapters)  # small changes to the weights, for coarse patch sizes
+    adapters: Adapters = field(default_factory=Adapters)  # small changes to the weights, for other patch sizes
     text: TextTower | None = None  # With a text tower, the classes are whatever phrases are given.
     without_classes: "Model | None" = field(default=None, init=False)  # the model that `with_classes` was called on
     base_model: "Model | None" = field(default=None, init=False)  # the model that `for_patch_size` was called on
-    _sharpened: WeightCache[TracedViT] = field(default_factory=lambda: WeightCache(4), init=False)
+    is_adapted: bool = field(default=False, init=False)  # whether `network` includes one of the adapters
+    _sharpened: WeightCache[TracedViT] = field(default_factory=lambda: WeightCache(6), init=False)
     parameters: int = field(init=False)
 
     def __post_init__(self) -> None:
@@ -167,24 +169,24 @@ class Model:
     def for_patch_size(self, patch_size: int, adapted: bool = True) -> "Model":
         """Returns the model to run at this patch size. It shares its matrices with this one.
 
-        Patches smaller than in training get sharper attention. Larger ones get their adapter, if there is one and
-        `adapted` is true.
+        It has the size's adapter, if there is one and `adapted` is true. For patches smaller than in training, it also
+        has sharper attention.
         """
         if self.without_classes:
             return self.without_classes.for_patch_size(patch_size, adapted)._with_head(self.labels, self.vit.head)
-        base_model, network = self.base_model or self, None
         if not self.capabilities.patch_size:
             return self
+        base_model = self.base_model or self
+        with_adapter = base_model.adapters.apply(base_model.vit, patch_size) if adapted else None
+        network = with_adapter or base_model.vit
         if patch_size < base_model.patch_size:
             # The sharpened network shares the parameters, so it is out of date only when one of them is replaced.
-            key = (patch_size, *map(id, base_model.network.parameters()))
-            network = base_model._sharpened.get([], key, lambda: sharpened(base_model.vit, patch_size))
-        elif adapted:
-            network = base_model.adapters.apply(base_model.vit, patch_size)
-        if network is None:
+            key = (patch_size, *map(id, network.parameters()))
+            network = base_model._sharpened.get([], key, partial(sharpened, network, patch_size))
+        if network is base_model.network:
             return base_model
         model = copy.copy(base_model)
-        model.network, model.base_model = network, base_model
+        model.network, model.base_model, model.is_adapted = network, base_model, with_adapter is not None
         return model
 
     def for_tensors(self, grid: Grid) -> "Model":
@@ -216,7 +218,7 @@ class Model:
         return model
 
     def has_adapter(self, patch_size: int) -> bool:
-        return patch_size in self.adapters.by_size and self.for_patch_size(patch_size).base_model is not None
+        return patch_size in self.adapters.by_size and self.for_patch_size(patch_size).is_adapted
 
     def gigaflops(self, grid: Grid, patch_size: int, intervention: Intervention = NO_INTERVENTION) -> float:
         return self.family.gigaflops(grid, patch_size, intervention)

@@ -1,1 +1,1 @@
-"""Training from scratch, fine-tuning, and making adapters for coarse patch sizes."""
+"""Training from scratch, fine-tuning, and making adapters for other patch sizes."""

@@ -1,24 +1,26 @@
-"""Trains adapters, with which a model gives at a coarse patch size the answers that it gives at its own.
+"""Trains adapters, with which a model gives at another patch size the answers that it gives at its own.
 
 This is distillation with the model as its own teacher, so the photos need no labels.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from vitdemo.errors import InputError
+from vitdemo.errors import InputError, check_choice
 from vitdemo.loading.load import load_plain
 from vitdemo.model.adapters import Adapters, adaptable_weights, changed_by, weights_digest
 from vitdemo.model.loaded import Model
+from vitdemo.model.query_scaling import sharpened
 from vitdemo.model.traced_vit import TracedViT
 from vitdemo.pictures.framing import Grid, whole_grid
 
 LEARNING_RATE = 3e-3  # It is relative to each weight's typical size.
 SUMMARY_WEIGHT = 3  # This weighs the embeddings' distance against the KL divergence of the probabilities.
+CROPS_FOR_SMALLER_PATCHES = 2  # Smaller patches make each crop so costly that a step uses only this many.
 
 
 class Answers(NamedTuple):
@@ -26,34 +28,41 @@ class Answers(NamedTuple):
     summary: Tensor  # [B, D]: the embedding that the classifier reads
 
 
-def coarse_sizes(model: Model) -> list[int]:
+def sizes_to_adapt(model: Model, wanted: Sequence[int]) -> list[int]:
+    """Checks and returns the wanted patch sizes. If none is wanted, it returns those larger than the model's own."""
     own = model.vit.config.patch_size
     if model.task.gives_values:
         raise InputError(f"{model.title} is a regressor, and vitdemo trains adapters only for other models.")
     if model.vit.config.image_width:
         raise InputError(f"{model.title} takes pictures that are not square, and adapters are made for square ones.")
-    if not (sizes := [size for size in model.patch_sizes if size > own]):
+    if not (sizes := sorted(set(wanted)) or [size for size in model.patch_sizes if size > own]):
         raise InputError(f"{model.title} runs at no patch size above its own, {own}, so there is nothing to adapt.")
+    for size in sizes:
+        check_choice("patch size to adapt to", size, tuple(each for each in model.patch_sizes if each != own))
     return sizes
 
 
-def make_adapters(teacher: Model, batches: Iterable[Tensor], steps: int) -> Adapters:
-    """Trains an adapter for each coarse patch size. They train together, since the teacher's pass costs the most."""
+def make_adapters(teacher: Model, sizes: list[int], batches: Iterable[Tensor], steps: int) -> Adapters:
+    """Returns new adapters for these patch sizes, together with those that the teacher has for other sizes.
+
+    The new ones train together, so that they share the teacher's pass.
+    """
     network = _frozen_copy(teacher)
-    students = [Student(network, size, steps, teacher.precision == "bf16") for size in coarse_sizes(teacher)]
+    students = [Student(network, size, steps, teacher.precision == "bf16") for size in sizes]
     for step, pixels in zip(range(steps), batches, strict=False):
-        wanted = _teachers_answers(teacher, pixels)
-        for student in students:
-            has_little_to_learn = student.patch_size < 2 * teacher.patch_size
-            if step % 4 == 0 or not has_little_to_learn:
-                student.learn(pixels, wanted, step)
+        counts = {student: student.crops_in(step, len(pixels)) for student in students}
+        if most := max(counts.values()):
+            wanted = _teachers_answers(teacher, pixels[:most])
+            for student, count in counts.items():
+                if count:
+                    student.learn(pixels[:count], Answers(*(part[:count] for part in wanted)), step)
 
     original = adaptable_weights(teacher.vit)
     by_size = {
         student.patch_size: {name: (student.weights[name] - original[name]).detach().cpu() for name in original}
         for student in students
     }
-    return Adapters(weights_digest(teacher.network), by_size)
+    return Adapters(weights_digest(teacher.network), dict(sorted((teacher.adapters.by_size | by_size).items())))
 
 
 class Student:
@@ -64,6 +73,8 @@ class Student:
         no_changes = {name: torch.zeros_like(weight) for name, weight in adaptable_weights(network).items()}
         self.network = changed_by(network, no_changes)
         self.weights = adaptable_weights(self.network)
+        if patch_size < network.config.patch_size:
+            self.network = sharpened(self.network, patch_size)
         groups = [
             {"params": [weight], "full_rate": _learning_rate(name, weight)} for name, weight in self.weights.items()
         ]
@@ -71,9 +82,17 @@ class Student:
             weight.requires_grad_()
         self.optimiser = torch.optim.Adam(groups, fused=True)
 
+    def crops_in(self, step: int, available: int) -> int:
+        """Returns how many crops it learns from in this step. Slightly larger patches leave it little to learn."""
+        own = self.network.config.patch_size
+        if self.patch_size < own:
+            return min(CROPS_FOR_SMALLER_PATCHES, available)
+        return available if self.patch_size >= 2 * own or step % 4 == 0 else 0
+
     def learn(self, pixels: Tensor, wanted: Answers, step: int) -> None:
-        (height, width), size = pixels.shape[-2:], self.patch_size
-        rows, cols = whole_grid(width, height, self.network.config.image_size // size)
+        (height, width), config = pixels.shape[-2:], self.network.config
+        rows, cols = whole_grid(width, height, config.image_size // self.patch_size)
+        size = max(self.patch_size, config.patch_size)  # For smaller patches, the picture is enlarged.
         if (height, width) != (rows * size, cols * size):
             pixels = F.interpolate(pixels, (rows * size, cols * size), mode="bilinear")
         with torch.autocast("cpu", torch.bfloat16, enabled=self.in_bf16):
