@@ -21,8 +21,15 @@ export function runStatus({ training, error, history, finished, counts, status, 
   if (!last && training) return counts ? "Learning these classes…" : "Reading the pictures…";
   if (!last) return "Training was interrupted before its first save.";
   const score = scoreAt(last);
-  if (training) return `Training is ${Math.round(100 * last.used)}% done. ${score}`;
+  if (training) return `Training is ${Math.round(100 * last.used)}% done${timeLeft(last)}. ${score}`;
   return finished ? `Finished. ${score}` : `Stopped. ${score}`;
+}
+
+/** Estimates the time left from this machine's pace so far. The first saves are too uneven. @param {Point} save */
+function timeLeft({ seconds, used }) {
+  const left = used < 0.1 ? 0 : 5 * Math.round((seconds * (1 - used)) / used / 5);
+  if (!left) return "";
+  return `, with about ${left < 90 ? `${left} seconds` : `${Math.round(left / 60)} minutes`} left`;
 }
 
 /** @param {Point} save */
