@@ -23,10 +23,10 @@ from vitdemo.training.recipes import RECIPES
 STATUS = ".train [role=status]"
 
 
-def test_the_cnn_costs_about_as_much_as_the_vit():
-    config = RECIPES["vit"].model
+def test_the_lessons_cnn_costs_about_as_much_as_its_vit():
+    config, small = (RECIPES[name].changed(**lesson.CHANGES_BY_RECIPE[name]).model for name in ("vit", "cnn"))
     vit = family_of(config).gigaflops(config.grid, config.patch_size, NO_INTERVENTION)
-    cnn = flops_per_pixel(lambda: SmallCNN(RECIPES["cnn"].model)) * 32**2 / 1e9
+    cnn = flops_per_pixel(lambda: SmallCNN(small)) * small.image_size**2 / 1e9
     assert 0.8 < cnn / vit < 1.2
 
 

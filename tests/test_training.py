@@ -16,7 +16,7 @@ from vitdemo.data.generated_shapes import CLASSES, draw
 from vitdemo.model.traced_vit import TracedViT
 from vitdemo.training.distributed import Processes
 from vitdemo.training.initialisation import initialise_mimetically
-from vitdemo.training.optimiser_step import OptimiserStep
+from vitdemo.training.optimiser_step import OptimiserStep, shrink
 from vitdemo.training.recipes import RECIPES
 from vitdemo.training.ridge_head import fit_ridge
 
@@ -59,7 +59,7 @@ def test_overfits_a_batch_and_judges_each_picture_alone(name, change):
     ("change", "values"),
     [
         ({"patch_size": 5}, "1, 2, 4, 8, 16, 32"),
-        ({"heads": 3}, "1, 2, 4, 8"),
+        ({"heads": 5}, "1, 2, 3, 4, 6, 8"),
         ({"recipe": "hybrid", "patch_size": 4}, "8, 16, 32"),
         ({"position": "rope"}, "sincos"),
         ({"minutes": 1, "epochs": 1}, "not both"),
@@ -105,6 +105,41 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path, recipe):
     resumed = vitdemo.train(data, tmp_path / "broken", resume=True)
     assert resumed.record.finished
     close(resumed.tensors("weights"), whole.tensors("weights"), 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "sides"),
+    [
+        ("vit", {}, [20, 28, 32]),
+        ("vit", {"image_size": 64}, [40, 56, 64]),
+        ("vit", {"patch_size": 8}, [24, 32, 32]),
+        ("vit", {"patch_size": 16}, [32, 32, 32]),
+        ("vit", {"pool": "flatten"}, [32, 32, 32]),
+        ("tutorial", {}, [32, 32, 32]),
+        ("cnn", {}, [32, 32, 32]),
+    ],
+)
+def test_pictures_grow_to_their_full_size_in_whole_patches(name, change, sides):
+    recipe = RECIPES[name].changed(**change)
+    pixels = torch.randn(2, 3, *recipe.model.input_size)
+    assert [shrink(pixels, recipe, used)[0].shape[-1] for used in (0, 0.6, 0.9)] == sides
+
+
+@pytest.mark.parametrize(("name", "change"), OPTIONS, ids=str)
+def test_every_vit_learns_from_small_pictures(name, change):
+    recipe = RECIPES[name].changed(**SMALL | change)
+    network = TracedViT(replace(recipe.model, classes=4))
+    pixels, grid = shrink(torch.randn(4, 3, 32, 32), recipe, 0)
+    OptimiserStep(network, recipe, Processes(torch.device("cpu")), mixed=False).gradients(pixels, torch.arange(4), grid)
+    assert network.patch_embed.proj.weight.grad.any()
+
+
+@pytest.mark.parametrize(("budget", "grid"), [({"minutes": 1}, (5, 5)), ({"epochs": 9}, None)])
+def test_only_a_budget_in_minutes_begins_on_small_pictures(tmp_path, monkeypatch, budget, grid):
+    grids, gradients = [], OptimiserStep.gradients
+    monkeypatch.setattr(OptimiserStep, "gradients", lambda *given: grids.append(given[-1]) or gradients(*given))
+    vitdemo.train(few_shapes(4), tmp_path, depth=1, **budget, listener=Listener(should_stop=lambda: True))
+    assert grids == [grid]
 
 
 def test_evaluation_matches_classes_by_name(tmp_path):

@@ -26,7 +26,7 @@ from vitdemo.training.recipes import RECIPES, Budget, Recipe
 
 PREPROCESSING = Preprocessing((0.5, 0.5, 0.5), (0.25, 0.25, 0.25), 1, "squash", "bicubic")
 MINUTES = 3
-SHAPES_EPOCHS = 5  # This takes about 20 seconds. It is in epochs, so that a slow machine learns the task too.
+SHAPES_EPOCHS = 5  # The budget is in epochs, so that a slow machine learns the task too.
 
 
 def train(

@@ -17,7 +17,9 @@ from vitdemo.training.loop import Listener
 RESULTS = "lesson.json"
 PROGRESS_STEP = 2  # percent
 # The budget is in epochs, because in seconds a slow or busy machine would get a different result.
-EPOCHS_BY_PER_CLASS = {25: 120, 1500: 5}
+EPOCHS_BY_PER_CLASS = {25: 60, 1500: 5}
+# At this width the ViT costs as much as the CNN. Small pictures let a slow machine finish within the server's limit.
+CHANGES_BY_RECIPE: dict[str, dict[str, Any]] = {"cnn": {"image_size": 24}, "vit": {"image_size": 24, "width": 128}}
 
 
 class LessonRun(TypedDict):
@@ -48,7 +50,7 @@ def lesson(out: str, listener: Listener, device: str, **_: Any) -> None:
     runs = [
         LessonRun(recipe=recipe, per_class=per_class, epochs=epochs)
         for per_class, epochs in EPOCHS_BY_PER_CLASS.items()
-        for recipe in ("cnn", "vit")
+        for recipe in CHANGES_BY_RECIPE
     ]
     results: list[LessonScore] = []
 
@@ -65,7 +67,9 @@ def lesson(out: str, listener: Listener, device: str, **_: Any) -> None:
     write(0, 0)
     for settings in runs:
         with tempfile.TemporaryDirectory() as folder:
-            last = train(outlines(), folder, **settings, device=device, listener=own_listener).record.history[-1]
+            changes = CHANGES_BY_RECIPE[settings["recipe"]]
+            run = train(outlines(), folder, **settings, **changes, device=device, listener=own_listener)
+        last = run.record.history[-1]
         if last.used < 1:  # It was stopped early, so its score would say nothing about the model.
             return
         results.append({**settings, "accuracy": last.val_accuracy, "pictures": last.val_pictures})

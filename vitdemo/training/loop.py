@@ -19,7 +19,7 @@ from vitdemo.model.trace import logits_of
 from vitdemo.pictures.fingerprints import Fingerprints
 from vitdemo.shuffling import shuffled
 from vitdemo.training.distributed import Processes
-from vitdemo.training.optimiser_step import OptimiserStep, augment
+from vitdemo.training.optimiser_step import OptimiserStep, augment, shrink
 from vitdemo.training.randomness import seed_generators
 from vitdemo.training.recipes import Budget, Recipe
 
@@ -100,7 +100,9 @@ def fit(
     reported = used, seconds
     batches = training_batches(train, recipe, processes, step)
     while used < 1:
-        tally += optimiser.gradients(*next(batches))
+        pixels, labels = next(batches)
+        pixels, grid = shrink(pixels, recipe, used) if budget.minutes else (pixels, None)
+        tally += optimiser.gradients(pixels, labels, grid)
         optimiser.descend(used)
         step += 1
         # All processes use the leader's clock, and all stop if any of them is told to.

@@ -1,5 +1,6 @@
 """One step of gradient descent, with mixed precision and a learning rate schedule, and data augmentation."""
 
+import math
 from collections.abc import Iterator
 
 import torch
@@ -7,13 +8,17 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
+from vitdemo.model.config import ViTConfig
 from vitdemo.model.hardware import cpu_has_bf16, keep_freed_memory
 from vitdemo.model.trace import logits_of
+from vitdemo.pictures.framing import Grid
 from vitdemo.training.distributed import Processes
 from vitdemo.training.muon import Muon
 from vitdemo.training.recipes import Recipe
 
 WARM_UP, COOL_DOWN = 0.03, 0.7  # shares of the budget
+SMALL_SIDES = {0.5: 5 / 8, 0.75: 7 / 8}  # Until each share of the budget, pictures have this share of their side.
+FEWEST_PATCHES = 3  # Pictures are not shrunk to fewer patches a side.
 
 
 class OptimiserStep:
@@ -48,15 +53,18 @@ class OptimiserStep:
             dtype = torch.bfloat16 if mixed and not needs_fp16 else torch.float32
             self.optimisers.append(Muon(matrices, recipe.weight_decay, dtype))
 
-    def gradients(self, pixels: Tensor, labels: Tensor) -> Tensor:
+    def gradients(self, pixels: Tensor, labels: Tensor, grid: Grid | None = None) -> Tensor:
         """Computes the gradients of the batch's mean loss. Each process runs its own share of the batch.
+
+        A ViT needs the `grid` of pictures that do not have its usual size.
 
         Returns the summed loss, the number of right answers and the number of pictures in this process's share.
         """
         mine = slice(self.processes.rank, None, self.processes.size)
         self.network.train().zero_grad()
         with self.precision:
-            logits = logits_of(self.parallel_network(pixels[mine])).float()
+            output = self.parallel_network(pixels[mine], grid) if grid else self.parallel_network(pixels[mine])
+        logits = logits_of(output).float()
         loss = F.cross_entropy(logits + self.log_prior, labels[mine], reduction="sum")
         if self.recipe.label_smoothing:  # Smoothing towards equal shares would make the model favour rare classes.
             shares = (torch.zeros_like(logits) + self.log_prior).softmax(dim=1)
@@ -96,6 +104,21 @@ class OptimiserStep:
             saved[int(number)]["state"].setdefault(int(parameter), {})[name] = laid_out
         for optimiser, each in zip(self.optimisers, saved, strict=True):
             optimiser.load_state_dict(each)
+
+
+def shrink(pixels: Tensor, recipe: Recipe, used: float) -> tuple[Tensor, Grid | None]:
+    """Returns the pictures at the size for this share of the budget, and their grid if they were shrunk.
+
+    This is progressive resizing. The patches keep their size, so there are fewer of them and a step costs less.
+    """
+    config = recipe.model
+    if not (recipe.small_first and isinstance(config, ViTConfig)) or config.pool == "flatten":
+        return pixels, None
+    share = next((share for until, share in SMALL_SIDES.items() if used < until), 1)
+    side = max(math.ceil(share * config.side), FEWEST_PATCHES)
+    if side >= config.side:
+        return pixels, None
+    return F.interpolate(pixels, side * config.patch_size, mode="bilinear", antialias=True), (side, side)
 
 
 def augment(pixels: Tensor, recipe: Recipe, rng: torch.Generator) -> Tensor:

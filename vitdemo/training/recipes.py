@@ -25,6 +25,7 @@ class Recipe:
     head_start: bool = True  # Training starts from the weights of initialisation.py.
     jitter: float = 1 / 16  # the largest random shift, as a share of the side
     flip: bool = False  # It mirrors pictures at random, which is wrong for digits, text, and left against right.
+    small_first: bool = False  # Under a budget in minutes, a ViT begins on smaller pictures, and so takes more steps.
     label_smoothing: float = 0.0  # This share of each label is spread over all classes, in proportion to their sizes.
     clip_gradients: bool = False  # A gradient that is longer than 1 is shortened to that length.
     seed: int = 0
@@ -70,12 +71,13 @@ MODEL_SETTINGS = (
 )
 
 RECIPES = {
-    # vitdemo train cifar10 --out RUN: 3 minutes, about 77%
+    # vitdemo train cifar10 --out RUN: 3 minutes, about 80%
     "vit": Recipe(
-        ViTConfig(image_size=32, patch_size=4, width=128, depth=4, heads=2, mlp_ratio=2),
+        ViTConfig(image_size=32, patch_size=4, width=96, depth=4, heads=2, mlp_ratio=2),
         learning_rate=3e-3,
-        batch_size=128,
-        weight_decay=0.05,
+        batch_size=64,
+        weight_decay=0.1,
+        small_first=True,
     ),
     # vitdemo train cifar10 --out RUN --recipe hybrid: 3 minutes, about 84%
     "hybrid": Recipe(
