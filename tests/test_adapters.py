@@ -1,6 +1,7 @@
 """Adapters for other patch sizes: those that are shipped, and those that `vitdemo adapt` makes."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -12,10 +13,12 @@ from PIL import Image
 from typer.testing import CliRunner
 
 import vitdemo
+from benchmarks.harness import ROOT
 from tests.helpers import DOG, PAIR, close, model
 from vitdemo.app.services.storage.picture_store import EXAMPLES_FOLDER
 from vitdemo.cli import app
 from vitdemo.figures.captions import size_note
+from vitdemo.figures.comparison import ACCURACY, ACCURACY_WITHOUT_ADAPTERS
 from vitdemo.loading.adapter_folders import SHIPPED
 from vitdemo.loading.catalogue import CATALOGUE
 
@@ -124,7 +127,7 @@ def test_adapt_makes_a_folder_that_opens_as_a_model(tmp_path):
 def test_adapt_trains_the_chosen_size_and_keeps_the_others(tmp_path):
     options = (EXAMPLES_FOLDER, "--out", tmp_path / "mine", "--steps", 2, "--overwrite", "--patch-size")
     assert "choose from 8, 14, 28" in str(adapt("vit-ti16", *options, 16).exception)
-    assert adapt("vit-ti16", *options, 14).exit_code == adapt(tmp_path / "mine", *options, 28).exit_code == 0
+    assert adapt("vit-ti16", *options, 14).exit_code == adapt("vit-ti16", *options, 28).exit_code == 0
     made, shipped = vitdemo.load(tmp_path / "mine").adapters.by_size, model().adapters.by_size
     assert list(made) == [8, 14, 28, 32, 56] and made[14]["cls_token"].any()
     assert [size for size in shipped if not torch.equal(made[size]["cls_token"], shipped[size]["cls_token"])] == [28]
@@ -134,6 +137,23 @@ def test_adapt_trains_the_chosen_size_and_keeps_the_others(tmp_path):
 def stored(tmp_path):
     """Adapters in format 1, moved together with their run."""
     return shutil.copytree(FIXTURES / "adapters-format-1", tmp_path / "moved") / "adapters"
+
+
+def test_adapters_for_other_weights_can_be_made_again(stored):
+    record = stored / "adapters.json"
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"digest": "0"}))
+    assert adapt(stored, EXAMPLES_FOLDER, "--out", stored, "--steps", 1, "--overwrite").exit_code == 0
+    assert vitdemo.load(stored).adapters.by_size
+
+
+def test_the_chart_of_accuracy_has_the_figures_of_the_manual():
+    section = (ROOT / "docs/figures.md").read_text("utf-8").split("## Patch sizes")[1].split("\n## ")[0]
+    rows = {int(size): cells.split("|") for size, cells in re.findall(r"^\| (\d+) \|(.*)", section, re.MULTILINE)}
+    for column, name in enumerate(ACCURACY):
+        numbers = {size: [*map(float, cells[column].split(","))] for size, cells in rows.items()}
+        assert ACCURACY[name] == {size: each[0] for size, each in numbers.items()}
+        assert ACCURACY_WITHOUT_ADAPTERS[name] == {size: each[1] for size, each in numbers.items() if len(each) > 1}
+        assert [*ACCURACY_WITHOUT_ADAPTERS[name]] == json.loads((SHIPPED / name / "adapters.json").read_text())["sizes"]
 
 
 def test_format_1_opens(stored):

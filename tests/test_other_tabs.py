@@ -33,9 +33,9 @@ def test_compare(visit):
 def test_train_stop_reload_download_and_explore(visit, tmp_path):
     page = visit()
     open_tab(page, "Train")
-    page.get_by_label("Attention heads", exact=True).last.fill("3")
+    page.get_by_label("Attention heads", exact=True).last.fill("5")
     page.get_by_role("button", name="Train", exact=True).click()
-    expect(page.locator(".notices")).to_contain_text("choose from 1, 2, 4")
+    expect(page.locator(".notices")).to_contain_text("choose from 1, 2, 3, 4")
     page.get_by_label("Attention heads", exact=True).last.fill("4")
     page.get_by_label("Train for").select_option("1 min")
     page.get_by_role("button", name="Train", exact=True).click()

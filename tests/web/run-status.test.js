@@ -11,9 +11,14 @@ test("a run that has finished is not said to be stopping while its process ends"
 });
 
 test("the time left follows from the pace so far", () => {
-  const status = (seconds, used) =>
-    runStatus({ training: true, history: [{ seconds, used, val_accuracy: 0.5, val_pictures: 4 }] }, false, null);
+  const status = (seconds, used, has_budget = true) =>
+    runStatus(
+      { training: true, has_budget, history: [{ seconds, used, val_accuracy: 0.5, val_pictures: 4 }] },
+      false,
+      null,
+    );
   assert.match(status(5, 0.25), /25% done, with about 15 seconds left\. /);
   assert.match(status(60, 0.25), /with about 3 minutes left/);
+  assert.match(status(60, 0.25, false), /25% done\. /);
   for (const used of [0, 0.05, 0.99]) assert.match(status(20, used), /% done\. /);
 });

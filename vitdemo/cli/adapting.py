@@ -26,7 +26,9 @@ def adapt(
     ] = None,
     steps: Annotated[int, Option(min=1, help="Train for this many steps, each on random crops of the photos.")] = 500,
     seed: Annotated[int, Option(help="This seeds the choice of photos and crops.")] = 0,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace the adapters that are in --out.")] = False,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace the adapters that --out has for these sizes.")
+    ] = False,
     task: Task = None,
     device: Device = None,
 ) -> None:
@@ -35,14 +37,20 @@ def adapt(
 
     import vitdemo
     from vitdemo.cli.terminal_output import list_left_out
-    from vitdemo.loading.adapter_folders import check_destination, is_adapter_folder, save_adapters, source_of
+    from vitdemo.loading.adapter_folders import (
+        check_destination,
+        is_adapter_folder,
+        save_adapters,
+        source_of,
+        with_earlier_adapters,
+    )
     from vitdemo.model.hardware import fit_threads
     from vitdemo.training.adapter_distillation import make_adapters, sizes_to_adapt
     from vitdemo.training.random_crops import random_batches, read_photos
 
     fit_threads()
     source = source_of(Path(model)) if is_adapter_folder(Path(model)) else model
-    teacher = vitdemo.load(model, task=task, device=device)
+    teacher = vitdemo.load(source, task=task, device=device)
     sizes, rng = sizes_to_adapt(teacher, patch_size or []), random.Random(seed)
     if out.resolve() == Path(source).resolve():
         raise InputError(f"A folder called {out} would hide the model of that name. Choose another folder for --out.")
@@ -58,5 +66,6 @@ def adapt(
     typer.echo(printable(f"Adapting {teacher.title} on {len(pictures):,} photos. Patch sizes: {sizes}."))
     with tqdm(random_batches(teacher, pictures, rng), total=steps, leave=False, disable=None) as batches:
         adapters = make_adapters(teacher, sizes, batches, steps)
+    adapters = with_earlier_adapters(adapters, teacher, Path(model), out)
     save_adapters(out, source, adapters, {"sizes": sizes, "photos": len(pictures), "steps": steps, "seed": seed})
     typer.echo(printable(f"Saved {out}. To use it: vitdemo --model {out}"))

@@ -96,7 +96,7 @@ def size_note(explanation: Explanation) -> str:
     elif size < trained:
         notes.append("The picture is therefore enlarged, which gives more patches.")
     if explanation.adapted:
-        notes.append(f"An adapter recovers some of the accuracy that it loses at {size}.")
+        notes.append(f"An adapter recovers some of the accuracy that the model loses at {size}.")
     if config.pool == "flatten":
         notes.append("The classifier needs a fixed number of patches, so no other patch size works.")
     elif config.stem != "none":

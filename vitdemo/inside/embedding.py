@@ -93,11 +93,9 @@ def projection(explanation: Explanation, focus: Focus) -> Step:
     first_row = _pixel_by_pixel(embedding.matrix(patch.shape[-1])[0].view(patch.shape))
     longest = max(len(flat), len(token))
     size, trained_size = explanation.patch_size, explanation.model.patch_size
-    if size <= trained_size:
-        size_case = "as_trained" if size == trained_size else "smaller"
-    else:
-        size_case = "adapted" if explanation.adapted else "larger"
+    size_case = "as_trained" if size == trained_size else "smaller" if size < trained_size else "larger"
     text = Wording("projection", length=len(flat), width=len(token))
+    on_size = text(f"size.{size_case}", size=size, trained_size=trained_size)
     stem_case = "plain" if config.stem == "none" else "hybrid"
     given = TokenRow(text(f"row.patch.{stem_case}"), flat, focus.patch)
     return Step(
@@ -107,7 +105,7 @@ def projection(explanation: Explanation, focus: Focus) -> Step:
         sentences=[
             text(f"product.{stem_case}"),
             text("learned"),
-            text(f"size.{size_case}", size=size, trained_size=trained_size),
+            f"{on_size} {text('adapter')}" if explanation.adapted else on_size,
         ],
         figure=beside_picture(
             explanation,

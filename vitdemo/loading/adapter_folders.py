@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -93,6 +94,15 @@ def read_adapters(folder: Path, model: Model) -> Adapters:
     if any({name: change.shape for name, change in changes.items()} != shapes for changes in by_size.values()):
         raise InputError(f"An adapter in {folder} does not fit {model.title}.")
     return Adapters(record.digest, by_size)
+
+
+def with_earlier_adapters(new: Adapters, model: Model, *folders: Path) -> Adapters:
+    """Adds the adapters that the model and these folders have for other sizes, unless they are for other weights."""
+    by_size = dict(model.adapters.by_size)
+    for folder in filter(is_adapter_folder, folders):
+        with suppress(InputError):
+            by_size |= read_adapters(folder, model).by_size
+    return Adapters(new.digest, dict(sorted((by_size | new.by_size).items())))
 
 
 def shipped_adapters(model: Model) -> Adapters:

@@ -43,10 +43,7 @@ def sizes_to_adapt(model: Model, wanted: Sequence[int]) -> list[int]:
 
 
 def make_adapters(teacher: Model, sizes: list[int], batches: Iterable[Tensor], steps: int) -> Adapters:
-    """Returns new adapters for these patch sizes, together with those that the teacher has for other sizes.
-
-    The new ones train together, so that they share the teacher's pass.
-    """
+    """Trains an adapter for each patch size. They train together, so that they share the teacher's pass."""
     network = _frozen_copy(teacher)
     students = [Student(network, size, steps, teacher.precision == "bf16") for size in sizes]
     for step, pixels in zip(range(steps), batches, strict=False):
@@ -62,7 +59,7 @@ def make_adapters(teacher: Model, sizes: list[int], batches: Iterable[Tensor], s
         student.patch_size: {name: (student.weights[name] - original[name]).detach().cpu() for name in original}
         for student in students
     }
-    return Adapters(weights_digest(teacher.network), dict(sorted((teacher.adapters.by_size | by_size).items())))
+    return Adapters(weights_digest(teacher.network), by_size)
 
 
 class Student:

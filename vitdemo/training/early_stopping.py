@@ -102,7 +102,8 @@ def adapt(job: FinetuningJob, network: TracedViT, start: float, end: float) -> C
             if latest.error < best.error:
                 best = copy.deepcopy(latest)
     except KeyboardInterrupt:  # It may have come in the middle of a save, so the record is read again.
-        replace(job, run=Run.open(job.run.path)).finish_stopped(best.network, best.point)
+        if processes.leads:
+            replace(job, run=Run.open(job.run.path)).finish_stopped(best.network, best.point)
         raise
     return best if job.should_stop() or processes.mean(_is_clearly_worse(latest, best)) else latest
 

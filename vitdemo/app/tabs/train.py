@@ -52,6 +52,7 @@ class RunListing(RunState):
     lesson: NotRequired[LessonResults]
     is_saved: NotRequired[bool]
     finished: NotRequired[bool]
+    has_budget: NotRequired[bool]  # Without one, the run decides when it ends, so its time left is unknown.
     cautions: NotRequired[list[str]]
     left_out: NotRequired[list[str]]
     left_out_count: NotRequired[int]
@@ -181,6 +182,7 @@ class TrainRoutes:
             "is_saved": True,
             "history": list(record.history),
             "finished": record.finished,
+            "has_budget": "budget" in record.settings,
             "counts": list(record.counts),
             "cautions": [] if state["training"] else run_cautions(record),
             "left_out": summarise_left_out(record.left_out),

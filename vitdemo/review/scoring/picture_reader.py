@@ -76,7 +76,8 @@ class Reader:
         if self.state and self.state.has_changed:
             raise InputError(
                 f"The weights or hooks of {self.model.title} have changed since this review was made, so a further "
-                "pass would describe another model. Evaluate the model again."
+                "pass would describe another model. Evaluate the model again. To keep a report of the earlier "
+                "model, save it before you change the model."
             )
 
     def prepare(self, picture: LabelledPicture) -> Prepared:

@@ -10,7 +10,8 @@ import { lessonStatus } from "./training-lesson.js";
  * @param {boolean} isStopping
  * @param {Error | null} serverError Why the run's state may be out of date.
  */
-export function runStatus({ training, error, history, finished, counts, status, lesson }, isStopping, serverError) {
+export function runStatus(run, isStopping, serverError) {
+  const { training, error, history, finished, has_budget, counts, status, lesson } = run;
   const last = history.at(-1);
   if (training && serverError) return `${serverError.message} Training may have ended. Its last save is kept.`;
   if (error && lesson) return lessonStatus(lesson, training, error);
@@ -21,7 +22,7 @@ export function runStatus({ training, error, history, finished, counts, status, 
   if (!last && training) return counts ? "Learning these classes…" : "Reading the pictures…";
   if (!last) return "Training was interrupted before its first save.";
   const score = scoreAt(last);
-  if (training) return `Training is ${Math.round(100 * last.used)}% done${timeLeft(last)}. ${score}`;
+  if (training) return `Training is ${Math.round(100 * last.used)}% done${has_budget ? timeLeft(last) : ""}. ${score}`;
   return finished ? `Finished. ${score}` : `Stopped. ${score}`;
 }
 
