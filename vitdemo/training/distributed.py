@@ -45,5 +45,6 @@ def join_processes(chosen: torch.device) -> Iterator[Processes]:
     distributed.init_process_group("nccl" if chosen.type == "cuda" else "gloo")
     try:
         yield Processes(chosen, distributed.get_rank(), size)
+        distributed.barrier()  # No process leaves while the leader is still saving.
     finally:
         distributed.destroy_process_group()
