@@ -138,9 +138,11 @@ def test_exports_are_vectors(client, question, scene, words):
 
 
 @pytest.mark.slow
-def test_a_model_without_classes_has_no_steps_on_its_logits(visit):
-    page = visit("?model=dinov2-s&tab=inside&step=9&substep=3")
+@pytest.mark.parametrize("detail", ["substep=3", "aside=on"])
+def test_a_model_without_classes_has_no_steps_on_its_logits_but_links_to_them_open(visit, detail):
+    page = visit(f"?model=dinov2-s&tab=inside&step=9&{detail}")
     expect(page.locator(".inside h3")).to_have_text("9. The answer")
+    expect(page.locator(".notice")).to_have_count(0)
     expect(page.locator(".inside :is(.substeps, .words > .link):visible")).to_have_count(0)
     page.get_by_role("button", name="Next").click()
     expect(page.locator(".inside")).to_have_attribute("data-step", "10")

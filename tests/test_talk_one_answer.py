@@ -55,7 +55,7 @@ def read_answers(page):
         answers.append(read_answer(page))
         page.mouse.move(1, 1)
     answers.append(read_answer(page))
-    expect(page.locator(".notice.error")).to_have_count(0)
+    expect(page.locator(".notice.error")).to_have_text([])
     return answers
 
 

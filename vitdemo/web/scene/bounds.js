@@ -1,6 +1,6 @@
 // Validates a scene: every value that its model cannot take is replaced by the default.
 import { LOOKS } from "../viewer/looks.js";
-import { can, canBeTested, canGive, compareFamilies, givesValues, modelOf, stepsOf } from "./catalogue.js";
+import { can, canBeTested, canGive, compareFamilies, givesValues, modelOf } from "./catalogue.js";
 import { offeredSetups } from "./compare-setups.js";
 import { boundedEdits } from "./edits.js";
 import { firstScene, isOwn, merged, TABS } from "./scene.js";
@@ -30,7 +30,6 @@ export function withinBounds(scene, catalogue) {
   /** @type {Record<string, boolean | undefined>} */
   const isPossible = { test: Boolean(canBeTested(model, kind, catalogue)), sweep: can(model, "patch_size") };
   const hasPanel = PANELS[tab].includes(scene.panel) && isPossible[scene.panel ?? ""] !== false;
-  const step = stepsOf(model, catalogue)[inside.step];
   const firstInCompare =
     compareFamilies(catalogue).find(({ name }) => canGive(model, name, catalogue))?.name ?? usual.compare.kind;
   return merged(scene, {
@@ -62,8 +61,8 @@ export function withinBounds(scene, catalogue) {
     },
     inside: {
       step: asIndex(inside.step, catalogue.steps.length) ?? 0,
-      substep: asIndex(inside.substep, 1 + (step?.substeps.length ?? 0)) ?? 0,
-      aside: inside.aside && Boolean(step?.aside),
+      substep: asIndex(inside.substep, 1 + (catalogue.steps[inside.step]?.substeps.length ?? 0)) ?? 0,
+      aside: inside.aside && Boolean(catalogue.steps[inside.step]?.aside),
       layer: asIndex(inside.layer, depth) ?? 0,
       head: asIndex(inside.head, heads) ?? 0,
       patch: asIndex(inside.patch),

@@ -38,10 +38,12 @@ export function insideTab(page, { store, file }) {
   let pointed = null;
   /** @param {number} step */
   const goTo = (step, substep = 0) => store.go({ inside: { step, substep, aside: false } });
+  /** A scene may name a substep that its model lacks, and then shows the step itself. @param {number} step @param {number} substep */
+  const ownSubstep = (step, substep) => (substep <= steps()[step].substeps.length ? substep : 0);
   /** Returns the step or substep that lies this many places after another, if there is one. @param {Stop} from @param {number} places */
   function stopAfter({ step = 0, substep = 0 }, places) {
     const path = steps().flatMap(({ substeps }, step) => [null, ...substeps].map((_, substep) => ({ step, substep })));
-    return path[path.findIndex((stop) => stop.step === step && stop.substep === substep) + places];
+    return path[path.findIndex((stop) => stop.step === step && stop.substep === ownSubstep(step, substep)) + places];
   }
   /** @param {number} places */
   function move(places) {
@@ -183,7 +185,8 @@ export function insideTab(page, { store, file }) {
       page.sentences.replaceChildren(...paragraphs, ...assumed);
     }
     onScreen = fresh;
-    setText(page.title, number ? `${number}.${substep && !aside ? substep + 1 : ""} ${step.title}` : step.title);
+    const subnumber = ownSubstep(number, substep) && !aside ? substep + 1 : "";
+    setText(page.title, number ? `${number}.${subnumber} ${step.title}` : step.title);
     page.shapes.parentNode.hidden = !step.shapes;
     setText(page.formula, step.formula);
     setText(page.shapes, step.shapes);
