@@ -219,6 +219,16 @@ def test_a_device_for_one_caller_is_locked_by_explain_the_viewer_and_the_app(ser
         assert run_async(queue.run(is_locked))
 
 
+def test_many_passes_get_all_cores_for_a_program_and_one_behind_a_page():
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    scheduler = Scheduler(torch.device("cpu"))
+    torch.set_num_threads(before)
+    for priority, cores in ((Priority.PATIENT, min(2, hardware.usable_cores())), (Priority.FINE, 1)):
+        assert run_async(scheduler.queue_for(priority).run(torch.get_num_threads)) == cores
+    scheduler.close()
+
+
 def test_a_full_queue_says_busy_and_recovers():
     async def crowd():
         lane, gate = WorkQueue(2, ThreadPoolExecutor(1)), threading.Event()

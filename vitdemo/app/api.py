@@ -292,7 +292,7 @@ async def _run(
     if not steps:
         return await queue.run(lambda: use(explained()))
     explanation = await queue.run(explained)
-    async for _ in scheduler.queue_for(Priority.FINE).stream(steps(explanation)):
+    async for _ in scheduler.queue_for(Priority.PATIENT).stream(steps(explanation)):
         pass  # The steps keep their own result, as an explanation keeps its fine map.
     return await queue.run(partial(use, explanation))
 

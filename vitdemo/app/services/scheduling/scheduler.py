@@ -16,6 +16,7 @@ class Priority(Enum):
     TIMED = auto()  # The page shows its time beside others, so it runs alone on the thread that has all cores.
     REVIEW = auto()  # It goes through a whole folder, and takes turns with heavy work.
     FINE = auto()  # It sharpens a map that the visitor can already see, so it gives way to other work.
+    PATIENT = auto()  # A program waits for many passes. Each gives way to other work, and then uses all cores.
     PREFETCH = auto()  # Nobody has asked for it yet, so it runs only if it is cheap and the server is idle.
 
 
@@ -33,7 +34,8 @@ class Scheduler:
         self.decoding = WorkQueue(limits.DECODES_WAITING, self._decoders)
         self._timed = WorkQueue(limits.INTERACTIVE_WAITING, all_cores)
         self._reviews = WorkQueue(limits.REVIEWS_WAITING, all_cores)
-        self._fine = LowPriorityQueue(limits.FINE_WAITING, cores, limits.FINE_PATIENCE)
+        self._fine = LowPriorityQueue(limits.FINE_WAITING, cores.background, cores, limits.FINE_PATIENCE)
+        self._patient = LowPriorityQueue(limits.FINE_WAITING, all_cores, cores, limits.FINE_PATIENCE)
         self._prefetching = IdleQueue(cores)
         self._loading = WorkQueue(limits.LOADS_WAITING, cores.loader)
 
@@ -49,6 +51,8 @@ class Scheduler:
                 return self._reviews
             case Priority.FINE:
                 return self._fine
+            case Priority.PATIENT:
+                return self._patient
             case Priority.PREFETCH:
                 if is_heavy:
                     raise InputError("This costs too much to be computed ahead.")

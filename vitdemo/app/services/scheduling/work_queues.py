@@ -69,10 +69,10 @@ class IdleQueue(WorkQueue):
 
 
 class LowPriorityQueue(WorkQueue):
-    """Runs each step on one core, after it has waited up to `longest_wait` seconds for other work to end."""
+    """Runs one step at a time, after it has waited up to `longest_wait` seconds for other work to end."""
 
-    def __init__(self, room: int, cores: Cores, longest_wait: float) -> None:
-        super().__init__(room, cores.background)
+    def __init__(self, room: int, threads: Executor, cores: Cores, longest_wait: float) -> None:
+        super().__init__(room, threads)
         self._cores, self._longest_wait = cores, longest_wait
         self._one_at_a_time = asyncio.Lock()
 
