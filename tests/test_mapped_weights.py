@@ -12,8 +12,8 @@ import torch
 import vitdemo
 from tests.helpers import DOG, model
 from vitdemo.app.services.caches.model_cache import ModelCache
-from vitdemo.model.acceleration import can_pack
 from vitdemo.model.mapped_weights import is_mapped
+from vitdemo.model.packed_matrices import can_pack
 
 pytestmark = pytest.mark.skipif(
     sys.platform != "linux" or not can_pack(torch.device("cpu")), reason="Mapping needs Linux, and packing needs x86."

@@ -21,16 +21,17 @@ from benchmarks.baseline import HookedViT
 from tests.helpers import DOG, PAIR, close, model
 from vitdemo.loading.catalogue import CATALOGUE
 from vitdemo.loading.load import load_plain
-from vitdemo.model import acceleration, hardware
+from vitdemo.model import hardware
 from vitdemo.model.config import ViTConfig
 from vitdemo.model.families import build
 from vitdemo.model.flexible_patches import resample_kernel
+from vitdemo.model.packed_matrices import can_pack
 from vitdemo.model.positions import fit_positions
 from vitdemo.model.traced_vit import TracedViT
 from vitdemo.model.vit import ViT, ViTSizes, cut_into_patches
 from vitdemo.pictures.framing import to_patches, whole_grid
 
-packed = pytest.mark.skipif(not acceleration.can_pack(torch.device("cpu")), reason="oneDNN packing is for x86")
+packed = pytest.mark.skipif(not can_pack(torch.device("cpu")), reason="oneDNN packing is for x86")
 
 
 @pytest.mark.parametrize("name", ["vit-ti16", "vit-s16", "hybrid-ti"])

@@ -27,7 +27,7 @@ from vitdemo.loading.regressors import as_classifier, as_regressor
 from vitdemo.loading.saved_models import is_saved_model, open_model
 from vitdemo.loading.saved_runs import Run
 from vitdemo.loading.single_output import as_binary, has_bare_output
-from vitdemo.model.acceleration import can_pack, pack
+from vitdemo.model.acceleration import pack
 from vitdemo.model.as_is import LARGEST_SIDE, SMALLEST_SIDE, AsIsConfig, AsIsNetwork
 from vitdemo.model.blueprint import is_timm_name
 from vitdemo.model.cnn import CNNConfig
@@ -36,6 +36,7 @@ from vitdemo.model.families.family import NetworkConfig
 from vitdemo.model.hardware import choose_device, cpu_has_bf16
 from vitdemo.model.labels import Labels, imagenet_labels, names_in_order, output_names, read_labels
 from vitdemo.model.loaded import Model, Precision
+from vitdemo.model.packed_matrices import can_pack
 from vitdemo.model.positions import LibraryResizing
 from vitdemo.model.provenance import Provenance
 from vitdemo.model.tasks import Task

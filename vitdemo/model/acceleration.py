@@ -3,13 +3,11 @@
 The subclasses cache what would otherwise be computed again in every pass. The weights stay where they are, so the model
 can still be read, saved, changed and trained.
 
-On an x86 CPU, the blocks' matrices are also packed: copied into the memory layout that oneDNN, PyTorch's library of CPU
-kernels, multiplies fastest. The copies are in bf16 if the CPU supports it. The residual stream, the norms, the patch
-embedding and the classifier stay in fp32.
+On an x86 CPU, the blocks also multiply by packed copies of their matrices (packed_matrices.py). The copies are in bf16
+if the CPU supports it. The residual stream, the norms, the patch embedding and the classifier stay in fp32.
 """
 
 import copy
-import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -22,6 +20,7 @@ from torch import Tensor, nn
 from vitdemo.model.flexible_patches import FlexiblePatchEmbedding
 from vitdemo.model.hardware import keep_freed_memory
 from vitdemo.model.mapped_weights import release_pages
+from vitdemo.model.packed_matrices import PackedMatrix, can_pack, pack_matrix
 from vitdemo.model.positions import PositionFitter
 from vitdemo.model.traced_vit import TracedViT
 from vitdemo.model.value_norms import value_gains
@@ -29,14 +28,7 @@ from vitdemo.model.variant_layers import SwitchableMLP
 from vitdemo.model.weight_cache import WeightCache
 from vitdemo.pictures.framing import Grid
 
-TYPICAL_TOKENS = 197  # oneDNN chooses a matrix's layout for inputs with about this many rows
 _IN_FULL_PRECISION = ContextVar("in_full_precision", default=False)
-
-
-def can_pack(device: torch.device) -> bool:
-    """Returns whether matrices on this device can be packed for oneDNN."""
-    x86 = platform.machine().lower() in ("x86_64", "amd64")
-    return device.type == "cpu" and x86 and torch.backends.mkldnn.is_available()
 
 
 def accelerate(network: TracedViT, dtype: torch.dtype) -> None:
@@ -132,9 +124,9 @@ class FusedMLP(SwitchableMLP):
 
 
 class PackedLinear(nn.Linear):
-    """A linear layer that multiplies by a packed copy of its matrix, with PyTorch's private oneDNN operators."""
+    """A linear layer that multiplies by a packed copy of its matrix."""
 
-    cache: WeightCache[Tensor]
+    cache: WeightCache[PackedMatrix]
     product_dtype: torch.dtype
 
     def forward(self, x: Tensor, then_gelu: bool = False) -> Tensor:
@@ -145,23 +137,17 @@ class PackedLinear(nn.Linear):
             return nn.functional.gelu(y) if then_gelu else y
         if x.requires_grad:
             return _PackedProduct.apply(x, self)
-        return _product(x, self.packed(), self.bias, then_gelu)
+        return self.packed().multiply(x, self.bias, then_gelu)
 
-    def packed(self, transposed: bool = False) -> Tensor:
+    def packed(self, transposed: bool = False) -> PackedMatrix:
         """Returns the packed matrix, or for a backward pass its transpose. Networks with adapters share both."""
 
-        def compute() -> Tensor:
+        def compute() -> PackedMatrix:
             matrix = (self.weight.T if transposed else self.weight).to(self.product_dtype, copy=True).contiguous()
             release_pages(self.weight)  # Passes read only the packed copy.
-            return torch.ops.mkldnn._reorder_linear_weight(matrix, TYPICAL_TOKENS)
+            return pack_matrix(matrix)
 
         return self.cache.get([self.weight], transposed, compute)
-
-
-def _product(x: Tensor, matrix: Tensor, bias: Tensor | None, then_gelu: bool = False) -> Tensor:
-    after: tuple[str, list[float], str] = ("gelu", [], "none") if then_gelu else ("none", [], "")
-    bias = None if bias is None else bias.to(matrix.dtype)
-    return torch.ops.mkldnn._linear_pointwise(x.to(matrix.dtype), matrix, bias, *after)
 
 
 class _PackedProduct(torch.autograd.Function):
@@ -170,8 +156,8 @@ class _PackedProduct(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, layer: PackedLinear) -> Tensor:
         ctx.layer = layer
-        return _product(x, layer.packed(), layer.bias)
+        return layer.packed().multiply(x, layer.bias)
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
-        return _product(gradients[0], ctx.layer.packed(transposed=True), None), None
+        return ctx.layer.packed(transposed=True).multiply(gradients[0]), None

@@ -1,0 +1,58 @@
+"""Packed matrices give a linear layer's results, and are not converted again while they are in use."""
+
+import pytest
+import torch
+import torch.nn.functional as F
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.helpers import close
+from vitdemo.model.acceleration import pack
+from vitdemo.model.packed_matrices import ConvolutionMatrix, LinearMatrix, can_pack
+
+pytestmark = pytest.mark.skipif(not can_pack(torch.device("cpu")), reason="Packing needs x86.")
+sizes = st.sampled_from([1, 2, 7, 24, 100])
+leading_sizes = st.sampled_from([(), (0,), (1,), (1, 17), (1, 197), (1, 198), (3, 197), (1, 785), (2, 5, 7), (1, 1, 1)])
+
+
+@given(sizes, sizes, leading_sizes, st.booleans(), st.booleans(), st.booleans(), st.integers(0, 999))
+def test_both_kernels_equal_a_linear_layer(inputs, outputs, leading, has_bias, then_gelu, is_strided, seed):
+    rng = torch.Generator().manual_seed(seed)
+    matrix, bias = torch.randn(outputs, inputs, generator=rng), torch.randn(outputs, generator=rng)
+    x = torch.randn(2, *leading, 2 * inputs if is_strided else inputs, generator=rng)[1][..., :: 1 + is_strided]
+    expected = F.linear(x, matrix, bias if has_bias else None)
+    for kernel in (ConvolutionMatrix, LinearMatrix):
+        got = kernel(matrix).multiply(x, bias if has_bias else None, then_gelu)
+        close(got, F.gelu(expected) if then_gelu else expected, 1e-4)
+
+
+@pytest.mark.skipif(torch.backends.cpu.get_cpu_capability() != "AVX2", reason="Other CPUs use the linear kernel.")
+@pytest.mark.parametrize("shape", [(1536, 384), (384, 1536), (2304, 768), (768, 3072)])
+def test_a_convolution_is_never_converted_in_a_call_and_keeps_few_layouts(shape, capfd):
+    packed = ConvolutionMatrix(torch.randn(shape))
+    for count in (1, 17, 50, 193, 197, 209, 785):
+        x = torch.randn(1, count, shape[1])
+        packed.multiply(x)
+        with torch.backends.mkldnn.verbose(torch.backends.mkldnn.VERBOSE_ON):
+            packed.multiply(x)
+        log = capfd.readouterr().out
+        assert ",convolution," in log and ",reorder," not in log
+    assert len(packed.layouts) <= 2
+
+
+def test_a_matrix_is_packed_again_if_no_height_suits_its_layout():
+    matrix, x = torch.randn(48, 32), torch.randn(1, 50, 32)
+    packed = ConvolutionMatrix(matrix)
+    packed.layouts = {b"one that oneDNN never wants": packed.layouts.popitem()[1]}
+    for _ in range(2):
+        close(packed.multiply(x), F.linear(x, matrix), 1e-4)
+        assert len(packed.layouts) == 2
+
+
+def test_a_hook_may_change_the_result_in_place_while_gradients_are_recorded():
+    layer = torch.nn.Linear(8, 4).requires_grad_(False)
+    pack(layer, torch.float32)
+    layer.register_forward_hook(lambda _, __, output: output.mul_(2))
+    x = torch.randn(1, 5, 8, requires_grad=True)
+    layer(x).sum().backward()
+    close(x.grad, 2 * layer.weight.sum(dim=0).expand(1, 5, 8))
