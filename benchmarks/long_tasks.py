@@ -51,13 +51,13 @@ def heads(client, photos, _cifar10, _scratch):
         model = vitdemo.load(name)
         tasks = {
             "a head and a neuron off": (
-                lambda seen: seen.edited(vitdemo.Edits(**off)).rollout(),
+                lambda model, path: vitdemo.explain(model, path, edits=vitdemo.Edits(**off)).rollout(),
                 over_api("compute_map", name, None, "rollout", None, off),
                 partial(from_page, "show", model=name, edits=off),
                 ("--off-head", "10:3", "--off-neuron", "7:701"),
             ),
             "exact effects of all heads": (
-                lambda seen: seen.head_effects(exact=True),
+                lambda model, path: vitdemo.explain(model, path).head_effects(exact=True),
                 over_api("head_effects", name, None, None, True, None),
                 partial(from_page, "head_effects", model=name),
                 ("--head-effects", "exact"),
@@ -65,7 +65,7 @@ def heads(client, photos, _cifar10, _scratch):
         }
         for task, (in_python, api, page, options) in tasks.items():
             # The server caches by picture, so each interface gets pictures of its own.
-            runners = lambda path, model=model, run=in_python: run(vitdemo.explain(model, path)), api, page
+            runners = partial(in_python, model), api, page
             times = [race(range(3), each=lambda _, run=run: run(next(paths)))["each"] / 1000 for run in runners]
             row(task, name, *times, command("explain", next(paths), "--model", name, *options))
 
