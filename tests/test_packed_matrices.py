@@ -49,7 +49,9 @@ def test_a_matrix_is_packed_again_if_no_height_suits_its_layout():
         assert len(packed.layouts) == 2
 
 
-def test_a_hook_may_change_the_result_in_place_while_gradients_are_recorded():
+@pytest.mark.parametrize("kernel", [ConvolutionMatrix, LinearMatrix])
+def test_a_hook_may_change_the_result_in_place_while_gradients_are_recorded(kernel, monkeypatch):
+    monkeypatch.setattr("vitdemo.model.acceleration.pack_matrix", kernel)
     layer = torch.nn.Linear(8, 4).requires_grad_(False)
     pack(layer, torch.float32)
     layer.register_forward_hook(lambda _, __, output: output.mul_(2))

@@ -156,7 +156,8 @@ class _PackedProduct(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, layer: PackedLinear) -> Tensor:
         ctx.layer = layer
-        return layer.packed().multiply(x, layer.bias)
+        # oneDNN may return a view, which autograd would not let a hook change in place.
+        return layer.packed().multiply(x, layer.bias).detach()
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
