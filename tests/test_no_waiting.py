@@ -15,6 +15,7 @@ from vitdemo.app import limits
 from vitdemo.app.protocol.refusals import Busy
 from vitdemo.app.protocol.requests import MapRequest
 from vitdemo.app.routes import QUESTIONS
+from vitdemo.app.services import job
 from vitdemo.app.services.caches import pass_cache
 from vitdemo.app.services.served_models import choose_served_models
 from vitdemo.app.services.services import Services
@@ -106,6 +107,14 @@ def test_a_room_shares_edits_comparisons_and_steps(services, question, choices):
 
     answers = run(room())
     assert len(made) == 1 and all(each == answers[0] for each in answers)
+
+
+@pytest.mark.parametrize(("question", "statuses"), [("show", {"Loading the model…"}), ("prefetch", set())])
+def test_only_a_model_that_the_visitor_waits_for_is_announced(services, monkeypatch, question, statuses):
+    monkeypatch.setattr(job, "SECONDS_BETWEEN_STATUSES", 0.001)
+    replies = run(answer(services, question, model="vit-s16"))
+    assert {reply["status"] for reply in replies if "status" in reply} == statuses
+    assert any("classes" in reply for reply in replies)
 
 
 def test_a_prefetch_gives_way_and_keeps_within_the_limits(services, monkeypatch, client):

@@ -24,14 +24,15 @@ class Job:
     models: list[Model] = field(default_factory=list, init=False)  # in the order of `setups`
 
     async def load_models(self) -> AsyncIterator[Status]:
-        """Fills `models`, and yields what to tell the visitor in the meantime."""
+        """Fills `models`, and yields what to tell the visitor in the meantime. Nobody waits for a prefetch."""
         cache = self.services.models
         for choice, setup in self.setups.items():
             with errors_about(choice):
                 source = self.services.model_source(setup.model, self.sender.visitor)
                 loading = in_background(cache.get(source, self.priority))
                 while not (await asyncio.wait([loading], timeout=SECONDS_BETWEEN_STATUSES))[0]:
-                    yield cache.status(source)
+                    if self.priority is not Priority.PREFETCH:
+                        yield cache.status(source)
                 self.models.append(loading.result())
 
     def queue(self, passes: int = 1) -> WorkQueue:
