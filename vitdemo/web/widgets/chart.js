@@ -1,9 +1,10 @@
 // Draws a chart of lines and dots as SVG.
 import { same } from "../scene/values.js";
 import { isolated } from "../viewer/bidi.js";
-import { clamp, element, setText, svg } from "../viewer/dom.js";
+import { element, setText, svg } from "../viewer/dom.js";
 import { followPointer } from "../viewer/pointer.js";
 import { layOutAxis } from "./chart-axis.js";
+import { LABEL_GAP, LETTER_WIDTH, placeNames, spreadLabels } from "./chart-labels.js";
 import { numberText } from "./scales.js";
 
 /** @import { ChartAxis, ChartSeries } from "../wire.js" */
@@ -21,30 +22,9 @@ import { numberText } from "./scales.js";
 const COLOURS = ["#6366f1", "#e69f00", "#8b95a5", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"];
 const MARGIN = { left: 40, right: 14, top: 6, bottom: 32 };
 const MOST_DOTS_ON_A_LINE = 12;
-const LETTER_WIDTH = 6.5; // A digit on an axis is this many pixels wide.
-const LABEL_GAP = 8; // pixels
 
 /** @param {number} number */
 export const seriesColour = (number) => COLOURS[number % COLOURS.length];
-
-/**
- * Returns where to write each label of the x axis. Two that would touch move apart, and one that has no room is null.
- * @param {number[]} centres @param {string[]} labels
- */
-function spreadLabels(centres, labels) {
-  const halves = labels.map((label) => (label.length * LETTER_WIDTH + LABEL_GAP) / 2);
-  /** @type {(number | null)[]} */
-  const places = [];
-  let free = Number.NEGATIVE_INFINITY; // No label has taken this pixel or any after it.
-  for (const [i, centre] of centres.entries()) {
-    const overlap = i + 1 < centres.length ? centre + halves[i] + halves[i + 1] - centres[i + 1] : 0;
-    const place = Math.max(free + halves[i], centre - clamp(overlap / 2, 0, LETTER_WIDTH));
-    const hasRoom = place - centre <= LETTER_WIDTH;
-    places.push(hasRoom ? place : null);
-    if (hasRoom) free = place + halves[i];
-  }
-  return places;
-}
 
 export class Chart {
   /** @type {Plot | null} */
@@ -174,12 +154,11 @@ export class Chart {
       const pixels = points.map(([across, up]) => [x.pixel(across), y.pixel(up)]);
       const hasDots = style === "dots" || (style === "line" && points.length <= MOST_DOTS_ON_A_LINE);
       if (style !== "dots") drawing.append(svg("polyline", { points: pixels.join(" "), stroke: paint, class: style }));
-      for (const [j, [cx, cy]] of pixels.entries()) {
-        const name = points[j][2];
-        if (name) drawing.append(text(isolated(name), cx + 5, cy + 14, cx > right - 40 ? "end" : "start"));
-        if (hasDots) drawing.append(svg("circle", { cx, cy, r: style === "dots" ? 4 : 2.5, fill: paint }));
-      }
+      const dot = { r: style === "dots" ? 4 : 2.5, fill: paint };
+      if (hasDots) drawing.append(...pixels.map(([cx, cy]) => svg("circle", { cx, cy, ...dot })));
     }
+    const named = all.flatMap(([across, up, name]) => (name ? [{ name, x: x.pixel(across), y: y.pixel(up) }] : []));
+    for (const each of placeNames(named, right)) drawing.append(text(isolated(each.name), each.x, each.y, each.anchor));
     this.#area.replaceChildren(drawing, this.#readout);
     this.#showValue();
   }
