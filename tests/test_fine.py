@@ -99,7 +99,7 @@ def test_a_fine_maps_passes_wait_for_other_work():
     async def both():
         urgent = asyncio.ensure_future(WorkQueue(1, cores).run(lambda: order.append(release.wait() and "urgent")))
         await asyncio.sleep(0.05)
-        queue = LowPriorityQueue(1, cores.background, cores, 30)
+        queue = LowPriorityQueue(1, cores.background, cores, 30, asyncio.Lock())
         patient = asyncio.ensure_future(queue.run(lambda: order.append("fine")))
         await asyncio.sleep(0.2)
         release.set()

@@ -4,6 +4,7 @@ import asyncio
 import gc
 import sys
 import threading
+import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -226,6 +227,21 @@ def test_many_passes_get_all_cores_for_a_program_and_one_behind_a_page():
     torch.set_num_threads(before)
     for priority, cores in ((Priority.PATIENT, min(2, hardware.usable_cores())), (Priority.FINE, 1)):
         assert run_async(scheduler.queue_for(priority).run(torch.get_num_threads)) == cores
+    scheduler.close()
+
+
+def test_a_program_and_a_page_take_turns_with_their_many_passes():
+    scheduler, order = Scheduler(torch.device("cpu")), []
+
+    async def run_passes(priority):
+        async for each in scheduler.queue_for(priority).stream(time.sleep(0.02) or priority for _ in range(4)):
+            order.append(each)
+
+    async def both():
+        await asyncio.gather(run_passes(Priority.PATIENT), run_passes(Priority.FINE))
+
+    run_async(both())
+    assert order == [Priority.PATIENT, Priority.FINE] * 4
     scheduler.close()
 
 

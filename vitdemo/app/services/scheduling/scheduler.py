@@ -1,5 +1,6 @@
 """The `Scheduler` owns the work queues, and picks one for each job by its priority and its cost."""
 
+import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from enum import Enum, auto
 
@@ -34,8 +35,9 @@ class Scheduler:
         self.decoding = WorkQueue(limits.DECODES_WAITING, self._decoders)
         self._timed = WorkQueue(limits.INTERACTIVE_WAITING, all_cores)
         self._reviews = WorkQueue(limits.REVIEWS_WAITING, all_cores)
-        self._fine = LowPriorityQueue(limits.FINE_WAITING, cores.background, cores, limits.FINE_PATIENCE)
-        self._patient = LowPriorityQueue(limits.FINE_WAITING, all_cores, cores, limits.FINE_PATIENCE)
+        turns = asyncio.Lock()
+        self._fine = LowPriorityQueue(limits.FINE_WAITING, cores.background, cores, limits.FINE_PATIENCE, turns)
+        self._patient = LowPriorityQueue(limits.FINE_WAITING, all_cores, cores, limits.FINE_PATIENCE, turns)
         self._prefetching = IdleQueue(cores)
         self._loading = WorkQueue(limits.LOADS_WAITING, cores.loader)
 

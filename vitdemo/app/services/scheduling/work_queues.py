@@ -69,15 +69,17 @@ class IdleQueue(WorkQueue):
 
 
 class LowPriorityQueue(WorkQueue):
-    """Runs one step at a time, after it has waited up to `longest_wait` seconds for other work to end."""
+    """Runs one step at a time, after it has waited up to `longest_wait` seconds for other work to end.
 
-    def __init__(self, room: int, threads: Executor, cores: Cores, longest_wait: float) -> None:
+    Queues that share the lock `turns` take turns. Otherwise each would count as other work for the rest.
+    """
+
+    def __init__(self, room: int, threads: Executor, cores: Cores, longest_wait: float, turns: asyncio.Lock) -> None:
         super().__init__(room, threads)
-        self._cores, self._longest_wait = cores, longest_wait
-        self._one_at_a_time = asyncio.Lock()
+        self._cores, self._longest_wait, self._turns = cores, longest_wait, turns
 
     async def _turn(self, work: Callable[[], T]) -> T:
-        async with self._one_at_a_time:
+        async with self._turns:
             deadline = time.monotonic() + self._longest_wait
             while self._cores.under_way and time.monotonic() < deadline:
                 await asyncio.sleep(0.01)
