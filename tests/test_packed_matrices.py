@@ -1,10 +1,13 @@
 """Packed matrices give a linear layer's results, and are not converted again while they are in use."""
 
+import copy
+
 import pytest
 import torch
 import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.autograd.functional import hvp, jacobian
 
 from tests.helpers import close
 from vitdemo.model.acceleration import pack
@@ -49,12 +52,52 @@ def test_a_matrix_is_packed_again_if_no_height_suits_its_layout():
         assert len(packed.layouts) == 2
 
 
-@pytest.mark.parametrize("kernel", [ConvolutionMatrix, LinearMatrix])
-def test_a_hook_may_change_the_result_in_place_while_gradients_are_recorded(kernel, monkeypatch):
-    monkeypatch.setattr("vitdemo.model.acceleration.pack_matrix", kernel)
-    layer = torch.nn.Linear(8, 4).requires_grad_(False)
-    pack(layer, torch.float32)
+@pytest.fixture(params=[ConvolutionMatrix, LinearMatrix])
+def layers(request, monkeypatch):
+    """A packed layer with each kernel, and its plain twin."""
+    monkeypatch.setattr("vitdemo.model.acceleration.pack_matrix", request.param)
+    plain = torch.nn.Linear(8, 4).requires_grad_(False)
+    pack(packed := copy.deepcopy(plain), torch.float32)
+    return packed, plain
+
+
+def gradient_through_a_hook_that_works_in_place(layer, x):
     layer.register_forward_hook(lambda _, __, output: output.mul_(2))
-    x = torch.randn(1, 5, 8, requires_grad=True)
-    layer(x).sum().backward()
-    close(x.grad, 2 * layer.weight.sum(dim=0).expand(1, 5, 8))
+    return jacobian(lambda x: layer(x).sum(), x)
+
+
+def each_picture_alone(layer, x):
+    return torch.vmap(layer)(x)
+
+
+def batched_gradients(layer, x):
+    return jacobian(lambda x: layer(x).sum(dim=1), x, vectorize=True)
+
+
+def second_derivative(layer, x):
+    return hvp(lambda x: layer(x).sin().sum(), x, x)[1]
+
+
+def forward_mode_derivative(layer, x):
+    return torch.func.jvp(layer, (x,), (x,))[1]
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        gradient_through_a_hook_that_works_in_place,
+        each_picture_alone,
+        batched_gradients,
+        second_derivative,
+        forward_mode_derivative,
+    ],
+)
+def test_a_researchers_tools_get_the_results_of_a_plain_layer(layers, use):
+    x = torch.randn(3, 199, 8, generator=torch.Generator().manual_seed(0))  # so many tokens need padding
+    close(*(use(layer, x) for layer in layers), 1e-4)
+
+
+@pytest.mark.parametrize("width", [4, 16])
+def test_tokens_of_the_wrong_width_are_refused(layers, width):
+    with pytest.raises(RuntimeError):
+        layers[0](torch.randn(1, 6, width))

@@ -16,6 +16,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.autograd import forward_ad
 
 from vitdemo.model.flexible_patches import FlexiblePatchEmbedding
 from vitdemo.model.hardware import keep_freed_memory
@@ -132,7 +133,8 @@ class PackedLinear(nn.Linear):
     def forward(self, x: Tensor, then_gelu: bool = False) -> Tensor:
         weights: list[Tensor] = [self.weight] if self.bias is None else [self.weight, self.bias]
         needs_more_bits = self.product_dtype != torch.float32 and _IN_FULL_PRECISION.get()
-        if needs_more_bits or not (x.is_cpu and _are_frozen(weights)):
+        has_tangent = forward_ad.unpack_dual(x).tangent is not None  # oneDNN would drop a forward-mode derivative.
+        if needs_more_bits or has_tangent or not (x.is_cpu and _are_frozen(weights)):
             y = super().forward(x.to(self.weight.dtype))
             return nn.functional.gelu(y) if then_gelu else y
         if x.requires_grad:
@@ -161,4 +163,6 @@ class _PackedProduct(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        if torch.is_grad_enabled():  # The caller wants a derivative of this gradient, too.
+            return gradients[0].to(ctx.layer.weight.dtype) @ ctx.layer.weight, None
         return ctx.layer.packed(transposed=True).multiply(gradients[0]), None

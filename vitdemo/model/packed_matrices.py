@@ -1,6 +1,6 @@
 """Matrices that are packed: copied into the memory layout that oneDNN, PyTorch's library of CPU kernels, reads fastest.
 
-This is the only file that calls PyTorch's private oneDNN operators.
+This is the only file that multiplies through PyTorch's private oneDNN operators.
 """
 
 import math
@@ -59,17 +59,17 @@ class ConvolutionMatrix:
         self._add_layout(matrix[..., None, None], 1, TYPICAL_TOKENS)
 
     def multiply(self, x: Tensor, bias: Tensor | None = None, then_gelu: bool = False) -> Tensor:
-        inputs, tokens = self._inputs, x.float().contiguous()
-        count = tokens.numel() // inputs
+        count = math.prod(x.shape[:-1])
+        tokens = x.float().contiguous().view(count, self._inputs)
         columns = max(1, math.ceil(count / TYPICAL_TOKENS))
         height, packed = self._fit(columns, max(1, math.ceil(count / columns)))
         if columns * height > count:
-            tokens = F.pad(tokens.flatten(), (0, (columns * height - count) * inputs))
+            tokens = F.pad(tokens, (0, 0, 0, columns * height - count))
         # Each column is a picture that is one pixel wide. Its channels come last in memory, as they do in the result.
-        pictures = tokens.as_strided((columns, inputs, height, 1), (height * inputs, 1, inputs, inputs))
+        pictures = tokens.view(columns, height, 1, self._inputs).permute(0, 3, 1, 2)
         bias, activation = None if bias is None else bias.float(), _activation(then_gelu)
         y = torch.ops.mkldnn._convolution_pointwise(pictures, packed, bias, *_PLAIN_CONVOLUTION, *activation)
-        return y.resize_(*x.shape[:-1], self._outputs)  # This also cuts off the padding.
+        return y.permute(0, 2, 3, 1).reshape(-1, self._outputs)[:count].view(*x.shape[:-1], self._outputs)
 
     def _fit(self, columns: int, least: int) -> tuple[int, Tensor]:
         """Returns a height of `least` or a little more and its packed matrix. A new layout is the last resort."""
