@@ -149,6 +149,16 @@ def test_a_loaded_model_is_whole_and_can_be_copied_and_trained():
     close(*([weight.grad for weight in network.parameters()] for network in (twin, plain.network)), 1e-4)
 
 
+def test_torch_func_gives_each_pictures_gradient_through_a_loaded_model():
+    network, pixels = vitdemo.load("vit-ti16", "fp32", device="cpu").network, torch.randn(2, 3, 224, 224)
+
+    def score(pictures):
+        return network(pictures, (7, 7)).logits[:, 0].sum()
+
+    gradients = torch.vmap(torch.func.grad(score))(pixels[:, None])[:, 0]
+    close(gradients, torch.autograd.functional.jacobian(score, pixels), 1e-4)
+
+
 CHANGES = {
     "in place": lambda weight: weight.mul_(-1),
     "through data": lambda weight: weight.data.mul_(-1),

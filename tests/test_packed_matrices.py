@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.autograd import forward_ad
 from torch.autograd.functional import hvp, jacobian
 
 from tests.helpers import close
@@ -70,6 +71,10 @@ def each_picture_alone(layer, x):
     return torch.vmap(layer)(x)
 
 
+def gradient_through_vmap(layer, x):
+    return jacobian(lambda x: torch.vmap(layer)(x).sin().sum(), x)
+
+
 def batched_gradients(layer, x):
     return jacobian(lambda x: layer(x).sum(dim=1), x, vectorize=True)
 
@@ -79,7 +84,8 @@ def second_derivative(layer, x):
 
 
 def forward_mode_derivative(layer, x):
-    return torch.func.jvp(layer, (x,), (x,))[1]
+    with forward_ad.dual_level():
+        return forward_ad.unpack_dual(layer(forward_ad.make_dual(x, x))).tangent
 
 
 @pytest.mark.parametrize(
@@ -87,6 +93,7 @@ def forward_mode_derivative(layer, x):
     [
         gradient_through_a_hook_that_works_in_place,
         each_picture_alone,
+        gradient_through_vmap,
         batched_gradients,
         second_derivative,
         forward_mode_derivative,

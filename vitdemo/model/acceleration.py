@@ -16,12 +16,11 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.autograd import forward_ad
 
 from vitdemo.model.flexible_patches import FlexiblePatchEmbedding
 from vitdemo.model.hardware import keep_freed_memory
 from vitdemo.model.mapped_weights import release_pages
-from vitdemo.model.packed_matrices import PackedMatrix, can_pack, pack_matrix
+from vitdemo.model.packed_matrices import PackedMatrix, can_multiply, can_pack, pack_matrix
 from vitdemo.model.positions import PositionFitter
 from vitdemo.model.traced_vit import TracedViT
 from vitdemo.model.value_norms import value_gains
@@ -133,8 +132,7 @@ class PackedLinear(nn.Linear):
     def forward(self, x: Tensor, then_gelu: bool = False) -> Tensor:
         weights: list[Tensor] = [self.weight] if self.bias is None else [self.weight, self.bias]
         needs_more_bits = self.product_dtype != torch.float32 and _IN_FULL_PRECISION.get()
-        has_tangent = forward_ad.unpack_dual(x).tangent is not None  # oneDNN would drop a forward-mode derivative.
-        if needs_more_bits or has_tangent or not (x.is_cpu and _are_frozen(weights)):
+        if needs_more_bits or not (can_multiply(x) and _are_frozen(weights)):
             y = super().forward(x.to(self.weight.dtype))
             return nn.functional.gelu(y) if then_gelu else y
         if x.requires_grad:

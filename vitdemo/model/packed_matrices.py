@@ -11,6 +11,9 @@ from typing import Protocol
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.autograd import forward_ad
+
+from vitdemo.model.weight_cache import is_inside_torch_func
 
 TYPICAL_TOKENS = 197  # oneDNN chooses a matrix's layout for inputs with about this many rows
 _PLAIN_CONVOLUTION = ([0, 0], [1, 1], [1, 1], 1)  # padding, stride, dilation and groups
@@ -25,6 +28,11 @@ def can_pack(device: torch.device) -> bool:
     """Returns whether matrices on this device can be packed."""
     x86 = platform.machine().lower() in ("x86_64", "amd64")
     return device.type == "cpu" and x86 and torch.backends.mkldnn.is_available()
+
+
+def can_multiply(x: Tensor) -> bool:
+    """Returns whether oneDNN can take `x`. It would lose the derivatives of `torch.func` and of the forward mode."""
+    return x.is_cpu and not is_inside_torch_func() and forward_ad.unpack_dual(x).tangent is None
 
 
 def pack_matrix(matrix: Tensor) -> PackedMatrix:

@@ -11,6 +11,11 @@ from vitdemo.model.mapped_weights import is_mapped
 T = TypeVar("T")
 
 
+def is_inside_torch_func() -> bool:
+    """Returns whether a transform such as `torch.func.grad` or `vmap` is running. Its tensors must not outlive it."""
+    return torch._C._are_functorch_transforms_active()
+
+
 class Snapshot:
     """A record of a weight, which tells later whether the weight has changed.
 
@@ -41,6 +46,8 @@ class WeightCache(Generic[T]):
         self._state: tuple[list[Snapshot], dict[Hashable, T]] = ([], {})  # replaced whole, so that it is thread-safe
 
     def get(self, weights: list[Tensor], key: Hashable, compute: Callable[[], T]) -> T:
+        if is_inside_torch_func():
+            return compute()
         snapshots, values = self._state
         if len(snapshots) != len(weights) or not all(map(Snapshot.matches, snapshots, weights)):
             snapshots, values = [], {}
