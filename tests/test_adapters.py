@@ -146,6 +146,18 @@ def test_adapters_for_other_weights_can_be_made_again(stored):
     assert vitdemo.load(stored).adapters.by_size
 
 
+def test_making_a_lost_adapter_again_keeps_the_others(stored):
+    first, second = [size for size in vitdemo.load(stored).patch_sizes if size != vitdemo.load(stored).patch_size][:2]
+    options = (stored, EXAMPLES_FOLDER, "--out", stored, "--steps", 1, "--overwrite", "--patch-size")
+    assert adapt(*options, first, "--patch-size", second).exit_code == 0
+    (stored / f"{first}.safetensors").unlink()
+    intact = (stored / f"{second}.safetensors").read_bytes()
+    assert f"--patch-size {first}" in str(adapt(*options, second).exception)
+    assert adapt(*options, first).exit_code == 0
+    assert {first, second} <= set(vitdemo.load(stored).adapters.by_size)
+    assert (stored / f"{second}.safetensors").read_bytes() == intact
+
+
 def test_the_chart_of_accuracy_has_the_figures_of_the_manual():
     section = (ROOT / "docs/figures.md").read_text("utf-8").split("## Patch sizes")[1].split("\n## ")[0]
     rows = {int(size): cells.split("|") for size, cells in re.findall(r"^\| (\d+) \|(.*)", section, re.MULTILINE)}

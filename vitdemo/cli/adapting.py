@@ -27,7 +27,8 @@ def adapt(
     steps: Annotated[int, Option(min=1, help="Train for this many steps, each on random crops of the photos.")] = 500,
     seed: Annotated[int, Option(help="This seeds the choice of photos and crops.")] = 0,
     overwrite: Annotated[
-        bool, Option("--overwrite", help="Replace the adapters that --out has for these sizes.")
+        bool,
+        Option("--overwrite", help="Replace the adapters in --out for these sizes, and any for other weights."),
     ] = False,
     task: Task = None,
     device: Device = None,
@@ -38,12 +39,13 @@ def adapt(
     import vitdemo
     from vitdemo.cli.terminal_output import list_left_out
     from vitdemo.loading.adapter_folders import (
+        adapters_to_keep,
         check_destination,
         is_adapter_folder,
         save_adapters,
         source_of,
-        with_earlier_adapters,
     )
+    from vitdemo.model.adapters import Adapters
     from vitdemo.model.hardware import fit_threads
     from vitdemo.training.adapter_distillation import make_adapters, sizes_to_adapt
     from vitdemo.training.random_crops import random_batches, read_photos
@@ -55,6 +57,7 @@ def adapt(
     if out.resolve() == Path(source).resolve():
         raise InputError(f"A folder called {out} would hide the model of that name. Choose another folder for --out.")
     check_destination(out, overwrite)
+    kept = adapters_to_keep(teacher, sizes, Path(model), out)
     pictures, left_out = read_photos(photos, max(3 * teacher.image_size // 2, 64), rng)
     list_left_out(left_out)
     if len(pictures) < FEWEST_PHOTOS:
@@ -66,6 +69,6 @@ def adapt(
     typer.echo(printable(f"Adapting {teacher.title} on {len(pictures):,} photos. Patch sizes: {sizes}."))
     with tqdm(random_batches(teacher, pictures, rng), total=steps, leave=False, disable=None) as batches:
         adapters = make_adapters(teacher, sizes, batches, steps)
-    adapters = with_earlier_adapters(adapters, teacher, Path(model), out)
+    adapters = Adapters(adapters.digest, dict(sorted((kept | adapters.by_size).items())))
     save_adapters(out, source, adapters, {"sizes": sizes, "photos": len(pictures), "steps": steps, "seed": seed})
     typer.echo(printable(f"Saved {out}. To use it: vitdemo --model {out}"))

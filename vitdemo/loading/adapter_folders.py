@@ -2,13 +2,13 @@
 
 import json
 import os
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 from safetensors import SafetensorError
 from safetensors.torch import load, save
+from torch import Tensor
 
 from vitdemo.errors import InputError
 from vitdemo.files.saved_folders import check_empty, check_writable, saved_path, saving
@@ -83,26 +83,20 @@ def source_of(folder: Path) -> str:
 
 
 def read_adapters(folder: Path, model: Model) -> Adapters:
-    record = _read_record(folder)
-    if record.digest != weights_digest(model.network):
-        raise InputError(f"The adapters in {folder} were made for other weights. {model.title} has changed since.")
-    try:
-        by_size = {size: load(saved_path(folder, RECORD, _file_name(size)).read_bytes()) for size in record.sizes}
-    except (OSError, SafetensorError) as error:
-        raise InputError(f"An adapter in {folder} is missing or damaged.") from error
-    shapes = {name: weight.shape for name, weight in adaptable_weights(model.vit).items()}
-    if any({name: change.shape for name, change in changes.items()} != shapes for changes in by_size.values()):
-        raise InputError(f"An adapter in {folder} does not fit {model.title}.")
-    return Adapters(record.digest, by_size)
+    record = _record_for(folder, model)
+    return Adapters(record.digest, {size: _read_adapter(folder, size, model) for size in record.sizes})
 
 
-def with_earlier_adapters(new: Adapters, model: Model, *folders: Path) -> Adapters:
-    """Adds the adapters that the model and these folders have for other sizes, unless they are for other weights."""
-    by_size = dict(model.adapters.by_size)
+def adapters_to_keep(model: Model, new_sizes: list[int], *folders: Path) -> dict[int, dict[str, Tensor]]:
+    """Returns the adapters that the model and these folders have for other sizes, unless they are for other weights."""
+    kept = {size: changes for size, changes in model.adapters.by_size.items() if size not in new_sizes}
     for folder in filter(is_adapter_folder, folders):
-        with suppress(InputError):
-            by_size |= read_adapters(folder, model).by_size
-    return Adapters(new.digest, dict(sorted((by_size | new.by_size).items())))
+        try:
+            sizes = _record_for(folder, model).sizes
+        except InputError:
+            continue
+        kept |= {size: _read_adapter(folder, size, model) for size in sizes if size not in new_sizes}
+    return kept
 
 
 def shipped_adapters(model: Model) -> Adapters:
@@ -112,6 +106,26 @@ def shipped_adapters(model: Model) -> Adapters:
         if _read_record(path.parent).digest == digest:
             return read_adapters(path.parent, model)
     return Adapters()
+
+
+def _read_adapter(folder: Path, size: int, model: Model) -> dict[str, Tensor]:
+    subject = f"The adapter for patch size {size} in {folder}"
+    advice = f"To make it again, run vitdemo adapt with --patch-size {size}."
+    try:
+        changes = load(saved_path(folder, RECORD, _file_name(size)).read_bytes())
+    except (OSError, SafetensorError) as error:
+        raise InputError(f"{subject} is missing or damaged. {advice}") from error
+    shapes = {name: weight.shape for name, weight in adaptable_weights(model.vit).items()}
+    if {name: change.shape for name, change in changes.items()} != shapes:
+        raise InputError(f"{subject} does not fit {model.title}. {advice}")
+    return changes
+
+
+def _record_for(folder: Path, model: Model) -> AdapterRecord:
+    record = _read_record(folder)
+    if record.digest != weights_digest(model.network):
+        raise InputError(f"The adapters in {folder} were made for other weights. {model.title} has changed since.")
+    return record
 
 
 def _read_record(folder: Path) -> AdapterRecord:
