@@ -50,6 +50,14 @@ def test_a_run_is_never_overwritten_unasked(tmp_path):
     assert len(list(run.iterdir())) == 5
 
 
+@pytest.mark.parametrize("is_stopped", [False, True])
+def test_a_run_that_is_resumed_with_its_budget_spent_is_tested_and_finished(tmp_path, is_stopped):
+    data, listener = write_classes(tmp_path / "data"), vitdemo.Listener(should_stop=lambda: is_stopped)
+    before = vitdemo.train(data, tmp_path / "run", epochs=2, listener=listener, **TINY_RUN).record
+    after = vitdemo.train(data, tmp_path / "run", resume=True, epochs=1).record
+    assert after.finished and after.counts == before.counts and after.history[-1].step == before.history[-1].step
+
+
 def test_killed_at_any_step_of_a_save_it_opens_and_resumes(tmp_path, monkeypatch):
     data, run, killed, has_saved = write_classes(tmp_path / "data"), tmp_path / "run", [], []
 

@@ -72,6 +72,8 @@ def _print_result(run: "Run") -> None:
     _print_lines(*run_cautions(record))
     if "optimiser" in record.files and not record.finished:
         _print_lines("To continue it, run: vitdemo train DATA --out RUN --resume")
+    elif "optimiser" in record.files and last.train_loss is None:
+        _print_lines("Its budget was spent already. To train it for longer, give a larger --minutes or --epochs.")
 
 
 def class_line(name: str, right: int, pictures: int) -> str:

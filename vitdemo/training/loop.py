@@ -95,8 +95,8 @@ def fit(
         unsaved.clear()
         listener.on_report(run)
 
-    if not history:
-        report(last=False)
+    if not history or used >= 1:  # A run that is resumed with its budget spent is only tested.
+        report(last=used >= 1)
     reported = used, seconds
     batches = training_batches(train, recipe, processes, step)
     while used < 1:
