@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from torch.nn.functional import cross_entropy
 
 import vitdemo
 from benchmarks.small_tasks import house_numbers
@@ -97,6 +98,17 @@ def test_lower_confidence_does_not_count_as_a_higher_error():
     labels, logits = torch.tensor([0, 1, 1]), torch.tensor([[4.0, 0], [0, 4], [0.5, 0]])
     assert _errors(labels, logits / 2).sum() <= _errors(labels, logits).sum()
     assert _errors(labels, logits).sum() < _errors(labels, logits.flip(1)).sum()
+
+
+def test_a_head_on_memorised_features_loses_confidence_and_keeps_its_classes():
+    torch.manual_seed(0)
+    labels, centres = torch.arange(600) % 3, torch.randn(3, 20)
+    head = fit_ridge(centres[labels] + 0.1 * torch.randn(600, 20), labels, 3)
+    unseen = centres[labels] + 3 * torch.randn(600, 20)
+    before, after = head(unseen), head.calibrated_on(unseen[:30], labels[:30])(unseen)
+    torch.testing.assert_close(after, before / 2)
+    assert cross_entropy(after, labels) < cross_entropy(before, labels)
+    assert head.calibrated_on(centres, torch.arange(3)).sharpness == head.sharpness
 
 
 def test_label_smoothing_does_not_favour_a_rare_class():

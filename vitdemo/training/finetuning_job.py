@@ -47,8 +47,10 @@ class FinetuningJob:
     def finish_with_head(self, features: Features, may_refit: bool) -> None:
         """Fits a head, tests it, and saves the run. With `may_refit`, it then learns the held-out pictures too."""
         record, train, val, count = self.run.record, self.train, self.val, len(features.labels)
-        head = self.fit_head(features)
+        head, is_adapted = self.fit_head(features), bool(record.history)
         held_out = self.backbone.features(val, list(range(len(val))), self.processes, Listener())
+        if is_adapted:  # The backbone has memorised the training pictures, so their errors make a head too confident.
+            head = head.calibrated_on(held_out.vectors, held_out.labels)
         trained, validated = (
             Evaluation.from_logits(train.classes, labels, head(vectors)) for vectors, labels, _ in (features, held_out)
         )
@@ -58,10 +60,11 @@ class FinetuningJob:
             record.remarks.append(f"It was stopped early, and learned from only {count:,} of {len(train):,} pictures.")
         learned = train.fingerprints[features.places]
         if may_refit:
-            head = self.fit_head(Features(*map(torch.cat, zip(features, held_out, strict=True))))
+            refitted = self.fit_head(Features(*map(torch.cat, zip(features, held_out, strict=True))))
+            head = refitted.no_sharper_than(head.sharpness) if is_adapted else refitted
             learned += val.fingerprints
             record.remarks.append("After that test, the classifier also learned from the held-out pictures.")
-        if record.history:  # The backbone was adapted, and the curves of its training end there.
+        if is_adapted:  # The curves of the backbone's training end there.
             point = self.point(record.history[-1].step, record.history[-1].epoch, 1, validated)
         else:
             point = self.point(1, count / len(train), count / len(train), validated, trained.loss, trained.accuracy)

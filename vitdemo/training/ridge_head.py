@@ -4,7 +4,7 @@ Ridge regression gives its leave-one-out errors in closed form, and those choose
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import torch
@@ -13,6 +13,7 @@ from torch import Tensor
 
 PENALTIES = (0.01, 0.03, 0.1, 0.3, 1, 3)  # in units of ten times the features' mean squared length
 SHARPNESS = (2, 3, 4, 6, 8, 10, 12, 16)  # factors from the regression's outputs to logits
+SOFTENINGS = (1, 0.7, 0.5)  # the shares of its sharpness that a head may keep after `calibrated_on`
 UNEVEN = 1.5  # Classes are unbalanced if the largest has this many times the pictures of the smallest.
 
 
@@ -20,12 +21,24 @@ UNEVEN = 1.5  # Classes are unbalanced if the largest has this many times the pi
 class Ridge:
     weight: Tensor  # [classes, F]
     bias: Tensor
+    sharpness: float  # the factor from SHARPNESS that the weight and the bias include
     # These two are leave-one-out estimates, in which every class has the same weight.
     loss: float
     accuracy: float
 
     def __call__(self, features: Tensor) -> Tensor:
         return F.linear(features, self.weight, self.bias)
+
+    def no_sharper_than(self, sharpness: float) -> "Ridge":
+        """Returns a head that predicts the same classes, with less confidence if its own sharpness is higher."""
+        share = min(1, sharpness / self.sharpness)
+        return replace(self, weight=share * self.weight, bias=share * self.bias, sharpness=share * self.sharpness)
+
+    def calibrated_on(self, features: Tensor, labels: Tensor) -> "Ridge":
+        """Lowers the head's confidence as far as that lowers its loss on these pictures (temperature scaling)."""
+        class_weights = 1 / labels.bincount(minlength=len(self.bias)).clamp_min(1)
+        heads = (self.no_sharper_than(share * self.sharpness) for share in SOFTENINGS)
+        return min(heads, key=lambda head: float(F.cross_entropy(head(features), labels, class_weights)))
 
     def as_weights(self, distilled: bool) -> dict[str, Tensor]:
         """Returns the weights under a ViT's names.
@@ -64,7 +77,7 @@ def fit_ridge(features: Tensor, labels: Tensor, classes: int) -> Ridge:
             logits, bias = sharpness * unseen + offsets, sharpness * (prior - weight @ centre) + offsets
             loss = float(shares @ F.cross_entropy(logits, labels, reduction="none"))
             accuracy = float(shares @ (logits.argmax(dim=1) == labels).double())
-            yield Ridge((sharpness * weight).float(), bias.float(), loss, accuracy)
+            yield Ridge((sharpness * weight).float(), bias.float(), sharpness, loss, accuracy)
 
     return min(chain.from_iterable(map(solve, PENALTIES)), key=lambda head: head.loss)
 
