@@ -32,6 +32,20 @@ test("requests that find an upload expired share one new upload, and give up if 
   assert.equal(uploads, 3);
 });
 
+test("a refused file is sent only once, and one that met an unavailable server is sent again", async () => {
+  for (const [Failure, expected] of [
+    [Refusal, 1],
+    [Unavailable, 2],
+  ]) {
+    let uploads = 0;
+    const upload = new Upload(() => Promise.reject(new Failure(`failure ${++uploads}`)));
+    await assert.rejects(upload.ensureUploaded(), Failure);
+    await new Promise(setImmediate);
+    await assert.rejects(upload.ensureUploaded(), Failure);
+    assert.equal(uploads, expected);
+  }
+});
+
 test("the cache evicts old replies and failures, but never a talk's", async () => {
   const cache = new ReplyCache();
   cache.pin("show", "talk", ["pinned"]);

@@ -1,5 +1,5 @@
 // Tracks one picture or folder on the server. It is uploaded when first needed, and again if the server has dropped it.
-import { UploadExpired } from "../viewer/errors.js";
+import { Refusal, UploadExpired } from "../viewer/errors.js";
 import { retry } from "../viewer/retry.js";
 
 /**
@@ -26,7 +26,7 @@ export class Upload {
     this.file = file;
   }
 
-  /** Starts the upload, unless it is under way or done. */
+  /** Starts the upload, unless it is under way, done or refused. */
   ensureUploaded() {
     if (this.#receipt) return this.#receipt;
     this.#sending = new AbortController();
@@ -38,8 +38,8 @@ export class Upload {
         else this.#delete?.(name);
         return image;
       })
-      .catch(() => {
-        if (this.#receipt === receipt) this.forget();
+      .catch((error) => {
+        if (this.#receipt === receipt && !(error instanceof Refusal)) this.forget();
       });
     return receipt;
   }
