@@ -217,7 +217,7 @@ def runs():
     yield case("A run with a config.json of 9 MB", "8 MB", changed_run(record={"title": "x" * 9 * MB}))
     yield case("A run with 2.5 million empty saves", "values", changed_run(record={"history": [{}] * 2_500_000}))
     yield case("A run with 240,000 empty saves", "not a valid run", changed_run(record={"history": [{}] * 240_000}))
-    yield case("A run with 240,000 wrong numbers", "not a valid run", changed_run(stem_blocks=[""] * 240_000))
+    yield case("A run with 240,000 wrong layers", "not a valid run", changed_run(head_layers=[""] * 240_000))
 
 
 def folders():

@@ -5,11 +5,13 @@ import os
 import shutil
 
 import pytest
+from pydantic import ValidationError
 
 import vitdemo
 from tests.helpers import FORMAT_1, FORMAT_2, TINY_RUN, write_classes
 from vitdemo import InputError, Run
 from vitdemo.data.generated_shapes import draw
+from vitdemo.loading.saved_runs import Record
 
 
 def test_format_1_opens_whole_and_resumes(tmp_path):
@@ -94,3 +96,16 @@ def test_a_damaged_run_says_so(tmp_path, change, cause):
     config.write_text(json.dumps(json.loads(config.read_bytes()) | change))
     with pytest.raises(InputError, match=cause):
         vitdemo.load(config.parent)
+
+
+@pytest.mark.parametrize("wrong", [[None] * 5000, dict.fromkeys(map(str, range(5000)))], ids=["list", "dict"])
+def test_many_wrong_entries_in_any_field_make_only_a_few_errors(wrong):
+    """An error takes a kilobyte, so one for each entry would let a small upload fill a server's memory."""
+    saved = json.loads((FORMAT_2 / "config.json").read_text())
+    whole = Record.model_validate(saved).model_dump(mode="json")
+    changes = [{field: wrong} for field in whole if field != "settings"]  # The settings may hold anything.
+    changes += [{part: whole[part] | {field: wrong}} for part in ("model", "preprocessing") for field in whole[part]]
+    for change in changes:
+        with pytest.raises(ValidationError) as refusal:
+            Record.model_validate(whole | change)
+        assert refusal.value.error_count() < 10, refusal.value.errors()[0]["loc"]

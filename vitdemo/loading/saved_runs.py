@@ -50,7 +50,19 @@ CONFIG = "config.json"
 ZIP_FILES, ZIP_BYTES = 1000, 16 * 2**30
 RunPart = Literal["weights", "optimiser", "watch", "learned"]
 _PART_FILE = r"^(weights|optimiser|watch|learned)-[0-9a-f]{8}\.safetensors$"
+_MOST_ENTRIES = 1000
 Text = Annotated[str, BeforeValidator(lambda text: as_unicode(text) if isinstance(text, str) else text)]
+
+
+def _check_lengths(section: Any) -> Any:
+    """Refuses a section of config.json with far too many entries, since each wrong one makes an error of a kilobyte."""
+    parts = [section, *section.values()] if isinstance(section, dict) else []
+    if any(isinstance(part, list | dict) and len(part) > _MOST_ENTRIES for part in parts):
+        raise ValueError(f"it has more than {_MOST_ENTRIES:,} entries")
+    return section
+
+
+_SHORT = BeforeValidator(_check_lengths)
 
 
 def _kind_of(config: Any) -> str:
@@ -96,22 +108,22 @@ class Point(BaseModel):
 
 
 class Record(BaseModel):
-    """The contents of a run's config.json."""
+    """The contents of a run's config.json. Its long lists stop at their first wrong entry, which bounds the errors."""
 
     format: int = _FORMAT_WITHOUT_AS_IS
     title: Text
-    model: Architecture
-    preprocessing: Preprocessing
-    classes: tuple[Text, ...]
+    model: Annotated[Architecture, _SHORT]
+    preprocessing: Annotated[Preprocessing, _SHORT]
+    classes: Annotated[tuple[Text, ...], FailFast()]
     parameters: int = 0
     settings: dict[str, Any]  # the recipe and the budget
     data: str  # a digest of the training pictures' names, which resuming compares
-    left_out: list[Text] = []
-    history: Annotated[list[Point], FailFast()] = []  # Without FailFast, each wrong entry would make nine errors.
-    files: dict[RunPart, Annotated[str, Field(pattern=_PART_FILE)]] = {}
+    left_out: Annotated[list[Text], FailFast()] = []
+    history: Annotated[list[Point], FailFast()] = []
+    files: Annotated[dict[RunPart, Annotated[str, Field(pattern=_PART_FILE)]], _SHORT] = {}
     # Format 1 has none of the fields below, and no "learned" part.
     counts: Annotated[list[ClassCount], FailFast()] = []
-    remarks: list[Text] = []  # sentences on how it was trained, for whoever reads its score
+    remarks: Annotated[list[Text], FailFast()] = []  # sentences on how it was trained, for whoever reads its score
     remembers_all: bool = False  # The part "learned" covers every picture that vitdemo trained it on.
 
     def set_right(self, right_counts: list[int]) -> None:
