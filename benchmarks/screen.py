@@ -126,10 +126,10 @@ def assert_librarys_answer(page, screen, runs, default_model):
         layers=tuple(layer - 1 for layer in _numbers(scene.get("layers-off", ""))),
         neurons=_parts(scene.get("neurons-off", "")),
     )
-    explanation = explained(example)
-    if screen["tab"] == "inside" and not explanation.model.capabilities.attention:
+    if screen["tab"] == "inside" and not load(runs.get(name, name)).capabilities.attention:
         assert "not a plain ViT" in page.inner_text(".inside") and not screen["viewers"][0]["canvases"]
-        return None
+        return None  # The page has not read the picture, so the file may be no picture at all.
+    explanation = explained(example)
     if screen["tab"] == "inside":
         return _check_inside(screen, scene, explanation, edits)
     look = {"opacity": float(scene.get("opacity", 0.6)), "look": scene.get("look", "heat")}
@@ -137,12 +137,17 @@ def assert_librarys_answer(page, screen, runs, default_model):
     if screen["tab"] == "compare":
         return _check_compare(screen, scene, explanation.edited(edits), look, explained)
     has_second = "second" in scene and scene.get("view") == "features"
-    _check_explore(
-        screen, scene, explanation.edited(edits).paired_with(explained(scene["second"]) if has_second else None), look
-    )
+    explanation = explanation.edited(edits).paired_with(explained(scene["second"]) if has_second else None)
+    _check_explore(screen, scene, explanation, look, _has_room_for_filmstrip(page, scene))
 
 
-def _check_explore(screen, scene, explanation, look):
+def _has_room_for_filmstrip(page, scene):
+    """In a phone's presenter view, the deletion curves or the grid of heads take the filmstrip's place."""
+    is_phone = page.evaluate("matchMedia('(max-width: 900px) and (orientation: portrait)').matches")
+    return not (is_phone and "present" in scene and (scene.get("panel") == "test" or scene.get("view") == "attention"))
+
+
+def _check_explore(screen, scene, explanation, look, has_filmstrip):
     kind = scene.get("view", "rollout")
     choices = {
         "layer": _number(scene, "layer", -1),
@@ -165,7 +170,7 @@ def _check_explore(screen, scene, explanation, look):
     strip = view_levels(explanation, replace(view, patch=None)) if kind == "features" else levels
     if view.second_picture(explanation):
         viewer = viewer | {"canvases": viewer["canvases"][:1] + viewer["canvases"][2:]}
-    _check_viewer(viewer, explanation, view, [levels[layer], *(strip if len(levels) > 1 else [])])
+    _check_viewer(viewer, explanation, view, [levels[layer], *(strip if has_filmstrip and len(levels) > 1 else [])])
     caption = view.declaration.caption(explanation, view, layer, view.patch is not None)
     caption = f"{caption} {captions.sinks_note(explanation, view)}".strip()
     assert view.look == "photo" or screen["caption"] == caption, (screen["caption"], caption)
