@@ -78,9 +78,14 @@ class PictureQuestion(Question):
     def _steps(
         self, services: Services, job: Job, request: PassRequest, pictures: dict[str, Image.Image]
     ) -> Generator[Reply, None, None]:
+        """Yields the replies. It must not use a cache in a `finally`: the garbage collector closes an abandoned
+        generator on any thread, and that thread may hold the cache's lock already.
+        """
         may_evict = job.priority is not Priority.PREFETCH
-        with services.passes.explained(request, job.models, pictures, may_evict) as explanation:
-            yield from islice(self.answer(explanation, request), self.most_replies)
+        explanation, weigh_again = services.passes.explained(request, job.models, pictures, may_evict)
+        for reply in islice(self.answer(explanation, request), self.most_replies):
+            weigh_again()
+            yield reply
 
     async def _cached(
         self, services: Services, job: Job, request: PassRequest, make: Callable[[int], Awaitable[Reply]]

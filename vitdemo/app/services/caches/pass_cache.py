@@ -1,7 +1,6 @@
 """Keeps recent explanations, so that all questions about one picture and model share a forward pass."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -41,14 +40,14 @@ class PassCache(ResultCache[Explanation]):
         super().__init__(limits.CACHED_PASSES, bytes_held)
         self._pictures = pictures
 
-    @contextmanager
     def explained(
         self, request: PassRequest, models: Sequence[Model], pictures: Mapping[str, Image.Image], may_evict: bool
-    ) -> Iterator[Explanation]:
+    ) -> tuple[Explanation, Callable[[], None]]:
         """Finds or makes the explanation that a request names. `models` are those of its set-ups, in their order.
 
         Each stage is cached: the unedited picture, its edits, the set-up beside it, and the typed classes.
         Without `may_evict`, a new explanation is kept only if that pushes out no other.
+        Call the function that comes with the explanation after each use, since a use may add arrays to its weight.
         """
         cached = partial(self._stage, may_evict=may_evict)
 
@@ -70,11 +69,11 @@ class PassCache(ResultCache[Explanation]):
         if request.phrases and explanation.model.capabilities.typed_classes:
             key = key._replace(phrases=request.phrases)
             explanation = cached(key, partial(explanation.with_classes, request.phrases))
-        try:
-            yield request.combined(explanation, *second)
-        finally:
-            if self.get(key):
-                self.put(key, explanation)  # This weighs it again, since its use may have added arrays.
+        return request.combined(explanation, *second), partial(self._weigh_again, key)
+
+    def _weigh_again(self, key: PassKey) -> None:
+        if explanation := self.get(key):
+            self.put(key, explanation)
 
     def _stage(self, key: PassKey, make: Callable[[], Explanation], may_evict: bool) -> Explanation:
         explanation = self.get(key) or make()
